@@ -47,18 +47,18 @@ linters:
       # that is listed before it. Each rule's anchor names the layer just before. Tests are exempt.
       rules:
         plot:
-          files: ["${config-path}/internal/plot/**", "!$test"]
-          deny: [&cli {pkg: github.com/mercer-kernels/mercer/internal/cli, desc: wrong import order}]
+          files: ["${config-path}/internal/command/plot/**", "!$test"]
+          deny: [&cli {pkg: github.com/mercer-kernels/mercer/internal/command/cli, desc: wrong import order}]
         tune:
           files: ["${config-path}/tune/**", "!$test"]
-          deny: [&plot {pkg: github.com/mercer-kernels/mercer/internal/plot, desc: wrong import order},
+          deny: [&plot {pkg: github.com/mercer-kernels/mercer/internal/command/plot, desc: wrong import order},
             *cli]
         svm:
           files: ["${config-path}/svm/**", "${config-path}/ridge/**", "${config-path}/gp/**", "${config-path}/kpca/**", "!$test"]
           deny: [&tune {pkg: github.com/mercer-kernels/mercer/tune, desc: wrong import order},
             *plot, *cli]
         prepare:
-          files: ["${config-path}/internal/prepare/**", "!$test"]
+          files: ["${config-path}/internal/fit/prepare/**", "!$test"]
           deny: [&svm {pkg: github.com/mercer-kernels/mercer/svm, desc: wrong import order},
             &ridge {pkg: github.com/mercer-kernels/mercer/ridge, desc: wrong import order},
             &gp {pkg: github.com/mercer-kernels/mercer/gp, desc: wrong import order},
@@ -66,19 +66,19 @@ linters:
             *tune, *plot, *cli]
         model:
           files: ["${config-path}/model/**", "!$test"]
-          deny: [&prepare {pkg: github.com/mercer-kernels/mercer/internal/prepare, desc: wrong import order},
+          deny: [&prepare {pkg: github.com/mercer-kernels/mercer/internal/fit/prepare, desc: wrong import order},
             *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         folds:
-          files: ["${config-path}/internal/folds/**", "!$test"]
+          files: ["${config-path}/internal/fit/folds/**", "!$test"]
           deny: [&model {pkg: github.com/mercer-kernels/mercer/model, desc: wrong import order},
             *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         solve:
-          files: ["${config-path}/internal/solve/**", "!$test"]
-          deny: [&folds {pkg: github.com/mercer-kernels/mercer/internal/folds, desc: wrong import order},
+          files: ["${config-path}/internal/fit/solve/**", "!$test"]
+          deny: [&folds {pkg: github.com/mercer-kernels/mercer/internal/fit/folds, desc: wrong import order},
             *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         basis:
           files: ["${config-path}/basis/**", "!$test"]
-          deny: [&solve {pkg: github.com/mercer-kernels/mercer/internal/solve, desc: wrong import order},
+          deny: [&solve {pkg: github.com/mercer-kernels/mercer/internal/fit/solve, desc: wrong import order},
             *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         check:
           files: ["${config-path}/check/**", "${config-path}/features/**", "!$test"]
@@ -102,28 +102,28 @@ linters:
           deny: [&data {pkg: github.com/mercer-kernels/mercer/data, desc: wrong import order},
             *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         zonal:
-          files: ["${config-path}/internal/zonal/**", "!$test"]
+          files: ["${config-path}/internal/formula/zonal/**", "!$test"]
           deny: [&kernel {pkg: github.com/mercer-kernels/mercer/kernel, desc: wrong import order},
             *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         expr:
-          files: ["${config-path}/internal/expr/**", "!$test"]
-          deny: [&zonal {pkg: github.com/mercer-kernels/mercer/internal/zonal, desc: wrong import order},
+          files: ["${config-path}/internal/formula/expr/**", "!$test"]
+          deny: [&zonal {pkg: github.com/mercer-kernels/mercer/internal/formula/zonal, desc: wrong import order},
             *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         linalg:
-          files: ["${config-path}/internal/linalg/**", "!$test"]
-          deny: [&expr {pkg: github.com/mercer-kernels/mercer/internal/expr, desc: wrong import order},
+          files: ["${config-path}/internal/numeric/linalg/**", "!$test"]
+          deny: [&expr {pkg: github.com/mercer-kernels/mercer/internal/formula/expr, desc: wrong import order},
             *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         simd:
-          files: ["${config-path}/internal/simd/**", "!$test"]
-          deny: [&linalg {pkg: github.com/mercer-kernels/mercer/internal/linalg, desc: wrong import order},
+          files: ["${config-path}/internal/numeric/simd/**", "!$test"]
+          deny: [&linalg {pkg: github.com/mercer-kernels/mercer/internal/numeric/linalg, desc: wrong import order},
             *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         ball:
-          files: ["${config-path}/internal/ball/**", "!$test"]
-          deny: [&simd {pkg: github.com/mercer-kernels/mercer/internal/simd, desc: wrong import order},
+          files: ["${config-path}/internal/numeric/ball/**", "!$test"]
+          deny: [&simd {pkg: github.com/mercer-kernels/mercer/internal/numeric/simd, desc: wrong import order},
             *linalg, *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         atomicfile:
-          files: ["${config-path}/internal/atomicfile/**", "!$test"]
-          deny: [&ball {pkg: github.com/mercer-kernels/mercer/internal/ball, desc: wrong import order},
+          files: ["${config-path}/internal/storage/atomicfile/**", "!$test"]
+          deny: [&ball {pkg: github.com/mercer-kernels/mercer/internal/numeric/ball, desc: wrong import order},
             *simd, *linalg, *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
         light:
           files: ["${config-path}/model/**", "${config-path}/gram/**", "${config-path}/data/*.go", "!$test"]

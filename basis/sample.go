@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/sealed"
+	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 )
 
 // A Sample is a uniform draw of distinct rows: those with the smallest seeded hashes. It is therefore

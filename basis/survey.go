@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/sealed"
+	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 )
 
 // leastSample is enough rows to test a kernel on, and to estimate their spread on a sphere.

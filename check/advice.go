@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/check/internal/prove"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/zonal"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/check/internal/refute"
-	"github.com/mercer-kernels/mercer/internal/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // Func samples an opaque kernel on lines, lattices and clouds of points at many scales. It can refute

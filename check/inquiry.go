@@ -10,7 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/check/internal/prove"
 	"github.com/mercer-kernels/mercer/check/internal/refute"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

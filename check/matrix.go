@@ -11,8 +11,8 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/linalg"
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 // MatrixOptions adjust [Matrix].

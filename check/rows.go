@@ -16,10 +16,10 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/refute"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/linalg"
-	"github.com/mercer-kernels/mercer/internal/parallel"
-	"github.com/mercer-kernels/mercer/internal/zonal"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fittest"
-	"github.com/mercer-kernels/mercer/internal/solve"
+	"github.com/mercer-kernels/mercer/internal/fit/fittest"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

@@ -9,10 +9,10 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/corpus"
-	"github.com/mercer-kernels/mercer/internal/kernelmatrix"
-	"github.com/mercer-kernels/mercer/internal/linalg"
-	"github.com/mercer-kernels/mercer/internal/solve"
+	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // A bound is Titsias's lower bound on the log likelihood ("Variational learning of inducing variables in sparse

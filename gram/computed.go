@@ -5,9 +5,9 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/simd"
-	"github.com/mercer-kernels/mercer/internal/vector"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // slabBytes bounds the packed columns that a block or product holds at once.

@@ -5,10 +5,10 @@ import (
 	"math"
 	"sync"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/parallel"
-	"github.com/mercer-kernels/mercer/internal/simd"
-	"github.com/mercer-kernels/mercer/internal/vector"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // Sizes that keep a tile in the first cache, and the rows that it is made from in the second.

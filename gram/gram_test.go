@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/expr/exprtest"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/formula/expr/exprtest"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

@@ -2,7 +2,7 @@ package gram
 
 import (
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // A hyperplane is w·x + offset: what a weighted sum of linear kernels collapses to.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"math"
 
-	"github.com/mercer-kernels/mercer/internal/parallel"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // panels are rows packed to be the columns of a block. They are padded to a multiple of

@@ -3,7 +3,7 @@ package gram
 import (
 	"context"
 
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 // A Plane is a weighted sum of the columns of a linear kernel's matrix, held as one weight vector.

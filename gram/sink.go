@@ -3,7 +3,7 @@ package gram
 import (
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // A copier stores tiles in a block whose first row is the first query's.

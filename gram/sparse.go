@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // An invertedIndex lists, for each feature of some sparse rows, which of those rows have it.

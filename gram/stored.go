@@ -3,8 +3,8 @@ package gram
 import (
 	"context"
 
-	"github.com/mercer-kernels/mercer/internal/parallel"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // stored is a source that holds its symmetric matrix.

@@ -3,7 +3,7 @@ package gram
 import (
 	"context"
 
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 const (

@@ -3,7 +3,7 @@ package kernel
 import (
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A call is one use of a named kernel, with its arguments matched to their keywords.

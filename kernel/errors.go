@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A SyntaxError reports where a formula is wrong, and why.

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A Kernel is an immutable formula. It is safe for concurrent use.

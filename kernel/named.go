@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // Limits on the arguments of named kernels.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/corpus"
-	"github.com/mercer-kernels/mercer/internal/kernelmatrix"
-	"github.com/mercer-kernels/mercer/internal/linalg"
+	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // A centred matrix is P√W K √W P, where P projects out the direction of the weights' roots.

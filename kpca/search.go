@@ -6,9 +6,9 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/mercer-kernels/mercer/internal/corpus"
-	"github.com/mercer-kernels/mercer/internal/linalg"
-	"github.com/mercer-kernels/mercer/internal/simd"
+	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // tolerance bounds ‖Av − λv‖/λ for each component that stands clear of rounding.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/vector"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/model/svmfile"
 )
 

@@ -20,7 +20,7 @@ import (
 
 // madeByLIBSVM returns the models that LIBSVM's own svm-train wrote, by name.
 func madeByLIBSVM(t testing.TB) map[string][]byte {
-	paths, _ := filepath.Glob("../internal/compat/testdata/made/*.model")
+	paths, _ := filepath.Glob("../internal/command/compat/testdata/made/*.model")
 	files := map[string][]byte{}
 	for _, path := range paths {
 		file, err := os.ReadFile(path)

@@ -228,7 +228,7 @@ func TestPredictingLinksNoReadersOrCommandLine(t *testing.T) {
 	if err != nil {
 		t.Skip("go list:", err)
 	}
-	for _, heavy := range []string{"parquet", "cobra", "plot", "purego", "internal/cli", "net/http"} {
+	for _, heavy := range []string{"parquet", "cobra", "plot", "purego", "internal/command/cli", "net/http"} {
 		if bytes.Contains(packages, []byte(heavy)) {
 			t.Errorf("package model links %s", heavy)
 		}

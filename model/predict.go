@@ -8,7 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 const (

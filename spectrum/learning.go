@@ -8,7 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/internal/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // A Learning predicts what kernel ridge regression, (K+λI)α = y, learns from rows drawn uniformly on the sphere.

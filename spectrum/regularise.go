@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/mercer-kernels/mercer/internal/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // Penalty returns Ω[f] = 1/(2μ_n) for a function f of this degree with mean square 1.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"math/big"
 
-	"github.com/mercer-kernels/mercer/internal/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // A Value is a real number with an error bound. It may lie far outside the range of float64.

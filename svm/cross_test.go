@@ -11,10 +11,10 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/dual"
-	"github.com/mercer-kernels/mercer/internal/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // overlapping returns rows whose first column is their class plus standard normal noise.

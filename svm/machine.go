@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/dual"
-	"github.com/mercer-kernels/mercer/internal/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // A source gives the kernel values among the rows of a sample.

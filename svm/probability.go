@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/folds"
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/model"
 )
 

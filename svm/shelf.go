@@ -11,13 +11,13 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/dual"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/folds"
-	"github.com/mercer-kernels/mercer/internal/parallel"
-	"github.com/mercer-kernels/mercer/internal/simd"
-	"github.com/mercer-kernels/mercer/internal/vector"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 const (

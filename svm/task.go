@@ -11,10 +11,10 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/dual"
-	"github.com/mercer-kernels/mercer/internal/folds"
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // machineBytes is about what a machine takes, with its terms, beyond its coefficients.

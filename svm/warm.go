@@ -3,7 +3,7 @@ package svm
 import (
 	"math"
 
-	"github.com/mercer-kernels/mercer/internal/dual"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // growth returns the factor by which the machine's variables are expected to change under another

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/internal/sheet"
+	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/model"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
 
 	"github.com/mercer-kernels/mercer/data/csv"
-	"github.com/mercer-kernels/mercer/internal/atomicfile"
+	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 	"github.com/mercer-kernels/mercer/model"
 )
 

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/mercer-kernels/mercer/internal/cli"
+	"github.com/mercer-kernels/mercer/internal/command/cli"
 )
 
 func main() { os.Exit(cli.Main()) }

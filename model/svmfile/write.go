@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/mercer-kernels/mercer/internal/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 // Write writes the model file. Every number in it reads back exactly.

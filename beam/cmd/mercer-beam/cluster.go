@@ -13,7 +13,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/x/beamx"
 
 	"github.com/mercer-kernels/mercer/beam/mercerbeam"
-	"github.com/mercer-kernels/mercer/internal/cli"
+	"github.com/mercer-kernels/mercer/internal/command/cli"
 	"github.com/mercer-kernels/mercer/model"
 )
 

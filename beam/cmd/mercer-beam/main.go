@@ -13,7 +13,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/log"
 
-	"github.com/mercer-kernels/mercer/internal/cli"
+	"github.com/mercer-kernels/mercer/internal/command/cli"
 )
 
 var verbose = flag.Bool("verbose", false, "Show Beam's log and the whole of its errors.")

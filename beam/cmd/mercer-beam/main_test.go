@@ -13,7 +13,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mercer-kernels/mercer/internal/cli"
+	"github.com/mercer-kernels/mercer/internal/command/cli"
 )
 
 func TestMain(m *testing.M) {

@@ -1,6 +1,6 @@
 package algebra
 
-import "github.com/mercer-kernels/mercer/internal/expr"
+import "github.com/mercer-kernels/mercer/internal/formula/expr"
 
 // An End is one end of an interval: a constant formula, so that π/π is exactly 1, or an infinity.
 type End struct {

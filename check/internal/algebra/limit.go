@@ -3,7 +3,7 @@ package algebra
 import (
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A Place is a point or an edge of a region: it gives some variables a value, which may be

@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // Of returns the normal form of n. Its bases are variables, pi, integers, sums, and functions of

@@ -4,7 +4,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // maxExpanded is the highest power of a sum that is multiplied out.

@@ -4,8 +4,8 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // Signs is the set of signs that a formula has not been shown to avoid.

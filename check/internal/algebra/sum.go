@@ -10,7 +10,7 @@ import (
 	"math/big"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // Past these limits a product stays unexpanded, which loses proofs and never soundness.

@@ -11,7 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mercer-kernels/mercer/internal/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // A Matrix is square and finite. Each entry may be wrong by Absolute, plus Relative times the

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // byForm applies the closure rule for the outermost operator. The rules for conditionally valid kernels are

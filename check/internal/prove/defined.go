@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // needs returns the formulas that must not be negative, and those that must not be zero, for n's operator to apply.

@@ -4,7 +4,7 @@ import (
 	"math/big"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A progression is constant · t^shift · Σ c_m t^m, where c_start is first and c_{m+1} = c_m (a + b·m)/(m+1).

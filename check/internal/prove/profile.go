@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 

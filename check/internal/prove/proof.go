@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
 // A Proof is one step of an argument, with the steps that it rests on. A step without a reason goes unsaid.

@@ -9,8 +9,8 @@ import (
 	"math/big"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // A Fault is the evidence against a kernel.

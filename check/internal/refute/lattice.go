@@ -6,8 +6,8 @@ import (
 	"math/big"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // atInfinity refutes a kernel of the distance with a negative limit: n points that are far apart,

@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/check/internal/definite"
-	"github.com/mercer-kernels/mercer/internal/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // maxScattered bounds the points of a witness in which every pair needs its own certified value.

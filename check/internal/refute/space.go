@@ -8,9 +8,9 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/zonal"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // InSpace searches the ball of a radius in R^dim, or all of space if that is nil. A dim of 0 stands for every

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
-	"github.com/mercer-kernels/mercer/internal/ball"
-	"github.com/mercer-kernels/mercer/internal/expr"
-	"github.com/mercer-kernels/mercer/internal/series"
-	"github.com/mercer-kernels/mercer/internal/zonal"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/series"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
 // A stage is a degree to look up to, and the work that it may take.

@@ -1,0 +1,75 @@
+// Package kernelmatrix hands the entries of a [gram.Matrix] to the factorisations of package linalg.
+package kernelmatrix
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/kernel"
+)
+
+// Span returns the numbers from from up to to, without it.
+func Span(from, to int) []int {
+	span := make([]int, to-from)
+	for i := range span {
+		span[i] = from + i
+	}
+	return span
+}
+
+// Blocks returns a function that gives blocks of m.
+func Blocks[T linalg.Float](ctx context.Context, m *gram.Matrix) linalg.BlockFunc[T] {
+	return func(dst linalg.Matrix[T], rows, columns []int) error {
+		return gram.Block(ctx, m, dst.Data, dst.Stride, rows, columns)
+	}
+}
+
+// Fill sets each strip of l, with the whole of its diagonal block, to the entries that block gives.
+func Fill[T linalg.Float](ctx context.Context, l *linalg.Lower[T], block linalg.BlockFunc[T]) error {
+	all := Span(0, l.Len())
+	return l.EachStrip(ctx, func(strip linalg.Matrix[T], top int) error {
+		return block(strip, all[top:strip.Columns], all[:strip.Columns])
+	})
+}
+
+// Multiply adds x times m to dst, computing each entry below the diagonal once for both triangles.
+func Multiply[T linalg.Float](ctx context.Context, dst, x linalg.Matrix[T], m *gram.Matrix) error {
+	all, block := Span(0, m.Len()), Blocks[T](ctx, m)
+	return linalg.MulSymmetric(ctx, dst, x, func(tile *linalg.Matrix[T], top, bottom, left, right int) (linalg.Matrix[T], error) {
+		tile.Resize(bottom-top, right-left)
+		return *tile, block(*tile, all[top:bottom], all[left:right])
+	})
+}
+
+// Of returns the matrix of a kernel on some rows.
+func Of(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts gram.Options) (*linalg.Lower[float64], error) {
+	m, err := gram.New(ctx, k, x, opts)
+	if err != nil {
+		return nil, err
+	}
+	l := linalg.NewLower[float64](x.Len())
+	return l, Fill(ctx, l, Blocks[float64](ctx, m))
+}
+
+// Pivoted is [linalg.PivotedCholesky] with a seed.
+func Pivoted[T linalg.Float](ctx context.Context, diagonal []float64, block linalg.BlockFunc[T], rank int, seed uint64) (*linalg.Partial[T], error) {
+	return linalg.PivotedCholesky(ctx, diagonal, block, rank, rand.New(rand.NewPCG(seed, 0)))
+}
+
+// Diagonal returns k(x, x) for each row, or 0 where that has no finite value, which any block with it reports.
+func Diagonal(k *kernel.Kernel, x *data.Rows) []float64 {
+	f, diagonal := expr.NewFloat(k.Tree()), make([]float64, x.Len())
+	var buffer []float64
+	for i := range diagonal {
+		row := x.RowIn(&buffer, i).Value
+		if v := f.At(expr.OnDiagonal(linalg.Dot(row, row))); math.Abs(v) <= math.MaxFloat64 {
+			diagonal[i] = v
+		}
+	}
+	return diagonal
+}

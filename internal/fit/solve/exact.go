@@ -1,0 +1,270 @@
+package solve
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/kernel"
+)
+
+// Options are the resources and permissions of a solver.
+type Options struct {
+	Resources       gram.Options
+	Held            int64 // bytes of the budget that the caller uses
+	Seed            uint64
+	AllowIndefinite bool
+	Progress        func(done float64) // may be nil
+}
+
+// An Exact system is (K + λW⁻¹)α + b = y with Σα = 0, for the diagonal matrix W of the rows' weights.
+//
+// On coefficients that sum to zero, K acts as any K − m1ᵀ − 1mᵀ + c does, up to a constant. Factorisations
+// take that centred matrix: it is positive definite even for a conditionally valid kernel, and it lacks
+// the large eigenvalue that costs float32 its digits.
+type Exact struct {
+	Options
+	kernel   *kernel.Kernel
+	rows     *data.Rows
+	weights  []float64
+	matrix   *gram.Matrix
+	rounding gram.Rounding
+	offsets  []float64 // the centred entry is K[i][j] + offsets[i] + offsets[j]
+	diagonal []float64 // of the centred matrix
+}
+
+// NewExact returns the system of some scaled rows with positive weights.
+func NewExact(ctx context.Context, k *kernel.Kernel, x *data.Rows, weights []float64, opts Options) (*Exact, error) {
+	const anchors = 64
+	n := x.Len()
+	e := &Exact{Options: opts, kernel: k, rows: x, weights: weights, offsets: make([]float64, n), diagonal: kernelmatrix.Diagonal(k, x)}
+	var err error
+	if e.matrix, err = gram.New(ctx, k, x, opts.Resources); err != nil {
+		return nil, err
+	}
+	if e.rounding, err = e.matrix.Rounding(ctx); err != nil {
+		return nil, err
+	}
+	columns := make([]int, min(n, anchors))
+	for j := range columns {
+		columns[j] = j * n / len(columns)
+	}
+	shares := slices.Repeat([]float64{-1 / float64(len(columns))}, len(columns))
+	if err := e.matrix.Multiply(ctx, gram.Double, e.offsets, nil, columns, shares); err != nil {
+		return nil, err
+	}
+	constant := 0.0
+	for j, i := range columns {
+		constant += shares[j] * e.offsets[i]
+	}
+	// Centring leaves one eigenvalue at zero, and a small constant lifts it.
+	constant += math.Abs(stat.Mean(e.diagonal, nil)+2*stat.Mean(e.offsets, nil)+constant) / anchors
+	floats.AddConst(constant/2, e.offsets)
+	floats.AddScaled(e.diagonal, 2, e.offsets)
+	return e, nil
+}
+
+// centredBlocks returns a function that gives blocks of the centred matrix.
+func centredBlocks[T linalg.Float](ctx context.Context, e *Exact) linalg.BlockFunc[T] {
+	offsets := func(rows []int, count int) []T {
+		picked := make([]T, count)
+		for k := range picked {
+			if rows == nil {
+				picked[k] = T(e.offsets[k])
+			} else {
+				picked[k] = T(e.offsets[rows[k]])
+			}
+		}
+		return picked
+	}
+	return func(dst linalg.Matrix[T], rows, columns []int) error {
+		err := gram.Block(ctx, e.matrix, dst.Data, dst.Stride, rows, columns)
+		dst.AddOuter(offsets(rows, dst.Rows), offsets(columns, dst.Columns))
+		return err
+	}
+}
+
+// spare returns the bytes that are left for a factor, beside the rows and the vectors of some targets.
+func (e *Exact) spare(targets int) int64 {
+	const vectorsEach, overhead = 8, 16 << 20
+	budget := e.Resources.Budget()
+	return budget - min(overhead, budget/4) - e.Held - e.matrix.Bytes() - 8*int64(len(e.weights))*int64(16+vectorsEach*targets)
+}
+
+// singleServes reports whether λ lies well above the error of float32.
+func (e *Exact) singleServes(lambda float64) bool {
+	const worthwhile = 500 // rows
+	size := floats.Dot(e.rounding.Scale, e.rounding.Scale) / float64(len(e.weights))
+	return len(e.weights) >= worthwhile && 0x1p-40 < size && size < 0x1p40 && lambda/slices.Max(e.weights) < 0x1p60 &&
+		lambda/stat.Mean(e.weights, nil) > 8*e.rounding.Relative[gram.Single]*size
+}
+
+// A method is one way to reduce a residual.
+type method struct {
+	name      string
+	build     func(ctx context.Context, e *Exact, lambda float64) (inverse, error)
+	precision gram.Precision // of the products while it iterates
+	steps     int            // the most in one round; 0 for plain iterative refinement
+}
+
+// methods lists those that fit in memory, from the fastest to the surest.
+func (e *Exact) methods(lambda float64, targets int) (list []method, iterative bool) {
+	const factorSteps, iterativeSteps = 40, 5000
+	n, spare, single := len(e.weights), e.spare(targets), e.singleServes(lambda)
+	if single && linalg.LowerBytes[float32](n) <= spare {
+		list = append(list, method{"Cholesky in float32", newCholesky[float32], gram.Double, factorSteps})
+	}
+	if linalg.LowerBytes[float64](n) <= spare {
+		return append(list, method{"Cholesky", newCholesky[float64], gram.Double, factorSteps}), false
+	}
+	const name = "conjugate gradients"
+	if single && list == nil {
+		list = append(list, method{name, nystrom[float32](spare), gram.Single, iterativeSteps})
+	}
+	return append(list, method{name, nystrom[float64](spare), gram.Double, iterativeSteps}), true
+}
+
+// Solve returns the coefficients for each target. Their residual, weighted as the rows are and relative
+// to the target's spread, is confirmed in float64 with an allowance for rounding.
+func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solution, error) {
+	y, means, units := Standardise(y, e.weights)
+	methods, iterative := e.methods(lambda, len(y))
+	r := &refinement{Exact: e, y: y, r: linalg.Vectors(len(y), len(e.weights))}
+	failure := &ConvergenceError{Lambda: lambda, Residual: 1, Iterative: iterative}
+	for i := 0; i < len(methods); i++ {
+		r.Solution = Solution{Lambda: lambda, Solver: methods[i].name, Coefficients: linalg.Vectors(len(y), len(e.weights)), Bias: make([]float64, len(y))}
+		err := r.run(ctx, methods[i])
+		last := i == len(methods)-1
+		switch failure.Indefinite = linalg.IsIndefinite(err); {
+		case err == nil && r.Residual <= Tolerance:
+			r.restore(means, units, r.regularisers())
+			return &r.Solution, nil
+		case err == nil:
+			failure.Residual = min(failure.Residual, r.Residual)
+		case failure.Indefinite && last && e.AllowIndefinite && methods[i].steps > 0:
+			methods = append(methods, method{"LU", newLU, gram.Double, 0})
+		case !failure.Indefinite && (last || !gram.IsUndefined(err)): // An overflow may be only that of float32.
+			return nil, err
+		}
+	}
+	return nil, failure
+}
+
+// A refinement is a solution on its way to the tolerance.
+type refinement struct {
+	*Exact
+	Solution
+	y, r [][]float64 // the standard targets and their residuals
+}
+
+// run improves the coefficients from zero, in rounds, until they meet the tolerance or stop gaining.
+func (r *refinement) run(ctx context.Context, m method) error {
+	raw, err := m.build(ctx, r.Exact, r.Lambda)
+	if err != nil {
+		return err
+	}
+	precondition, _, err := constrained(raw, len(r.weights))
+	if err != nil {
+		return err
+	}
+	spreads, goals := make([]float64, len(r.y)), make([]float64, len(r.y))
+	for c, y := range r.y {
+		copy(r.r[c], y)
+		spreads[c] = weightedNorm(y, r.weights)
+	}
+	for before := 1.0; ; before = r.Residual {
+		for c := range goals {
+			if goals[c] = Tolerance / 2 * spreads[c]; m.precision == gram.Single {
+				// The rounded matrix is only so close to the true one.
+				goals[c] = max(goals[c], 5e-5*weightedNorm(r.r[c], r.weights))
+			}
+		}
+		steps, err := r.improve(ctx, m, precondition, func(c int, residual []float64, _ float64) bool {
+			size := weightedNorm(residual, r.weights)
+			if c == 0 && r.Progress != nil && m.steps > len(r.weights)/100 && size < spreads[c] {
+				r.Progress(min(1, math.Log(size/spreads[c])/math.Log(Tolerance)))
+			}
+			return size <= goals[c]
+		})
+		if err == nil {
+			err = r.confirm(ctx, spreads)
+		}
+		if err != nil || r.Residual <= Tolerance || !(r.Residual < before/2) || steps == m.steps && r.Residual > before/1000 {
+			return err
+		}
+	}
+}
+
+func (r *refinement) improve(ctx context.Context, m method, precondition linalg.Operator, stop linalg.Stop) (steps int, err error) {
+	if m.steps == 0 {
+		change := linalg.Vectors(len(r.r), len(r.weights))
+		err := precondition(change, r.r)
+		for c := range change {
+			floats.Add(r.Coefficients[c], change[c])
+		}
+		return 1, err
+	}
+	return linalg.ConjugateGradients(func(dst, x [][]float64) error {
+		_, err := r.multiply(ctx, m.precision, r.Lambda, dst, x)
+		return err
+	}, precondition, r.Coefficients, r.r, m.steps, stop)
+}
+
+// confirm computes the residuals afresh, and with them the intercepts.
+func (r *refinement) confirm(ctx context.Context, spreads []float64) error {
+	means, err := r.multiply(ctx, gram.Double, r.Lambda, r.r, r.Coefficients)
+	if err != nil {
+		return err
+	}
+	r.Residual = 0
+	for c, alpha := range r.Coefficients {
+		floats.SubTo(r.r[c], r.y[c], r.r[c])
+		// The errors of a row's kernel values are unrelated, so their squares add.
+		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
+		rounding := r.rounding.Relative[gram.Double] * floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
+		if r.Bias[c] = -means[c]; spreads[c] > 0 {
+			r.Residual = max(r.Residual, (weightedNorm(r.r[c], r.weights)+rounding)/spreads[c])
+		}
+	}
+	return nil
+}
+
+// regularisers returns ½αᵀKα for each target.
+func (r *refinement) regularisers() []float64 {
+	halves := make([]float64, len(r.y))
+	for c, alpha := range r.Coefficients {
+		for i, a := range alpha {
+			halves[c] += a * (r.y[c][i] - r.r[c][i] - r.Lambda*a/r.weights[i]) / 2
+		}
+	}
+	return halves
+}
+
+// multiply sets each dst[c] to (K + λW⁻¹)x[c] less its weighted mean, and returns those means.
+func (e *Exact) multiply(ctx context.Context, precision gram.Precision, lambda float64, dst, x [][]float64) ([]float64, error) {
+	products, means := make([]float64, len(e.weights)*len(x)), make([]float64, len(x))
+	if err := e.matrix.Multiply(ctx, precision, products, nil, nil, x...); err != nil {
+		return nil, err
+	}
+	for c, v := range x {
+		for i, w := range e.weights {
+			dst[c][i] = products[i*len(x)+c] + lambda*v[i]/w
+		}
+		means[c] = centre(dst[c], e.weights)
+	}
+	return means, nil
+}
+
+// IsUnsolved reports whether err is a [*ConvergenceError].
+func IsUnsolved(err error) bool {
+	_, ok := errors.AsType[*ConvergenceError](err)
+	return ok
+}

@@ -1,0 +1,287 @@
+package solve
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+)
+
+const (
+	// looRows is the most rows on which λ is chosen by leave-one-out.
+	looRows = 2500
+	// guessRows give a first λ, and up to holdOutRows then try those around it.
+	guessRows, holdOutRows = 1000, 20_000
+)
+
+// Names of the ways in which λ is chosen.
+const (
+	LeaveOneOut     = "leave-one-out"
+	HoldOut         = "a hold-out"
+	CrossValidation = "cross-validation"
+)
+
+// lambdaRange returns where a search starts and ends, given the weighted trace of the kernel matrix.
+func lambdaRange(trace float64) (start, low, high float64) {
+	if !(trace > 1e-290 && trace < 1e290) {
+		trace = 1
+	}
+	return 1e-4 * trace, 1e-13 * trace, 100 * trace
+}
+
+func (e *Exact) trace() float64 { return math.Abs(floats.Dot(e.diagonal, e.weights)) }
+
+// ChooseLambda returns the λ with the least squared error on rows that were left out, and how they were.
+// The targets count alike, whatever their units.
+func (e *Exact) ChooseLambda(ctx context.Context, y [][]float64) (lambda float64, how string, err error) {
+	y, _, _ = Standardise(y, e.weights)
+	for _, v := range y {
+		floats.Scale(1/max(weightedNorm(v, e.weights), 0x1p-500), v)
+	}
+	n, spare := len(e.weights), e.spare(len(y))
+	fitting := func(rows int) int {
+		for rows = min(rows, n); rows > 3 && linalg.LowerBytes[float64](rows) > spare; {
+			rows -= 1 + rows/16
+		}
+		return rows
+	}
+	if fitting(looRows) == n {
+		lambda, err = e.leaveOneOut(ctx, y)
+		return lambda, LeaveOneOut, err
+	}
+	order := rand.New(rand.NewPCG(e.Seed, 1)).Perm(n)
+	few, fewY, err := e.subset(ctx, order[:fitting(guessRows)], y)
+	if err == nil {
+		lambda, err = few.leaveOneOut(ctx, fewY)
+	}
+	if err != nil {
+		return 0, "", err
+	}
+	held := order[n-max(n/8, min(n/4, 1000)):]
+	kept := order[:min(n-len(held), fitting(holdOutRows))]
+	lambda, err = e.holdOut(ctx, y, kept, held, lambda)
+	return lambda, HoldOut, err
+}
+
+func pick(v []float64, rows []int) []float64 {
+	picked := make([]float64, len(rows))
+	for k, i := range rows {
+		picked[k] = v[i]
+	}
+	return picked
+}
+
+func (e *Exact) subset(ctx context.Context, rows []int, y [][]float64) (*Exact, [][]float64, error) {
+	opts, picked := e.Options, Batch{Rows: e.rows, Targets: y, Weights: e.weights}.Select(rows)
+	opts.Progress = nil
+	part, err := NewExact(ctx, e.kernel, picked.Rows, picked.Weights, opts)
+	return part, picked.Targets, err
+}
+
+// leaveOneOut uses that row i, when left out, is missed by αᵢ/Cᵢᵢ, where C is the matrix that maps y to α.
+func (e *Exact) leaveOneOut(ctx context.Context, y [][]float64) (float64, error) {
+	n := len(e.weights)
+	l, alpha := linalg.NewLower[float64](n), linalg.Vectors(len(y), n)
+	start, low, high := lambdaRange(e.trace())
+	if n < 3 {
+		return start, nil
+	}
+	return Minimise(func(lambda float64) (sum float64, err error) {
+		if err := factor(ctx, e, l, lambda); linalg.IsIndefinite(err) {
+			return math.Inf(1), nil
+		} else if err != nil {
+			return 0, err
+		}
+		solve, u, err := constrained(func(v [][]float64) error { return l.Solve(ctx, v) }, n)
+		if err == nil {
+			err = solve(alpha, y)
+		}
+		if err != nil {
+			return 0, err
+		}
+		diagonal, err := l.InverseDiagonal(ctx)
+		total := floats.Sum(u)
+		for _, a := range alpha {
+			for i, w := range e.weights {
+				miss := a[i] / (diagonal[i] - u[i]*u[i]/total)
+				sum += w * miss * miss
+			}
+		}
+		return sum, err
+	}, start, low, high, 10)
+}
+
+// holdOut fits the kept rows along a path around the guess, and moves the path while its best lies at an end.
+func (e *Exact) holdOut(ctx context.Context, y [][]float64, kept, held []int, guess float64) (float64, error) {
+	const side, perDecade = 4, 3.0
+	part, keptY, err := e.subset(ctx, kept, y)
+	if err != nil {
+		return 0, err
+	}
+	_, low, high := lambdaRange(part.trace())
+	scores, best := map[int]float64{}, 0
+	lambdaAt := func(step int) float64 { return guess * math.Pow(10, float64(step)/perDecade) }
+	// More rows mostly want less regularisation, so the path leans that way.
+	for middle := -2; ; middle = best + side*min(1, max(-1, best-middle)) {
+		var lambdas []float64
+		for step := middle - side; step <= middle+side; step++ {
+			lambdas = append(lambdas, lambdaAt(step))
+		}
+		solutions, err := part.nearby(ctx, keptY, lambdas)
+		if err != nil {
+			return 0, err
+		}
+		misses, err := e.misses(ctx, y, kept, held, solutions)
+		if err != nil {
+			return 0, err
+		}
+		for i, miss := range misses {
+			scores[middle-side+i] = miss
+		}
+		for step := middle - side; step <= middle+side; step++ {
+			if score, known := scores[step]; known && score < scores[best] {
+				best = step
+			}
+		}
+		_, below := scores[best-1]
+		_, above := scores[best+1]
+		if below && above || solutions == nil || lambdaAt(best) < low || lambdaAt(best) > high {
+			return threeDigits(lambdaAt(best)), nil
+		}
+	}
+}
+
+// misses returns each solution's weighted squared error on the held rows.
+func (e *Exact) misses(ctx context.Context, y [][]float64, kept, held []int, solutions []*Solution) ([]float64, error) {
+	var alphas [][]float64
+	for _, s := range solutions {
+		alphas = append(alphas, s.Coefficients...)
+	}
+	sums, misses := make([]float64, len(held)*len(alphas)), make([]float64, len(solutions))
+	if len(alphas) == 0 {
+		return nil, nil
+	}
+	err := e.matrix.Multiply(ctx, gram.Double, sums, held, kept, alphas...)
+	for k, i := range held {
+		for j, sum := range sums[k*len(alphas):][:len(alphas)] {
+			s, c := j/len(y), j%len(y)
+			miss := sum + solutions[s].Bias[c] - y[c][i]
+			misses[s] += e.weights[i] * miss * miss
+		}
+	}
+	return misses, err
+}
+
+// Path returns a solution for each λ, good to about four digits, from one factorisation for every three decades.
+func (e *Exact) Path(ctx context.Context, y [][]float64, lambdas []float64) ([]*Solution, error) {
+	solved := map[float64]*Solution{}
+	for rest := slices.Compact(slices.Sorted(slices.Values(lambdas))); len(rest) > 0; {
+		count, _ := slices.BinarySearch(rest, 1001*rest[0])
+		count = max(1, count)
+		group, err := e.nearby(ctx, y, rest[:count])
+		for i, lambda := range rest[:count] {
+			if group != nil {
+				solved[lambda] = group[i]
+			} else if err == nil {
+				solved[lambda], err = e.Solve(ctx, y, lambda)
+			}
+		}
+		if rest = rest[count:]; err != nil {
+			return nil, err
+		}
+	}
+	path := make([]*Solution, len(lambdas))
+	for i, lambda := range lambdas {
+		path[i] = solved[lambda]
+	}
+	return path, nil
+}
+
+// nearby solves for ascending λ from one factor at their geometric mean λ₀. It returns nil if there is no such factor.
+//
+// If C maps y to α at λ₀, then α(λ) = (I + (λ − λ₀)CW⁻¹)⁻¹Cy. The eigenvalues of CW⁻¹ lie in [0, 1/λ₀], so this
+// inverse has a Chebyshev series with geometric coefficients, and every λ sums the same vectors.
+func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64) ([]*Solution, error) {
+	const accuracy = 1e-4
+	n, middle := len(e.weights), math.Sqrt(lambdas[0])*math.Sqrt(lambdas[len(lambdas)-1])
+	spare, build := e.spare(len(y)*(1+len(lambdas)/4)), newCholesky[float64]
+	if e.singleServes(lambdas[0]/100) && linalg.LowerBytes[float32](n) <= spare {
+		build = newCholesky[float32]
+	} else if linalg.LowerBytes[float64](n) > spare {
+		return nil, nil
+	}
+	raw, err := build(ctx, e, middle)
+	if linalg.IsIndefinite(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	solve, _, err := constrained(raw, n)
+	y, means, units := Standardise(y, e.weights)
+	previous, current, next := linalg.Vectors(len(y), n), linalg.Vectors(len(y), n), linalg.Vectors(len(y), n)
+	if err == nil {
+		err = solve(current, y)
+	}
+	// With x = 2λ₀θ − 1 and q = √(λ/λ₀), 1/(1 + (λ − λ₀)θ) = (1 + 2Σ ρᵏTₖ(x))/q for ρ = (1 − q)/(1 + q).
+	solutions, widest := make([]*Solution, len(lambdas)), math.Sqrt(middle/lambdas[0])
+	for i, lambda := range lambdas {
+		solutions[i] = &Solution{Lambda: lambda, Solver: "Cholesky", Coefficients: linalg.Vectors(len(y), n), Bias: make([]float64, len(y))}
+	}
+	for k := 0.0; err == nil; k++ {
+		for _, s := range solutions {
+			q := math.Sqrt(s.Lambda / middle)
+			for c := range y {
+				linalg.Axpy(s.Coefficients[c], min(k+1, 2)*math.Pow((1-q)/(1+q), k)/q, current[c])
+			}
+		}
+		if widest*widest*math.Pow((widest-1)/(widest+1), k+1) < accuracy {
+			break
+		}
+		for c := range y {
+			floats.DivTo(next[c], current[c], e.weights)
+		}
+		err = solve(next, next)
+		for c := range y {
+			for i, v := range next[c] {
+				next[c][i] = min(k+1, 2)*(2*middle*v-current[c][i]) - previous[c][i]
+			}
+		}
+		previous, current, next = current, next, previous
+	}
+	if err == nil {
+		err = e.complete(ctx, y, solutions, means, units)
+	}
+	return solutions, err
+}
+
+// complete finds the intercepts and residuals of solutions for standard targets, from one product, and restores their units.
+func (e *Exact) complete(ctx context.Context, y [][]float64, solutions []*Solution, means, units []float64) error {
+	var alphas [][]float64
+	for _, s := range solutions {
+		alphas = append(alphas, s.Coefficients...)
+	}
+	products := linalg.Vectors(len(alphas), len(e.weights))
+	offsets, err := e.multiply(ctx, gram.Double, 0, products, alphas)
+	if err != nil {
+		return err
+	}
+	for i, s := range solutions {
+		halves := make([]float64, len(y))
+		for c, alpha := range s.Coefficients {
+			r := products[i*len(y)+c]
+			halves[c], s.Bias[c] = linalg.Dot(alpha, r)/2, -offsets[i*len(y)+c]
+			for j, w := range e.weights {
+				r[j] += s.Lambda*alpha[j]/w - y[c][j]
+			}
+			s.Residual = max(s.Residual, stat.PopStdDev(r, e.weights)/max(stat.PopStdDev(y[c], e.weights), 0x1p-500))
+		}
+		s.restore(means, units, halves)
+	}
+	return nil
+}

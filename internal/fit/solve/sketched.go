@@ -1,0 +1,142 @@
+package solve
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mercer-kernels/mercer/basis"
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+)
+
+// sketchSteps is about how many products a sketch needs.
+const sketchSteps = 20
+
+// Sketched solves the normal equations of a basis of points without forming them, for rows in memory.
+// It returns nil if forming them is faster, or if its iteration fails.
+//
+// It runs conjugate gradients, preconditioned by the equations of a sketch with twice as many rows as the basis.
+func Sketched(ctx context.Context, b *basis.Basis, batch Batch, lambda float64, opts Options) (*Solution, error) {
+	if b.Points() == nil {
+		return nil, nil
+	}
+	points, err := gram.New(ctx, b.Kernel(), b.Points(), opts.Resources)
+	if err != nil {
+		return nil, err
+	}
+	// Times are in nanoseconds of one core.
+	const multiplyAdd, perTarget = 1.0 / 40, 0.2
+	n, m := float64(batch.Rows.Len()), float64(b.Len())
+	iterating := m*m*m*multiplyAdd + sketchSteps*n*m*(points.EntryCost(gram.Double)+perTarget*float64(len(batch.Targets)))
+	bytes := opts.Held + 2*batch.Rows.Bytes() + NormalBytes(b.Len()) + 8*int64(b.Len())*int64(b.Len()+3*sketchBand)
+	if iterating > n*m*m/2*multiplyAdd || bytes > opts.Resources.Budget()*9/10 {
+		return nil, nil
+	}
+	y, means, units := Standardise(batch.Targets, batch.Weights)
+	batch.Targets = y
+	s := &sketch{Options: opts, Batch: batch, basis: b, mean: make([]float64, b.Len())}
+	solution, halves, err := s.solve(ctx, lambda)
+	// The sums take what float32 or the sketch cannot, and name the row if the kernel is undefined.
+	if linalg.IsIndefinite(err) || gram.IsUndefined(err) || err == nil && !(solution.Residual <= Tolerance) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	solution.restore(means, units, halves)
+	return solution, nil
+}
+
+type sketch struct {
+	Options
+	Batch  // with standard targets
+	basis  *basis.Basis
+	normal *Normal
+	design *design[float64]
+	mean   []float64 // of each function
+}
+
+// solve also returns ½‖g − b‖² for each target.
+func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution, halves []float64, err error) {
+	const maxSteps, fitTolerance = 4 * sketchSteps, 1e-5
+	if s.normal, err = NewNormal(ctx, Features{Basis: s.basis}, s.Resources); err != nil {
+		return nil, nil, err
+	}
+	r, err := s.gather(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	x, sizes := linalg.Vectors(len(r), len(s.mean)), make([]float64, len(r))
+	solution = &Solution{Coefficients: x, Lambda: lambda, Jitter: s.normal.leastJitter(), Solver: "conjugate gradients"}
+	added, err := s.normal.factor(ctx, lambda, solution.Jitter)
+	if err != nil {
+		return nil, nil, err
+	}
+	gradient := func(dst, x, y [][]float64) (err error) {
+		if err = s.scatter(ctx, dst, x, y); err == nil {
+			halves, err = s.normal.addPenalty(ctx, lambda, added, dst, x)
+		}
+		return err
+	}
+	precondition := func(dst, r [][]float64) error {
+		for c := range r {
+			copy(dst[c], r[c])
+		}
+		return s.normal.Factor.Solve(ctx, dst)
+	}
+	steps, err := linalg.ConjugateGradients(func(dst, x [][]float64) error { return gradient(dst, x, nil) }, precondition, x, r, maxSteps,
+		func(c int, r []float64, energy float64) bool {
+			sizes[c] = cmp.Or(sizes[c], floats.Norm(r, 2), 1)
+			residual := floats.Norm(r, 2) / sizes[c]
+			if c == 0 && s.Progress != nil {
+				s.Progress(max(0, min(1, math.Log(residual)/math.Log(Tolerance))))
+			}
+			// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
+			return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
+		})
+	if err == nil {
+		err = gradient(r, x, s.Targets)
+	}
+	for c := range r {
+		solution.Bias = append(solution.Bias, -linalg.Dot(s.mean, x[c]))
+		if solution.Residual = max(solution.Residual, floats.Norm(r[c], 2)/sizes[c]); steps == maxSteps {
+			solution.Residual = 1
+		}
+	}
+	return solution, halves, err
+}
+
+// scatter sets each dst[c] to Σ w(φ − mean)((φ − mean)·x[c] − y[c]) over the rows' functions φ. A nil y stands for zeros.
+func (s *sketch) scatter(ctx context.Context, dst, x, y [][]float64) error {
+	n, means := s.Rows.Len(), make([]float64, len(x))
+	for c := range x {
+		means[c] = linalg.Dot(s.mean, x[c])
+	}
+	sums, errs := make([][][]float64, shards), linalg.Vectors(len(x), n)
+	err := parallel.For(ctx, shards, func(shard int) error {
+		sums[shard] = linalg.Vectors(len(x), len(s.mean))
+		return s.design.eachBlock(ctx, nil, shard*n/shards, (shard+1)*n/shards, func(block linalg.Matrix[float64], top int) {
+			part := linalg.Parts(errs, top, top+block.Rows)
+			block.AddProducts(part, x)
+			for c := range part {
+				for k := range part[c] {
+					if part[c][k] -= means[c]; y != nil {
+						part[c][k] -= y[c][top+k]
+					}
+					part[c][k] *= s.Weights[top+k]
+				}
+			}
+			block.AddTransposedProducts(sums[shard], 1, part)
+		})
+	})
+	for c := 0; c < len(dst) && err == nil; c++ {
+		floats.ScaleTo(dst[c], -floats.Sum(errs[c]), s.mean)
+		for _, sum := range sums {
+			floats.Add(dst[c], sum[c])
+		}
+	}
+	return err
+}

@@ -1,0 +1,311 @@
+package dual
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
+
+// A run is the state of one problem while it is solved. Its rows count within the problem's.
+type run struct {
+	*Solver
+	*Problem
+	*workspace
+	progress func(float64)
+
+	beta           []float64 // for each variable
+	coefficient    []float64 // for each row, the sum of its variables
+	output         []float64 // for each row, (Kβ)[row]; it is out of date while the row is set aside
+	noRise, noFall []float64 // for each variable, infinite if it is at that bound, else 0
+	scale          []float64 // for each row, its scale of rounding
+	largest        float64   // of scale
+	reach          float64   // the most that one variable can change an output
+
+	active     []int32 // the variables that are not set aside
+	activeRows rowSet
+	epochs     []epoch
+	notedIn    []int32 // for each row, the number of epochs when its change was last noted
+
+	precision gram.Precision // of the kernel values that steer
+	narrow    bool           // they are float64, but a block of all the active rows stores them in float32
+	// The error of output[row] is within scale[row]·(drift + credit[row]).
+	drift  float64
+	credit []float64
+
+	ease         float64    // the factor on p, which is 1 except on the approach
+	size         int        // of a working set, at least
+	storing      bool       // the working set is all the active variables, however many
+	working      []int      // the variables in the last one
+	rented       float64    // kernel rows computed for working sets that left some active variables out
+	spent        float64    // kernel values computed for updates in this descent
+	crawling     bool       // steps on pairs have failed to solve a working set
+	aims         [2]float64 // the levels that the last sweep aimed at: minus its multipliers
+	sweeps       bool       // coordinate descent is worth trying
+	held         int64      // bytes of the solver's memory
+	steps        int
+	confirmedGap float64
+}
+
+// A workspace holds the arrays that a run overwrites in every round.
+type workspace struct {
+	single subproblem[float32]
+	double subproblem[float64]
+	// For each active variable, −g if it can rise and g if it can fall, or else −∞.
+	rise, fall         []float64
+	candidates, sample []candidate
+	sums               []float64
+	moved              rowSet
+	moves              []float64
+	marks              []bool // all false between uses
+}
+
+// A rowSet lists rows both within the problem and within the matrix.
+type rowSet struct {
+	local  []int32
+	matrix []int
+}
+
+func (s *rowSet) clear() { s.local, s.matrix = s.local[:0], s.matrix[:0] }
+
+func (r *run) addRow(s *rowSet, row int) {
+	s.local, s.matrix = append(s.local, int32(row)), append(s.matrix, r.Rows[row])
+}
+
+func newRun(s *Solver, p *Problem, progress func(float64)) *run {
+	n := len(p.Rows)
+	r := &run{
+		Solver: s, Problem: p, workspace: s.memory.workspace(), progress: progress,
+		beta: slices.Clone(p.Start), coefficient: make([]float64, n), output: make([]float64, n),
+		scale: make([]float64, n), credit: make([]float64, n), notedIn: make([]int32, n),
+		noRise: make([]float64, len(p.Start)), noFall: make([]float64, len(p.Start)), precision: gram.Single, ease: 1, size: leastSize,
+	}
+	if len(r.marks) < len(r.beta) {
+		r.marks = make([]bool, len(r.beta))
+	}
+	for row, i := range p.Rows {
+		r.scale[row] = s.rounding.Scale[i]
+		r.largest = max(r.largest, r.scale[row])
+	}
+	for v, beta := range r.beta {
+		r.set(v, beta)
+	}
+	r.single.rows, r.double.rows = r.single.rows[:0], r.double.rows[:0]
+	return r
+}
+
+func (r *run) row(v int) int {
+	if v >= len(r.Rows) {
+		return v - len(r.Rows)
+	}
+	return v
+}
+
+func (r *run) group(v int) int {
+	if r.Split > 0 && v >= r.Split {
+		return 1
+	}
+	return 0
+}
+
+func (r *run) set(v int, beta float64) {
+	r.beta[v], r.noRise[v], r.noFall[v] = beta, 0, 0
+	if beta >= r.Upper[v] {
+		r.noRise[v] = math.Inf(1)
+	}
+	if beta <= r.Lower[v] {
+		r.noFall[v] = math.Inf(1)
+	}
+	row := r.row(v)
+	if r.coefficient[row] = r.beta[row]; len(r.beta) > len(r.Rows) {
+		r.coefficient[row] += r.beta[row+len(r.Rows)]
+	}
+}
+
+func (r *run) gradient(v int) float64 { return r.output[r.row(v)] + r.ease*r.Linear[v] }
+func (r *run) canRise(v int) bool     { return r.noRise[v] == 0 }
+func (r *run) canFall(v int) bool     { return r.noFall[v] == 0 }
+func (r *run) isFree(v int) bool      { return r.canRise(v) && r.canFall(v) }
+
+func (r *run) solve(ctx context.Context) error {
+	for v := range r.beta {
+		r.reach = max(r.reach, (r.Upper[v]-r.Lower[v])*r.scale[r.row(v)]*r.largest)
+	}
+	// With steps as long as the box allows, float32 must at least tell the gradient's sign.
+	r.active = upTo(len(r.beta))
+	if r.rounding.Relative[gram.Single]*r.reach < 10*r.Tolerance+0.01*r.survey(false).gap() {
+		if err := r.iterate(ctx, gram.Single); !gram.IsUndefined(err) || r.precision == gram.Double {
+			return err
+		}
+	}
+	return r.iterate(ctx, gram.Double)
+}
+
+// iterate solves until the gap over all variables is confirmed.
+func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
+	w := &watch{target: 0.9 * r.Tolerance}
+	// Sweeps take no care over rounding, so they are kept from extreme sizes.
+	r.ease, r.sweeps = 1, r.matrix.IsLinear() && len(r.beta) > leastSize && 0 < r.largest && r.reach < 1e12
+	r.restart(precision)
+	var err error
+	if r.support() == 0 {
+		err = r.approach(ctx, w)
+	} else if err = r.activate(ctx, upTo(len(r.beta))); r.sweeps {
+		r.aims, _ = r.levels()
+	}
+	if err != nil {
+		return err
+	}
+	for w.final = true; ; {
+		if err := r.converge(ctx, w, w.target); err != nil {
+			return err
+		}
+		if err := r.confirm(ctx); err != nil || r.confirmedGap <= r.Tolerance {
+			return err
+		}
+		if !w.allowFor(r.survey(false).gap(), r.confirmedGap, r.Tolerance) {
+			return r.failure(r.confirmedGap)
+		}
+	}
+}
+
+// converge solves for the active variables, and recalls the others, until the gap over all is within the target.
+func (r *run) converge(ctx context.Context, w *watch, target float64) error {
+	for attempt := 0; ; attempt++ {
+		var err error
+		if r.sweeps && attempt < 2 {
+			err = r.sweep(ctx, target/2)
+		} else {
+			err = r.descend(ctx, w, target)
+		}
+		if err == nil {
+			err = r.activate(ctx, upTo(len(r.beta)))
+		}
+		if err != nil || r.survey(false).gap() <= target {
+			return err
+		}
+	}
+}
+
+// descend solves working sets until the gap over the active variables is within the target.
+// A long final descent pauses earlier, so as not to run to its end on what may be the wrong variables.
+func (r *run) descend(ctx context.Context, w *watch, target float64) error {
+	w.markGap, r.spent = math.Inf(1), 0
+	for widest := 0.0; ; {
+		e := r.survey(false)
+		gap := e.gap()
+		if widest = max(widest, gap); gap <= target || w.final && gap < widest/20 && r.recallIsCheap() {
+			return nil
+		}
+		if err := r.selectWorkingSet(ctx, e, target); err != nil {
+			return err
+		}
+		tolerance := gap / 10
+		if whole := len(r.working) == len(r.active); whole && r.narrow {
+			tolerance = max(tolerance, 0.4*target) // The rest is room for the rounding.
+		} else if whole {
+			tolerance = max(tolerance, 0.7*target)
+		}
+		outcome, err := r.solveWorkingSet(ctx, tolerance)
+		if err == nil {
+			err = r.adapt(ctx, w, gap, outcome)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (r *run) failure(gap float64) error {
+	return &ConvergenceError{Gap: gap, Tolerance: r.Tolerance, LargestKernel: r.largest * r.largest}
+}
+
+// narrowing is the relative error of rounding to float32.
+const narrowing = 0x1p-24
+
+// An outcome describes one round.
+type outcome struct {
+	crawled  bool    // steps on pairs did not reach the working set's tolerance
+	decrease float64 // of the objective
+	noise    float64 // the likely rounding error that the round added to a gradient
+}
+
+// solveWorkingSet optimises the working set's variables, and updates the active rows' outputs.
+func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result outcome, err error) {
+	var solved *state
+	narrow := r.narrow && !r.crawling && len(r.working) == len(r.active)
+	if r.precision == gram.Single || narrow {
+		solved, err = r.single.solve(ctx, r, tolerance)
+	} else {
+		solved, err = r.double.solve(ctx, r, tolerance)
+	}
+	if err != nil {
+		return result, err
+	}
+	r.steps += solved.steps
+	r.moved.clear()
+	r.moves = r.moves[:0]
+	squares, total := 0.0, 0.0
+	for i, v := range r.working {
+		at := solved.place(i)
+		move, row := solved.beta[at]-r.beta[v], r.row(v)
+		if move == 0 {
+			continue
+		}
+		result.decrease -= move * (solved.grad[at] + r.gradient(v) - solved.shift[r.group(v)]) / 2
+		squares, total = squares+move*move*r.scale[row]*r.scale[row], total+math.Abs(move)*r.scale[row]
+		r.note(row, r.coefficient[row])
+		r.set(v, solved.beta[at])
+		r.addRow(&r.moved, row)
+		r.moves = append(r.moves, move)
+	}
+	result.crawled = solved.crawled
+	result.noise = r.rounding.Relative[r.precision] / 4 * r.largest * math.Sqrt(squares)
+	r.drift += r.errorOfSum(r.precision, r.moved, r.moves)
+	if len(r.working) == len(r.active) && !solved.crawled && !r.matrix.IsLinear() {
+		// The working set has kept every active gradient up to date, with a rounding at each step.
+		// A linear kernel's product is cheap, and its error bound counts on float64.
+		size := 0.0
+		for i, v := range r.working {
+			r.output[r.row(v)] = solved.grad[solved.place(i)] + solved.shift[r.group(v)] - r.ease*r.Linear[v]
+			size = max(size, math.Abs(r.beta[v])*r.scale[r.row(v)])
+		}
+		if r.drift += 0x1p-51 * size * float64(solved.steps); narrow {
+			r.drift += narrowing * total
+		}
+		return result, nil
+	}
+	r.rented += float64(len(r.moves)) + float64(len(r.working)*len(r.working))/float64(len(r.active))
+	r.spent += float64(len(r.activeRows.local) * len(r.moves))
+	return result, r.addProduct(ctx, r.precision, r.activeRows, r.moved, r.moves)
+}
+
+// addProduct adds K[rows][columns]·weights to the rows' outputs.
+func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, columns rowSet, weights []float64) error {
+	if len(rows.local) == 0 || len(weights) == 0 {
+		return nil
+	}
+	r.sums = simd.Resize(r.sums, len(rows.local))
+	clear(r.sums)
+	if err := r.matrix.Multiply(ctx, precision, r.sums, rows.matrix, columns.matrix, weights); err != nil {
+		return err
+	}
+	for i, row := range rows.local {
+		if r.output[row] += r.sums[i]; !(math.Abs(r.output[row]) < 1e150) {
+			return r.failure(math.Inf(1))
+		}
+	}
+	return nil
+}
+
+// support counts the rows that have a coefficient.
+func (r *run) support() (count int) {
+	for _, c := range r.coefficient {
+		if c != 0 {
+			count++
+		}
+	}
+	return count
+}

@@ -108,14 +108,14 @@ func (f *checkFlags) conflict(cmd *cobra.Command, args []string) (err error) {
 }
 
 func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.Report, error) {
-	resources, read := gram.Options{Threads: a.threads, Memory: int64(a.memory)}, f.data.options()
+	read := f.data.options()
 	read.NoTarget = true
 	if f.matrix != "" {
 		set, err := a.readData(ctx, f.matrix, read)
 		if err != nil {
 			return nil, err
 		}
-		report, err := check.Matrix(ctx, set.Rows, check.MatrixOptions{Tolerance: f.tolerance, Resources: resources})
+		report, err := check.Matrix(ctx, set.Rows, check.MatrixOptions{Tolerance: f.tolerance})
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", f.matrix, err)
 		}
@@ -132,14 +132,14 @@ func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.R
 	if err != nil {
 		return nil, err
 	}
-	p, err := prepare.New(ctx, k, set.Rows, prepare.Options{Weights: set.Weights, Scale: f.data.scale, Resources: resources, AllowIndefinite: true})
+	p, err := prepare.New(ctx, k, set.Rows, prepare.Options{Weights: set.Weights, Scale: f.data.scale, AllowIndefinite: true})
 	if err != nil {
 		return nil, err
 	}
 	if scale := p.Schema.Scale(); f.data.scale == data.ScaleDefault && scale != data.ScaleNone {
 		a.notef("note: the scaling is %s, as in train; --scale chooses another", scale)
 	}
-	report, err := check.Rows(ctx, p.Kernel, p.Rows, resources)
+	report, err := check.Rows(ctx, p.Kernel, p.Rows, gram.Options{})
 	if err != nil {
 		return nil, p.Renumber(err)
 	}

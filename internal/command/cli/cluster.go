@@ -116,10 +116,10 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 		return err
 	}
 	m, err := c.Train(cmd.Context(), ClusterTraining{
-		Files: files, Read: a.clusterReading(&f.data), Kernel: k, Regress: f.ridge.task == "regress", BasisFile: f.ridge.basisFile, Output: f.output,
+		Files: files, Read: f.data.options(), Kernel: k, Regress: f.ridge.task == "regress", BasisFile: f.ridge.basisFile, Output: f.output,
 		Ridge: ridge.Options{
 			Lambda: f.ridge.lambda, Basis: f.ridge.basis, Classify: f.ridge.task == "classify", Scale: f.data.scale,
-			AllowIndefinite: f.allowIndefinite, Seed: a.seed, Threads: a.threads, Memory: int64(a.memory),
+			AllowIndefinite: f.allowIndefinite, Seed: a.seed,
 		},
 	})
 	if err != nil {
@@ -132,12 +132,6 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 	})
 }
 
-func (a *app) clusterReading(f *dataFlags) file.Options {
-	opts := f.options()
-	opts.Threads, opts.Memory = a.threads, int64(a.memory)
-	return opts
-}
-
 func (a *app) clusterPredictCommand(c Cluster) *cobra.Command {
 	var f predictFlags
 	cmd := &cobra.Command{
@@ -146,8 +140,8 @@ func (a *app) clusterPredictCommand(c Cluster) *cobra.Command {
 		Args:  clusterArguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			files, err := c.Match(cmd.Context(), args[1:])
-			if f.opts.Threads = a.threads; err == nil {
-				err = c.Predict(cmd.Context(), ClusterPrediction{files, a.clusterReading(&f.data), f.opts, args[0], f.output})
+			if err == nil {
+				err = c.Predict(cmd.Context(), ClusterPrediction{files, f.data.options(), f.opts, args[0], f.output})
 			}
 			if err != nil {
 				return err

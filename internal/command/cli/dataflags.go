@@ -7,7 +7,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/gram"
 )
 
 // dataFlags holds the flags that say how to read a data file and how to scale it.
@@ -54,18 +53,12 @@ func (f *dataFlags) options() file.Options { return f.read }
 // files lists the files that the flags name, which an output must not overwrite.
 func (f *dataFlags) files() []string { return []string{f.read.TargetFile, f.read.WeightsFile} }
 
-// fileOptions connects options to the program's stdin, limits and notes, and to a progress bar.
-func (a *app) fileOptions(opts file.Options, bar progressBar) file.Options {
-	opts.Stdin, opts.Threads, opts.Memory, opts.Progress = a.stdin, a.threads, gram.Options{Memory: int64(a.memory)}.Budget(), bar.set
-	opts.Note = bar.note
-	return opts
-}
-
 // readData reads a whole file, or stdin for "-".
 func (a *app) readData(ctx context.Context, path string, opts file.Options) (*data.Set, error) {
-	bar := a.progress("reading")
-	set, err := file.Read(ctx, path, a.fileOptions(opts, bar))
-	bar.close()
+	ctx, done := a.progress(ctx, "reading")
+	opts.Stdin = a.stdin
+	set, err := file.Read(ctx, path, opts)
+	done()
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -46,15 +45,12 @@ func (a *app) features(ctx context.Context, f *matrixFlags, formula, path string
 	}
 	var phi *features.Map
 	var truncation *float64
-	opts := features.Options{Threads: a.threads, Memory: int64(a.memory)}
 	if degree == nil {
-		phi, err = features.Monomials(ctx, job.kernel, job.rows.Columns(), opts)
-	} else if phi, err = features.Harmonics(ctx, job.kernel, job.rows.Columns(), *degree, opts); err == nil {
+		phi, err = features.Monomials(ctx, job.kernel, job.rows.Columns(), features.Options{})
+	} else if phi, err = features.Harmonics(ctx, job.kernel, job.rows.Columns(), *degree, features.Options{}); err == nil {
 		truncation = new(phi.Truncation())
 	}
-	if errors.Is(err, features.ErrNotPolynomial) {
-		return fmt.Errorf("%w, so no monomials give it: for rows of length 1, --degree gives its harmonics", err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	m := matrix{rows: job.rows.Len(), columns: phi.Len(), fill: func(ctx context.Context, dst []float64, first int) error {

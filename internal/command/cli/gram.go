@@ -42,9 +42,9 @@ func (a *app) gram(ctx context.Context, f *matrixFlags, formula string, paths []
 	if err != nil {
 		return err
 	}
-	m, resources := matrix{rows: job.rows.Len(), columns: job.rows.Len(), numbered: true}, gram.Options{Threads: a.threads, Memory: int64(a.memory)}
+	m := matrix{rows: job.rows.Len(), columns: job.rows.Len(), numbered: true}
 	if len(paths) == 1 {
-		square, err := gram.New(ctx, job.kernel, job.rows, resources)
+		square, err := gram.New(ctx, job.kernel, job.rows, gram.Options{})
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (a *app) gram(ctx context.Context, f *matrixFlags, formula string, paths []
 	if err != nil {
 		return fmt.Errorf("%s: %w", paths[0], err)
 	}
-	basis, err := gram.NewBasis[float64](ctx, job.kernel, job.rows, resources)
+	basis, err := gram.NewBasis[float64](ctx, job.kernel, job.rows, gram.Options{})
 	if err != nil {
 		return err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/npy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // matrixFlags holds the flags of the commands that turn a kernel and rows into a matrix.
@@ -108,12 +109,9 @@ func (a *app) finishMatrix(ctx context.Context, job *matrixJob, m matrix, trunca
 	if least := 8 * float64(m.rows) * float64(m.columns); least > 4e9 {
 		a.notef("note: the output has %d rows of %d numbers, which take %v or more", m.rows, m.columns, byteSize(min(least, 1<<62)))
 	}
-	bar := progressBar{}
-	if !job.out.isStdout() || !isTerminal(a.stdout) {
-		bar = a.progress("writing")
-	}
-	err := job.out.write(func(w io.Writer) error { return job.stream(parallel.Limit(ctx, a.threads), w, m, bar) })
-	if bar.close(); err != nil || job.out.isStdout() && truncation == nil {
+	ctx, done := a.progressBeside(ctx, "writing", job.out)
+	err := job.out.write(func(w io.Writer) error { return job.stream(ctx, w, m) })
+	if done(); err != nil || job.out.isStdout() && truncation == nil {
 		return err
 	}
 	report := matrixReport{job.kernel.String(), m.rows, m.columns, truncation}
@@ -132,7 +130,7 @@ type matrixPiece struct {
 }
 
 // stream computes and encodes a wave of pieces in parallel while it writes the last wave.
-func (job *matrixJob) stream(ctx context.Context, w io.Writer, m matrix, bar progressBar) error {
+func (job *matrixJob) stream(ctx context.Context, w io.Writer, m matrix) error {
 	if err := job.writeHeader(w, m); err != nil {
 		return err
 	}
@@ -165,7 +163,7 @@ func (job *matrixJob) stream(ctx context.Context, w io.Writer, m matrix, bar pro
 		if err != nil {
 			return err
 		}
-		bar.set(float64(start) / float64(m.rows))
+		resource.Report(ctx, float64(start)/float64(m.rows))
 	}
 	return nil
 }

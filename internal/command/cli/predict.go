@@ -77,12 +77,9 @@ func (a *app) predict(ctx context.Context, f *predictFlags, modelPath, path stri
 	if err != nil {
 		return err
 	}
-	bar := progressBar{above: a.stderr}
-	if !out.isStdout() || !isTerminal(a.stdout) {
-		bar = a.progress("predicting")
-	}
-	opts, columns := a.fileOptions(f.data.options(), bar), sheet.Columns(m, f.opts)
-	opts.Schema, opts.BatchRows, f.opts.Threads = m.Schema(), sheet.BatchRows(m, len(columns)), a.threads
+	ctx, done := a.progressBeside(ctx, "predicting", out)
+	opts, columns := f.data.options(), sheet.Columns(m, f.opts)
+	opts.Stdin, opts.Schema, opts.BatchRows = a.stdin, m.Schema(), sheet.BatchRows(m, len(columns))
 	p := &prediction{model: m, opts: f.opts, columns: columns, score: newScore(m)}
 	inJSON := a.json && out.isStdout()
 	err = out.write(func(w io.Writer) error {
@@ -95,7 +92,7 @@ func (a *app) predict(ctx context.Context, f *predictFlags, modelPath, path stri
 		}
 		return rows.close(p.score.report())
 	})
-	if bar.close(); err != nil || inJSON {
+	if done(); err != nil || inJSON {
 		return err
 	}
 	report := p.score.report()

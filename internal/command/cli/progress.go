@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -9,47 +10,44 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-const progressSteps = 1000
-
-// A progressBar shows on stderr how far a task is. Off a terminal it does nothing.
-type progressBar struct {
-	screen *mpb.Progress
-	bar    *mpb.Bar
-	above  io.Writer // takes whole lines for stderr while the bar is shown
-}
-
-// progress starts a bar, which the caller closes before printing anything.
-func (a *app) progress(task string) progressBar {
+// progress returns a context whose progress is a bar on stderr, with its notes above. The caller
+// calls done before printing anything. Off a terminal there is no bar.
+func (a *app) progress(ctx context.Context, task string) (shown context.Context, done func()) {
+	const steps = 1000
 	if !isTerminal(a.stderr) {
-		return progressBar{above: a.stderr}
+		return ctx, func() {}
 	}
 	screen := mpb.New(mpb.WithOutput(a.stderr), mpb.WithWidth(40), mpb.WithRefreshRate(100*time.Millisecond))
-	return progressBar{screen, screen.AddBar(progressSteps, mpb.BarRemoveOnComplete(),
+	bar := screen.AddBar(steps, mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.Name(task)),
-		mpb.AppendDecorators(decor.Percentage(decor.WCSyncSpaceR), decor.Elapsed(decor.ET_STYLE_GO))), screen}
+		mpb.AppendDecorators(decor.Percentage(decor.WCSyncSpaceR), decor.Elapsed(decor.ET_STYLE_GO)))
+	shown = resource.With(ctx, resource.Options{
+		Progress: func(share float64) { bar.SetCurrent(int64(min(share*steps, steps-1))) },
+		Note:     notesOn(screen),
+	})
+	return shown, func() {
+		bar.Abort(true)
+		screen.Wait()
+	}
+}
+
+// progressBeside is [app.progress] for work that writes to out as it goes, which a bar must not garble.
+func (a *app) progressBeside(ctx context.Context, task string, out output) (shown context.Context, done func()) {
+	if out.isStdout() && isTerminal(a.stdout) {
+		return ctx, func() {}
+	}
+	return a.progress(ctx, task)
+}
+
+func notesOn(w io.Writer) func(string) {
+	return func(text string) { fmt.Fprintf(w, "note: %s\n", text) }
 }
 
 func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
-}
-
-// set moves the bar to a fraction between 0 and 1. It is safe for concurrent use.
-func (p progressBar) set(fraction float64) {
-	if p.bar != nil {
-		p.bar.SetCurrent(int64(min(max(fraction, 0)*progressSteps, progressSteps-1)))
-	}
-}
-
-// note prints a sentence above the bar.
-func (p progressBar) note(text string) { fmt.Fprintf(p.above, "note: %s\n", text) }
-
-// close takes the bar off the screen.
-func (p progressBar) close() {
-	if p.bar != nil {
-		p.bar.Abort(true)
-		p.screen.Wait()
-	}
 }

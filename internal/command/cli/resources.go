@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // resourceFlags gives cmd --threads and --memory. Zero leaves either to the library.
@@ -27,9 +29,10 @@ func (a *app) seedFlag(cmd *cobra.Command) {
 	cmd.Flags().Uint64Var(&a.seed, "seed", 0, "seed for random choices")
 }
 
-// limitRuntime holds the whole process to --threads, and has the collector return garbage
-// promptly once the heap nears --memory.
-func (a *app) limitRuntime(*cobra.Command, []string) {
+// setResources puts the limits and the notes on the command's context. It also holds the whole process
+// to --threads, and has the collector return garbage promptly once the heap nears --memory.
+func (a *app) setResources(cmd *cobra.Command, _ []string) {
+	cmd.SetContext(resource.With(cmd.Context(), resource.Options{Threads: a.threads, Memory: int64(a.memory), Note: notesOn(a.stderr)}))
 	if a.threads > 0 && a.threads < runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(a.threads)
 	}

@@ -77,7 +77,7 @@ A kernel is a formula in t (the inner product of two rows), r (their distance) a
 s (the product of their lengths), or a named one such as rbf(gamma=0.5).`,
 		Example: `  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model
   mercer predict letter.model new.csv -o predictions.csv`,
-		PersistentPreRun: a.limitRuntime,
+		PersistentPreRun: a.setResources,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
 	}
@@ -129,7 +129,7 @@ func (a *app) conclude(ctx context.Context, err error) int {
 		code, err = exit.code, exit.cause
 	}
 	if err != nil {
-		a.notef("mercer: %v", err)
+		a.notef("mercer: %s", advised(err))
 	}
 	return code
 }

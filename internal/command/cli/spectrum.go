@@ -108,7 +108,7 @@ func (a *app) spectrum(cmd *cobra.Command, f *spectrumFlags, formulas []string) 
 	if err != nil {
 		return err
 	}
-	ctx, reports := parallel.Limit(cmd.Context(), a.threads), make([]spectrumReport, len(kernels))
+	ctx, reports := cmd.Context(), make([]spectrumReport, len(kernels))
 	err = parallel.For(ctx, len(kernels), func(i int) (err error) {
 		if reports[i], err = f.report(ctx, kernels[i]); err != nil && len(kernels) > 1 {
 			return fmt.Errorf("%v: %w", kernels[i], err)

@@ -42,11 +42,7 @@ type training struct {
 	kernel          *kernel.Kernel // may have free parameters
 	scale           data.Scale
 	allowIndefinite bool
-	threads         int
-	memory          int64
 	seed            uint64
-	progress        func(done float64)
-	note            func(string)
 }
 
 // trainFlags holds the flags of train.
@@ -131,12 +127,11 @@ func (a *app) train(cmd *cobra.Command, f *trainFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	bar := a.progress("training")
-	t.progress, t.note = bar.set, bar.note
+	ctx, done := a.progress(cmd.Context(), "training")
 	fitStart := time.Now()
-	m, err := chosen.fit(cmd.Context(), t)
+	m, err := chosen.fit(ctx, t)
 	seconds := time.Since(fitStart).Seconds()
-	if bar.close(); err != nil {
+	if done(); err != nil {
 		return err
 	}
 	if err := out.saveModel(m); err != nil {
@@ -166,7 +161,7 @@ func (a *app) prepareTraining(cmd *cobra.Command, f *trainFlags, path string) (m
 	}
 	t := &training{
 		kernel: k, scale: f.data.scale, allowIndefinite: f.allowIndefinite,
-		threads: a.threads, memory: int64(a.memory), seed: a.seed, note: func(string) {},
+		seed: a.seed,
 	}
 	if err := a.readTraining(cmd.Context(), f, chosen, t, path); err != nil {
 		return method{}, nil, err

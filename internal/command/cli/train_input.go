@@ -11,8 +11,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/kpca"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // streamBytes is the size of rows beyond which a method with a basis reads them in batches.
@@ -83,9 +83,9 @@ func (a *app) readTargets(ctx context.Context, columns []string, t *training, pa
 // batches returns the file as a stream. Only the passes with a schema make notes.
 func (a *app) batches(ctx context.Context, path string, opts file.Options) data.Stream {
 	return func(schema *data.Schema) iter.Seq2[*data.Set, error] {
-		read := a.fileOptions(opts, progressBar{above: a.stderr})
+		read := opts
 		if read.Schema, read.Purpose = schema, data.ForFitting; schema == nil {
-			read.Note = nil
+			return file.Batches(resource.Quiet(ctx), path, read)
 		}
 		return file.Batches(ctx, path, read)
 	}
@@ -95,7 +95,7 @@ func (a *app) batches(ctx context.Context, path string, opts file.Options) data.
 // gives t the stream, and a set with the first rows and each label once. Otherwise it leaves t as it is.
 func (a *app) openStream(ctx context.Context, f *trainFlags, t *training, path string, opts file.Options) {
 	const compression, manyLabels = 10, 31
-	limit := min(streamBytes, gram.Options{Memory: int64(a.memory)}.Budget()/8)
+	limit := min(streamBytes, resource.Spare(ctx)/8)
 	if info, err := os.Stat(path); path == "-" || err != nil || !info.Mode().IsRegular() || info.Size() < limit/compression {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/corpus"
 	"github.com/mercer-kernels/mercer/kpca"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 	"github.com/mercer-kernels/mercer/tune"
 )
@@ -75,10 +76,10 @@ func (f *ridgeFlags) methods() []method {
 	}
 }
 
-func (f *ridgeFlags) options(t *training) (ridge.Options, error) {
+func (f *ridgeFlags) options(ctx context.Context, t *training) (ridge.Options, error) {
 	opts := ridge.Options{
 		Lambda: f.lambda, Basis: f.basis, Names: f.targets, Weights: t.Weights, Scale: t.scale, AllowIndefinite: t.allowIndefinite,
-		Seed: t.seed, Threads: t.threads, Memory: t.memory, Progress: t.progress, Note: t.note, Classify: f.task == "classify",
+		Seed: t.seed, Classify: f.task == "classify",
 	}
 	if f.task == "regress" {
 		_, err := t.Target.Values()
@@ -89,13 +90,13 @@ func (f *ridgeFlags) options(t *training) (ridge.Options, error) {
 		if t.stream != nil {
 			rows = math.MaxInt
 		}
-		opts.Classify = corpus.GuessClasses(t.Target, rows, t.note)
+		opts.Classify = corpus.GuessClasses(t.Target, rows, func(text string) { resource.Notef(ctx, "%s", text) })
 	}
 	return opts, nil
 }
 
 func (f *ridgeFlags) fitRidge(ctx context.Context, t *training) (*model.Model, error) {
-	opts, err := f.options(t)
+	opts, err := f.options(ctx, t)
 	switch {
 	case err != nil:
 		return nil, err
@@ -105,18 +106,18 @@ func (f *ridgeFlags) fitRidge(ctx context.Context, t *training) (*model.Model, e
 	return ridge.FitMany(ctx, t.kernel, t.Rows, append([]data.Target{t.Target}, t.moreTargets...), opts)
 }
 
-func (f *ridgeFlags) ridgeLearner(_ context.Context, t *training) (tune.Learner, error) {
+func (f *ridgeFlags) ridgeLearner(ctx context.Context, t *training) (tune.Learner, error) {
 	if len(f.targets) > 1 {
 		return tune.Learner{}, errors.New("a cross-validation scores one target: give --target in place of --targets")
 	}
-	opts, err := f.options(t)
+	opts, err := f.options(ctx, t)
 	return tune.Ridge(opts), err
 }
 
 func (f *ridgeFlags) fitGP(ctx context.Context, t *training) (*model.Model, error) {
 	opts := gp.Options{
 		Noise: f.noise, Basis: f.basis, Weights: t.Weights, Scale: t.scale, AllowIndefinite: t.allowIndefinite,
-		Seed: t.seed, Threads: t.threads, Memory: t.memory, Progress: t.progress, Note: t.note,
+		Seed: t.seed,
 	}
 	if t.stream != nil {
 		return gp.FitStream(ctx, t.kernel, t.stream, opts)
@@ -127,7 +128,7 @@ func (f *ridgeFlags) fitGP(ctx context.Context, t *training) (*model.Model, erro
 func (f *ridgeFlags) fitPCA(ctx context.Context, t *training) (*model.Model, error) {
 	opts := kpca.Options{
 		Components: f.components, Basis: f.basis, Weights: t.Weights, Scale: t.scale, AllowIndefinite: t.allowIndefinite,
-		Seed: t.seed, Threads: t.threads, Memory: t.memory, Progress: t.progress, Note: t.note,
+		Seed: t.seed,
 	}
 	if t.stream != nil {
 		return kpca.FitStream(ctx, t.kernel, t.stream, opts)

@@ -82,7 +82,7 @@ func (f *svmFlags) methods() []method {
 func (f *svmFlags) options(kind svm.Type, t *training) svm.Options {
 	opts := f.opts
 	opts.Type, opts.Weights, opts.Scale, opts.AllowIndefinite = kind, t.Weights, t.scale, t.allowIndefinite
-	opts.Threads, opts.Memory, opts.Progress, opts.Seed = t.threads, t.memory, t.progress, t.seed
+	opts.Seed = t.seed
 	return opts
 }
 

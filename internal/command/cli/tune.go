@@ -150,16 +150,15 @@ func (a *app) tune(cmd *cobra.Command, f *tuneFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	bar := a.progress("tuning")
-	t.progress, t.note = bar.set, bar.note
+	ctx, done := a.progress(cmd.Context(), "tuning")
 	searchStart := time.Now()
-	learner, err := chosen.tunable(cmd.Context(), t)
+	learner, err := chosen.tunable(ctx, t)
 	var result *tune.Result
 	if err == nil {
-		result, err = tune.Search(cmd.Context(), learner, space, t.Rows, t.Target, f.validation.options(t))
+		result, err = tune.Search(ctx, learner, space, t.Rows, t.Target, f.validation.options(t))
 	}
 	seconds := time.Since(searchStart).Seconds()
-	if bar.close(); err != nil {
+	if done(); err != nil {
 		return err
 	}
 	if err := out.saveModel(result.Model); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
 )
 
@@ -48,9 +49,9 @@ func (m method) tunable(ctx context.Context, t *training) (tune.Learner, error) 
 	}
 	return tune.Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
 		fold := *t
-		fold.Set, fold.kernel, fold.progress, fold.note = set, k, nil, func(string) {}
-		return m.fit(ctx, &fold)
-	}, tune.CustomOptions{Weights: t.Weights, Scale: t.scale, Progress: t.progress}), nil
+		fold.Set, fold.kernel = set, k
+		return m.fit(resource.Quiet(ctx), &fold)
+	}, tune.CustomOptions{Weights: t.Weights, Scale: t.scale}), nil
 }
 
 // validate returns the score that --folds asks for, or nil.
@@ -61,10 +62,9 @@ func (a *app) validate(ctx context.Context, f *validationFlags, m method, t trai
 		}
 		return nil, nil
 	}
-	bar := a.progress("cross-validating")
-	defer bar.close()
-	t.progress = bar.set
-	learner, err := m.tunable(ctx, &t)
+	ctx, done := a.progress(ctx, "cross-validating")
+	defer done()
+	learner, err := m.tunable(resource.Quiet(ctx), &t)
 	if err != nil {
 		return nil, err
 	}

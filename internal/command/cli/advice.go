@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/mercer-kernels/mercer/features"
+	"github.com/mercer-kernels/mercer/resource"
+)
+
+// remedies tell which flag helps with an error of the library, whose own words name none.
+var remedies = []remedy{
+	forType(func(*resource.MemoryError) string { return "--memory raises the budget" }),
+
+	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),
+}
+
+// A remedy returns its advice on an error, or "" if it has none.
+type remedy func(error) string
+
+func forType[E error](advise func(E) string) remedy {
+	return func(err error) string {
+		if typed, ok := errors.AsType[E](err); ok {
+			return advise(typed)
+		}
+		return ""
+	}
+}
+
+func forValue(target error, advice string) remedy {
+	return func(err error) string {
+		if errors.Is(err, target) {
+			return advice
+		}
+		return ""
+	}
+}
+
+// advised returns an error's message, followed by the advice of every remedy that has some.
+func advised(err error) string {
+	text := err.Error()
+	for _, r := range remedies {
+		if advice := r(err); advice != "" {
+			text += "; " + advice
+		}
+	}
+	return text
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -14,25 +13,23 @@ import (
 type Basis[T Float] struct {
 	engine  *engine[T]
 	panels  panels[T]
-	threads int
 	general lazy[Basis[T]] // for rows that a narrow coding cannot hold
 }
 
 // NewBasis packs the points.
-func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, opts Options) (*Basis[T], error) {
+func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, _ ...Options) (*Basis[T], error) {
 	if points.Len() == 0 {
 		return nil, errNoRows
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
-	p, err := newPoints(ctx, k, points, opts.instructions())
+	p, err := newPoints(ctx, k, points, instructions(ctx))
 	if err != nil {
 		return nil, err
 	}
-	return basisOf[T](ctx, p, opts.Threads)
+	return basisOf[T](ctx, p)
 }
 
-func basisOf[T Float](ctx context.Context, p *points, threads int) (b *Basis[T], err error) {
-	b = &Basis[T]{threads: threads}
+func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
+	b = &Basis[T]{}
 	if b.engine, err = newEngine[T](ctx, p); err != nil {
 		return nil, err
 	}
@@ -50,7 +47,7 @@ func (b *Basis[T]) generalBasis(ctx context.Context) (*Basis[T], error) {
 		if err != nil {
 			return nil, err
 		}
-		return basisOf[T](ctx, p, b.threads)
+		return basisOf[T](ctx, p)
 	})
 }
 
@@ -72,7 +69,6 @@ func (b *Basis[T]) block(ctx context.Context, dst []T, stride int, x *data.Rows,
 
 // eachRun loads runs of consecutive rows into workers, of b or else of its general basis, and calls use on each.
 func (b *Basis[T]) eachRun(ctx context.Context, x *data.Rows, use func(*Basis[T], *worker[T]) error) error {
-	ctx = parallel.Limit(ctx, b.threads)
 	return b.engine.eachTask(ctx, x.Len(), func(w *worker[T], from, to int) error {
 		for from < to {
 			for w.reset(); from < to && w.add(x, from); {

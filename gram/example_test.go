@@ -16,7 +16,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	m, err := gram.New(ctx, kernel.MustParse("(1 + t)^2"), x, gram.Options{})
+	m, err := gram.New(ctx, kernel.MustParse("(1 + t)^2"), x)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -18,7 +18,6 @@ import (
 type Expansion struct {
 	evaluator
 	outputs int
-	threads int
 }
 
 // A Term adds Σ_j Weights[j]·k(x, point From+j) to one output of an [Expansion].
@@ -44,7 +43,7 @@ type evaluator interface {
 }
 
 // NewExpansion returns the sums that the terms describe. It keeps no reference to their weights.
-func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision, opts Options) (*Expansion, error) {
+func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision, _ ...Options) (*Expansion, error) {
 	for _, term := range terms {
 		if err := term.Check(points.Len(), outputs); err != nil {
 			return nil, err
@@ -53,18 +52,18 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 	if err := k.CheckBound(); err != nil {
 		return nil, err
 	}
-	e := &Expansion{outputs: outputs, threads: opts.Threads}
+	e := &Expansion{outputs: outputs}
 	slope, offset, linear := vector.Linear(k.Tree())
 	var err error
 	switch {
 	case points.Len() == 0:
 		e.evaluator = &hyperplanes{}
 	case linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(points.Entries())):
-		e.evaluator = collapse(&linearForm{slope, offset, simd.For[float64](opts.instructions())}, points, outputs, terms)
+		e.evaluator = collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms)
 	case precision == Single:
-		e.evaluator, err = newKernelSums[float32](ctx, k, points, outputs, terms, opts)
+		e.evaluator, err = newKernelSums[float32](ctx, k, points, outputs, terms)
 	default:
-		e.evaluator, err = newKernelSums[float64](ctx, k, points, outputs, terms, opts)
+		e.evaluator, err = newKernelSums[float64](ctx, k, points, outputs, terms)
 	}
 	if err != nil {
 		return nil, err
@@ -76,7 +75,7 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 func (e *Expansion) Evaluate(ctx context.Context, dst []float64, x *data.Rows) error {
 	dst = dst[:x.Len()*e.outputs]
 	clear(dst)
-	return e.addRows(parallel.Limit(ctx, e.threads), dst, x)
+	return e.addRows(ctx, dst, x)
 }
 
 // EvaluateRow sets dst to the outputs for one row, on the caller's thread and without allocating.
@@ -94,8 +93,8 @@ type kernelSums[T Float] struct {
 	generalPlan func(chunk int) *plan
 }
 
-func newKernelSums[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, opts Options) (evaluator, error) {
-	b, err := NewBasis[T](ctx, k, points, opts)
+func newKernelSums[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term) (evaluator, error) {
+	b, err := NewBasis[T](ctx, k, points)
 	if err != nil {
 		return nil, err
 	}

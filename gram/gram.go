@@ -10,6 +10,7 @@
 package gram
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -38,8 +39,6 @@ func (p Precision) String() string { return [...]string{"float64", "float32"}[p]
 type Options struct {
 	Threads int   // 0 means all
 	Memory  int64 // in bytes; 0 means half of what the machine or its control group has
-
-	level *simd.Level // set by tests
 }
 
 // Budget returns the memory in bytes that the options allow.
@@ -69,9 +68,12 @@ func (o Options) Reserve(job string, bytes int64) error {
 	return nil
 }
 
-func (o Options) instructions() simd.Level {
-	if o.level != nil {
-		return *o.level
+// levelKey marks the instruction set that a test puts on a context.
+type levelKey struct{}
+
+func instructions(ctx context.Context) simd.Level {
+	if level, ok := ctx.Value(levelKey{}).(simd.Level); ok {
+		return level
 	}
 	return simd.Best()
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr/exprtest"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 func must[V any](v V, err error) V {
@@ -97,10 +98,18 @@ func samples(n int) []sample {
 	return list
 }
 
-func everyLevel(t *testing.T, test func(t *testing.T, opts Options)) {
+func atLevel(ctx context.Context, level simd.Level) context.Context {
+	return context.WithValue(ctx, levelKey{}, level)
+}
+
+func oneThread(ctx context.Context) context.Context {
+	return resource.With(ctx, resource.Options{Threads: 1})
+}
+
+func everyLevel(t *testing.T, test func(t *testing.T, ctx context.Context)) {
 	t.Helper()
 	for _, level := range simd.Supported() {
-		t.Run(level.String(), func(t *testing.T) { test(t, Options{level: &level}) })
+		t.Run(level.String(), func(t *testing.T) { test(t, atLevel(t.Context(), level)) })
 	}
 }
 
@@ -140,8 +149,8 @@ func TestBlocksAndProductsMatchDirectEvaluation(t *testing.T) {
 				product[at/n*2] += entry * v[0][at%n]
 				product[at/n*2+1] += entry * v[1][at%n]
 			}
-			everyLevel(t, func(t *testing.T, opts Options) {
-				m := must(New(t.Context(), k, s.rows(), opts))
+			everyLevel(t, func(t *testing.T, ctx context.Context) {
+				m := must(New(ctx, k, s.rows()))
 				if got := m.source.(*computed).storage; got != s.storage {
 					t.Fatalf("%s: storage %d, want %d", name, got, s.storage)
 				}
@@ -178,11 +187,12 @@ func TestListedRowsAcrossChunksAndThreads(t *testing.T) {
 		}
 		var results [3][]float64
 		for i, m := range []*Matrix{
-			must(New(t.Context(), k, s.rows(), Options{Threads: 1})), must(New(t.Context(), k, s.rows(), Options{})), must(Precomputed(30, full, Options{})),
+			must(New(oneThread(t.Context()), k, s.rows())), must(New(t.Context(), k, s.rows())), must(Precomputed(30, full)),
 		} {
 			results[i] = make([]float64, len(rows))
+			ctx := resource.With(t.Context(), resource.Options{Threads: 1 + i})
 			block := make([]float32, 3*2201)
-			if err := errors.Join(m.Multiply(t.Context(), Single, results[i], rows, columns, v), Block(t.Context(), m, block, 2201, rows[:3], columns)); err != nil {
+			if err := errors.Join(m.Multiply(ctx, Single, results[i], rows, columns, v), Block(t.Context(), m, block, 2201, rows[:3], columns)); err != nil {
 				t.Fatal(err)
 			}
 			checkBlock(t, s.name, results[i], want, 1e-3)
@@ -196,7 +206,7 @@ func TestListedRowsAcrossChunksAndThreads(t *testing.T) {
 
 func TestSymmetricIsTheSameAsBlock(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
-	m := must(New(t.Context(), kernel.MustParse("rbf(0.01)"), must(data.FromSlices(table(50, 90, rng.NormFloat64))), Options{}))
+	m := must(New(t.Context(), kernel.MustParse("rbf(0.01)"), must(data.FromSlices(table(50, 90, rng.NormFloat64)))))
 	for _, n := range []int{1, 127, 129, 1030} {
 		rows, stride := make([]int, n), n+3
 		for i := range rows {
@@ -240,14 +250,14 @@ func TestExpansionTakesAnyRowAndIgnoresItsNeighbours(t *testing.T) {
 				}
 			}
 			x := sample{x: queries, sparse: s.sparse}.rows()
-			everyLevel(t, func(t *testing.T, opts Options) {
+			everyLevel(t, func(t *testing.T, ctx context.Context) {
 				block := make([]float64, len(values))
-				if err := must(NewBasis[float64](t.Context(), k, basis.rows(), opts)).Block(t.Context(), block, 131, x); err != nil {
+				if err := must(NewBasis[float64](ctx, k, basis.rows())).Block(t.Context(), block, 131, x); err != nil {
 					t.Fatal(err)
 				}
 				checkBlock(t, s.name, block, values, 1e-11)
 				for precision, tolerance := range []float64{Double: 1e-10, Single: 1e-3} {
-					e := must(NewExpansion(t.Context(), k, basis.rows(), 2, terms, Precision(precision), opts))
+					e := must(NewExpansion(ctx, k, basis.rows(), 2, terms, Precision(precision)))
 					batch, alone := make([]float64, len(want)), make([]float64, len(want))
 					err := e.Evaluate(t.Context(), batch, x)
 					for i := range queries {
@@ -281,7 +291,7 @@ func TestAwkwardGeometryKeepsItsDigits(t *testing.T) {
 		"1/(1+r^2) + arccos(order=0)": {{}, {}},
 	} {
 		k, got := kernel.MustParse(formula), make([]float64, len(x)*len(x))
-		if err := Block(t.Context(), must(New(t.Context(), k, must(data.FromSlices(x)), Options{})), got, len(x), nil, nil); err != nil {
+		if err := Block(t.Context(), must(New(t.Context(), k, must(data.FromSlices(x)))), got, len(x), nil, nil); err != nil {
 			t.Fatal(err)
 		}
 		checkBlock(t, formula, got, direct(k, x, x), 1e-11)
@@ -291,16 +301,16 @@ func TestAwkwardGeometryKeepsItsDigits(t *testing.T) {
 func TestFaultsAreNamed(t *testing.T) {
 	x := must(data.FromSlices([][]float64{{0.1}, {0.2}, {40}}))
 	for formula, want := range map[string]string{"acos(t)": "undefined at rows 1 and 3", "exp(t)": "overflows or has a pole at rows 3 and 3"} {
-		err := must(New(t.Context(), kernel.MustParse(formula), x, Options{})).Multiply(t.Context(), Double, make([]float64, 3), nil, nil, []float64{1, 1, 1})
+		err := must(New(t.Context(), kernel.MustParse(formula), x)).Multiply(t.Context(), Double, make([]float64, 3), nil, nil, []float64{1, 1, 1})
 		if !IsUndefined(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--scale unit") {
 			t.Errorf("%s: got %v, want %q", formula, err, want)
 		}
 	}
-	if _, err := New(t.Context(), kernel.MustParse("t"), x, Options{Memory: 10}); err == nil || !strings.Contains(err.Error(), "--memory") {
+	if _, err := New(resource.With(t.Context(), resource.Options{Memory: 10}), kernel.MustParse("t"), x); !errors.As(err, new(*resource.MemoryError)) {
 		t.Errorf("over the budget: %v", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	m := must(New(ctx, kernel.MustParse("rbf"), x, Options{}))
+	m := must(New(ctx, kernel.MustParse("rbf"), x))
 	cancel()
 	if err := Block(ctx, m, make([]float32, 9), 3, nil, nil); !errors.Is(err, context.Canceled) {
 		t.Errorf("after cancelling: %v", err)
@@ -314,12 +324,12 @@ func BenchmarkMultiply(b *testing.B) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, level := range simd.Supported()[1:] {
 		for _, columns := range []int{8, 128, 512, 2048} {
-			m := must(New(b.Context(), kernel.MustParse("rbf"), must(data.FromSlices(table(n, columns, rng.NormFloat64))), Options{Threads: 1, level: &level}))
+			m := must(New(atLevel(b.Context(), level), kernel.MustParse("rbf"), must(data.FromSlices(table(n, columns, rng.NormFloat64)))))
 			dst, v := make([]float64, n), table(1, n, rng.NormFloat64)[0]
 			for precision, peak := range []func(int) int{Double: simd.For[float64](level).Peak, Single: simd.For[float32](level).Peak} {
 				b.Run(fmt.Sprintf("%v/%v/columns=%d", level, Precision(precision), columns), func(b *testing.B) {
 					for b.Loop() {
-						if err := m.Multiply(b.Context(), Precision(precision), dst, nil, nil, v); err != nil {
+						if err := m.Multiply(oneThread(b.Context()), Precision(precision), dst, nil, nil, v); err != nil {
 							b.Fatal(err)
 						}
 					}

@@ -7,19 +7,18 @@ import (
 	"math"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Matrix is the kernel matrix of a set of rows. It is safe for concurrent use.
 //
 // Its methods take lists of row numbers, in which nil stands for all rows in order.
 type Matrix struct {
-	source  source
-	n       int
-	bytes   int64
-	options Options
+	source source
+	n      int
+	bytes  int64
 }
 
 // A source is where a matrix gets its entries.
@@ -34,20 +33,20 @@ type source interface {
 var errNoRows = errors.New("there are no rows")
 
 // New returns the matrix of a kernel on the rows x. It computes entries only when asked for them.
-func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Matrix, error) {
+func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...Options) (*Matrix, error) {
 	if x.Len() == 0 {
 		return nil, errNoRows
 	}
-	p, err := newPoints(parallel.Limit(ctx, opts.Threads), k, x, opts.instructions())
+	p, err := newPoints(ctx, k, x, instructions(ctx))
 	if err != nil {
 		return nil, err
 	}
-	m := &Matrix{newComputed(p), x.Len(), x.Bytes() + p.bytes(), opts}
+	m := &Matrix{newComputed(p), x.Len(), x.Bytes() + p.bytes()}
 	if p.storage == sparseStorage {
 		p.rows = x.Condensed()
 		p.columns, m.bytes = p.rows.Columns(), m.bytes+p.rows.Bytes()
 	}
-	if err := opts.Reserve(fmt.Sprintf("holding %d rows of %d columns", x.Len(), x.Columns()), m.bytes); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("packing %d rows of %d columns", x.Len(), x.Columns()), m.bytes-x.Bytes()); err != nil {
 		return nil, err
 	}
 	return m, nil
@@ -55,12 +54,12 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Ma
 
 // Precomputed returns the symmetric matrix whose n rows lie one after another in values,
 // which it shares with the caller.
-func Precomputed[T Float](n int, values []T, opts Options) (*Matrix, error) {
+func Precomputed[T Float](n int, values []T, _ ...Options) (*Matrix, error) {
 	if n <= 0 || len(values)/n != n || len(values)%n != 0 {
 		return nil, fmt.Errorf("a kernel matrix of %d rows cannot have %d entries", n, len(values))
 	}
-	s := &stored[T]{values, n, simd.For[T](opts.instructions())}
-	return &Matrix{s, n, int64(len(values)) * int64(simd.Size[T]()), opts}, nil
+	s := &stored[T]{values, n, simd.For[T](simd.Best())}
+	return &Matrix{s, n, int64(len(values)) * int64(simd.Size[T]())}, nil
 }
 
 // Len returns the number of rows.
@@ -86,7 +85,7 @@ func (m *Matrix) IsLinear() bool {
 // Block sets dst[i*stride+j] to K[rows[i]][columns[j]], computed in the precision of dst.
 // Where an entry has no finite value, it returns an [*UndefinedError].
 func Block[T Float](ctx context.Context, m *Matrix, dst []T, stride int, rows, columns []int) error {
-	return block(parallel.Limit(ctx, m.options.Threads), m, dst, stride, listed(rows, m.n), listed(columns, m.n))
+	return block(ctx, m, dst, stride, listed(rows, m.n), listed(columns, m.n))
 }
 
 func block[T Float](ctx context.Context, m *Matrix, dst []T, stride int, r, c indices) error {
@@ -105,7 +104,7 @@ func (m *Matrix) Multiply(ctx context.Context, precision Precision, dst []float6
 			panic(fmt.Sprintf("gram: a %d×%d block with %d vectors of %d into %d results", r.len(), c.len(), len(v), len(vector), len(dst)))
 		}
 	}
-	return m.source.multiply(parallel.Limit(ctx, m.options.Threads), precision, dst, r, c, v)
+	return m.source.multiply(ctx, precision, dst, r, c, v)
 }
 
 // A Rounding describes the error of computed entries: that of K[i][j] is within

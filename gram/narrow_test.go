@@ -34,7 +34,7 @@ func TestNarrowRowsGiveTheValuesOfWideOnes(t *testing.T) {
 				var blocks [2][]float64
 				for form := range blocks {
 					blocks[form] = make([]float64, rows*rows)
-					b, err := NewBasis[float64](t.Context(), kernel.MustParse("t - r"), points[form], Options{level: &level})
+					b, err := NewBasis[float64](atLevel(t.Context(), level), kernel.MustParse("t - r"), points[form])
 					if err == nil {
 						err = b.Block(t.Context(), blocks[form], rows, queries[form])
 					}
@@ -77,7 +77,7 @@ func TestSingleRowsGiveTheValuesOfWideOnes(t *testing.T) {
 
 func blockOf[T Float](t *testing.T, x *data.Rows, rows []int) []T {
 	block := make([]T, len(rows)*len(rows))
-	m, err := New(t.Context(), kernel.MustParse("t - r"), x, Options{})
+	m, err := New(t.Context(), kernel.MustParse("t - r"), x)
 	if err == nil {
 		err = Block(t.Context(), m, block, len(rows), rows, rows)
 	}

@@ -38,7 +38,6 @@ func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, row
 func symmetric[T Float](ctx context.Context, m *Matrix, dst []T, stride int, rows []int,
 	block func(ctx context.Context, m *Matrix, dst []T, stride int, rows, columns indices) error,
 ) error {
-	ctx = parallel.Limit(ctx, m.options.Threads)
 	all := listed(rows, m.n)
 	n, band := all.len(), 128
 	// Sparse rows are looked up once for each band, which would cost more than it saves.

@@ -1,5 +1,7 @@
-// Package metrics scores predictions against true targets. Scores are gathered a row at a time,
-// so they need no more memory for a longer file.
+// Package metrics scores predictions against true targets.
+//
+// A [Tally] gathers predictions a row at a time, in memory that does not grow with their number.
+// In every metric, a row of weight k counts k times.
 package metrics
 
 import (
@@ -9,117 +11,208 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 )
 
-// A Confusion counts, for each true class, how often each class was predicted.
-type Confusion struct {
-	classes []string
-	known   map[string]int // spellings met so far
-	counts  [][]int        // the last row is for true labels that are not among the classes
+// A Metric is a way to score predictions.
+type Metric string
+
+// The metrics.
+const (
+	Accuracy           Metric = "accuracy"
+	BalancedAccuracy   Metric = "balanced-accuracy" // the mean recall of the true classes that occur
+	F1                 Metric = "f1"                // the mean of the classes' F1 scores
+	AUC                Metric = "auc"               // the area under the ROC curve, for two classes
+	LogLoss            Metric = "log-loss"          // the mean of −ln P(true class), with P at least 1e-15
+	Brier              Metric = "brier"             // the mean of Σ (P(class) − [class is true])², halved for two classes
+	RMSE               Metric = "rmse"
+	MAE                Metric = "mae"
+	R2                 Metric = "r2"                  // 1 − Σ error² / Σ (target − mean)²
+	SquaredCorrelation Metric = "squared-correlation" // of the predictions with the targets
+)
+
+// IsError reports whether less is better.
+func (m Metric) IsError() bool { return m == RMSE || m == MAE || m == LogLoss || m == Brier }
+
+// A Tally gathers predictions of classes or of a quantity. The zero value is ready for a quantity.
+// A class is given by its position. The one just past the last stands for every true label that is none of them.
+type Tally struct {
+	classes   []string
+	known     map[string]int // spellings met so far
+	confusion [][]float64    // by true class and then by predicted; a row is nil until it is needed
+	ranking   ranking
+
+	logLoss, brier, absolute mean
+	// Lengths are kept in place of sums of squares, and means are updated as Welford does,
+	// so that neither a large offset nor an extreme unit costs accuracy.
+	truth, predicted spread
+	residual         float64 // the length of the errors
+	correlation      float64
 }
 
-// NewConfusion returns an empty table for a model's classes.
-func NewConfusion(classes []string) *Confusion {
-	return &Confusion{classes: classes, known: map[string]int{}, counts: make([][]int, len(classes)+1)}
+// NewTally returns an empty tally for a model's classes, which are nil for a quantity.
+func NewTally(classes []string) *Tally {
+	return &Tally{classes: classes, known: map[string]int{}, confusion: make([][]float64, len(classes)+1)}
 }
 
-// Add counts a row with a true label, for which the class at the given position was predicted.
-// A label that is none of the classes counts as an error.
-func (c *Confusion) Add(label string, predicted int) {
-	truth, ok := c.known[label]
-	if !ok {
-		if truth = data.FindClass(c.classes, label); truth < 0 {
-			truth = len(c.classes)
-		}
-		if len(c.known) < 4*data.MaxClasses {
-			c.known[strings.Clone(label)] = truth // A copy does not keep the label's batch alive.
+// Class returns the position of a true label, however it is spelled.
+func (t *Tally) Class(label string) int {
+	class, ok := t.known[label]
+	if ok {
+		return class
+	}
+	if class = data.FindClass(t.classes, label); class < 0 {
+		class = len(t.classes)
+	}
+	if len(t.known) < 4*data.MaxClasses {
+		t.known[strings.Clone(label)] = class // A copy does not keep the label's batch alive.
+	}
+	return class
+}
+
+// AddClass counts a predicted class, for [Accuracy], [BalancedAccuracy] and [F1].
+func (t *Tally) AddClass(truth, predicted int, weight float64) {
+	if t.confusion[truth] == nil {
+		t.confusion[truth] = make([]float64, len(t.classes))
+	}
+	t.confusion[truth][predicted] += weight
+}
+
+// AddDecision counts, for [AUC], a value that is larger where the second of two classes is likelier.
+// It ignores a row of neither class. Beyond 250,000 rows the area is right to about 1e-4.
+func (t *Tally) AddDecision(truth int, value, weight float64) {
+	if len(t.classes) == 2 && truth < 2 {
+		t.ranking.add(truth, value, weight)
+	}
+}
+
+// AddProbabilities counts a probability for each class, for [LogLoss] and [Brier].
+func (t *Tally) AddProbabilities(truth int, probabilities []float64, weight float64) {
+	var right, squares float64
+	for class, p := range probabilities {
+		if class == truth {
+			right = p
+		} else {
+			squares += p * p
 		}
 	}
-	if c.counts[truth] == nil {
-		c.counts[truth] = make([]int, len(c.classes))
+	squares += (1 - right) * (1 - right)
+	if len(t.classes) == 2 {
+		squares /= 2
 	}
-	c.counts[truth][predicted]++
+	t.logLoss.add(-math.Log(max(right, 1e-15)), weight)
+	t.brier.add(squares, weight)
 }
 
-// Count returns the rows of one true class for which another was predicted.
-// The true class just past the last stands for all other labels.
-func (c *Confusion) Count(truth, predicted int) int {
-	if c.counts[truth] == nil {
+// AddValue counts a predicted number, for [RMSE], [MAE], [R2] and [SquaredCorrelation].
+func (t *Tally) AddValue(truth, predicted, weight float64) {
+	t.absolute.add(math.Abs(truth-predicted), weight)
+	t.residual = math.Hypot(t.residual, (truth-predicted)*math.Sqrt(weight))
+	oldTruth, newTruth := t.truth.add(truth, weight)
+	oldPredicted, newPredicted := t.predicted.add(predicted, weight)
+	t.correlation = t.correlation*oldTruth*oldPredicted + newTruth*newPredicted
+}
+
+// Count returns the weight of the rows of one true class for which another was predicted.
+func (t *Tally) Count(truth, predicted int) float64 {
+	if t.confusion[truth] == nil {
 		return 0
 	}
-	return c.counts[truth][predicted]
+	return t.confusion[truth][predicted]
 }
 
-// Total returns the rows of one true class, numbered as for [Confusion.Count].
-func (c *Confusion) Total(truth int) (rows int) {
-	for _, n := range c.counts[truth] {
-		rows += n
+// Weight returns that of all rows given to [Tally.AddClass] and [Tally.AddValue].
+func (t *Tally) Weight() float64 {
+	total := t.absolute.weight
+	for _, row := range t.confusion {
+		for _, w := range row {
+			total += w
+		}
 	}
-	return rows
+	return total
 }
 
-// Rows returns the number of rows counted.
-func (c *Confusion) Rows() (rows int) {
-	for truth := range c.counts {
-		rows += c.Total(truth)
+// Score returns a metric, and whether the rows define it and it is finite.
+func (t *Tally) Score(m Metric) (score float64, ok bool) {
+	score = math.NaN()
+	switch m {
+	case Accuracy, BalancedAccuracy, F1:
+		score = t.classScore(m)
+	case AUC:
+		score = t.ranking.area()
+	case LogLoss:
+		score = t.logLoss.result()
+	case Brier:
+		score = t.brier.result()
+	case RMSE:
+		score = t.residual / math.Sqrt(t.absolute.weight)
+	case MAE:
+		score = t.absolute.result()
+	case R2:
+		ratio := t.residual / t.truth.length
+		score = 1 - ratio*ratio
+	case SquaredCorrelation:
+		if t.truth.length > 0 && t.predicted.length > 0 {
+			score = t.correlation * t.correlation
+		}
 	}
-	return rows
+	return score, math.Abs(score) <= math.MaxFloat64
 }
 
-// Correct returns the number of rows whose class was predicted.
-func (c *Confusion) Correct() (rows int) {
-	for class := range c.classes {
-		rows += c.Count(class, class)
-	}
-	return rows
-}
-
-// Accuracy returns the share of correct rows, or 0 if there are no rows.
-func (c *Confusion) Accuracy() float64 { return float64(c.Correct()) / float64(max(1, c.Rows())) }
-
-// BalancedAccuracy returns the mean recall of the true classes that occur, or 0 if none does.
-func (c *Confusion) BalancedAccuracy() float64 {
-	sum, present := 0.0, 0
-	for truth := range c.counts {
-		if rows := c.Total(truth); rows > 0 {
-			if present++; truth < len(c.classes) {
-				sum += float64(c.Count(truth, truth)) / float64(rows)
+func (t *Tally) classScore(m Metric) float64 {
+	present, chosen, right := make([]float64, len(t.confusion)), make([]float64, len(t.confusion)), make([]float64, len(t.confusion))
+	for truth, row := range t.confusion {
+		for predicted, w := range row {
+			present[truth] += w
+			chosen[predicted] += w
+			if truth == predicted {
+				right[truth] = w
 			}
 		}
 	}
-	return sum / float64(max(1, present))
+	var sum, count float64
+	for c := range t.confusion {
+		switch {
+		case m == Accuracy:
+			sum, count = sum+right[c], count+present[c]
+		case m == BalancedAccuracy && present[c] > 0:
+			sum, count = sum+right[c]/present[c], count+1
+		case m == F1 && present[c]+chosen[c] > 0:
+			sum, count = sum+2*right[c]/(present[c]+chosen[c]), count+1
+		}
+	}
+	return sum / count
 }
 
-// Errors gathers the errors of numeric predictions. The zero value is empty.
-//
-// It keeps lengths rather than sums of squares, and updates the mean as Welford does, so that
-// neither a large offset nor an extreme unit costs accuracy.
-type Errors struct {
-	rows             int
-	mean, absolute   float64 // of the targets, and of |error|
-	residual, spread float64 // the lengths of the errors, and of the targets less their mean
+// A mean is a running weighted mean.
+type mean struct{ value, weight float64 }
+
+func (m *mean) add(v, weight float64) {
+	if weight > 0 {
+		m.weight += weight
+		m.value += (v - m.value) * (weight / m.weight)
+	}
 }
 
-// Add counts one row.
-func (e *Errors) Add(truth, predicted float64) {
-	e.rows++
-	n, step := float64(e.rows), truth-e.mean
-	e.mean += step / n
-	e.spread = math.Hypot(e.spread, step*math.Sqrt((n-1)/n))
-	e.residual = math.Hypot(e.residual, truth-predicted)
-	e.absolute += (math.Abs(truth-predicted) - e.absolute) / n
+func (m *mean) result() float64 {
+	if m.weight == 0 {
+		return math.NaN()
+	}
+	return m.value
 }
 
-// Rows returns the number of rows counted.
-func (e *Errors) Rows() int { return e.rows }
+// A spread is a running mean, and the length of the values less that mean.
+type spread struct {
+	mean
+	length float64
+}
 
-// RMSE returns the root of the mean squared error.
-func (e *Errors) RMSE() float64 { return e.residual / math.Sqrt(float64(max(1, e.rows))) }
-
-// MAE returns the mean absolute error.
-func (e *Errors) MAE() float64 { return e.absolute }
-
-// R2 returns 1 − Σ error² / Σ (target − mean)², and whether the targets vary enough to define it.
-func (e *Errors) R2() (r2 float64, ok bool) {
-	ratio := e.residual / e.spread
-	r2 = 1 - ratio*ratio
-	return r2, math.Abs(r2) <= math.MaxFloat64
+// add returns the old length and the new value's part, each as a share of the new length.
+func (s *spread) add(v, weight float64) (old, part float64) {
+	if weight > 0 {
+		part = (v - s.value) * math.Sqrt(weight*(s.weight/(s.weight+weight)))
+	}
+	s.mean.add(v, weight)
+	old, s.length = s.length, math.Hypot(s.length, part)
+	if s.length == 0 {
+		return 0, 0
+	}
+	return old / s.length, part / s.length
 }

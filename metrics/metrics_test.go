@@ -3,39 +3,86 @@ package metrics_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"testing"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/metrics"
 )
 
-func ExampleConfusion() {
-	c := metrics.NewConfusion([]string{"-1", "+1"})
+func ExampleTally() {
+	t := metrics.NewTally([]string{"-1", "+1"})
 	for _, label := range []string{"1", "1.0", "+1", "-1"} {
-		c.Add(label, 1)
+		t.AddClass(t.Class(label), 1, 1)
 	}
-	fmt.Println(c.Accuracy(), c.BalancedAccuracy(), c.Count(0, 1))
-	c.Add("7", 0)
-	fmt.Println(c.Accuracy(), c.Total(2))
+	fmt.Println(t.Score(metrics.Accuracy))
+	fmt.Println(t.Score(metrics.BalancedAccuracy))
+	t.AddClass(t.Class("7"), 0, 1)
+	fmt.Println(t.Score(metrics.Accuracy))
+	fmt.Println(t.Count(2, 0), t.Weight())
 	// Output:
-	// 0.75 0.5 1
-	// 0.6 1
+	// 0.75 true
+	// 0.5 true
+	// 0.6 true
+	// 1 5
+}
+
+func expect(t *testing.T, tally *metrics.Tally, m metrics.Metric, want, tolerance float64) {
+	t.Helper()
+	if got, ok := tally.Score(m); !ok || !(math.Abs(got-want) <= tolerance*want) {
+		t.Errorf("%s is %v, want %v", m, got, want)
+	}
+}
+
+func TestWeightedClasses(t *testing.T) {
+	tally := metrics.NewTally([]string{"a", "b"})
+	for i, p := range []float64{0.8, 0.2, 0.8, 0.4} {
+		class, weight := i/2, []float64{1, 3, 1, 1}[i]
+		tally.AddClass(class, int(math.Round(p)), weight)
+		tally.AddDecision(class, p, weight)
+		tally.AddProbabilities(class, []float64{1 - p, p}, weight)
+	}
+	for m, want := range map[metrics.Metric]float64{
+		metrics.Accuracy: 4.0 / 6, metrics.BalancedAccuracy: (0.75 + 0.5) / 2, metrics.F1: (0.75 + 0.5) / 2, metrics.AUC: 6.5 / 8,
+		metrics.LogLoss: -math.Log(0.2*0.8*0.8*0.8*0.8*0.4) / 6, metrics.Brier: (0.64 + 4*0.04 + 0.36) / 6,
+	} {
+		expect(t, tally, m, want, 1e-14)
+		if _, ok := metrics.NewTally([]string{"a", "b"}).Score(m); ok {
+			t.Errorf("no rows have a %s", m)
+		}
+	}
 }
 
 func TestErrorsInAnyUnitAndOffset(t *testing.T) {
+	truths, predicted, weights := []float64{5, 0, 10, 20}, []float64{9, 0, 7, 24}, []float64{0, 1, 2, 1}
+	correlation := stat.Correlation(truths, predicted, weights)
 	for _, c := range []struct{ unit, offset float64 }{{1, 0}, {1e-200, 0}, {1e200, 0}, {1, 1e9}} {
-		var e metrics.Errors
-		// The errors are 0, 3 and −4; the targets lie 10 apart.
-		for _, pair := range [][2]float64{{0, 0}, {10, 7}, {20, 24}} {
-			e.Add(pair[0]*c.unit+c.offset, pair[1]*c.unit+c.offset)
+		tally := metrics.NewTally(nil)
+		for i, w := range weights {
+			tally.AddValue(truths[i]*c.unit+c.offset, predicted[i]*c.unit+c.offset, w)
 		}
-		r2, ok := e.R2()
-		if off := math.Abs(e.RMSE()/c.unit-5/math.Sqrt(3)) + math.Abs(e.MAE()/c.unit-7.0/3) + math.Abs(r2-0.875); !ok || !(off < 1e-14) {
-			t.Errorf("%+v: RMSE %v, MAE %v, R² %v", c, e.RMSE(), e.MAE(), r2)
+		// A mean near 1e9 is rounded by 1e-7, on a spread of 10.
+		for m, want := range map[metrics.Metric]float64{
+			metrics.RMSE: math.Sqrt(34.0/4) * c.unit, metrics.MAE: 2.5 * c.unit, metrics.R2: 1 - 34.0/200, metrics.SquaredCorrelation: correlation * correlation,
+		} {
+			expect(t, tally, m, want, 1e-14+1e-16*c.offset)
 		}
 	}
-	var constant metrics.Errors
-	constant.Add(1, 2)
-	if _, ok := constant.R2(); ok {
+	constant := metrics.NewTally(nil)
+	constant.AddValue(1, 2, 1)
+	if _, ok := constant.Score(metrics.R2); ok {
 		t.Error("a constant target has no R²")
 	}
+}
+
+func TestAreaOfMoreRowsThanAreKept(t *testing.T) {
+	rng, tally := rand.New(rand.NewPCG(1, 2)), metrics.NewTally([]string{"a", "b"})
+	// With a density of 2v for class 1 and a uniform one for class 0, the area is 2/3.
+	const n = 200_000
+	for _, i := range rng.Perm(n) {
+		tally.AddDecision(0, (float64(i)+0.5)/n, 1)
+		tally.AddDecision(1, math.Sqrt((float64(i)+0.5)/n), 0.1)
+	}
+	expect(t, tally, metrics.AUC, 2.0/3, 1e-4)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/svm"
 	"github.com/mercer-kernels/mercer/tune"
 )
@@ -39,7 +40,7 @@ func ExampleSearch() {
 
 func ExampleValidate() {
 	x, y := rings()
-	score, err := tune.Validate(context.Background(), tune.SVM(svm.Options{Cost: 10}), nil, x, y, tune.Options{Folds: 10, Metric: tune.AUC})
+	score, err := tune.Validate(context.Background(), tune.SVM(svm.Options{Cost: 10}), nil, x, y, tune.Options{Folds: 10, Metric: metrics.AUC})
 	if err != nil {
 		panic(err)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/svm"
 )
@@ -169,7 +170,7 @@ func (v *validation) record(ctx context.Context, o *svm.Outcome, m *model.Model,
 	if v.classifies != (classes != nil) || !v.classifies && outputs != 1 {
 		return errors.New("the model does not predict the kind of target that is scored")
 	}
-	p, err := m.Predict(ctx, x, model.Options{Decision: v.metric == AUC})
+	p, err := m.Predict(ctx, x, model.Options{Decision: v.metric == metrics.AUC})
 	if err != nil {
 		return err
 	}

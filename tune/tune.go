@@ -17,6 +17,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -25,9 +26,9 @@ const MaxCells = 10_000
 
 // Options adjust a cross-validation. The zero value is ready to use.
 type Options struct {
-	Folds  int // 0 means 5, or the number of rows if that is less
-	Metric Metric
-	Seed   uint64 // for the folds
+	Folds  int            // 0 means 5, or the number of rows if that is less
+	Metric metrics.Metric // empty means accuracy for classes, and RMSE for numbers
+	Seed   uint64         // for the folds
 }
 
 // A Space is what [Search] tries. The zero value searches the width of rbf and the learner's main setting.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/ridge"
 	"github.com/mercer-kernels/mercer/svm"
@@ -71,7 +72,7 @@ func TestRegressionRangesFollowTheTarget(t *testing.T) {
 			scaled[i] *= unit
 		}
 		r := search(t, SVM(svm.Options{Type: svm.SVR}), Space{}, x, data.Numbers(scaled), Options{Folds: 3})
-		if r.Best.Metric != RMSE || r.Best.Value > 0.2*unit {
+		if r.Best.Metric != metrics.RMSE || r.Best.Value > 0.2*unit {
 			t.Errorf("in units of %v: %+v", unit, r.Best)
 		}
 	}
@@ -82,7 +83,7 @@ func TestSharingChangesNoScore(t *testing.T) {
 	x, _, y := waves(90, 10)
 	opts := svm.Options{Tolerance: 1e-6, Scale: data.ScaleStandard, Weights: slices.Repeat([]float64{1, 0, 3}, 30)}
 	space := Space{kernels("rbf", "poly(degree=d)"), []Axis{{"cost", []float64{10, 1, 10}}, {"d", []float64{2, 3}}}}
-	for _, metric := range []Metric{Accuracy, AUC} {
+	for _, metric := range []metrics.Metric{metrics.Accuracy, metrics.AUC} {
 		r := search(t, SVM(opts), space, x, y, Options{Metric: metric, Seed: 3})
 		if len(r.Grids[0].Cells) != 2 || len(r.Grids[1].Cells) != 4 {
 			t.Fatalf("the axes are %v and %v", r.Grids[0].Axes, r.Grids[1].Axes)
@@ -109,17 +110,17 @@ func TestRidgeScoresAreThoseOfSeparateFits(t *testing.T) {
 	for i := range words {
 		words[i] = "sign " + signs.Label(i)
 	}
-	for metric, y := range map[Metric]data.Target{RMSE: heights, AUC: data.Labels(words)} {
+	for metric, y := range map[metrics.Metric]data.Target{metrics.RMSE: heights, metrics.AUC: data.Labels(words)} {
 		opts := ridge.Options{Scale: data.ScaleStandard}
 		r := search(t, Ridge(opts), Space{}, x, y, Options{Folds: 3, Metric: metric})
-		if len(r.Grids[0].Axes) != 2 || r.Model.Summary().Settings["lambda"] != r.Best.Values["lambda"] || r.Best.loss() > map[Metric]float64{RMSE: 0.1, AUC: -0.9}[metric] {
+		if len(r.Grids[0].Axes) != 2 || r.Model.Summary().Settings["lambda"] != r.Best.Values["lambda"] || r.Best.loss() > map[metrics.Metric]float64{metrics.RMSE: 0.1, metrics.AUC: -0.9}[metric] {
 			t.Errorf("the best is %+v, on %v", r.Best, r.Grids[0].Axes)
 		}
 		for _, c := range r.Grids[0].Cells[14:21] {
 			plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
 				opts.Lambda = c.Values["lambda"]
 				return ridge.Fit(ctx, k, set.Rows, set.Target, opts)
-			}, CustomOptions{Classify: metric == AUC})
+			}, CustomOptions{Classify: metric == metrics.AUC})
 			// A path is good to about four digits, and one pair of rows that changes places moves the AUC by 0.002.
 			if want, err := Validate(t.Context(), plain, c.Kernel, x, y, Options{Folds: 3, Metric: metric}); err != nil || !(math.Abs(c.Value-want.Value) < 3e-3) {
 				t.Errorf("at %v: got %+v, want %+v, %v", c.Values, c.Score, want, err)
@@ -140,25 +141,11 @@ func TestEdgesAndFailedCells(t *testing.T) {
 	}
 }
 
-func TestMetrics(t *testing.T) {
-	classes := truth{counts: []float64{1, 3, 1, 1}, classes: []string{"a", "b"}, class: []int{0, 0, 1, 1}}
-	numbers := truth{counts: classes.counts, values: []float64{0, 2, 4, 2}}
-	outcome := &svm.Outcome{Class: []int{1, 0, 1, 0}, Values: []float64{2, 1, 2, 0}}
-	for metric, want := range map[Metric]float64{
-		Accuracy: 4.0 / 6, BalancedAccuracy: (3.0/4 + 1.0/2) / 2, F1: (6.0/8 + 2.0/4) / 2, AUC: (0.5 + 3) / 8,
-		RMSE: math.Sqrt(15.0 / 6), MAE: 9.0 / 6, R2: 1 - 15.0/8,
-	} {
-		against := classes
-		if metric.IsError() || metric == R2 {
-			against = numbers
-		}
-		against.metric = metric
-		if got := against.measure(outcome, []int{0, 1, 2, 3}); math.Abs(got-want) > 1e-14 {
-			t.Errorf("%s is %v, want %v", metric, got, want)
-		}
-	}
-	classes.metric = Accuracy // The folds score 3/4 and 1/2.
-	if s, err := classes.judge(outcome, [][]int{{0, 1}, {2, 3}}); err != nil || math.Abs(s.Spread-math.Sqrt2/8) > 1e-14 {
+func TestSpreadIsThatOfTheFolds(t *testing.T) {
+	// The folds score 3/4 and 1/2.
+	classes := truth{metric: metrics.Accuracy, counts: []float64{1, 3, 1, 1}, classes: []string{"a", "b"}, class: []int{0, 0, 1, 1}}
+	s, err := classes.judge(&svm.Outcome{Class: []int{1, 0, 1, 0}}, [][]int{{0, 1}, {2, 3}})
+	if err != nil || s.Value != 4.0/6 || math.Abs(s.Spread-math.Sqrt2/8) > 1e-14 {
 		t.Errorf("got %+v, %v", s, err)
 	}
 }
@@ -183,8 +170,8 @@ func TestRefusals(t *testing.T) {
 		"rename the parameter":  {space: Space{Kernels: kernels("rbf(gamma=cost)")}},
 		"no cell of the grid":   {space: Space{Kernels: kernels("log(-t)")}},
 		"into 21 folds":         {opts: Options{Folds: 21}},
-		"rmse does not suit":    {opts: Options{Metric: RMSE}},
-		"auc is undefined":      {opts: Options{Metric: AUC, Folds: 20}},
+		"rmse does not suit":    {opts: Options{Metric: metrics.RMSE}},
+		"auc is undefined":      {opts: Options{Metric: metrics.AUC, Folds: 20}},
 		"one-class has no":      {Options: svm.Options{Type: svm.OneClass}},
 		"over the budget":       {Options: svm.Options{Memory: 1000}},
 	} {

@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"math"
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -18,12 +17,11 @@ const fewClasses = 12
 type score struct {
 	model                   *model.Model
 	rows, dropped, outliers int
-	confusion               *metrics.Confusion
-	errors                  metrics.Errors
+	tally                   *metrics.Tally
 }
 
 func newScore(m *model.Model) *score {
-	return &score{model: m, confusion: metrics.NewConfusion(m.Classes())}
+	return &score{model: m, tally: metrics.NewTally(m.Classes())}
 }
 
 func (s *score) add(set *data.Set, p *model.Predictions) {
@@ -39,10 +37,10 @@ func (s *score) add(set *data.Set, p *model.Predictions) {
 	for i := range set.Target.Len() {
 		if p.Class != nil {
 			if label := set.Target.Label(i); label != "" {
-				s.confusion.Add(label, p.Class[i])
+				s.tally.AddClass(s.tally.Class(label), p.Class[i], 1)
 			}
 		} else if truth, ok := set.Target.Value(i); ok && s.model.Outputs() == 1 {
-			s.errors.Add(truth, p.Values[i])
+			s.tally.AddValue(truth, p.Values[i], 1)
 		}
 	}
 }
@@ -68,29 +66,32 @@ type predictReport struct {
 func (s *score) report() predictReport {
 	r := predictReport{Rows: s.rows, Dropped: s.dropped}
 	classes := s.model.Classes()
-	unknown := s.confusion.Total(len(classes))
+	unknown := 0
+	for predicted := range classes {
+		unknown += int(s.tally.Count(len(classes), predicted))
+	}
 	if s.model.Readout() == model.Inlier {
 		if r.Outliers = &s.outliers; unknown > 0 {
 			return r // The labels are not those of inliers and outliers.
 		}
 	}
-	if c := s.confusion; c.Rows() > 0 {
-		r.Scored, r.Accuracy, r.BalancedAccuracy, r.UnknownLabels = c.Rows(), new(c.Accuracy()), new(c.BalancedAccuracy()), unknown
-		if len(classes) <= fewClasses {
-			r.Classes, r.Confusion = classes, make([][]int, len(classes))
-			for truth := range classes {
-				for predicted := range classes {
-					r.Confusion[truth] = append(r.Confusion[truth], c.Count(truth, predicted))
-				}
-			}
+	figure := func(m metrics.Metric) *float64 {
+		if v, ok := s.tally.Score(m); ok {
+			return &v
 		}
+		return nil
 	}
-	if e := s.errors; e.Rows() > 0 {
-		if r.Scored = e.Rows(); e.RMSE() <= math.MaxFloat64 {
-			r.RMSE, r.MAE = new(e.RMSE()), new(e.MAE())
-		}
-		if r2, ok := e.R2(); ok {
-			r.R2 = &r2
+	r.Scored, r.UnknownLabels = int(s.tally.Weight()), unknown
+	r.Accuracy, r.BalancedAccuracy = figure(metrics.Accuracy), figure(metrics.BalancedAccuracy)
+	if r.RMSE = figure(metrics.RMSE); r.RMSE != nil {
+		r.MAE, r.R2 = figure(metrics.MAE), figure(metrics.R2)
+	}
+	if r.Accuracy != nil && len(classes) <= fewClasses {
+		r.Classes, r.Confusion = classes, make([][]int, len(classes))
+		for truth := range classes {
+			for predicted := range classes {
+				r.Confusion[truth] = append(r.Confusion[truth], int(s.tally.Count(truth, predicted)))
+			}
 		}
 	}
 	return r

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
@@ -18,7 +19,7 @@ import (
 // validationFlags holds the flags of a cross-validation.
 type validationFlags struct {
 	folds  int
-	metric tune.Metric
+	metric metrics.Metric
 }
 
 func (f *validationFlags) register(cmd *cobra.Command) {
@@ -28,11 +29,11 @@ func (f *validationFlags) register(cmd *cobra.Command) {
 		}
 		return nil
 	})
-	var metrics []option[tune.Metric]
-	for _, m := range tune.Metrics() {
-		metrics = append(metrics, option[tune.Metric]{string(m), m})
+	var choices []option[metrics.Metric]
+	for _, m := range []metrics.Metric{metrics.Accuracy, metrics.BalancedAccuracy, metrics.F1, metrics.AUC, metrics.RMSE, metrics.MAE, metrics.R2} {
+		choices = append(choices, option[metrics.Metric]{string(m), m})
 	}
-	choiceFlag(cmd, &f.metric, "metric", "how to score the folds (default accuracy or rmse)", metrics...)
+	choiceFlag(cmd, &f.metric, "metric", "how to score the folds (default accuracy or rmse)", choices...)
 }
 
 func (f *validationFlags) options(t *training) tune.Options {

@@ -1,27 +1,31 @@
 package compat
 
-// A score gathers LIBSVM's figures for some predictions. It updates the means as Welford does,
-// so that a large offset costs no accuracy.
+import "github.com/mercer-kernels/mercer/metrics"
+
+// A score gathers LIBSVM's figures for some predictions, which are numbers even for a classifier.
 type score struct {
-	rows, correct   int
-	squares         float64 // of the errors
-	truth, guess    float64 // means
-	tt, gg, crossed float64 // sums of products of the deviations from those
+	metrics.Tally
+	rows, correct int
 }
 
 func (s *score) add(truths, guesses []float64) {
+	s.rows += len(truths)
 	for i, truth := range truths {
-		guess := guesses[i]
-		if s.rows++; guess == truth {
+		s.AddValue(truth, guesses[i], 1)
+		if guesses[i] == truth {
 			s.correct++
 		}
-		dt, dg := truth-s.truth, guess-s.guess
-		s.truth, s.guess = s.truth+dt/float64(s.rows), s.guess+dg/float64(s.rows)
-		s.tt, s.gg, s.crossed = s.tt+dt*(truth-s.truth), s.gg+dg*(guess-s.guess), s.crossed+dt*(guess-s.guess)
-		s.squares += (guess - truth) * (guess - truth)
 	}
 }
 
-func (s *score) percent() string     { return short(100 * float64(s.correct) / float64(s.rows)) }
-func (s *score) meanSquare() string  { return short(s.squares / float64(s.rows)) }
-func (s *score) correlation() string { return short(s.crossed / s.tt * (s.crossed / s.gg)) }
+func (s *score) percent() string { return short(100 * float64(s.correct) / float64(s.rows)) }
+
+func (s *score) meanSquare() string {
+	rmse, _ := s.Score(metrics.RMSE)
+	return short(rmse * rmse)
+}
+
+func (s *score) correlation() string {
+	squared, _ := s.Score(metrics.SquaredCorrelation)
+	return short(squared)
+}

@@ -141,11 +141,11 @@ func (t *trainer) newJob(y []float64) *job {
 	}
 	if t.kind.Regresses() {
 		// The tolerance is in the target's units, so targets much smaller than it would not be fitted at all.
-		var errs metrics.Errors
+		var errs metrics.Tally
 		for _, v := range y {
-			errs.Add(v, y[0])
+			errs.AddValue(v, y[0], 1)
 		}
-		if spread := errs.RMSE(); spread > 0 {
+		if spread, _ := errs.Score(metrics.RMSE); spread > 0 {
 			j.Tolerance *= min(1, spread)
 		}
 	}

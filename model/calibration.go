@@ -59,6 +59,20 @@ func (c *Calibration) numbers() []float64 {
 	return slices.Concat([]float64{c.Laplace}, c.Slopes, c.Offsets, c.Marks)
 }
 
+var calibrationSection = section{
+	tag: "PROB", check: (*Parts).checkCalibration,
+	write: func(p *Parts, emit func([]byte)) error {
+		if p.Calibration != nil {
+			emit(p.Calibration.encode())
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) (err error) {
+		d.Calibration, err = decodeCalibration(payload)
+		return err
+	},
+}
+
 // encode gives the numbers of slopes and of marks, then the Laplace scale, slopes, offsets and marks.
 func (c *Calibration) encode() []byte {
 	return appendFloats(little.AppendUint32(little.AppendUint32(nil, uint32(len(c.Slopes))), uint32(len(c.Marks))), c.numbers())

@@ -1,13 +1,11 @@
 package model
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"slices"
 
@@ -19,18 +17,33 @@ import (
 	"github.com/mercer-kernels/mercer/model/svmfile"
 )
 
-// The tags of the sections.
-const (
-	headTag   = "HEAD"
-	schemaTag = "SCHM"
-	pointsTag = "PNTS"
-	biasTag   = "BIAS"
-	termTag   = "TERM" // one for each term
-	labelTag  = "LABL" // one for each class
+// A section is how one of a model's parts is checked, saved and loaded.
+type section struct {
+	// tag has four letters. A release refuses a tag that it does not know, unless that starts in lower case.
+	tag      string
+	required bool
+	repeats  bool
+	// write hands over each of its payloads, and none if the model lacks the part.
+	write func(p *Parts, emit func(payload []byte)) error
+	// read is given each payload, which it may keep.
+	read func(d *decoding, payload []byte) error
+	// check, if not nil, tells whether the part fits the others.
+	check func(p *Parts) error
+}
 
-	calibrationTag = "PROB" // optional
-	varianceTag    = "VARI" // optional
-)
+// sections are all that a file can have, in the order of writing.
+var sections = []section{
+	headSection, schemaSection, pointsSection, biasSection, termSection, labelSection,
+	calibrationSection,
+	varianceSection,
+}
+
+// A decoding is a model while it is read.
+type decoding struct {
+	Parts
+	version  uint32
+	fileSize int64 // or 0 if that is not known
+}
 
 // head is the JSON object in a file's first section.
 type head struct {
@@ -38,9 +51,105 @@ type head struct {
 	Readout     Readout `json:"readout"`
 	Float32     bool    `json:"float32"`
 	SingleError float64 `json:"float32_error,omitempty"`
+	Terms       int64   `json:"terms"`
 
 	Names    []string        `json:"names,omitempty"`
 	Features *basis.Explicit `json:"explicit,omitempty"`
+}
+
+var headSection = section{
+	tag: "HEAD", required: true, check: (*Parts).checkReadout,
+	write: one(func(p *Parts) ([]byte, error) {
+		return json.Marshal(head{p.Summary, p.Readout, p.Precision == gram.Single, p.SingleError, int64(len(p.Terms)), p.Names, p.Features})
+	}),
+	read: func(d *decoding, payload []byte) (err error) {
+		var h head
+		if err := json.Unmarshal(payload, &h); err != nil {
+			return err
+		}
+		d.Summary, d.Readout, d.Names, d.Features, d.SingleError = h.Summary, h.Readout, h.Names, h.Features, h.SingleError
+		if h.Float32 {
+			d.Precision = gram.Single
+		}
+		d.Terms = slices.Grow(d.Terms, int(max(0, min(h.Terms, d.fileSize/(headSize+placeSize)))))
+		d.Kernel, err = kernel.Parse(h.Kernel)
+		return err
+	},
+}
+
+var schemaSection = section{
+	tag: "SCHM", required: true,
+	write: one(func(p *Parts) ([]byte, error) { return p.Schema.AppendBinary(nil) }),
+	read: func(d *decoding, payload []byte) (err error) {
+		d.Schema, err = data.DecodeSchema(payload)
+		return err
+	},
+}
+
+var pointsSection = section{
+	tag: "PNTS", required: true,
+	write: one(func(p *Parts) ([]byte, error) { return p.Points.AppendBinary(nil) }),
+	read: func(d *decoding, payload []byte) (err error) {
+		d.Points, err = data.DecodeRows(payload)
+		return err
+	},
+}
+
+var biasSection = section{
+	tag: "BIAS", required: true,
+	write: one(func(p *Parts) ([]byte, error) { return appendFloats([]byte{}, p.Bias), nil }),
+	read: func(d *decoding, payload []byte) (err error) {
+		d.Bias, err = decodeFloats(payload)
+		return err
+	},
+}
+
+// placeSize is the length of a term's output and first point.
+const placeSize = 8
+
+var termSection = section{
+	tag: "TERM", repeats: true, check: (*Parts).checkTerms,
+	write: func(p *Parts, emit func([]byte)) error {
+		var b []byte
+		for _, term := range p.Terms {
+			b = appendFloats(little.AppendUint32(little.AppendUint32(b[:0], uint32(term.Output)), uint32(term.From)), term.Weights)
+			emit(b)
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) error {
+		numbers, err := decodeFloats(payload)
+		if err != nil || len(payload) < placeSize {
+			return errOddLength
+		}
+		d.Terms = append(d.Terms, gram.Term{Output: int(little.Uint32(payload)), From: int(little.Uint32(payload[4:])), Weights: numbers[placeSize/8:]})
+		return nil
+	},
+}
+
+var labelSection = section{
+	tag: "LABL", repeats: true,
+	write: func(p *Parts, emit func([]byte)) error {
+		for _, label := range p.Classes {
+			emit([]byte(label))
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) error {
+		d.Classes = append(d.Classes, string(payload))
+		return nil
+	},
+}
+
+// one is the write of a section that occurs once, or not at all if encode returns nil for an optional part.
+func one(encode func(*Parts) ([]byte, error)) func(*Parts, func([]byte)) error {
+	return func(p *Parts, emit func([]byte)) error {
+		payload, err := encode(p)
+		if err == nil && payload != nil {
+			emit(payload)
+		}
+		return err
+	}
 }
 
 // Save writes the model to a file, which it replaces atomically.
@@ -53,28 +162,16 @@ func (m *Model) Save(path string) error {
 
 // WriteTo writes the model in the format that [Read] reads.
 func (m *Model) WriteTo(w io.Writer) (int64, error) {
-	p := &m.parts
-	header, headErr := json.Marshal(head{p.Summary, p.Readout, p.Precision == gram.Single, p.SingleError, p.Names, p.Features})
-	schema, schemaErr := p.Schema.AppendBinary(nil)
-	points, pointsErr := p.Points.AppendBinary(nil)
-	if err := errors.Join(headErr, schemaErr, pointsErr); err != nil {
-		return 0, err
+	if w == nil {
+		return 0, errors.New("the writer is nil")
 	}
-	sections := []section{{headTag, header}, {schemaTag, schema}, {pointsTag, points}, {biasTag, appendFloats(nil, p.Bias)}}
-	for _, term := range p.Terms {
-		place := little.AppendUint32(little.AppendUint32(nil, uint32(term.Output)), uint32(term.From))
-		sections = append(sections, section{termTag, appendFloats(place, term.Weights)})
+	f := newFileWriter(w)
+	for _, s := range sections {
+		if err := s.write(&m.parts, func(payload []byte) { f.section(s.tag, payload) }); err != nil {
+			return 0, err
+		}
 	}
-	for _, label := range p.Classes {
-		sections = append(sections, section{labelTag, []byte(label)})
-	}
-	if p.Calibration != nil {
-		sections = append(sections, section{calibrationTag, p.Calibration.encode()})
-	}
-	if p.Variance != nil {
-		sections = append(sections, section{varianceTag, p.Variance.encode()})
-	}
-	return writeSections(w, sections)
+	return f.close()
 }
 
 // Load reads the model in a file, which may also be one of LIBSVM's.
@@ -84,11 +181,7 @@ func Load(path string) (*Model, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var size int64
-	if info, err := f.Stat(); err == nil {
-		size = info.Size()
-	}
-	m, err := read(f, size)
+	m, err := Read(f)
 	if _, named := errors.AsType[*fs.PathError](err); err != nil && !named {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -96,106 +189,82 @@ func Load(path string) (*Model, error) {
 }
 
 // Read reads a model, which must be all that r holds.
-func Read(r io.Reader) (*Model, error) { return read(r, 0) }
-
-// read takes memory for the likely size only once the start has shown that r holds a model.
-func read(r io.Reader, size int64) (*Model, error) {
+func Read(r io.Reader) (*Model, error) {
 	const glance = 100
-	var file bytes.Buffer
-	if _, err := file.ReadFrom(io.LimitReader(r, glance)); err != nil {
-		return nil, err
+	if r == nil {
+		return nil, errors.New("the reader is nil")
 	}
-	if start := file.Bytes(); !bytes.HasPrefix(start, []byte(magic)) && !svmfile.Detect(start) {
+	f := newFileReader(r, sizeOf(r))
+	start, err := f.in.Peek(glance)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case svmfile.Detect(start):
+		text, err := io.ReadAll(f.in)
+		if err != nil {
+			return nil, err
+		}
+		return decodeLIBSVM(text)
+	case string(start[:min(len(start), len(magic))]) != magic:
 		return nil, ErrNotModel
 	}
-	file.Grow(int(size) + bytes.MinRead)
-	if _, err := file.ReadFrom(r); err != nil {
+	m, err := decode(f)
+	// Damage explains any other fault.
+	if err := f.verify(); err != nil {
 		return nil, err
 	}
-	return decode(file.Bytes())
+	return m, err
 }
 
-func decode(file []byte) (*Model, error) {
-	if svmfile.Detect(file) {
-		return decodeLIBSVM(file)
+// sizeOf returns the most bytes that r can give, or 0 if it does not tell.
+func sizeOf(r io.Reader) int64 {
+	switch r := r.(type) {
+	case interface{ Len() int }:
+		return int64(r.Len())
+	case fs.File:
+		if info, err := r.Stat(); err == nil {
+			return info.Size()
+		}
 	}
-	sections, err := readSections(file)
-	if err != nil {
+	return 0
+}
+
+func decode(f *fileReader) (m *Model, err error) {
+	d, seen := &decoding{fileSize: f.size}, make([]bool, len(sections))
+	if d.version, err = f.version(); err != nil {
 		return nil, err
 	}
-	parts, err := decodeParts(sections)
+	for f.more() {
+		tag, payload, err := f.next()
+		if err != nil {
+			return nil, err
+		}
+		switch i := slices.IndexFunc(sections, func(s section) bool { return s.tag == string(tag[:]) }); {
+		case i < 0 && (d.version == 1 || tag[0] >= 'a'):
+		case i < 0:
+			return nil, fmt.Errorf("the model file has a section %q, which this release does not know: upgrade mercer", string(tag[:]))
+		case seen[i] && !sections[i].repeats:
+			return nil, invalid(fmt.Errorf("it has two sections %s", sections[i].tag))
+		default:
+			seen[i] = true
+			if err := sections[i].read(d, payload); err != nil {
+				return nil, invalid(err)
+			}
+		}
+	}
+	for i, s := range sections {
+		if s.required && !seen[i] {
+			return nil, invalid(fmt.Errorf("it has no section %s", s.tag))
+		}
+	}
 	// Rows without columns take no room in the file, but would in memory.
-	if err == nil && parts.Points.Len() > len(file) {
-		err = errors.New("it has more points than coefficients")
+	if int64(d.Points.Len()) > f.read {
+		return nil, invalid(errors.New("it has more points than coefficients"))
 	}
-	if err == nil {
-		var m *Model
-		if m, err = New(parts); err == nil {
-			return m, nil
-		}
+	if m, err = New(d.Parts); err != nil {
+		return nil, invalid(err)
 	}
-	return nil, fmt.Errorf("the model file is not valid: %w", err)
+	return m, nil
 }
 
-func decodeParts(sections map[string][][]byte) (p Parts, err error) {
-	for _, tag := range []string{headTag, schemaTag, pointsTag, biasTag} {
-		if len(sections[tag]) != 1 {
-			return p, fmt.Errorf("it has %d sections %s", len(sections[tag]), tag)
-		}
-	}
-	var h head
-	if err := json.Unmarshal(sections[headTag][0], &h); err != nil {
-		return p, err
-	}
-	p.Summary, p.Readout, p.Names, p.Features, p.SingleError = h.Summary, h.Readout, h.Names, h.Features, h.SingleError
-	if h.Float32 {
-		p.Precision = gram.Single
-	}
-	var faults [4]error
-	p.Kernel, faults[0] = kernel.Parse(h.Kernel)
-	p.Schema, faults[1] = data.DecodeSchema(sections[schemaTag][0])
-	p.Points, faults[2] = data.DecodeRows(sections[pointsTag][0])
-	p.Bias, faults[3] = decodeFloats(sections[biasTag][0])
-	for _, payload := range sections[termTag] {
-		weights, err := decodeFloats(payload)
-		if err != nil || len(weights) == 0 { // the first eight bytes are the term's place
-			return p, errOddLength
-		}
-		p.Terms = append(p.Terms, gram.Term{Output: int(little.Uint32(payload)), From: int(little.Uint32(payload[4:])), Weights: weights[1:]})
-	}
-	for _, payload := range sections[varianceTag] {
-		if p.Variance, err = decodeVariance(payload); err != nil {
-			return p, err
-		}
-	}
-	for _, payload := range sections[calibrationTag] {
-		if p.Calibration, err = decodeCalibration(payload); err != nil {
-			return p, err
-		}
-	}
-	for _, label := range sections[labelTag] {
-		p.Classes = append(p.Classes, string(label))
-	}
-	return p, errors.Join(faults[:]...)
-}
-
-var errOddLength = errors.New("a section of numbers has the wrong length")
-
-func appendFloats(b []byte, values []float64) []byte {
-	b = slices.Grow(b, 8*len(values))
-	for _, v := range values {
-		b = little.AppendUint64(b, math.Float64bits(v))
-	}
-	return b
-}
-
-func decodeFloats(b []byte) ([]float64, error) {
-	if len(b)%8 != 0 {
-		return nil, errOddLength
-	}
-	values := make([]float64, len(b)/8)
-	for i := range values {
-		values[i] = math.Float64frombits(little.Uint64(b[8*i:]))
-	}
-	return values, nil
-}
+func invalid(cause error) error { return fmt.Errorf("the model file is not valid: %w", cause) }

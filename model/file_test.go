@@ -9,12 +9,16 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -108,4 +112,37 @@ func everything(m *model.Model) model.Options {
 
 func numbers(p *model.Predictions) []float64 {
 	return slices.Concat(p.Values, p.Probabilities, p.Std, p.Lower, p.Upper)
+}
+
+func TestUnknownSectionsAreSkippedOnlyIfTheySaySo(t *testing.T) {
+	for tag, skipped := range map[string]bool{"note": true, "NEWS": false} {
+		content := append(unsealed(encode(samples()["inlier"].Model)), tag+"\x01\x00\x00\x00\x00\x00\x00\x00x"...)
+		if _, err := model.Read(bytes.NewReader(sealed(content))); (err == nil) != skipped || err != nil && !strings.Contains(err.Error(), "upgrade") {
+			t.Errorf("%s: %v", tag, err)
+		}
+	}
+}
+
+func TestLoadingTakesLittleMoreThanTheFile(t *testing.T) {
+	const points, outputs = 40, 20_000
+	x := must(data.FromFlat(points, 1, make([]float64, points)))
+	schema, x, err := data.Fit(x, nil, data.ScaleNone)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := model.Parts{Kernel: kernel.MustParse("exp(-r)"), Schema: schema, Points: x, Readout: model.Values, Bias: make([]float64, outputs)}
+	for o := range outputs {
+		p.Terms = append(p.Terms, gram.Term{Output: o, Weights: slices.Repeat([]float64{float64(o)}, points)})
+	}
+	file := encode(must(model.New(p)))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	m := must(model.Read(bytes.NewReader(file)))
+	runtime.ReadMemStats(&after)
+	if taken := float64(after.TotalAlloc-before.TotalAlloc) / float64(len(file)); taken > 1.4 {
+		t.Errorf("loading takes %.2f times the file", taken)
+	}
+	if piped := must(model.Read(iotest.HalfReader(bytes.NewReader(file)))); !bytes.Equal(encode(piped), file) || !bytes.Equal(encode(m), file) {
+		t.Error("the model changes when it is loaded")
+	}
 }

@@ -12,6 +12,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
@@ -92,10 +93,9 @@ type Parts struct {
 // A Model predicts.
 type Model struct {
 	parts Parts
+	bytes int64 // that its points and terms take
 
-	build       sync.Once
-	expansion   expansion
-	buildErr    error
+	expansion   lazy[expansion]
 	buildScreen sync.Once
 	screen      expansion
 	posterior   lazyPosterior
@@ -107,11 +107,22 @@ func New(parts Parts) (*Model, error) {
 	if parts.Kernel == nil || parts.Schema == nil || parts.Points == nil {
 		return nil, errors.New("a model needs a kernel, a schema and points")
 	}
-	if err := errors.Join(parts.Kernel.CheckBound(), parts.checkReadout(), parts.checkTerms(), parts.checkCalibration(), parts.checkVariance()); err != nil {
+	if err := parts.Kernel.CheckBound(); err != nil {
 		return nil, err
 	}
+	for _, s := range sections {
+		if s.check == nil {
+			continue
+		}
+		if err := s.check(&parts); err != nil {
+			return nil, err
+		}
+	}
 	parts.Summary.Kernel, parts.Summary.Support = parts.Kernel.String(), parts.functions()
-	m := &Model{parts: parts}
+	m := &Model{parts: parts, bytes: parts.Points.Bytes() + 8*int64(len(parts.Bias))}
+	for _, term := range parts.Terms {
+		m.bytes += int64(unsafe.Sizeof(term)) + 8*int64(len(term.Weights))
+	}
 	m.scratch.New = func() any {
 		return &rowScratch{outputs: make([]float64, m.Outputs()), votes: make([]int, len(parts.Classes))}
 	}

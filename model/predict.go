@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -22,7 +23,6 @@ const (
 
 // Options adjust [Model.Predict]. The zero value is ready to use.
 type Options struct {
-	Threads int // 0 means all
 	// Decision keeps a classifier's outputs, of which there can be one for each pair of classes.
 	Decision bool
 	// Probability asks for the probability of each class, and makes the likeliest the prediction.
@@ -60,19 +60,17 @@ type Prediction struct {
 
 // evaluator packs the points at the first prediction, so a model that is only saved never pays for it.
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
-	m.build.Do(func() {
+	return m.expansion.get(func() (expansion, error) {
 		p := &m.parts
 		if p.Features != nil {
-			m.expansion, m.buildErr = newFeatureSums(context.WithoutCancel(ctx), p)
-			return
+			return newFeatureSums(ctx, p)
 		}
-		m.expansion, m.buildErr = gram.NewExpansion(context.WithoutCancel(ctx), p.Kernel, p.Points, len(p.Bias), p.Terms, p.Precision, gram.Options{})
+		return gram.NewExpansion(ctx, p.Kernel, p.Points, len(p.Bias), p.Terms, p.Precision)
 	})
-	return m.expansion, m.buildErr
 }
 
 // Predict evaluates the model on unscaled rows, whose columns it matches as [data.Schema.Apply] does.
-// A row's result depends neither on the other rows nor on the thread count.
+// A row's result depends neither on the other rows nor on the context's threads and memory.
 func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predictions, error) {
 	if opts.Probability && !m.HasProbabilities() {
 		return nil, errNoProbabilities
@@ -80,7 +78,14 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	if err := m.CheckSpread(opts); err != nil {
 		return nil, err
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
+	if x == nil {
+		return nil, errors.New("the rows are nil")
+	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := resource.Take(ctx, "predicting with this model", m.bytes); err != nil {
+		return nil, err
+	}
 	x, err := m.parts.Schema.Apply(x)
 	if err != nil {
 		return nil, err
@@ -93,6 +98,16 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	keep := opts.Decision || m.parts.Readout == Values
 	if !keep {
 		batch = min(batch, max(leastBatch, batchValues/max(1, outputs)))
+		if spare := resource.Spare(ctx) / 4; 8*int64(batch)*int64(outputs) > spare {
+			batch = min(batch, 1+int(spare/8/int64(outputs)))
+		}
+	}
+	numbers := int64(batch) * int64(outputs)
+	if opts.Probability {
+		numbers += int64(x.Len()) * int64(len(m.parts.Classes))
+	}
+	if err := resource.Take(ctx, "predicting these rows", 8*numbers); err != nil {
+		return nil, err
 	}
 	if !keep && !opts.Probability && batch >= leastScreened {
 		expansion = m.voter(ctx, expansion)

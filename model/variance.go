@@ -13,7 +13,6 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 // A Variance makes a model's one output the mean of a Gaussian process, whose covariance is
@@ -61,6 +60,20 @@ func (v *Variance) clone() *Variance {
 		return nil
 	}
 	return &Variance{v.Amplitude, v.Noise, slices.Clone(v.Diagonal), slices.Clone(v.Factor)}
+}
+
+var varianceSection = section{
+	tag: "VARI", check: (*Parts).checkVariance,
+	write: func(p *Parts, emit func([]byte)) error {
+		if p.Variance != nil {
+			emit(p.Variance.encode())
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) (err error) {
+		d.Variance, err = decodeVariance(payload)
+		return err
+	},
 }
 
 // encode gives the length of the diagonal, then the amplitude, the noise, the diagonal and the factor.
@@ -176,7 +189,7 @@ func (m *Model) Covariance(ctx context.Context, x *data.Rows, opts Options) ([]f
 	if !m.HasVariance() {
 		return nil, errNoVariance
 	}
-	ctx, n := parallel.Limit(ctx, opts.Threads), x.Len()
+	n := x.Len()
 	if err := (gram.Options{}).Reserve(fmt.Sprintf("the covariance of %d rows", n), 8*int64(n)*int64(n+m.parts.functions())); err != nil || n == 0 {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/spectrum"
 )
 
@@ -51,11 +52,11 @@ func OnPoints(k *kernel.Kernel, points *data.Rows) *Basis {
 // OnFeatures returns the explicit features of a kernel.
 func OnFeatures(ctx context.Context, k *kernel.Kernel, e Explicit) (b *Basis, err error) {
 	b = &Basis{kernel: k, explicit: &e}
-	opts := features.Options{Memory: 256 * MaxSize}
+	ctx = resource.With(ctx, resource.Options{Memory: 256 * MaxSize})
 	if e.Harmonics {
-		b.features, err = features.Harmonics(ctx, k, e.Columns, e.Degree, opts)
+		b.features, err = features.Harmonics(ctx, k, e.Columns, e.Degree)
 	} else {
-		b.features, err = features.Monomials(ctx, k, e.Columns, opts)
+		b.features, err = features.Monomials(ctx, k, e.Columns)
 	}
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An IndefiniteError reports that a learner refused a kernel, which is not positive semidefinite on the training rows.
@@ -27,15 +28,14 @@ func (e *IndefiniteError) Error() string {
 	if e.Centred {
 		fault = "not valid, not even conditionally,"
 	}
-	return fmt.Sprintf("kernel %s is %s on this data, as %s: choose another kernel, or train anyway with --allow-indefinite (AllowIndefinite in Go)",
-		e.Kernel, fault, e.Witness.fault())
+	return fmt.Sprintf("kernel %s is %s on this data, as %s: choose another kernel, or allow an indefinite one", e.Kernel, fault, e.Witness.fault())
 }
 
 // Guard is the short check that every learner makes before it trains. It returns nil at once for a kernel
 // whose form proves it valid. For any other it factors the matrix of a sample of the rows, and returns
 // an [*IndefiniteError] if that refutes the kernel, or a [*gram.UndefinedError]. With conditional set,
 // it accepts a kernel that is only conditionally valid. Unlike [Rows], it can miss a fault.
-func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool, opts gram.Options) error {
+func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool, _ ...any) error {
 	// The sample grows with the rows, so that its factor stays a small part of a fit that reads the whole matrix.
 	const leastSample, mostSample, candidates, margin = 40, 384, 4, 1e-10
 	goal, prover := prove.Valid, prove.NewQuickSearch(ctx)
@@ -45,12 +45,14 @@ func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool
 	if prover.InSpace(k.Tree(), 0, nil, goal) != nil {
 		return nil
 	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	count := min(max(x.Len()/24, leastSample), mostSample)
 	pool := spread(candidates*count, x.Len())
 	if len(pool) < x.Len() {
 		x = x.Select(pool)
 	}
-	b, err := sample(ctx, k, x, count, opts)
+	b, err := sample(ctx, k, x, count)
 	if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
 		undefined.Row, undefined.Column = pool[undefined.Row], pool[undefined.Column]
 	}
@@ -68,8 +70,8 @@ func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool
 }
 
 // sample takes half of its rows from all over, and half from near the first, where a kernel of short reach shows its faults.
-func sample(ctx context.Context, k *kernel.Kernel, x *data.Rows, count int, opts gram.Options) (*block, error) {
-	m, err := gram.New(ctx, k, x, opts)
+func sample(ctx context.Context, k *kernel.Kernel, x *data.Rows, count int) (*block, error) {
+	m, err := gram.New(ctx, k, x)
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // MatrixOptions adjust [Matrix].
@@ -20,7 +19,6 @@ type MatrixOptions struct {
 	// Tolerance is the error of an entry, relative to the largest in its row and column. With 0 it is
 	// told from the entries: whether they are float32 or float64, or were written with few digits.
 	Tolerance float64
-	Resources gram.Options
 }
 
 // Matrix tells whether a ready Gram matrix is symmetric, has no negative diagonal entry and is positive
@@ -36,7 +34,9 @@ func Matrix(ctx context.Context, k *data.Rows, opts MatrixOptions) (*Report, err
 	if !(opts.Tolerance >= 0 && opts.Tolerance < 1) {
 		return nil, fmt.Errorf("the tolerance is %v, but must be at least 0 and below 1", opts.Tolerance)
 	}
-	if err := opts.Resources.Reserve(fmt.Sprintf("factoring a matrix of %d rows", n), k.Bytes()+bytesPerEntry*int64(n)*int64(n)); err != nil {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := resource.Take(ctx, fmt.Sprintf("factoring a matrix of %d rows", n), k.Bytes()+bytesPerEntry*int64(n)*int64(n)); err != nil {
 		return nil, err
 	}
 	values := linalg.NewMatrix[float64](n, n)
@@ -51,7 +51,6 @@ func Matrix(ctx context.Context, k *data.Rows, opts MatrixOptions) (*Report, err
 	if opts.Tolerance == 0 {
 		m.Relative, m.Absolute = roundingOf(values.Data)
 	}
-	ctx = parallel.Limit(ctx, opts.Resources.Threads)
 	r := &Report{Rows: n}
 	if i, j, ok := m.Symmetrise(); !ok {
 		r.Verdict, r.Witness = Invalid, &Witness{Rows: []int{i + 1, j + 1}}

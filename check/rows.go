@@ -19,14 +19,14 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Rows tells whether a kernel's Gram matrix on the rows x is positive semidefinite. Unless a proof covers
 // them, it factors the matrix. If that does not fit in memory it factors a sample, which can only refute.
 // It does not scale the rows, but fills in an omitted gamma or length from them.
-func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts gram.Options) (*Report, error) {
+func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) {
 	if k == nil {
 		return nil, errNoKernel
 	}
@@ -40,13 +40,14 @@ func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts gram.Options
 	if err != nil {
 		return nil, err
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	r, prover := &Report{Kernel: k.String(), Rows: x.Len()}, prove.NewSearch(ctx)
 	if proof := proveOnRows(prover, k, x, prove.Valid); proof != nil {
 		r.Verdict, r.Reason, r.Proof = Valid, "the kernel is proved valid on a domain that holds all of the rows", proof.Lines()
 		return r, nil
 	}
-	if err := r.factorRows(ctx, k, x, opts); err != nil {
+	if err := r.factorRows(ctx, k, x); err != nil {
 		return nil, err
 	}
 	r.ConditionallyValid = r.ConditionallyValid || r.Verdict != Valid && proveOnRows(prover, k, x, prove.Conditional) != nil
@@ -86,9 +87,9 @@ func spread(count, n int) []int {
 }
 
 // factorRows looks at a sample first, which shows most faults, and then at as many rows as fit.
-func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts gram.Options) error {
+func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows) error {
 	const sampled, leastRounding = 512, 0x1p-44
-	m, err := gram.New(ctx, k, x, opts)
+	m, err := gram.New(ctx, k, x)
 	if err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows,
 		return err
 	}
 	relative := max(leastRounding, 4*rounding.Relative[gram.Double])
-	most := min(x.Len(), max(sampled, int(math.Sqrt(float64(max(0, opts.Budget()-m.Bytes()))/bytesPerEntry))))
+	most := min(x.Len(), max(sampled, int(math.Sqrt(float64(resource.Spare(ctx))/bytesPerEntry))))
 	for _, count := range slices.Compact([]int{min(sampled, most), most}) {
 		b, err := newBlock(ctx, k, x, m, spread(count, x.Len()))
 		if err != nil {

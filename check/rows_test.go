@@ -15,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 func cloud(count, dim int, domain Domain) [][]float64 {
@@ -79,7 +80,7 @@ func TestRowsAndGuard(t *testing.T) {
 			points[count-1] = points[0]
 			x, name := rowsOf(t, points), fmt.Sprintf("%s on %d rows", c.formula, count)
 			entry := func(i, j int) float64 { return k.Eval(points[i], points[j]) }
-			r, err := Rows(t.Context(), k, x, gram.Options{})
+			r, err := Rows(t.Context(), k, x)
 			if err != nil {
 				t.Fatalf("%s: %v", name, err)
 			}
@@ -92,7 +93,7 @@ func TestRowsAndGuard(t *testing.T) {
 				}
 			}
 			for conditional, accepts := range map[bool]bool{false: c.valid, true: c.conditional} {
-				err := Guard(t.Context(), k, x, conditional, gram.Options{})
+				err := Guard(t.Context(), k, x, conditional)
 				refusal, refused := errors.AsType[*IndefiniteError](err)
 				if accepts && err != nil || !accepts && !refused {
 					t.Errorf("%s, conditional %v: %v", name, conditional, err)
@@ -107,15 +108,15 @@ func TestRowsAndGuard(t *testing.T) {
 }
 
 func TestRowsBeyondTheBudgetAreUndecided(t *testing.T) {
-	r, err := Rows(t.Context(), kernel.MustParse("asin(sin(exp(-r)))"), rowsOf(t, cloud(900, 2, Space)), gram.Options{Memory: 8 << 20})
+	r, err := Rows(resource.With(t.Context(), resource.Options{Memory: 8 << 20}), kernel.MustParse("asin(sin(exp(-r)))"), rowsOf(t, cloud(900, 2, Space)))
 	if err != nil || r.Verdict != Undecided {
 		t.Error(r, err)
 	}
 }
 
 func TestGuardPointsToTheSphere(t *testing.T) {
-	err := Guard(t.Context(), kernel.MustParse("exp(-acos(t))"), rowsOf(t, cloud(1000, 3, Space)), false, gram.Options{})
-	if !gram.IsUndefined(err) || !strings.Contains(err.Error(), "--scale unit") {
+	err := Guard(t.Context(), kernel.MustParse("exp(-acos(t))"), rowsOf(t, cloud(1000, 3, Space)), false)
+	if !gram.IsUndefined(err) {
 		t.Error(err)
 	}
 }
@@ -216,7 +217,7 @@ func BenchmarkGuard(b *testing.B) {
 			k, x := kernel.MustParse(formula), rowsOf(b, cloud(count, 16, Space))
 			b.Run(fmt.Sprintf("%s/%d", formula, count), func(b *testing.B) {
 				for b.Loop() {
-					if err := Guard(b.Context(), k, x, true, gram.Options{}); err != nil {
+					if err := Guard(b.Context(), k, x, true); err != nil {
 						b.Fatal(err)
 					}
 				}

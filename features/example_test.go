@@ -12,7 +12,7 @@ import (
 
 func ExampleMonomials() {
 	ctx := context.Background()
-	m, err := features.Monomials(ctx, kernel.MustParse("(1 + t)^2"), 2, features.Options{})
+	m, err := features.Monomials(ctx, kernel.MustParse("(1 + t)^2"), 2)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -31,7 +31,7 @@ func ExampleMonomials() {
 }
 
 func ExampleHarmonics() {
-	m, err := features.Harmonics(context.Background(), kernel.MustParse("exp(t)"), 3, 5, features.Options{})
+	m, err := features.Harmonics(context.Background(), kernel.MustParse("exp(t)"), 3, 5)
 	if err != nil {
 		log.Fatal(err)
 	}

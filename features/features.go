@@ -12,17 +12,11 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/resource"
 )
-
-// Options are the resources of a [Map]. The zero value suits the machine.
-type Options struct {
-	Threads int   // 0 means all; it never changes a result
-	Memory  int64 // in bytes; 0 means half of the machine's
-}
 
 // A Map computes features. It is immutable and safe for concurrent use.
 type Map struct {
@@ -30,7 +24,6 @@ type Map struct {
 	columns    int
 	weights    []float64 // one for each feature
 	truncation float64
-	opts       Options
 }
 
 // An expansion is a family of functions, which a map weights.
@@ -40,41 +33,26 @@ type expansion interface {
 	names(columns []string) []string
 }
 
-// A SizeError reports features that would not fit in the memory budget.
-type SizeError struct {
-	Features *big.Int
-	Rows     int   // 0 if the map itself is too large
-	Budget   int64 // in bytes
-}
-
 // bytesPerFeature allows for a weight, a name and working memory.
 const bytesPerFeature = 96
 
-func (e *SizeError) bytes() *big.Int {
-	return new(big.Int).Mul(e.Features, big.NewInt(bytesPerFeature+8*int64(e.Rows)))
-}
-
-func (e *SizeError) Error() string {
-	text := func(n *big.Int) string {
-		if n.IsInt64() {
-			return n.String()
-		}
-		return ball.Dyadic(n, 0).Text(3)
+// checkFits returns a [*resource.MemoryError] unless a map, and its features for some rows, fit in memory.
+func checkFits(ctx context.Context, features *big.Int, rows int) error {
+	count := features.String()
+	if !features.IsInt64() {
+		count = ball.Dyadic(features, 0).Text(3)
 	}
-	what := text(e.Features) + " features"
-	if e.Rows > 0 {
-		what = fmt.Sprintf("%d rows of %s", e.Rows, what)
+	job := "a map to " + count + " features"
+	if rows > 0 {
+		job += fmt.Sprintf(" on %d rows", rows)
 	}
-	return fmt.Sprintf("%s need about %s MB, which is over the budget of %d MB: lower the degree, use fewer columns, or raise --memory",
-		what, text(new(big.Int).Div(e.bytes().Add(e.bytes(), big.NewInt(1e6)), big.NewInt(1e6))), e.Budget/1e6)
-}
-
-func (o Options) reserve(features *big.Int, rows int) error {
-	e := &SizeError{features, rows, gram.Options{Memory: o.Memory}.Budget()}
-	if e.bytes().Cmp(big.NewInt(e.Budget)) > 0 {
-		return e
+	bytes := new(big.Int).Mul(features, big.NewInt(bytesPerFeature+8*int64(rows)))
+	if !bytes.IsInt64() {
+		return fmt.Errorf("%s fits in no memory: lower the degree, or use fewer columns", job)
 	}
-	return nil
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	return resource.Take(ctx, job, bytes.Int64())
 }
 
 // Len returns the number of features.
@@ -94,7 +72,7 @@ func (m *Map) Names(columns ...string) []string {
 
 // Apply returns the features of each row.
 func (m *Map) Apply(ctx context.Context, x *data.Rows) (*data.Rows, error) {
-	if err := m.opts.reserve(big.NewInt(int64(m.Len())), x.Len()); err != nil {
+	if err := checkFits(ctx, big.NewInt(int64(m.Len())), x.Len()); err != nil {
 		return nil, err
 	}
 	values := make([]float64, x.Len()*m.Len())
@@ -115,7 +93,7 @@ func (m *Map) Evaluate(ctx context.Context, dst []float64, x *data.Rows, first i
 	if len(dst)%size != 0 || first < 0 || first+rows > x.Len() {
 		return fmt.Errorf("room for %d values does not fit whole rows of %d features from row %d of %d", len(dst), size, first+1, x.Len())
 	}
-	return parallel.Ranges(parallel.Limit(ctx, m.opts.Threads), rows, max(8, (1<<17)/size), func(from, to int) error {
+	return parallel.Ranges(ctx, rows, max(8, (1<<17)/size), func(from, to int) error {
 		e := m.NewEvaluator()
 		for i := from; i < to; i++ {
 			if err := e.At(dst[i*size:], x.Row(first+i)); err != nil {
@@ -144,7 +122,7 @@ func (e *Evaluator) At(dst []float64, row data.Row) error {
 		return err
 	}
 	if j := e.routines.FirstOutside(dst[:e.size], -math.MaxFloat64, math.MaxFloat64); j < e.size {
-		return fmt.Errorf("feature %d overflows: scale the data, as with --scale standard or --scale unit", j+1)
+		return fmt.Errorf("feature %d overflows: scale the data", j+1)
 	}
 	return nil
 }

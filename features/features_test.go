@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 func must[T any](v T, err error) T {
@@ -24,7 +25,7 @@ func must[T any](v T, err error) T {
 }
 
 func monomials(t testing.TB, formula string, columns int) *features.Map {
-	return must(features.Monomials(t.Context(), kernel.MustParse(formula), columns, features.Options{}))
+	return must(features.Monomials(t.Context(), kernel.MustParse(formula), columns))
 }
 
 // points draws rows of the given length.
@@ -113,7 +114,7 @@ func TestMonomialsGiveTheKernel(t *testing.T) {
 func TestSparseRowsGiveTheSameFeatures(t *testing.T) {
 	sparse := must(data.FromSparse([]data.SparseRow{{Index: []uint64{1, 9}, Value: []float64{0.6, 0.8}}, {Index: []uint64{5}, Value: []float64{1}}}))
 	dense := must(data.FromSlices([][]float64{{0.6, 0, 0.8}, {0, 1, 0}}))
-	for _, m := range []*features.Map{monomials(t, "poly", 3), must(features.Harmonics(t.Context(), kernel.MustParse("rbf"), 3, 3, features.Options{}))} {
+	for _, m := range []*features.Map{monomials(t, "poly", 3), must(features.Harmonics(t.Context(), kernel.MustParse("rbf"), 3, 3))} {
 		for i := range 2 {
 			if got, want := must(m.Apply(t.Context(), sparse)).Row(i), must(m.Apply(t.Context(), dense)).Row(i); !slices.Equal(got.Value, want.Value) {
 				t.Errorf("row %d is %v, want %v", i, got, want)
@@ -130,7 +131,7 @@ func TestHarmonicsErrByTheirTruncation(t *testing.T) {
 		dim, degree, count int
 	}{{"exp(t)", 2, 5, 11}, {"exp(t)", 3, 20, 441}, {"ntk", 5, 5, 1 + 5 + 14 + 55}, {"exp(-r)", 3, 9, 100}, {"t^2", 4, 100, 10}} {
 		k := kernel.MustParse(c.formula)
-		m := must(features.Harmonics(t.Context(), k, c.dim, c.degree, features.Options{}))
+		m := must(features.Harmonics(t.Context(), k, c.dim, c.degree))
 		if worst, _ := worstError(t, m, k, points(rng, 8, c.dim, 1)); !(math.Abs(worst-m.Truncation()) < 1e-13) || m.Len() != c.count {
 			t.Errorf("%+v: %d features err by %g, and say %g", c, m.Len(), worst, m.Truncation())
 		}
@@ -146,26 +147,26 @@ func TestRefusals(t *testing.T) {
 			}
 		}
 	}
-	ctx, parse, none := t.Context(), kernel.MustParse, features.Options{}
+	ctx, parse := t.Context(), kernel.MustParse
 	for _, formula := range []string{"exp(t)", "1 + r^2", "s*t", "t^1.5"} {
-		if _, err := features.Monomials(ctx, parse(formula), 2, none); !errors.Is(err, features.ErrNotPolynomial) {
+		if _, err := features.Monomials(ctx, parse(formula), 2); !errors.Is(err, features.ErrNotPolynomial) {
 			t.Errorf("%s: got %v", formula, err)
 		}
 	}
-	refused("t^1 is -2")(features.Monomials(ctx, parse("(1-t)^2"), 2, none))
-	refused("is zero")(features.Monomials(ctx, parse("t - t"), 2, none))
-	refused("limit is 1000")(features.Monomials(ctx, parse("t^100000"), 1, none))
-	refused("2515874132157 features")(features.Monomials(ctx, parse("(1+t)^5"), 784, none))
-	refused("over the budget")(features.Harmonics(ctx, parse("exp(t)"), 784, 10, none))
-	refused("degree 2 is -")(features.Harmonics(ctx, parse("tanh(1+t)"), 3, 4, none))
-	refused("degree 4 is -")(features.Harmonics(ctx, parse("(1+t)^2.5"), 3, 1, none))
+	refused("t^1 is -2")(features.Monomials(ctx, parse("(1-t)^2"), 2))
+	refused("is zero")(features.Monomials(ctx, parse("t - t"), 2))
+	refused("limit is 1000")(features.Monomials(ctx, parse("t^100000"), 1))
+	refused("2515874132157 features")(features.Monomials(ctx, parse("(1+t)^5"), 784))
+	refused("fits in no memory")(features.Harmonics(ctx, parse("exp(t)"), 784, 10))
+	refused("degree 2 is -")(features.Harmonics(ctx, parse("tanh(1+t)"), 3, 4))
+	refused("degree 4 is -")(features.Harmonics(ctx, parse("(1+t)^2.5"), 3, 1))
 
 	x := must(data.FromSlices([][]float64{{1, 0}, {1e200, 0}}))
 	refused("row 2: feature 1 overflows")(monomials(t, "t^2", 2).Apply(ctx, x))
 	refused("have 2 columns")(monomials(t, "t^2", 3).Apply(ctx, x))
-	refused("row 2: the length is 1e+200")(must(features.Harmonics(ctx, parse("exp(t)"), 2, 2, none)).Apply(ctx, x))
-	small := must(features.Monomials(ctx, parse("t^2"), 2, features.Options{Memory: 1000}))
-	refused("100 rows of 3 features")(small.Apply(ctx, must(data.FromFlat(100, 2, make([]float64, 200)))))
+	refused("row 2: the length is 1e+200")(must(features.Harmonics(ctx, parse("exp(t)"), 2, 2)).Apply(ctx, x))
+	small := must(features.Monomials(ctx, parse("t^2"), 2))
+	refused("3 features on 100 rows")(small.Apply(resource.With(ctx, resource.Options{Memory: 1000}), must(data.FromFlat(100, 2, make([]float64, 200)))))
 }
 
 func BenchmarkMonomials(b *testing.B) {

@@ -2,6 +2,7 @@ package features
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/spectrum"
 )
+
+// ErrNotUnit is wrapped by the error for a row that is not on the unit sphere.
+var ErrNotUnit = errors.New("harmonics need rows of length 1")
 
 // unitSlack is how far from 1 the length of a row on the sphere may be. It allows for rows stored in float32.
 const unitSlack = 1e-6
@@ -27,7 +31,7 @@ type harmonics struct {
 //
 // The bound needs the later degrees not to be negative. A kernel is refused if one is, up to 20 beyond twice
 // the degree; package check can prove that none is.
-func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Options) (*Map, error) {
+func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int) (*Map, error) {
 	s, err := spectrum.OnSphere(ctx, k, dim, degree, spectrum.Options{})
 	if err != nil {
 		return nil, err
@@ -49,13 +53,13 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Opti
 		return nil, fmt.Errorf("the kernel has no part up to degree %d, so it has no features there", degree)
 	}
 	last := h.degrees[len(h.degrees)-1]
-	if err := opts.reserve(spectrum.CountHarmonics(dim, last), 0); err != nil {
+	if err := checkFits(ctx, spectrum.CountHarmonics(dim, last), 0); err != nil {
 		return nil, err
 	}
 	if h.all, err = spectrum.NewHarmonics(dim, last); err != nil {
 		return nil, err
 	}
-	m := &Map{expansion: h, columns: dim, truncation: s.Tail.UpperBound(), opts: opts}
+	m := &Map{expansion: h, columns: dim, truncation: s.Tail.UpperBound()}
 	for _, n := range h.degrees {
 		mean := s.Degrees[n].MeanEigenvalue.BigFloat()
 		root, _ := mean.SetPrec(128).Sqrt(mean).Float64()
@@ -70,7 +74,7 @@ func (h *harmonics) newEvaluator(weights []float64) func([]float64, data.Row) er
 	evaluator, y := h.all.NewEvaluator(), make([]float64, h.all.Len())
 	return func(dst []float64, row data.Row) error {
 		if length := evaluator.At(y, row); !(math.Abs(length-1) <= unitSlack) {
-			return fmt.Errorf("the length is %.7g, but harmonics need 1: put the rows on the sphere with --scale unit", length)
+			return fmt.Errorf("the length is %.7g, but %w", length, ErrNotUnit)
 		}
 		at := 0
 		for _, n := range h.degrees {

@@ -41,17 +41,17 @@ func (d *monomialDegree) len() int { return d.starts[len(d.starts)-1] }
 // Monomials returns the exact map of a kernel Σ a_m t^m with every a_m ≥ 0, for rows of the given number of
 // columns. It has the feature √(a_m·m!/α!)·x^α for each monomial x^α whose degree m has a_m > 0, by degree and
 // then lexicographically. For (1+t)^2 they are 1, √2·x1, √2·x2, x1², √2·x1·x2 and x2².
-func Monomials(ctx context.Context, k *kernel.Kernel, columns int, opts Options) (*Map, error) {
+func Monomials(ctx context.Context, k *kernel.Kernel, columns int) (*Map, error) {
 	a, err := polynomial(ctx, k, columns)
 	if err != nil {
 		return nil, err
 	}
 	count := countMonomials(a, columns)
-	if err := opts.reserve(count, 0); err != nil {
+	if err := checkFits(ctx, count, 0); err != nil {
 		return nil, err
 	}
 	p := &monomials{columns: columns, degrees: []monomialDegree{{starts: append(make([]int, columns), 1)}}}
-	m := &Map{expansion: p, columns: columns, weights: make([]float64, 0, count.Int64()), opts: opts}
+	m := &Map{expansion: p, columns: columns, weights: make([]float64, 0, count.Int64())}
 	ways, runs := []float64{1}, []int32{0} // of each monomial: m!/α!, and the power of its first column
 	shift := 0                             // log₂ of the product of the scales
 	for degree, coefficient := range a {

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
@@ -259,17 +258,14 @@ func (s searcher) simplified(ctx context.Context, d *Direction) *Direction {
 	if n > maxEigen {
 		return d
 	}
-	block := mat.NewSymDense(n, nil)
+	block := linalg.NewMatrix[float64](n, n)
 	for i, row := range d.Rows {
-		for j, column := range d.Rows[:i+1] {
-			block.SetSym(i, j, s.Row(row)[column])
+		for j, column := range d.Rows {
+			block.Row(i)[j] = s.Row(row)[column]
 		}
 	}
-	var eigen mat.EigenSym
-	if eigen.Factorize(block, true) {
-		var vectors mat.Dense
-		eigen.VectorsTo(&vectors)
-		if lowest := s.direction(d.Rows, mat.Col(nil, 0, &vectors)); s.isReal(lowest) {
+	if _, vectors, err := linalg.Eigen(block, true); err == nil {
+		if lowest := s.direction(d.Rows, vectors.Row(0)); s.isReal(lowest) {
 			return lowest
 		}
 	}

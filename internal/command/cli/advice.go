@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 
+	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -11,6 +12,8 @@ import (
 var remedies = []remedy{
 	forType(func(*resource.MemoryError) string { return "--memory raises the budget" }),
 
+	forType(func(*check.IndefiniteError) string { return "--allow-indefinite trains anyway" }),
+	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 )
 
@@ -139,7 +138,7 @@ func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.R
 	if scale := p.Schema.Scale(); f.data.scale == data.ScaleDefault && scale != data.ScaleNone {
 		a.notef("note: the scaling is %s, as in train; --scale chooses another", scale)
 	}
-	report, err := check.Rows(ctx, p.Kernel, p.Rows, gram.Options{})
+	report, err := check.Rows(ctx, p.Kernel, p.Rows)
 	if err != nil {
 		return nil, p.Renumber(err)
 	}

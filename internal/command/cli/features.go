@@ -46,8 +46,8 @@ func (a *app) features(ctx context.Context, f *matrixFlags, formula, path string
 	var phi *features.Map
 	var truncation *float64
 	if degree == nil {
-		phi, err = features.Monomials(ctx, job.kernel, job.rows.Columns(), features.Options{})
-	} else if phi, err = features.Harmonics(ctx, job.kernel, job.rows.Columns(), *degree, features.Options{}); err == nil {
+		phi, err = features.Monomials(ctx, job.kernel, job.rows.Columns())
+	} else if phi, err = features.Harmonics(ctx, job.kernel, job.rows.Columns(), *degree); err == nil {
 		truncation = new(phi.Truncation())
 	}
 	if err != nil {

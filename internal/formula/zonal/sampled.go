@@ -11,10 +11,10 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -31,7 +31,7 @@ type grid struct {
 	lengths, roots []float64   // the nodes on [0, 1], and the roots of their weights
 	angles         []float64   // the nodes in θ
 	projections    [][]float64 // for each degree, P_n at the angles times their weights
-	operators      []*mat.SymDense
+	operators      []linalg.Matrix[float64]
 	height         float64 // the largest |k| met
 }
 
@@ -57,25 +57,23 @@ func SampleBall(ctx context.Context, k expr.Node, radius *big.Rat, dim, degree i
 	return s, nil
 }
 
-var errNoConvergence = errors.New("the eigenvalues of a sampled operator did not converge")
-
 // setLengths finds the Gauss-Jacobi rule for the weight u^(d−1) on [0, 1] (Golub and Welsch).
 func (g *grid) setLengths(dim, size int) error {
-	jacobi, b := mat.NewSymDense(size, nil), float64(dim-1)
+	jacobi, b := linalg.NewMatrix[float64](size, size), float64(dim-1)
 	for i := range size {
 		n := float64(i)
-		jacobi.SetSym(i, i, (1+b*b/((2*n+b)*(2*n+b+2)))/2)
+		jacobi.Row(i)[i] = (1 + b*b/((2*n+b)*(2*n+b+2))) / 2
 		if i > 0 {
-			jacobi.SetSym(i-1, i, n*(n+b)/((2*n+b)*math.Sqrt((2*n+b)*(2*n+b)-1)))
+			jacobi.Row(i - 1)[i] = n * (n + b) / ((2*n + b) * math.Sqrt((2*n+b)*(2*n+b)-1))
 		}
 	}
-	var eigen mat.EigenSym
-	if !eigen.Factorize(jacobi, true) {
-		return errNoConvergence
+	nodes, vectors, err := linalg.Eigen(jacobi, true)
+	if err != nil {
+		return err
 	}
-	g.lengths = eigen.RawValues()
+	g.lengths = nodes
 	for i := range size {
-		g.roots = append(g.roots, math.Abs(eigen.RawQ().At(0, i))/math.Sqrt(float64(dim)))
+		g.roots = append(g.roots, math.Abs(vectors.Row(i)[0])/math.Sqrt(float64(dim)))
 	}
 	return nil
 }
@@ -117,7 +115,7 @@ func (g *grid) profile(u, v float64) []float64 {
 
 func (g *grid) fill(ctx context.Context) error {
 	for range g.projections {
-		g.operators = append(g.operators, mat.NewSymDense(len(g.lengths), nil))
+		g.operators = append(g.operators, linalg.NewMatrix[float64](len(g.lengths), len(g.lengths)))
 	}
 	heights := make([]float64, len(g.lengths))
 	err := parallel.For(ctx, len(g.lengths), func(i int) error {
@@ -128,7 +126,7 @@ func (g *grid) fill(ctx context.Context) error {
 					g.lengths[i]*g.radius, v*g.radius)
 			}
 			for n, operator := range g.operators {
-				operator.SetSym(j, i, g.roots[i]*g.roots[j]*floats.Dot(values, g.projections[n]))
+				operator.Row(j)[i] = g.roots[i] * g.roots[j] * floats.Dot(values, g.projections[n])
 			}
 		}
 		return nil
@@ -139,13 +137,15 @@ func (g *grid) fill(ctx context.Context) error {
 
 // Modes is [Radial.Modes]. It stops at the first eigenvalue on whose sign the grids do not agree.
 func (s *Sampled) Modes(degree, count int, functions bool) ([]Mode, error) {
-	var eigen [3]mat.EigenSym
+	var spectra [3][]float64
+	var vectors [3]linalg.Matrix[float64]
 	for i, g := range s.grids {
-		if !eigen[i].Factorize(g.operators[degree], functions && i == 0) {
-			return nil, errNoConvergence
+		var err error
+		if spectra[i], vectors[i], err = linalg.Eigen(g.operators[degree], functions && i == 0); err != nil {
+			return nil, err
 		}
 	}
-	g, values := s.grids[0], eigen[0].RawValues()
+	g, values := s.grids[0], spectra[0]
 	order := make([]int, len(values))
 	for i := range order {
 		order[i] = i
@@ -155,9 +155,9 @@ func (s *Sampled) Modes(degree, count int, functions bool) ([]Mode, error) {
 	var modes []Mode
 	for _, i := range order[:count] {
 		gap := 0.0
-		for j := range eigen[1:] {
+		for _, other := range spectra[1:] {
 			// Its counterpart is as far from the same end of the spectrum.
-			other, at := eigen[j+1].RawValues(), i
+			at := i
 			if values[i] > 0 {
 				at += len(other) - len(values)
 			}
@@ -171,7 +171,7 @@ func (s *Sampled) Modes(degree, count int, functions bool) ([]Mode, error) {
 			break
 		}
 		if functions {
-			m.At = g.extension(degree, values[i], mat.Col(nil, i, eigen[0].RawQ()))
+			m.At = g.extension(degree, values[i], vectors[0].Row(i))
 		}
 		modes = append(modes, m)
 	}

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"strings"
 
+	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/resource"
@@ -11,6 +14,11 @@ import (
 // remedies tell which flag helps with an error of the library, whose own words name none.
 var remedies = []remedy{
 	forType(func(*resource.MemoryError) string { return "--memory raises the budget" }),
+	forType(func(e *mercer.OptionError) string {
+		return fmt.Sprintf("leave out --%s, or choose --method %s", e.Option, strings.ReplaceAll(strings.Trim(fmt.Sprint(e.Methods), "[]"), " ", " or "))
+	}),
+	forValue(mercer.ErrNoTarget, "name one with --target or --target-file, or choose a --method that needs none, such as one-class"),
+	forValue(mercer.ErrNoFolds, "add --folds 5"),
 
 	forType(func(*check.IndefiniteError) string { return "--allow-indefinite trains anyway" }),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),

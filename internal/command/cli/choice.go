@@ -14,6 +14,14 @@ type option[T comparable] struct {
 	value T
 }
 
+// words returns options that are their own meaning.
+func words[T ~string](values ...T) (options []option[T]) {
+	for _, v := range values {
+		options = append(options, option[T]{string(v), v})
+	}
+	return options
+}
+
 // choiceFlag gives cmd a flag that takes one of a few words, which its help and completion list.
 func choiceFlag[T comparable](cmd *cobra.Command, target *T, name, usage string, options ...option[T]) {
 	c := &choice[T]{target: target, options: options}

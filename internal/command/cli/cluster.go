@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -88,20 +90,17 @@ func (a *app) clusterTrainCommand(c Cluster) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, args []string) error { return a.clusterTrain(cmd, c, &f, args) },
 	}
 	f.register(a, cmd)
-	for _, m := range f.methods {
-		hide(cmd, m.flags...)
-	}
-	hide(cmd, "method", "folds", "metric", "target-file", "weights-file")
-	for _, name := range []string{"basis", "select", "lambda", "task"} {
-		cmd.Flag(name).Hidden = false
-	}
+	hide(cmd, "method", "folds", "metric", "target-file", "weights-file", "targets",
+		"cost", "nu", "epsilon", "tolerance", "probability", "class-weight", "noise", "components")
 	cmd.Flag("basis").Usage = "a `number` of functions, or a file of points (default from the number of rows)"
 	return cmd
 }
 
 func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, patterns []string) error {
 	start := time.Now()
-	if _, err := f.choose(cmd, defaultRegressor); err != nil || f.method != "" && f.method != defaultRegressor || f.validation.folds != 0 || f.ridge.targets != nil {
+	opts := f.options(a)
+	opts.Method = cmp.Or(opts.Method, mercer.Ridge)
+	if opts.Method != mercer.Ridge || opts.Check() != nil || opts.Folds != 0 || opts.Targets != nil {
 		return usageError(cmd, errors.New("many files are fitted by ridge alone, for one target and without folds: leave out the flags of anything else"))
 	}
 	k, err := f.kernel.parseBound(f.formula)
@@ -110,16 +109,16 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 	}
 	files, err := c.Match(cmd.Context(), patterns)
 	if err == nil && !strings.Contains(f.output, "://") {
-		_, err = a.output(f.output, append([]string{f.ridge.basisFile}, files...)...)
+		_, err = a.output(f.output, append([]string{opts.BasisFile}, files...)...)
 	}
 	if err != nil {
 		return err
 	}
 	m, err := c.Train(cmd.Context(), ClusterTraining{
-		Files: files, Read: f.data.options(), Kernel: k, Regress: f.ridge.task == "regress", BasisFile: f.ridge.basisFile, Output: f.output,
+		Files: files, Read: f.data.options(), Kernel: k, Regress: opts.Task == mercer.Regress, BasisFile: opts.BasisFile, Output: f.output,
 		Ridge: ridge.Options{
-			Lambda: f.ridge.lambda, Basis: f.ridge.basis, Classify: f.ridge.task == "classify", Scale: f.data.scale,
-			AllowIndefinite: f.allowIndefinite, Seed: a.seed,
+			Lambda: opts.Lambda, Basis: opts.Basis, Classify: opts.Task == mercer.Classify, Scale: f.data.scale,
+			AllowIndefinite: opts.AllowIndefinite, Seed: a.seed,
 		},
 	})
 	if err != nil {

@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// mercer runs a command in this process, on the given standard input.
-func mercer(t *testing.T, stdin string, args ...string) (stdout, stderr string, code int) {
+// runMercer runs a command in this process, on the given standard input.
+func runMercer(t *testing.T, stdin string, args ...string) (stdout, stderr string, code int) {
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second) // A hang becomes a failure that names its case.
 	defer cancel()
 	var out, notes bytes.Buffer
@@ -66,7 +66,7 @@ func trainAndPredict(t *testing.T, path string, flags ...string) (predictions []
 		{"inspect", "-", "--json"}, {"predict", "-", path, "--json"}, {"predict", "-", path}} {
 		var notes string
 		var code int
-		if out, notes, code = mercer(t, saved, args...); i == 0 {
+		if out, notes, code = runMercer(t, saved, args...); i == 0 {
 			saved, out = out, ""
 		}
 		if strings.Contains(out+notes, "NaN") || strings.Contains(notes, "json:") || code != 0 && (code != exitFailure || i > 0) {

@@ -28,7 +28,7 @@ func (e *endless) Read(b []byte) (int, error) {
 
 // predictForever prepares a process that predicts for a file without end. The shell runs limits first.
 func predictForever(t *testing.T, limits, output string) (cmd *exec.Cmd, stderr *bytes.Buffer) {
-	saved, notes, code := mercer(t, twoBlobs(10, times(1)), "train", "-", "-o", "-", "--method", "svr")
+	saved, notes, code := runMercer(t, twoBlobs(10, times(1)), "train", "-", "-o", "-", "--method", "svr")
 	if code != 0 {
 		t.Fatal(notes)
 	}

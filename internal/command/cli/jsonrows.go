@@ -35,7 +35,7 @@ func (j *jsonRows) EndRow() error {
 }
 
 // close ends the object with the fields of report.
-func (j *jsonRows) close(report predictReport) error {
+func (j *jsonRows) close(report any) error {
 	object, err := json.Marshal(report)
 	if err == nil {
 		_, err = fmt.Fprintf(j.w, "\n],%s\n", object[1:])

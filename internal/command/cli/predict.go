@@ -3,14 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/csv"
-	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -71,73 +70,40 @@ func (a *app) predict(ctx context.Context, f *predictFlags, modelPath, path stri
 		return err
 	}
 	m, err := a.loadModel(modelPath)
-	if err == nil {
-		err = m.CheckSpread(f.opts)
-	}
 	if err != nil {
 		return err
 	}
 	ctx, done := a.progressBeside(ctx, "predicting", out)
-	opts, columns := f.data.options(), sheet.Columns(m, f.opts)
-	opts.Stdin, opts.Schema, opts.BatchRows = a.stdin, m.Schema(), sheet.BatchRows(m, len(columns))
-	p := &prediction{model: m, opts: f.opts, columns: columns, score: newScore(m)}
+	var scores *mercer.Scores
 	inJSON := a.json && out.isStdout()
 	err = out.write(func(w io.Writer) error {
-		if !inJSON {
-			return p.run(ctx, csv.NewWriter(w), path, opts)
-		}
 		rows := &jsonRows{w: w}
-		if err := p.run(ctx, rows, path, opts); err != nil {
+		table := &predictionTable{w: rows, columns: sheet.Columns(m, f.opts)}
+		if !inJSON {
+			table.w = csv.NewWriter(w)
+		}
+		if scores, err = mercer.Predict(ctx, m, a.source(path, &f.data), f.opts, table.write); err != nil || !inJSON {
 			return err
 		}
-		return rows.close(p.score.report())
+		return rows.close(scores)
 	})
-	if done(); err != nil || inJSON {
+	done()
+	if err != nil || inJSON || out.isStdout() && scores.Scored == 0 && scores.Dropped == 0 {
 		return err
 	}
-	report := p.score.report()
-	if out.isStdout() && report.Scored == 0 && report.Dropped == 0 {
-		return nil
-	}
-	return a.beside(out).report(report, report.write)
+	return a.beside(out).report(scores, func(w io.Writer) { writeScores(w, scores) })
 }
 
-// A prediction is one pass of a model over a file.
-type prediction struct {
-	model   *model.Model
-	opts    model.Options
+// A predictionTable writes a header, and then a row for each row of the input.
+type predictionTable struct {
+	w       rowWriter
 	columns []sheet.Column
-	score   *score
+	begun   bool
 }
 
-func (p *prediction) run(ctx context.Context, w rowWriter, path string, opts file.Options) error {
-	first := true
-	for set, err := range file.Batches(ctx, path, opts) {
-		if err != nil {
-			return err
-		}
-		results, err := p.model.Predict(ctx, set.Rows, p.opts)
-		if err != nil && !first && len(set.Lines) > 0 {
-			return fmt.Errorf("%s, counting from line %d: %w", path, set.Lines[0], err)
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-		if first {
-			if err := p.writeHeader(w, set, opts.ID != ""); err != nil {
-				return err
-			}
-			first = false
-		}
-		if err := p.writeRows(w, set, results); err != nil {
-			return err
-		}
-		p.score.add(set, results)
-	}
-	return nil
-}
-
-func (p *prediction) writeHeader(w rowWriter, set *data.Set, withID bool) error {
-	if withID {
+func (p *predictionTable) writeHeader(set *data.Set) error {
+	w := p.w
+	if set.IDs != nil {
 		w.Text(set.IDName)
 	}
 	for _, c := range p.columns {
@@ -146,8 +112,15 @@ func (p *prediction) writeHeader(w rowWriter, set *data.Set, withID bool) error 
 	return w.EndRow()
 }
 
-// writeRows leaves the cells of a dropped row empty, so that the output stays aligned with the input.
-func (p *prediction) writeRows(w rowWriter, set *data.Set, results *model.Predictions) error {
+// write leaves the cells of a dropped row empty, so that the output stays aligned with the input.
+func (p *predictionTable) write(set *data.Set, results *model.Predictions) error {
+	if !p.begun {
+		p.begun = true
+		if err := p.writeHeader(set); err != nil {
+			return err
+		}
+	}
+	w := p.w
 	for i, row := range set.FileRows() {
 		if set.IDs != nil {
 			w.Text(set.IDs[i])

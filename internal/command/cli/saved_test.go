@@ -32,7 +32,7 @@ func TestModelsOfEarlierReleasesStillPredict(t *testing.T) {
 				args = append(args, flag)
 			}
 		}
-		out, notes, code := mercer(t, "", args...)
+		out, notes, code := runMercer(t, "", args...)
 		got, want := cells(out), cells(string(table))
 		if code != 0 || len(got) != len(want) {
 			t.Errorf("%s: %s%s", name[0], out, notes)

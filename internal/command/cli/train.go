@@ -1,62 +1,24 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/tune"
 )
 
-// The methods that are chosen when --method is absent.
-const (
-	defaultClassifier = "svc"
-	defaultRegressor  = "ridge"
-)
-
-// A method is one choice for --method.
-type method struct {
-	name         string
-	unsupervised bool     // it needs no target, so a table's last column is a feature
-	flags        []string // those of the methods' flags that it takes
-	fit          func(context.Context, *training) (*model.Model, error)
-	// learner is for a method whose folds can share work. Any other must regress.
-	learner func(context.Context, *training) (tune.Learner, error)
-}
-
-// A training is what a method is given.
-type training struct {
-	*data.Set
-	// stream is set for a file that is too large to hold. The set then has only a first row and some of the labels.
-	stream          data.Stream
-	moreTargets     []data.Target
-	kernel          *kernel.Kernel // may have free parameters
-	scale           data.Scale
-	allowIndefinite bool
-	seed            uint64
-}
-
 // trainFlags holds the flags of train.
 type trainFlags struct {
+	opts            mercer.Options
 	data            dataFlags
 	kernel          kernelFlags
 	formula, output string
-	allowIndefinite bool
-	method          string
-	methods         []method
-	validation      validationFlags
-	svm             svmFlags
-	ridge           ridgeFlags
-	mayStream       bool // nothing but the fit needs the rows
 }
 
 func (f *trainFlags) register(a *app, cmd *cobra.Command) {
@@ -65,22 +27,35 @@ func (f *trainFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringVarP(&f.output, "output", "o", "", "`file` to save the model in")
 	flags.StringVar(&f.formula, "kernel", "rbf", "the kernel's `formula`")
 	f.kernel.register(cmd)
-	f.methods = slices.Concat(
-		f.svm.methods(),
-		f.ridge.methods(),
-	)
-	var names []option[string]
-	for _, m := range f.methods {
-		names = append(names, option[string]{m.name, m.name})
-	}
-	choiceFlag(cmd, &f.method, "method", "how to learn (default from the target)", names...)
-	f.svm.register(cmd)
-	f.ridge.register(cmd)
-	flags.BoolVar(&f.allowIndefinite, "allow-indefinite", false, "train although the kernel is not valid on this data")
-	f.validation.register(cmd)
+	choiceFlag(cmd, &f.opts.Method, "method", "how to learn (default from the target)", words(mercer.Methods()...)...)
+	choiceFlag(cmd, &f.opts.Task, "task", "what to do with a target of integers", words(mercer.Regress, mercer.Classify)...)
+	svmFlags(cmd, &f.opts)
+	ridgeFlags(cmd, &f.opts)
+	gpFlags(cmd, &f.opts)
+	flags.BoolVar(&f.opts.AllowIndefinite, "allow-indefinite", false, "train although the kernel is not valid on this data")
+	validationFlags(cmd, &f.opts)
 	f.data.register(cmd)
 	a.resourceFlags(cmd)
 	a.seedFlag(cmd)
+}
+
+// options returns all but the kernel.
+func (f *trainFlags) options(a *app) mercer.Options {
+	opts := f.opts
+	opts.Scale, opts.Seed = f.data.scale, a.seed
+	return opts
+}
+
+// inputs lists the files that an output must not overwrite.
+func (f *trainFlags) inputs(path string) []string {
+	return append(f.data.files(), f.opts.BasisFile, path)
+}
+
+// source returns a file as the flags say to read it. The path "-" is stdin.
+func (a *app) source(path string, f *dataFlags) mercer.Data {
+	opts := f.options()
+	opts.Stdin = a.stdin
+	return mercer.File(path, opts)
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -111,111 +86,33 @@ type trainReport struct {
 
 func (a *app) train(cmd *cobra.Command, f *trainFlags, path string) error {
 	start := time.Now()
-	out, err := a.modelOutput(cmd, f.output, append(f.data.files(), f.ridge.basisFile, path)...)
+	out, err := a.modelOutput(cmd, f.output, f.inputs(path)...)
 	if err != nil {
 		return err
 	}
-	f.mayStream = f.validation.folds == 0
-	chosen, t, err := a.prepareTraining(cmd, f, path)
-	if err != nil {
-		return err
-	}
-	if chosen.name == "gp" && !cmd.Flags().Changed("kernel") {
-		t.kernel = nil // which stands for the method's own default
-	}
-	score, err := a.validate(cmd.Context(), &f.validation, chosen, *t)
-	if err != nil {
-		return err
+	opts := f.options(a)
+	if cmd.Flags().Changed("kernel") || f.kernel.settings != nil {
+		if opts.Kernel, err = f.kernel.parse(f.formula); err != nil {
+			return err
+		}
 	}
 	ctx, done := a.progress(cmd.Context(), "training")
-	fitStart := time.Now()
-	m, err := chosen.fit(ctx, t)
-	seconds := time.Since(fitStart).Seconds()
-	if done(); err != nil {
+	result, err := mercer.Train(ctx, a.source(path, &f.data), opts)
+	done()
+	if err != nil {
 		return err
 	}
-	if err := out.saveModel(m); err != nil {
+	if err := out.saveModel(result.Model); err != nil {
 		return err
 	}
-	report := trainReport{describeModel(m), score, seconds}
+	report := trainReport{describeModel(result.Model), result.HeldOut, result.Took.Seconds()}
 	return a.beside(out).report(report, func(w io.Writer) {
-		if report.write(w); score != nil {
-			fmt.Fprintf(w, "held out\t%s\n", describeScore(*score))
+		report.write(w)
+		if result.HeldOut != nil {
+			fmt.Fprintf(w, "held out\t%s\n", describeScore(*result.HeldOut))
 		}
 		fmt.Fprintf(w, "saved\t%s, after %.2f s\n", f.output, time.Since(start).Seconds())
 	})
-}
-
-// prepareTraining reads the kernel and the data, and settles the method. Whatever is wrong with
-// the flags alone is reported before the data is read.
-func (a *app) prepareTraining(cmd *cobra.Command, f *trainFlags, path string) (method, *training, error) {
-	k, err := f.kernel.parse(f.formula)
-	if err != nil {
-		return method{}, nil, err
-	}
-	var chosen method
-	if f.method != "" {
-		if chosen, err = f.choose(cmd, f.method); err != nil {
-			return method{}, nil, err
-		}
-	}
-	t := &training{
-		kernel: k, scale: f.data.scale, allowIndefinite: f.allowIndefinite,
-		seed: a.seed,
-	}
-	if err := a.readTraining(cmd.Context(), f, chosen, t, path); err != nil {
-		return method{}, nil, err
-	}
-	if !chosen.unsupervised && t.Target.Len() == 0 {
-		return method{}, nil, fmt.Errorf("%s has no target: name one with --target or --target-file, or choose a --method that needs none, such as one-class", path)
-	}
-	if f.method == "" {
-		name, reason := defaultMethod(t.Set)
-		if chosen, err = f.choose(cmd, name); err != nil {
-			return method{}, nil, fmt.Errorf("%s, and %w", reason, err)
-		}
-		a.notef("note: %s, so the method is %s; --method chooses another", reason, name)
-	}
-	return chosen, t, nil
-}
-
-func defaultMethod(set *data.Set) (name, reason string) {
-	y := set.Target
-	if slices.Contains(set.Weights, 0) {
-		var counted []int
-		for i, w := range set.Weights {
-			if w > 0 {
-				counted = append(counted, i)
-			}
-		}
-		y = y.Select(counted)
-	}
-	target := "the target"
-	if column := set.Rows.Layout().Target; column != "" {
-		target += ", column " + printable(column) + ","
-	}
-	if y.IsCategorical() {
-		return defaultClassifier, target + " looks like classes"
-	}
-	return defaultRegressor, target + " looks like a quantity"
-}
-
-// choose returns the named method, if it takes all of the methods' flags that were given.
-func (f *trainFlags) choose(cmd *cobra.Command, name string) (method, error) {
-	chosen := f.methods[slices.IndexFunc(f.methods, func(m method) bool { return m.name == name })]
-	takers := map[string][]string{}
-	var stray string
-	for _, m := range f.methods {
-		for _, flag := range m.flags {
-			if takers[flag] = append(takers[flag], m.name); cmd.Flags().Changed(flag) && !slices.Contains(chosen.flags, flag) {
-				stray = flag
-			}
-		}
-	}
-	if stray != "" {
-		return method{}, fmt.Errorf("%s has no --%s: leave it out, or choose --method %s", name, stray, strings.Join(takers[stray], " or "))
-	}
-	return chosen, nil
 }
 
 // modelOutput is [app.output] for a command that must be told where its model goes.

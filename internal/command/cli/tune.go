@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/internal/command/plot"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/tune"
@@ -88,7 +89,6 @@ func (f *tuneFlags) space() (space tune.Space, err error) {
 		}
 		space.Kernels = append(space.Kernels, k)
 	}
-	f.kernel.settings = nil
 	for _, grid := range f.grids {
 		name, list, given := strings.Cut(grid, "=")
 		axis := tune.Axis{Name: strings.TrimSpace(name)}
@@ -127,7 +127,7 @@ func parseValues(text string) (values []float64, err error) {
 }
 
 func (a *app) tune(cmd *cobra.Command, f *tuneFlags, path string) error {
-	start, inputs := time.Now(), append(f.data.files(), f.ridge.basisFile, path)
+	start, inputs := time.Now(), f.inputs(path)
 	out, err := a.modelOutput(cmd, f.output, inputs...)
 	if err != nil {
 		return err
@@ -146,21 +146,13 @@ func (a *app) tune(cmd *cobra.Command, f *tuneFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	chosen, t, err := a.prepareTraining(cmd, &f.trainFlags, path)
+	ctx, done := a.progress(cmd.Context(), "tuning")
+	tuned, err := mercer.Tune(ctx, a.source(path, &f.data), space, f.options(a))
+	done()
 	if err != nil {
 		return err
 	}
-	ctx, done := a.progress(cmd.Context(), "tuning")
-	searchStart := time.Now()
-	learner, err := chosen.tunable(ctx, t)
-	var result *tune.Result
-	if err == nil {
-		result, err = tune.Search(ctx, learner, space, t.Rows, t.Target, f.validation.options(t))
-	}
-	seconds := time.Since(searchStart).Seconds()
-	if done(); err != nil {
-		return err
-	}
+	result := tuned.Search
 	if err := out.saveModel(result.Model); err != nil {
 		return err
 	}
@@ -169,7 +161,7 @@ func (a *app) tune(cmd *cobra.Command, f *tuneFlags, path string) error {
 			return err
 		}
 	}
-	report := newTuneReport(result, seconds)
+	report := newTuneReport(result, tuned.Took.Seconds())
 	err = a.beside(out).report(report, func(w io.Writer) {
 		writeTables(w, result)
 		report.write(w)

@@ -1,0 +1,12 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/mercer-kernels/mercer"
+)
+
+// gpFlags gives cmd the flags of a Gaussian process.
+func gpFlags(cmd *cobra.Command, o *mercer.Options) {
+	cmd.Flags().Func("noise", "gp's noise `variance` (default learned, with an amplitude)", notNegative(&o.Noise))
+}

@@ -1,0 +1,181 @@
+package mercer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/tune"
+)
+
+// A Method is a way to learn. The empty one is [SVC] for classes and [Ridge] for a quantity.
+type Method string
+
+// The methods.
+const (
+	SVC      Method = "svc"
+	NuSVC    Method = "nu-svc"
+	SVR      Method = "svr"
+	NuSVR    Method = "nu-svr"
+	OneClass Method = "one-class"
+	Ridge    Method = "ridge"
+	GP       Method = "gp"
+	PCA      Method = "pca"
+)
+
+// A method is what a [Method] names.
+type method struct {
+	name    Method
+	tasks   []Task   // none if it needs no target, so that a table's last column is a feature
+	options []string // the tags of those that it takes
+	streams bool     // fit also takes a job with a stream
+	fit     func(context.Context, *job) (*model.Model, error)
+	// learner is for a method whose folds can share work. Any other is fitted anew to each.
+	learner func(*job) (tune.Learner, error)
+}
+
+var methods = slices.Concat(svmMethods, []method{ridgeMethod, gpMethod, pcaMethod})
+
+// Methods lists them all.
+func Methods() (names []Method) {
+	for _, m := range methods {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+// find returns the named method, if it can do the task and takes all of the options.
+func (o *Options) find(name Method) (*method, error) {
+	at := slices.Index(Methods(), name)
+	if at < 0 {
+		return nil, fmt.Errorf("there is no method %q: choose from %v", name, Methods())
+	}
+	found := &methods[at]
+	if o.Task != "" && !slices.Contains(found.tasks, o.Task) {
+		return nil, fmt.Errorf("%s does not %s: leave out the task or the method", name, o.Task)
+	}
+	for _, option := range o.given() {
+		if !slices.Contains(found.options, option) {
+			stray := &OptionError{Method: name, Option: option}
+			for _, m := range methods {
+				if slices.Contains(m.options, option) {
+					stray.Methods = append(stray.Methods, m.name)
+				}
+			}
+			return nil, stray
+		}
+	}
+	return found, nil
+}
+
+// A job is what a method is given. Its task is settled, unless the method needs no target.
+type job struct {
+	Options
+	method *method
+	// Set has the rows, unless they are too many to hold. It then has the first, and a sample of the target.
+	*data.Set
+	stream      data.Stream // nil if the rows are held
+	moreTargets []data.Target
+}
+
+// newJob reads the data and settles the method and the task. Options that are wrong are reported first.
+func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (j *job, err error) {
+	if err := opts.Check(); err != nil {
+		return nil, err
+	}
+	j = &job{Options: opts}
+	if opts.Method != "" {
+		j.method, _ = opts.find(opts.Method)
+		d.opts.NoTarget = j.method.tasks == nil
+	}
+	if err := j.read(ctx, d, mayStream); err != nil {
+		return nil, err
+	}
+	if j.method != nil && j.method.tasks == nil {
+		return j, nil
+	}
+	if j.Target.Len() == 0 {
+		return nil, d.named(ErrNoTarget)
+	}
+	return j, j.choose(ctx)
+}
+
+// knownTask returns the task if the options alone tell it.
+func (j *job) knownTask() Task {
+	switch {
+	case j.Task != "":
+		return j.Task
+	case j.method != nil && len(j.method.tasks) == 1:
+		return j.method.tasks[0]
+	case j.Targets != nil:
+		return Regress
+	}
+	return ""
+}
+
+// choose fills in the task and the method, and says why in a note.
+func (j *job) choose(ctx context.Context) (err error) {
+	j.Task = j.knownTask()
+	guessed, reason := j.Task == "", "the task is to "+string(j.Task)
+	if guessed {
+		reason = "the target"
+		if column := j.Rows.Layout().Target; column != "" {
+			reason += fmt.Sprintf(", column %q,", column)
+		}
+		if countedTarget(j.Set).IsCategorical() {
+			j.Task, reason = Classify, reason+" looks like classes"
+		} else {
+			j.Task, reason = Regress, reason+" looks like a quantity"
+		}
+	}
+	if j.method == nil {
+		j.Method = map[Task]Method{Classify: SVC, Regress: Ridge}[j.Task]
+		if j.method, err = j.find(j.Method); err != nil {
+			return fmt.Errorf("%s, and %w", reason, err)
+		}
+		resource.Notef(ctx, "%s, so the method is %s", reason, j.Method)
+	} else if _, notNumbers := j.Target.Values(); guessed && j.Task == Classify && notNumbers == nil {
+		resource.Notef(ctx, "%s, so %s predicts labels, unless the task is to regress", reason, j.Method)
+	}
+	if j.Task == Regress {
+		_, err = j.Target.Values()
+	}
+	return err
+}
+
+// countedTarget returns the target of the rows that have some weight.
+func countedTarget(set *data.Set) data.Target {
+	if !slices.Contains(set.Weights, 0) || len(set.Weights) != set.Target.Len() {
+		return set.Target
+	}
+	var counted []int
+	for i, w := range set.Weights {
+		if w > 0 {
+			counted = append(counted, i)
+		}
+	}
+	return set.Target.Select(counted)
+}
+
+// learner returns the method as package tune takes it.
+func (j *job) learner() (tune.Learner, error) {
+	switch {
+	case j.method.tasks == nil:
+		return tune.Learner{}, fmt.Errorf("%s has no target by which held-out rows could be scored, so it cannot be cross-validated", j.Method)
+	case j.method.learner != nil:
+		return j.method.learner(j)
+	}
+	return tune.Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+		fold := *j
+		fold.Set, fold.Kernel = set, k
+		return j.method.fit(ctx, &fold)
+	}, tune.CustomOptions{Classify: j.Task == Classify, Weights: j.Weights, Scale: j.Scale}), nil
+}
+
+func (j *job) validation() tune.Options {
+	return tune.Options{Folds: j.Folds, Metric: j.Metric, Seed: j.Seed}
+}

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -154,7 +155,7 @@ func one(encode func(*Parts) ([]byte, error)) func(*Parts, func([]byte)) error {
 
 // Save writes the model to a file, which it replaces atomically.
 func (m *Model) Save(path string) error {
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return atomicfile.Write(context.Background(), path, func(w io.Writer) error {
 		_, err := m.WriteTo(w)
 		return err
 	})

@@ -146,7 +146,7 @@ func writeWhole(ctx context.Context, path string, content []byte) error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return fmt.Errorf("cannot write %s: %w", path, err)
 		}
-		return atomicfile.Write(path, func(w io.Writer) error {
+		return atomicfile.Write(ctx, path, func(w io.Writer) error {
 			_, err := w.Write(content)
 			return err
 		})

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spf13/cobra"
+	"github.com/mercer-kernels/mercer"
 )
 
 // runMercer runs a command in this process, on the given standard input.
@@ -26,10 +26,8 @@ func runMercer(t *testing.T, stdin string, args ...string) (stdout, stderr strin
 }
 
 func methodNames() (names []string) {
-	var f trainFlags
-	f.register(&app{}, &cobra.Command{})
-	for _, m := range f.methods {
-		names = append(names, m.name)
+	for _, m := range mercer.Methods() {
+		names = append(names, string(m))
 	}
 	return names
 }

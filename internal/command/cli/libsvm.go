@@ -1,16 +1,15 @@
 package cli
 
 import (
-	"errors"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/internal/command/compat"
+	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 )
 
 // withProgramName returns the process's arguments, after the name that it was called by if that is one of LIBSVM's.
@@ -35,7 +34,7 @@ func (a *app) libsvmCommands() (commands []*cobra.Command) {
 					return cmd.Help()
 				}
 				err := p.Run(cmd.Context(), env, args)
-				if err == nil || errors.Is(err, syscall.EPIPE) {
+				if err == nil || atomicfile.IsClosedPipe(err) {
 					return err
 				}
 				return &exitError{code: 1}

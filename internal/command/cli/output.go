@@ -53,20 +53,20 @@ func (a *app) notef(format string, args ...any) {
 
 // An output is a place to write to: a file, or stdout if its path is empty.
 type output struct {
-	path   string
-	stdout io.Writer
+	path string
+	app  *app
 }
 
 // output checks, before any work is done, that path lies in a folder and is none of the inputs.
-// An empty path or "-" is stdout, and the input "-" is whatever stdin reads.
+// An empty path, "-" and /dev/stdout are stdout, and the input "-" is whatever stdin reads.
 func (a *app) output(path string, inputs ...string) (output, error) {
-	if path == "" || path == "-" {
+	if path == "" || path == "-" || atomicfile.IsStdout(path) {
 		if stdout, ok := a.stdout.(*os.File); ok {
 			if existing, err := stdout.Stat(); err == nil && a.isInput(existing, inputs) {
 				return output{}, errors.New("stdout is redirected to an input of this command: choose another file")
 			}
 		}
-		return output{stdout: a.stdout}, nil
+		return output{app: a}, nil
 	}
 	if folder, err := os.Stat(filepath.Dir(path)); err != nil || !folder.IsDir() {
 		return output{}, fmt.Errorf("cannot write %s: there is no folder %s", path, filepath.Dir(path))
@@ -79,7 +79,7 @@ func (a *app) output(path string, inputs ...string) (output, error) {
 			return output{}, fmt.Errorf("%s is an input of this command and would be overwritten: choose another name for the output", path)
 		}
 	}
-	return output{path: path}, nil
+	return output{path, a}, nil
 }
 
 func (a *app) isInput(file fs.FileInfo, inputs []string) bool {
@@ -97,9 +97,9 @@ func (o output) isStdout() bool { return o.path == "" }
 // write hands a buffered writer to fill. A file changes only if fill succeeds.
 func (o output) write(fill func(w io.Writer) error) error {
 	if !o.isStdout() {
-		return atomicfile.Write(o.path, fill)
+		return atomicfile.Write(o.app.running, o.path, fill)
 	}
-	w := bufio.NewWriterSize(o.stdout, 1<<16)
+	w := bufio.NewWriterSize(o.app.stdout, 1<<16)
 	if err := fill(w); err != nil {
 		return err
 	}

@@ -33,6 +33,7 @@ func (a *app) seedFlag(cmd *cobra.Command) {
 // to --threads, and has the collector return garbage promptly once the heap nears --memory.
 func (a *app) setResources(cmd *cobra.Command, _ []string) {
 	cmd.SetContext(resource.With(cmd.Context(), resource.Options{Threads: a.threads, Memory: int64(a.memory), Note: notesOn(a.stderr)}))
+	a.running = cmd.Context()
 	if a.threads > 0 && a.threads < runtime.GOMAXPROCS(0) {
 		runtime.GOMAXPROCS(a.threads)
 	}

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 )
 
 // Exit codes. The last two are those that a shell reports for SIGINT and SIGPIPE.
@@ -29,6 +31,7 @@ const patience = 700 * time.Millisecond
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
+	running        context.Context // of the command, whose end discards the files that are being written
 
 	json    bool
 	threads int
@@ -123,7 +126,7 @@ func (a *app) conclude(ctx context.Context, err error) int {
 		return 0
 	case ctx.Err() != nil:
 		code, err = exitInterrupted, errors.New("interrupted")
-	case errors.Is(err, syscall.EPIPE):
+	case atomicfile.IsClosedPipe(err):
 		return exitClosedPipe
 	case chosen:
 		code, err = exit.code, exit.cause

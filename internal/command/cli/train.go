@@ -120,10 +120,11 @@ func (a *app) modelOutput(cmd *cobra.Command, path string, inputs ...string) (ou
 	if path == "" {
 		return output{}, usageError(cmd, errors.New("the model needs a file: give one with -o"))
 	}
-	if path == "-" && isTerminal(a.stdout) {
+	out, err := a.output(path, inputs...)
+	if err == nil && out.isStdout() && isTerminal(a.stdout) {
 		return output{}, errors.New("a model is binary and would garble the terminal: give -o a file, or redirect stdout")
 	}
-	return a.output(path, inputs...)
+	return out, err
 }
 
 func (o output) saveModel(m *model.Model) error {

@@ -12,7 +12,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"syscall"
+
+	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 )
 
 // An Env is the surroundings of one run.
@@ -48,7 +49,7 @@ func (p Program) Run(ctx context.Context, env Env, args []string) error {
 	_, misused := errors.AsType[usageError](err)
 	_, worded := errors.AsType[message](err)
 	switch {
-	case err == nil || ctx.Err() != nil || errors.Is(err, syscall.EPIPE):
+	case err == nil || ctx.Err() != nil || atomicfile.IsClosedPipe(err):
 	case misused:
 		if err.Error() != "" {
 			fmt.Fprintln(env.Stderr, err)

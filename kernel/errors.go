@@ -1,10 +1,12 @@
 package kernel
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
@@ -26,6 +28,34 @@ func (e *SyntaxError) Error() string {
 	return fmt.Sprintf("kernel, column %d: %s\n  %s\n  %s^", e.Column, e.Message, excerpt, strings.Repeat(" ", at-from))
 }
 
+// throw ends parsing or expansion with a fault at a byte offset, which catch turns into an error.
+func throw(formula string, offset int, format string, args ...any) {
+	panic(&SyntaxError{formula, utf8.RuneCountInString(formula[:offset]) + 1, fmt.Sprintf(format, args...)})
+}
+
+func catch(err *error) {
+	switch fault := recover().(type) {
+	case nil:
+	case *SyntaxError:
+		*err = fault
+	default:
+		panic(fault)
+	}
+}
+
+// A ParameterError reports a parameter that has no value.
+type ParameterError struct {
+	Kernel, Name string
+	Near         string // the kernel, function or variable that Name may misspell
+}
+
+func (e *ParameterError) Error() string {
+	if e.Near != "" {
+		return fmt.Sprintf("kernel %s: %q is a parameter with no value: did you mean %s?", e.Kernel, e.Name, e.Near)
+	}
+	return fmt.Sprintf("kernel %s: the parameter %q has no value", e.Kernel, e.Name)
+}
+
 // reserved explains the names that are refused as parameters because they mean something else.
 var reserved = map[string]string{
 	"e": "write exp(1) for Euler's number, and exp(u) for e^u",
@@ -37,24 +67,32 @@ const pointHint = "a formula sees the points only through t = x·y, r = ‖x−y
 
 // synonyms maps names that other tools use to ours.
 var synonyms = map[string]string{
-	"gaussian": "rbf", "gauss": "rbf", "polynomial": "poly", "laplacian": "laplace",
-	"ln": "log", "arcsin": "asin", "arctan": "atan",
+	"gaussian": "rbf", "gauss": "rbf", "squaredexponential": "rbf", "polynomial": "poly", "dotproduct": "linear",
+	"laplacian": "laplace", "exponential": "laplace", "ln": "log", "arcsin": "asin", "arctan": "atan",
 }
 
+// leaves are the operators that a formula writes as a name alone.
+var leaves = []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta}
+
+func kernelNames() []string { return slices.Sorted(maps.Keys(families)) }
+
 func knownNames() []string {
-	names := append(slices.Sorted(maps.Keys(families)), "theta", "pi", "t", "r", "s")
-	for _, op := range expr.Functions() {
+	names := kernelNames()
+	for _, op := range slices.Concat(leaves, expr.Functions()) {
 		names = append(names, op.String())
 	}
 	return names
 }
 
 // nearest returns the candidate that name most likely misspells, or "".
+// It sees through the forms that other tools use, such as Matern52 and rbf_kernel.
 func nearest(name string, candidates []string) string {
 	name = strings.ToLower(name)
-	if slices.Contains(candidates, synonyms[name]) {
-		return synonyms[name]
+	stem := strings.TrimRight(strings.TrimSuffix(strings.ReplaceAll(name, "_", ""), "kernel"), "0123456789")
+	if len(stem) > 2 && slices.Contains(candidates, cmp.Or(synonyms[stem], stem)) {
+		return cmp.Or(synonyms[stem], stem)
 	}
+	name = cmp.Or(synonyms[name], name)
 	best, least := "", min(len(name)/3, 2)+1
 	for _, candidate := range candidates {
 		if d := editDistance(name, candidate); d < least {

@@ -2,11 +2,13 @@ package kernel_test
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -57,8 +59,8 @@ func TestFormulasMatchClosedForms(t *testing.T) {
 			t.Errorf("%s: %v", formula, err)
 		} else if got := k.Eval(x, y); !near(got, want, 1e-14) {
 			t.Errorf("%s = %v, want %v", formula, got, want)
-		} else if again := kernel.MustParse(k.Tree().String()); again.Tree() != k.Tree() {
-			t.Errorf("%s is written %s, which parses to %s", formula, k.Tree(), again.Tree())
+		} else if again := kernel.MustParse(expr.Of(k).String()); expr.Of(again) != expr.Of(k) {
+			t.Errorf("%s is written %s, which parses to %s", formula, expr.Of(k), expr.Of(again))
 		}
 	}
 }
@@ -104,23 +106,50 @@ func TestBindingRewritesTheFormula(t *testing.T) {
 	if got := k.Params(); !slices.Equal(got, []string{"a", "n"}) {
 		t.Fatalf("parameters %v", got)
 	}
-	if _, err := k.Derivative("a"); err == nil {
-		t.Error("differentiated a tree whose depth is not known")
+	var uses []string
+	for _, a := range k.Free().Arguments() {
+		uses = append(uses, fmt.Sprint(a.Param, " ", a.Kernel, " ", a.Whole, " ", a.Default(4)))
+	}
+	if got := strings.Join(uses, ", "); got != "gamma rbf false 0.25, n ntk true 1, gamma2 laplace false 0.5, gamma3 poly false 0.25, length matern false 2" {
+		t.Errorf("arguments: %s", got)
 	}
 	k, err := k.Bind(map[string]float64{"a": -1, "n": 2})
 	if err == nil {
 		k, err = k.WithVariance(4)
 	}
 	const want = "(-1)^2*rbf(gamma=0.25) + ntk(depth=2)*laplace(gamma=0.5) + poly((-1)+3, gamma=0.25)*matern(length=2)"
-	if err != nil || k.String() != want || k.CheckBound() != nil || k.NeedsVariance() {
+	if err != nil || k.String() != want || k.CheckBound() != nil || k.Free() != k || expr.Of(k) != expr.Of(kernel.MustParse(want)) {
 		t.Errorf("got %v, %v; want %s", k, err, want)
 	}
-	if err := kernel.MustParse("rfb").CheckBound(); err == nil || !strings.Contains(err.Error(), "did you mean rbf?") {
-		t.Errorf("misspelt kernel: %v", err)
+	if k, _ := kernel.MustParse("g*t").Bind(map[string]float64{"g": math.Pi}); k.Eval([]float64{1}, []float64{1}) != math.Pi {
+		t.Errorf("binding rounds: %s", k)
 	}
 	for _, bad := range [][2]string{{"h", "1"}, {"g", "t"}, {"g", "1)+(2"}} {
 		if _, err := kernel.MustParse("g*t").BindText(bad[0], bad[1]); err == nil {
 			t.Errorf("bound %s=%s", bad[0], bad[1])
+		}
+	}
+}
+
+func TestMisspeltKernelsAreNotLearned(t *testing.T) {
+	for formula, want := range map[string]string{
+		"RBF": "rbf?", "matern52": "matern?", "rbf + lineer": "linear?", "a*rbf_kernel + t": "rbf?", "t + Gaussian": "rbf?",
+		"exp(-R^2)": "r?", "c": "ignores the rows", "0*rbf + 1": "ignores the rows",
+		"rbf + c": "", "sigma*exp(-r/scale) + bias": "", "rbf(gamma=rbf1)": "", "ntk(depth=n)": "",
+	} {
+		if err := kernel.MustParse(formula).CheckLearnable(); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", formula, err, want)
+		}
+	}
+}
+
+func TestSumsAndProductsReadBackAlike(t *testing.T) {
+	a, b := kernel.MustParse(" rbf - a*t"), kernel.MustParse("t/2")
+	sum, _ := kernel.Sum(a, b, a)
+	product, _ := kernel.Product(b, a, b)
+	for k, want := range map[*kernel.Kernel]string{sum: "rbf - a*t + t/2 + (rbf - a*t)", product: "t/2*(rbf - a*t)*(t/2)"} {
+		if k.String() != want || expr.Of(k) != expr.Of(kernel.MustParse(want)) {
+			t.Errorf("got %s, want %s", k, want)
 		}
 	}
 }
@@ -140,10 +169,7 @@ func TestDerivativesMatchFiniteDifferences(t *testing.T) {
 		"erf(g*r)*abs(t-g)", "max(g*r, t)+2*min(g, s)", "r^g",
 	} {
 		k := kernel.MustParse(formula)
-		d, err := k.Derivative("g")
-		if err != nil {
-			t.Fatal(err)
-		}
+		d := expr.With(k, expr.Derivative(expr.Of(k), expr.Parameter("g")))
 		const g, h = 0.7, 1e-5 // a central difference errs by about h² + ε/h
 		if got, want := at(d, g), (at(k, g+h)-at(k, g-h))/(2*h); !near(got, want, 1e-8) {
 			t.Errorf("d/dg %s = %v, want %v", formula, got, want)
@@ -164,7 +190,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		k.Eval([]float64{1, 0}, []float64{1, 0})
-		if again, err := kernel.Parse(k.String()); err != nil || again.Tree() != k.Tree() {
+		if again, err := kernel.Parse(k.String()); err != nil || expr.Of(again) != expr.Of(k) {
 			t.Fatalf("%q changes when written as %q: %v", formula, k, err)
 		}
 	})

@@ -20,16 +20,26 @@ type family struct {
 	keywords []string
 	variadic bool
 	hint     string // for a call whose argument depends on the points
+	// defaults give the arguments that a learner may choose when they are omitted, from the rows' variance.
+	defaults defaults
 	expand   func(*call) expr.Node
 }
 
+type defaults map[string]func(variance float64) float64
+
+var (
+	squaredRate = defaults{"gamma": func(v float64) float64 { return 1 / v }}
+	rate        = defaults{"gamma": func(v float64) float64 { return 1 / math.Sqrt(v) }}
+	width       = defaults{"length": math.Sqrt}
+)
+
 var families = map[string]family{
 	"linear":     {expand: func(*call) expr.Node { return dot }},
-	"poly":       {keywords: []string{"degree", "gamma", "coef0"}, expand: poly},
-	"rbf":        {keywords: []string{"gamma"}, expand: rbf},
-	"laplace":    {keywords: []string{"gamma"}, expand: laplace},
-	"matern":     {keywords: []string{"nu", "length"}, expand: matern},
-	"sigmoid":    {keywords: []string{"gamma", "coef0"}, expand: sigmoid},
+	"poly":       {keywords: []string{"degree", "gamma", "coef0"}, defaults: squaredRate, expand: poly},
+	"rbf":        {keywords: []string{"gamma"}, defaults: squaredRate, expand: rbf},
+	"laplace":    {keywords: []string{"gamma"}, defaults: rate, expand: laplace},
+	"matern":     {keywords: []string{"nu", "length"}, defaults: width, expand: matern},
+	"sigmoid":    {keywords: []string{"gamma", "coef0"}, defaults: squaredRate, expand: sigmoid},
 	"vovk":       {keywords: []string{"degree", "rho"}, expand: vovk},
 	"arccos":     {keywords: []string{"order", "depth"}, expand: arccos, hint: ": the inverse cosine is acos"},
 	"ntk":        {keywords: []string{"depth"}, expand: ntk},
@@ -41,30 +51,27 @@ var (
 	distance = expr.Leaf(expr.R)
 	norms    = expr.Leaf(expr.S)
 	pi       = expr.Leaf(expr.Pi)
+	zero     = expr.Int(0)
 	one      = expr.Int(1)
 	two      = expr.Int(2)
 )
 
-func reciprocal(v float64) float64 { return 1 / v }
-
 func ratio(a, b int) *big.Rat { return big.NewRat(int64(a), int64(b)) }
 
-func decay(rate, x expr.Node) expr.Node {
-	return expr.Unary(expr.Exp, expr.Unary(expr.Neg, rate).Times(x))
+func decay(gamma, x expr.Node) expr.Node {
+	return expr.Unary(expr.Exp, expr.Unary(expr.Neg, gamma).Times(x))
 }
 
 func poly(c *call) expr.Node {
-	return c.width("gamma", reciprocal).Times(dot).Plus(c.value("coef0", 1)).To(c.value("degree", 3))
+	return c.value("gamma", 1).Times(dot).Plus(c.value("coef0", 1)).To(c.value("degree", 3))
 }
 
-func rbf(c *call) expr.Node { return decay(c.width("gamma", reciprocal), distance.To(two)) }
+func rbf(c *call) expr.Node { return decay(c.value("gamma", 1), distance.To(two)) }
 
-func laplace(c *call) expr.Node {
-	return decay(c.width("gamma", func(v float64) float64 { return 1 / math.Sqrt(v) }), distance)
-}
+func laplace(c *call) expr.Node { return decay(c.value("gamma", 1), distance) }
 
 func sigmoid(c *call) expr.Node {
-	return expr.Unary(expr.Tanh, c.width("gamma", reciprocal).Times(dot).Plus(c.value("coef0", 0)))
+	return expr.Unary(expr.Tanh, c.value("gamma", 1).Times(dot).Plus(c.value("coef0", 0)))
 }
 
 // matern is e^−u Σ_j c_j u^j for ν = p + ½, with u = √(2ν) r/length
@@ -74,12 +81,12 @@ func matern(c *call) expr.Node {
 	if nu, given := c.args["nu"]; given {
 		var ok bool
 		if p, ok = c.discrete("nu", nu.value.Minus(expr.Rational(ratio(1, 2))), 0, maxOrder); !ok {
-			c.parser.fail(nu.from, "nu of matern must be one of 0.5, 1.5, 2.5, … %d.5; its limit is rbf", maxOrder)
+			c.fail(nu.term, "nu of matern must be one of 0.5, 1.5, 2.5, … %d.5; its limit is rbf", maxOrder)
 		}
 	}
-	length := c.width("length", math.Sqrt)
+	length := c.value("length", 1)
 	if length.Op() == expr.Const && length.Rat().Sign() <= 0 {
-		c.parser.fail(c.args["length"].from, "length of matern must be positive")
+		c.fail(c.args["length"].term, "length of matern must be positive")
 	}
 	if p == 0 {
 		return decay(one.Over(length), distance)
@@ -94,7 +101,7 @@ func matern(c *call) expr.Node {
 
 func vovk(c *call) expr.Node {
 	if c.has("degree") == c.has("rho") {
-		c.parser.fail(c.name.from, "vovk takes one of degree and rho, as in vovk(degree=4) or vovk(rho=0.5)")
+		c.fail(c.term, "vovk takes one of degree and rho, as in vovk(degree=4) or vovk(rho=0.5)")
 	}
 	if c.has("rho") {
 		return one.Over(one.Minus(c.args["rho"].value.Times(dot)))
@@ -142,19 +149,19 @@ func ntk(c *call) expr.Node {
 // gegenbauer gathers the rational coefficients in one series, and gives each other one its own term.
 func gegenbauer(c *call) expr.Node {
 	if !c.has("d") || len(c.rest) == 0 || len(c.rest) > maxDegree+1 {
-		c.parser.fail(c.name.from, "gegenbauer takes a dimension and 1 to %d coefficients, as in gegenbauer(3, 1, 0.5)", maxDegree+1)
+		c.fail(c.term, "gegenbauer takes a dimension and 1 to %d coefficients, as in gegenbauer(3, 1, 0.5)", maxDegree+1)
 	}
 	dim := c.integer("d", 2, 2, maxDimension)
 	series := make([]*big.Rat, len(c.rest))
 	var zeros []*big.Rat
 	others := expr.Int(0)
 	for n, b := range c.rest {
-		if b.value.Op() == expr.Const {
-			series[n] = b.value.Rat()
+		if b.Op() == expr.Const {
+			series[n] = b.Rat()
 		} else {
 			series[n] = new(big.Rat)
-			c.parser.grow(n / 8)
-			others = others.Plus(b.value.Times(expr.Series(dim, append(zeros[:n:n], ratio(1, 1)), dot)))
+			c.grow(c.term, n/8)
+			others = others.Plus(b.Times(expr.Series(dim, append(zeros[:n:n], ratio(1, 1)), dot)))
 		}
 		zeros = append(zeros, new(big.Rat))
 	}

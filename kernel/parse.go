@@ -1,13 +1,10 @@
 package kernel
 
 import (
-	"fmt"
-	"math"
 	"math/big"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
@@ -23,29 +20,17 @@ const (
 
 // Parse reads a formula. A fault in it is reported as a [*SyntaxError].
 func Parse(formula string) (k *Kernel, err error) {
-	p := &parser{formula: strings.TrimSpace(formula)}
-	defer func() {
-		if fault := recover(); fault != nil {
-			syntax, ok := fault.(*SyntaxError)
-			if !ok {
-				panic(fault)
-			}
-			syntax.Formula = formula
-			syntax.Column += utf8.RuneCountInString(formula[:strings.Index(formula, p.formula)])
-			k, err = nil, syntax
-		}
-	}()
-	if len(p.formula) > maxLength {
+	defer catch(&err)
+	p := &parser{formula: formula}
+	if len(formula) > maxLength {
 		p.fail(maxLength, "the formula is longer than the limit of %d bytes", maxLength)
 	}
 	p.advance()
-	tree := p.sum()
+	root := p.sum()
 	if p.next.kind != endToken {
 		p.unexpected("an operator")
 	}
-	k = FromTree(tree)
-	k.text, k.params, k.defaults = p.formula, p.params, p.defaults
-	return k, nil
+	return new(Kernel).written(p.finish(term{}, 0, root))
 }
 
 // MustParse is [Parse] for a formula that is part of the program. It panics on a fault.
@@ -62,12 +47,10 @@ type parser struct {
 	formula        string
 	last, next     token
 	nesting, nodes int
-	params         []mention
-	defaults       []omission
 }
 
 func (p *parser) fail(offset int, format string, args ...any) {
-	panic(&SyntaxError{Column: utf8.RuneCountInString(p.formula[:offset]) + 1, Message: fmt.Sprintf(format, args...)})
+	throw(p.formula, offset, format, args...)
 }
 
 func (p *parser) unexpected(wanted string) {
@@ -97,77 +80,68 @@ func (p *parser) accept(symbol string) bool {
 	return found
 }
 
-// grow counts new operations against the limit.
-func (p *parser) grow(nodes int) {
-	if p.nodes += nodes; p.nodes > maxNodes {
-		p.fail(p.last.from, "the formula has more than the limit of %d operations", maxNodes)
+// finish completes a term that runs from an offset to the last token.
+func (p *parser) finish(t term, from int, operands ...*term) *term {
+	if p.nodes += max(0, len(operands)-1); p.nodes > maxNodes {
+		p.fail(p.last.from, tooLarge, maxNodes)
 	}
+	t.from, t.to, t.operands = from, p.last.to, operands
+	for _, operand := range operands {
+		t.text, from = append(t.text, p.formula[from:operand.from]), operand.to
+	}
+	t.text = append(t.text, p.formula[from:t.to])
+	return &t
 }
 
-// checked refuses a new node that is a constant without a value, such as log(0).
-func (p *parser) checked(offset int, n expr.Node) expr.Node {
-	p.grow(1)
-	if n.Op() == expr.Div && n.B() == expr.Int(0) {
-		p.fail(offset, "division by zero")
-	}
-	if n.Op().Arity() > 0 && n.A().Op() == expr.Const && (n.Op().Arity() == 1 || n.B().Op() == expr.Const) {
-		if v := n.Value(); math.IsNaN(v) || math.IsInf(v, 0) && n.A() == expr.Int(0) {
-			p.fail(offset, "%s is undefined", n)
-		}
-	}
-	return n
-}
-
-func (p *parser) sum() expr.Node     { return p.chain(p.product, expr.Add, expr.Sub) }
-func (p *parser) product() expr.Node { return p.chain(p.signed, expr.Mul, expr.Div) }
+func (p *parser) sum() *term     { return p.chain(p.product, expr.Add, expr.Sub) }
+func (p *parser) product() *term { return p.chain(p.signed, expr.Mul, expr.Div) }
 
 // chain reads operands joined from the left by any of the operators.
-func (p *parser) chain(operand func() expr.Node, operators ...expr.Op) expr.Node {
-	n := operand()
+func (p *parser) chain(operand func() *term, operators ...expr.Op) *term {
+	t := operand()
 	for {
 		i := slices.IndexFunc(operators, func(op expr.Op) bool { return p.accept(op.String()) })
 		if i < 0 {
-			return n
+			return t
 		}
-		at := p.last.from
-		n = p.checked(at, expr.Binary(operators[i], n, operand()))
+		t = p.finish(term{kind: operatorTerm, op: operators[i]}, t.from, t, operand())
 	}
 }
 
-func (p *parser) signed() expr.Node {
+func (p *parser) signed() *term {
+	from := p.next.from
 	if p.nesting++; p.nesting > maxNesting {
-		p.fail(p.next.from, "the formula is nested deeper than the limit of %d", maxNesting)
+		p.fail(from, "the formula is nested deeper than the limit of %d", maxNesting)
 	}
 	defer func() { p.nesting-- }()
 	if p.accept("+") {
-		return p.signed()
+		return p.finish(term{}, from, p.signed())
 	}
 	if p.accept("-") {
-		return expr.Unary(expr.Neg, p.signed())
+		return p.finish(term{kind: operatorTerm, op: expr.Neg}, from, p.signed())
 	}
 	base := p.atom()
 	if !p.accept("^") {
 		return base
 	}
-	at := p.last.from
-	return p.checked(at, base.To(p.signed()))
+	return p.finish(term{kind: operatorTerm, op: expr.Pow}, from, base, p.signed())
 }
 
-func (p *parser) atom() expr.Node {
+func (p *parser) atom() *term {
 	first := p.next
 	switch {
 	case first.kind == numberToken:
 		p.advance()
-		return p.number(first)
+		return p.finish(term{kind: leafTerm, value: p.number(first)}, first.from)
 	case first.kind == nameToken:
 		p.advance()
 		return p.name(first)
 	case !p.accept("("):
 		p.unexpected("a number, a name or \"(\"")
 	}
-	n := p.sum()
+	inner := p.sum()
 	p.close(first)
-	return n
+	return p.finish(term{}, first.from, inner)
 }
 
 func (p *parser) close(open token) {
@@ -189,7 +163,7 @@ func (p *parser) number(literal token) expr.Node {
 	return expr.Rational(v)
 }
 
-func (p *parser) name(name token) expr.Node {
+func (p *parser) name(name token) *term {
 	if hint, ok := reserved[name.text]; ok {
 		p.fail(name.from, "%q is not allowed as a name: %s", name.text, hint)
 	}
@@ -201,65 +175,70 @@ func (p *parser) name(name token) expr.Node {
 			return p.function(name, op)
 		}
 	}
-	for _, op := range []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta} {
+	for _, op := range leaves {
 		if op.String() == name.text {
-			return expr.Leaf(op)
+			return p.finish(term{kind: leafTerm, value: expr.Leaf(op)}, name.from)
 		}
 	}
 	if p.next.text == "(" {
 		p.fail(name.from, "there is no function or kernel named %q: %s", name.text, suggestion(name.text, knownNames()))
 	}
-	p.params = append(p.params, mention{name: name.text, from: name.from, to: name.to})
-	return expr.Parameter(name.text)
+	return p.finish(term{kind: leafTerm, value: expr.Parameter(name.text)}, name.from)
 }
 
-func (p *parser) function(name token, op expr.Op) expr.Node {
+func (p *parser) function(name token, op expr.Op) *term {
 	args := p.arguments()
 	for _, arg := range args {
-		if arg.keyword != "" {
+		if arg.name != "" {
 			p.fail(arg.from, "%s takes no named arguments", op)
 		}
 	}
-	if op.Arity() == 1 {
-		if len(args) != 1 {
-			p.fail(name.from, "%s takes one argument, as in %[1]s(t)", op)
-		}
-		return p.checked(name.from, expr.Unary(op, args[0].value))
+	if op.Arity() == 1 && len(args) != 1 {
+		p.fail(name.from, "%s takes one argument, as in %[1]s(t)", op)
 	}
-	if len(args) < 2 {
+	if op.Arity() == 2 && len(args) < 2 {
 		p.fail(name.from, "%s takes two or more arguments, as in %[1]s(t, 0)", op)
 	}
-	n := args[0].value
-	for _, arg := range args[1:] {
-		n = p.checked(name.from, expr.Binary(op, n, arg.value))
-	}
-	return n
+	return p.finish(term{kind: operatorTerm, op: op}, name.from, args...)
 }
 
-type argument struct {
-	keyword  string
-	value    expr.Node
-	from, to int
+// named reads a call of a named kernel, and gives each argument its keyword.
+func (p *parser) named(name token, f family) *term {
+	args := p.arguments()
+	for i, arg := range args {
+		switch {
+		case len(f.keywords) == 0:
+			p.fail(arg.from, "%s takes no arguments", name.text)
+		case arg.name == "" && i >= len(f.keywords) && f.variadic:
+			continue
+		case arg.name == "" && i >= len(f.keywords):
+			p.fail(arg.from, "too many arguments: %s takes %d", name.text, len(f.keywords))
+		case arg.name == "":
+			arg.name = f.keywords[i]
+		case !slices.Contains(f.keywords, arg.name):
+			p.fail(arg.from, "%s has no argument %q: %s", name.text, arg.name, suggestion(arg.name, f.keywords))
+		}
+		if slices.ContainsFunc(args[:i], func(other *term) bool { return other.name == arg.name }) {
+			p.fail(arg.from, "%s is given twice", arg.name)
+		}
+	}
+	return p.finish(term{kind: callTerm, name: name.text}, name.from, args...)
 }
 
 // arguments reads a list in parentheses, if one follows.
-func (p *parser) arguments() []argument {
+func (p *parser) arguments() (args []*term) {
 	open := p.next
 	if !p.accept("(") || p.accept(")") {
 		return nil
 	}
-	var args []argument
 	for more := true; more; more = p.accept(",") {
-		arg := argument{from: p.next.from}
+		from, keyword := p.next.from, ""
 		if p.next.kind == nameToken && scan(p.formula, p.next.to).text == "=" {
-			arg.keyword = p.next.text
+			keyword = p.next.text
 			p.advance()
 			p.advance()
 		}
-		arg.value = p.sum()
-		arg.to = p.last.to
-		args = append(args, arg)
-		p.grow(1)
+		args = append(args, p.finish(term{name: keyword}, from, p.sum()))
 	}
 	p.close(open)
 	return args

@@ -7,6 +7,7 @@ package expr
 
 import (
 	"math/big"
+	"strconv"
 	"strings"
 	"unique"
 )
@@ -38,6 +39,9 @@ func Rational(v *big.Rat) Node { return Node{unique.Make(fields{op: Const, text:
 
 // Int returns the constant v.
 func Int(v int) Node { return Rational(big.NewRat(int64(v), 1)) }
+
+// Decimal returns the shortest decimal that rounds to the finite number v, so 0.1 is exactly one tenth.
+func Decimal(v float64) Node { return Rational(parseRational(strconv.FormatFloat(v, 'g', -1, 64))) }
 
 // Series returns Σ b[n] P_n^dim(x), where P_n^dim is the Gegenbauer polynomial with P_n(1) = 1.
 func Series(dim int, b []*big.Rat, x Node) Node {

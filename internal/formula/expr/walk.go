@@ -52,3 +52,12 @@ func Substitute(root Node, leaves map[Node]Node) Node {
 		return n
 	})
 }
+
+// Bind gives values to parameters, as [Decimal] reads them. It ignores those that root lacks.
+func Bind(root Node, values map[string]float64) Node {
+	leaves := make(map[Node]Node, len(values))
+	for name, v := range values {
+		leaves[Parameter(name)] = Decimal(v)
+	}
+	return Substitute(root, leaves)
+}

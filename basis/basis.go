@@ -1,149 +1,66 @@
-// Package basis chooses the functions that a model is a weighted sum of.
+// Package basis says which functions a model is a weighted sum of.
 //
-// The exact solution of a kernel method has a function k(xⱼ, ·) for every row. A smaller [Basis] has
-// those of some rows or of points given beforehand, or explicit features: the monomials of a
-// polynomial kernel, or a kernel's eigenfunctions on the sphere. Learners take a [Choice] among these.
+// The exact solution of a kernel method has a function k(xⱼ, ·) for every row. A smaller basis has those of
+// some inducing points, or explicit features: the monomials of a polynomial kernel, or a kernel's
+// eigenfunctions on the sphere. Learners take a [Choice] among these.
 package basis
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"math/big"
-	"sort"
-	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/features"
-	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
-	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/spectrum"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 )
 
-// A Basis is a list of functions of a scaled row. It is immutable and safe for concurrent use.
-type Basis struct {
-	kernel *kernel.Kernel
+// MaxSize is the most functions in any basis but that of all rows.
+const MaxSize = 100_000
 
-	points *data.Rows
-	packed func() (*gram.Basis[float64], error)
-
-	explicit   *Explicit
-	features   *features.Map
-	evaluators sync.Pool
+// A Choice says which basis a learner should use. At most one of All, Size and Points is set.
+// With none, the learner is exact while that is affordable, and otherwise chooses a size and says so.
+type Choice struct {
+	All    bool       // every row, so that the fit is exact
+	Size   int        // this many functions, or fewer if the data has no more that are independent
+	Points *data.Rows `json:"-"` // these points, unscaled and with the columns of the training rows
+	Select Selection  // how the functions of a basis of some size are found
 }
 
-// Explicit names the explicit features of a kernel. They are orthonormal in its function space.
-type Explicit struct {
-	Columns int `json:"columns"`
-	// Harmonics are those up to Degree on the unit sphere. The other features are monomials.
-	Harmonics bool `json:"harmonics,omitempty"`
-	Degree    int  `json:"degree,omitempty"`
+// A Selection is a way to find a basis of a given size.
+type Selection uint8
+
+// The selections.
+const (
+	// Uniform draws distinct rows with equal chances, whatever their weights.
+	Uniform Selection = iota
+	// Pivoted draws three times as many, and keeps those that randomly pivoted Cholesky takes.
+	// It spreads the points out, and stops where the rest add nothing.
+	Pivoted
+	// Eigenfunctions takes the kernel's own on the unit sphere, in whole degrees from 0. Rows must have length 1.
+	Eigenfunctions
+)
+
+// Check returns an error if the choice contradicts itself.
+func (c Choice) Check() error {
+	switch {
+	case c.Size < 0 || c.Size > MaxSize:
+		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, MaxSize)
+	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > MaxSize):
+		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), MaxSize)
+	case c.Select > Eigenfunctions:
+		return fmt.Errorf("there is no selection %d", c.Select)
+	case c.All && (c.Size > 0 || c.Points != nil), c.Size > 0 && c.Points != nil:
+		return errors.New("the basis is all rows, a number of them, or given points: choose one")
+	case c.Select != Uniform && (c.All || c.Points != nil):
+		return errors.New("pivoting and eigenfunctions find a basis of a given size, and do not go with all rows or given points")
+	}
+	return nil
 }
 
-// OnPoints returns the functions k(zⱼ, ·) of some scaled points.
-func OnPoints(k *kernel.Kernel, points *data.Rows) *Basis {
-	return &Basis{kernel: k, points: points, packed: sync.OnceValues(func() (*gram.Basis[float64], error) {
-		return gram.NewBasis[float64](parallel.Limit(context.Background(), 1), k, points, gram.Options{})
-	})}
-}
+// Explicit names the explicit features of a kernel.
+type Explicit = functions.Explicit
 
-// OnFeatures returns the explicit features of a kernel.
-func OnFeatures(ctx context.Context, k *kernel.Kernel, e Explicit) (b *Basis, err error) {
-	b = &Basis{kernel: k, explicit: &e}
-	ctx = resource.With(ctx, resource.Options{Memory: 256 * MaxSize})
-	if e.Harmonics {
-		b.features, err = features.Harmonics(ctx, k, e.Columns, e.Degree)
-	} else {
-		b.features, err = features.Monomials(ctx, k, e.Columns)
-	}
-	if err != nil {
-		return nil, err
-	}
-	b.evaluators.New = func() any { return b.features.NewEvaluator() }
-	return b, nil
-}
+// Basis is [functions.Basis].
+type Basis = functions.Basis
 
-// Monomials returns the features of a polynomial kernel if it has at most size of them, and otherwise nil.
-func Monomials(ctx context.Context, k *kernel.Kernel, columns, size int) *Basis {
-	if count, err := features.CountMonomials(ctx, k, columns); err != nil || count.Cmp(big.NewInt(int64(size))) > 0 {
-		return nil
-	}
-	b, _ := OnFeatures(ctx, k, Explicit{Columns: columns}) // Kernel values serve where features would overflow.
-	return b
-}
-
-// Harmonics returns a kernel's eigenfunctions on the unit sphere in R^dim, for as many whole degrees
-// from 0 as have at most size harmonics. It leaves out the degrees whose eigenvalue is zero.
-func Harmonics(ctx context.Context, k *kernel.Kernel, dim, size int) (*Basis, error) {
-	if dim < 2 {
-		return nil, errors.New("eigenfunctions on a sphere need two or more columns")
-	}
-	degree := sort.Search(spectrum.MaxDegree, func(n int) bool {
-		return spectrum.CountHarmonics(dim, n+1).Cmp(big.NewInt(int64(size))) > 0
-	})
-	if degree == 0 {
-		return nil, fmt.Errorf("with %d columns, a basis of eigenfunctions needs a size of at least %d", dim, dim+1)
-	}
-	return OnFeatures(ctx, k, Explicit{dim, true, degree})
-}
-
-// Len returns the number of functions.
-func (b *Basis) Len() int {
-	if b.points == nil {
-		return b.features.Len()
-	}
-	return b.points.Len()
-}
-
-// Kernel returns the kernel that the functions belong to.
-func (b *Basis) Kernel() *kernel.Kernel { return b.kernel }
-
-// Points returns the scaled points, or nil for explicit features.
-func (b *Basis) Points() *data.Rows { return b.points }
-
-// Explicit names the features, or returns nil for a basis of points.
-func (b *Basis) Explicit() *Explicit {
-	if b.explicit == nil {
-		return nil
-	}
-	return new(*b.explicit)
-}
-
-// Evaluate sets dst[i*stride+j] to function j at the scaled row i. An error counts the rows from first.
-func (b *Basis) Evaluate(ctx context.Context, dst []float64, stride int, x *data.Rows, first int) error {
-	if b.points == nil {
-		return parallel.Ranges(ctx, x.Len(), 1+(1<<16)/b.Len(), func(from, to int) error {
-			var buffer []float64
-			for i := from; i < to; i++ {
-				if err := b.FeaturesAt(dst[i*stride:], x.RowIn(&buffer, i)); err != nil {
-					return fmt.Errorf("row %d: %w", first+i+1, err)
-				}
-			}
-			return nil
-		})
-	}
-	packed, err := b.packed()
-	if err == nil {
-		err = packed.Block(ctx, dst, stride, x)
-	}
-	if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
-		undefined.Row += first
-	}
-	return err
-}
-
-// FeaturesAt sets the start of dst to the explicit features at one scaled row, without allocating.
-// It panics for a basis of points.
-func (b *Basis) FeaturesAt(dst []float64, row data.Row) error {
-	// A column that training never saw is zero in every training row, so no weight falls on its features.
-	if last := len(row.Value) - 1; last >= 0 && row.Column(last) >= b.explicit.Columns {
-		if row.Value = row.Value[:last]; row.Index != nil {
-			row.Index = row.Index[:last]
-		}
-	}
-	e := b.evaluators.Get().(*features.Evaluator)
-	defer b.evaluators.Put(e)
-	return e.At(dst, row)
-}
+// These are those of package functions.
+var OnPoints, OnFeatures, Monomials = functions.OnPoints, functions.OnFeatures, functions.Monomials

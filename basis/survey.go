@@ -2,11 +2,13 @@ package basis
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 )
 
@@ -18,27 +20,35 @@ const leastSample = 2048
 // Surveys of shards merge, in any order, into that of the whole. It serves one goroutine.
 type Survey struct {
 	Totals data.Totals
-	Sample *Sample
 	Rows   int // of positive weight
+	sample *functions.Sample
 	// labels has the different targets, until there are too many for classes.
 	labels map[string]bool
 }
 
 // NewSurvey returns an empty survey that keeps enough rows for a choice of basis.
 func NewSurvey(c Choice, seed uint64) *Survey {
-	size := c.Select.Candidates(min(MaxSize, cmp.Or(c.Size, DefaultSize)))
-	return &Survey{Sample: NewSample(max(size, leastSample), seed), labels: map[string]bool{}}
+	size := min(MaxSize, cmp.Or(c.Size, functions.DefaultSize))
+	if c.Select == Pivoted {
+		size *= functions.Oversampling
+	}
+	return &Survey{sample: functions.NewSample(max(size, leastSample), seed), labels: map[string]bool{}}
 }
+
+var errNil = errors.New("the rows are nil, or a survey was not made by NewSurvey or UnmarshalBinary")
 
 // Add takes in some unscaled rows, their targets if they have any, and their weights, of which nil means all 1.
 func (s *Survey) Add(x *data.Rows, y data.Target, weights []float64) error {
+	if x == nil || s.sample == nil {
+		return errNil
+	}
 	if y.Len() != 0 && y.Len() != x.Len() {
 		return fmt.Errorf("there are %d rows but %d targets", x.Len(), y.Len())
 	}
 	if err := s.Totals.Add(x, weights); err != nil {
 		return err
 	}
-	s.Sample.Add(x, weights)
+	s.sample.Add(x, weights)
 	for i := range x.Len() {
 		if weights == nil || weights[i] > 0 {
 			if s.Rows++; y.Len() > 0 && len(s.labels) <= data.MaxClasses {
@@ -51,11 +61,14 @@ func (s *Survey) Add(x *data.Rows, y data.Target, weights []float64) error {
 
 // Merge takes in the rows of a survey with the same choice and seed.
 func (s *Survey) Merge(other *Survey) error {
+	if other == nil || s.sample == nil || other.sample == nil {
+		return errNil
+	}
 	totals := s.Totals
 	if err := totals.Merge(&other.Totals); err != nil {
 		return err
 	}
-	if err := s.Sample.Merge(other.Sample); err != nil {
+	if err := s.sample.Merge(other.sample); err != nil {
 		return err
 	}
 	if s.Totals, s.Rows = totals, s.Rows+other.Rows; len(s.labels) <= data.MaxClasses {
@@ -67,27 +80,30 @@ func (s *Survey) Merge(other *Survey) error {
 // Labels returns each different target once, or if there are more than [data.MaxClasses], some more than that.
 func (s *Survey) Labels() data.Target { return data.Labels(slices.Sorted(maps.Keys(s.labels))) }
 
+// Sample returns the distinct rows that were drawn, in random order, scaled by a schema of all the rows.
+func (s *Survey) Sample(schema *data.Schema) (*data.Rows, error) { return s.sample.Rows(schema) }
+
 const surveyName = "mercer survey 1"
 
 type savedSurvey struct {
 	Totals *data.Totals
-	Sample *Sample
+	Sample *functions.Sample
 	Rows   int
 	Labels []string
 }
 
 // MarshalBinary returns the form that [Survey.UnmarshalBinary] reads.
 func (s *Survey) MarshalBinary() ([]byte, error) {
-	return sealed.Marshal(surveyName, savedSurvey{&s.Totals, s.Sample, s.Rows, slices.Sorted(maps.Keys(s.labels))})
+	return sealed.Marshal(surveyName, savedSurvey{&s.Totals, s.sample, s.Rows, slices.Sorted(maps.Keys(s.labels))})
 }
 
 // UnmarshalBinary replaces the survey by the one in b.
 func (s *Survey) UnmarshalBinary(b []byte) error {
-	saved := savedSurvey{Totals: new(data.Totals), Sample: NewSample(1, 0)}
+	saved := savedSurvey{Totals: new(data.Totals), Sample: functions.NewSample(1, 0)}
 	if err := sealed.Unmarshal(surveyName, b, &saved); err != nil {
 		return err
 	}
-	*s = Survey{*saved.Totals, saved.Sample, saved.Rows, map[string]bool{}}
+	*s = Survey{*saved.Totals, saved.Rows, saved.Sample, map[string]bool{}}
 	for _, label := range saved.Labels {
 		s.labels[label] = true
 	}

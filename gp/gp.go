@@ -17,12 +17,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -55,11 +54,10 @@ type Options struct {
 	Note func(string)
 }
 
-func (o *Options) shared() corpus.Options {
-	return corpus.Options{
+func (o *Options) shared() prepare.Options {
+	return prepare.Options{
 		Basis: o.Basis, Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, Seed: o.Seed,
-		Resources: gram.Options{Threads: o.Threads, Memory: o.Memory}, Progress: o.Progress, Note: o.Note,
-		ExactRows: min(ExactRows, fittingRows(gram.Options{Memory: o.Memory})), Learns: true,
+		ExactRows: ExactRows, Learns: true,
 	}
 }
 
@@ -70,21 +68,18 @@ func (o *Options) kernel(k *kernel.Kernel) *kernel.Kernel {
 	return k
 }
 
-// fittingRows is about the most rows whose matrix takes no more than half of the budget.
-func fittingRows(resources gram.Options) int { return int(math.Sqrt(float64(resources.Budget()) / 8)) }
-
 // Fit trains on the rows x and their targets y. The kernel's free parameters are kept positive.
 // A nil kernel stands for rbf, whose gamma is learned too unless the noise is given or the columns' scales are learned.
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
-	return fit(ctx, y, opts, func(ctx context.Context) (*corpus.Corpus, error) {
-		return corpus.Hold(ctx, opts.kernel(k), x, opts.shared())
+	return fit(ctx, y, opts, func(ctx context.Context) (*prepare.Problem, error) {
+		return prepare.New(ctx, opts.kernel(k), x, opts.shared())
 	})
 }
 
 // FitStream is [Fit] for rows that need not fit in memory, which it reads three times. The basis cannot be all rows.
 func FitStream(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*model.Model, error) {
-	return fit(ctx, data.Target{}, opts, func(ctx context.Context) (*corpus.Corpus, error) {
-		return corpus.Read(ctx, opts.kernel(k), stream, opts.shared())
+	return fit(ctx, data.Target{}, opts, func(ctx context.Context) (*prepare.Problem, error) {
+		return prepare.Read(ctx, opts.kernel(k), stream, opts.shared())
 	})
 }
 
@@ -99,11 +94,12 @@ type posterior struct {
 	jitter        float64 // as a share of the diagonal
 }
 
-func fit(ctx context.Context, y data.Target, opts Options, open func(context.Context) (*corpus.Corpus, error)) (*model.Model, error) {
+func fit(ctx context.Context, y data.Target, opts Options, open func(context.Context) (*prepare.Problem, error)) (*model.Model, error) {
 	if opts.Noise != nil && !(*opts.Noise >= 0 && *opts.Noise <= 1e300) {
 		return nil, fmt.Errorf("the noise is %v, but must be a variance from 0 to 1e300", *opts.Noise)
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
+	ctx, release := resource.Scope(resource.With(ctx, resource.Options{Threads: opts.Threads, Memory: opts.Memory, Progress: opts.Progress, Note: opts.Note}))
+	defer release()
 	c, err := open(ctx)
 	if err != nil {
 		return nil, err
@@ -125,10 +121,10 @@ func fit(ctx context.Context, y data.Target, opts Options, open func(context.Con
 	if !(p.variance.Amplitude+p.variance.Noise <= math.MaxFloat64) {
 		return nil, errors.New("the target's variance overflows: use a larger unit")
 	}
-	parts := corpus.Parts(c.Kernel, c.Schema, p.basis, [][]float64{p.coefficients}, []float64{p.mean})
+	parts := prepare.Parts(c.Kernel, c.Schema, p.basis, [][]float64{p.coefficients}, []float64{p.mean})
 	parts.Variance, parts.Summary = &p.variance, model.Summary{
 		Method: "gp", Rows: c.Len, Settings: l.values, Basis: c.Describe(b), Solver: "Cholesky",
-		LogLikelihood: corpus.Figure(p.logLikelihood), Regulariser: corpus.Figure(p.regulariser),
+		LogLikelihood: prepare.Figure(p.logLikelihood), Regulariser: prepare.Figure(p.regulariser),
 	}
 	l.values["amplitude"], l.values["noise"] = p.variance.Amplitude, p.variance.Noise
 	if p.jitter > 0 {
@@ -138,11 +134,11 @@ func fit(ctx context.Context, y data.Target, opts Options, open func(context.Con
 }
 
 // shuffled returns the rows that hyperparameters are learned on, in random order: all of them, or about limit.
-func shuffled(c *corpus.Corpus, y data.Target, limit int) (solve.Batch, error) {
+func shuffled(ctx context.Context, c *prepare.Problem, y data.Target, limit int) (solve.Batch, error) {
 	var parts []*data.Rows
 	rng, all := rand.New(rand.NewPCG(c.Seed, 4)), solve.Batch{Targets: make([][]float64, 1)}
 	wanted, left := min(limit, c.Len), c.Len
-	err := c.Each(func(b corpus.Batch) error {
+	err := c.Each(ctx, func(ctx context.Context, b prepare.Batch) error {
 		values, err := b.Targets[0].Values()
 		if err != nil {
 			return err

@@ -11,10 +11,11 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -35,7 +36,7 @@ type learned struct {
 }
 
 // learn maximises the likelihood, and settles the corpus on the resulting kernel and scaling.
-func learn(ctx context.Context, c *corpus.Corpus, y data.Target, noise *float64) (*learned, error) {
+func learn(ctx context.Context, c *prepare.Problem, y data.Target, noise *float64) (*learned, error) {
 	columns, err := learnedColumns(c.Schema)
 	if err != nil {
 		return nil, err
@@ -53,18 +54,18 @@ func learn(ctx context.Context, c *corpus.Corpus, y data.Target, noise *float64)
 		}
 	}
 	// With a basis, the noise is fitted again to all the rows.
-	limit := min(LearningRows, fittingRows(c.Resources))
+	limit := LearningRows
 	if !shapes {
 		limit = min(limit, cheapRows)
 	}
 	if c.IsExact() && (c.Len <= limit || shapes || basis.Monomials(ctx, c.Kernel, c.Schema.Columns(), c.Len/3) == nil) {
 		limit = c.Len
 	} else if shapes && limit < c.Len {
-		c.Notef("the kernel's parameters are learned on %d of the %d rows", limit, c.Len)
+		resource.Notef(ctx, "the kernel's parameters are learned on %d of the %d rows", limit, c.Len)
 	}
-	rows, err := shuffled(c, y, limit)
+	rows, err := shuffled(ctx, c, y, limit)
 	if err == nil {
-		err = reserve(c, rows.Rows.Len())
+		err = reserve(ctx, rows.Rows.Len())
 	}
 	if err == nil {
 		err = l.climbLevels(ctx, c, s, top, rows)
@@ -102,7 +103,7 @@ func learnedColumns(schema *data.Schema) (columns []int, err error) {
 
 // climbLevels learns on ever more of some shuffled rows. Each level starts where the last ended,
 // unless a scan of other scales finds a better place.
-func (l *learned) climbLevels(ctx context.Context, c *corpus.Corpus, s *space, top *climber, rows solve.Batch) error {
+func (l *learned) climbLevels(ctx context.Context, c *prepare.Problem, s *space, top *climber, rows solve.Batch) error {
 	sizes := []int{rows.Rows.Len()}
 	for sizes[0] >= firstRows {
 		sizes = slices.Insert(sizes, 0, sizes[0]/growth)
@@ -112,7 +113,7 @@ func (l *learned) climbLevels(ctx context.Context, c *corpus.Corpus, s *space, t
 		variance = 1
 	}
 	for level, size := range sizes {
-		o := &objective{space: s, evidence: newEvidence(rows.Select(kernelmatrix.Span(0, size)), l.noise, c.Resources, nil)}
+		o := &objective{space: s, evidence: newEvidence(rows.Select(kernelmatrix.Span(0, size)), l.noise, gram.Options{}, nil)}
 		var err error
 		switch l.factor = o.factor; {
 		case blind && (level == 0 || size <= growth*cheapRows):
@@ -145,24 +146,22 @@ func (l *learned) climbLevels(ctx context.Context, c *corpus.Corpus, s *space, t
 				scales[j] = max(scales[j], slices.Max(scales)-3)
 			}
 		}
-		if c.Progress != nil {
-			c.Progress(float64(level+1) / float64(len(sizes)+1))
-		}
+		resource.Report(ctx, float64(level+1)/float64(len(sizes)+1))
 	}
 	if !top.settled {
-		c.Notef("the likelihood was still rising after %d steps, so the parameters may not be the best", maxSteps)
+		resource.Notef(ctx, "the likelihood was still rising after %d steps, so the parameters may not be the best", maxSteps)
 	}
 	return nil
 }
 
 // explain says why no point has a likelihood.
-func (l *learned) explain(ctx context.Context, c *corpus.Corpus, o *objective, point []float64) error {
+func (l *learned) explain(ctx context.Context, c *prepare.Problem, o *objective, point []float64) error {
 	k, err := c.Kernel.Bind(o.values(point))
 	if err == nil {
 		err = c.Settle(ctx, k, c.Schema)
 	}
-	if err == nil && c.Held != nil && gram.IsUndefined(o.fault) { // In their own order, an error names the right rows.
-		_, err = kernelmatrix.Of(ctx, k, c.Held.Rows.Slice(0, min(c.Len, LearningRows)), c.Resources)
+	if err == nil && c.Rows != nil && gram.IsUndefined(o.fault) { // In their own order, an error names the right rows.
+		_, err = kernelmatrix.Of(ctx, k, c.Rows.Slice(0, min(c.Len, LearningRows)), gram.Options{})
 	}
 	if err != nil {
 		return err

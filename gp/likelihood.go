@@ -11,11 +11,12 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Below these shares of the weighted trace of K, a noise ratio would be lost in rounding:
@@ -62,6 +63,8 @@ func trace(k *kernel.Kernel, x *data.Rows, weights []float64) float64 {
 // solve factors the covariance on the scaled rows x, and fits the mean and the amplitude (Rasmussen and Williams,
 // algorithm 2.1). The noise ratio is the given one, if there is one, and otherwise ratio. Its floor is multiplied by lift.
 func (e *evidence) solve(ctx context.Context, k *kernel.Kernel, x *data.Rows, ratio, lift float64) (*state, error) {
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	matrix, err := gram.New(ctx, k, x, e.resources)
 	if err != nil {
 		return nil, err
@@ -103,7 +106,7 @@ func profile(form, logDeterminant, n, unit float64, free bool) (amplitude, logLi
 }
 
 // exactPosterior conditions on every row, with the least jitter that lets their covariance be factored.
-func (l *learned) exactPosterior(ctx context.Context, c *corpus.Corpus, y data.Target) (*posterior, error) {
+func (l *learned) exactPosterior(ctx context.Context, c *prepare.Problem, y data.Target) (*posterior, error) {
 	const mostLift = 1e6
 	rows, err := c.Whole(y)
 	if err != nil {
@@ -113,10 +116,10 @@ func (l *learned) exactPosterior(ctx context.Context, c *corpus.Corpus, y data.T
 	if err != nil {
 		return nil, err
 	}
-	if err := reserve(c, c.Len); err != nil {
+	if err := reserve(ctx, c.Len); err != nil {
 		return nil, err
 	}
-	e := newEvidence(solve.Batch{Rows: rows.Scaled, Targets: [][]float64{values}, Weights: rows.Weights}, l.noise, c.Resources, l.factor)
+	e := newEvidence(solve.Batch{Rows: rows.Scaled, Targets: [][]float64{values}, Weights: rows.Weights}, l.noise, gram.Options{}, l.factor)
 	s, err := e.solve(ctx, c.Kernel, rows.Scaled, l.ratio, 1)
 	for lift := 10.0; linalg.IsIndefinite(err); lift *= 10 {
 		if lift > mostLift {
@@ -136,7 +139,7 @@ func (l *learned) exactPosterior(ctx context.Context, c *corpus.Corpus, y data.T
 	floats.Scale(e.unit, p.coefficients)
 	if s.floor > s.ratio/100 {
 		p.jitter = s.floor / s.trace * float64(c.Len)
-		c.Notef("the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", s.floor*p.variance.Amplitude)
+		resource.Notef(ctx, "the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", s.floor*p.variance.Amplitude)
 	}
 	return p, nil
 }
@@ -150,14 +153,8 @@ func (l *learned) scales(amplitude, ratio float64) (float64, float64) {
 }
 
 // reserve returns an error unless the covariance of some rows fits in the budget.
-func reserve(c *corpus.Corpus, rows int) error {
-	bytes := linalg.LowerBytes[float64](rows)
-	if c.Held != nil {
-		bytes += c.Held.Held + 3*c.Held.Rows.Bytes()
-	}
-	if budget := c.Resources.Budget(); bytes > budget {
-		return fmt.Errorf("a Gaussian process on %d rows needs about %d MB, which is over the budget of %d MB: raise --memory, or give --basis a number",
-			rows, bytes/1e6+1, budget/1e6)
-	}
-	return nil
+func reserve(ctx context.Context, rows int) error {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	return resource.Take(ctx, fmt.Sprintf("a Gaussian process on %d rows", rows), linalg.LowerBytes[float64](rows))
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A bound is Titsias's lower bound on the log likelihood ("Variational learning of inducing variables in sparse
@@ -27,9 +28,9 @@ type bound struct {
 	learnsNoise bool
 }
 
-func newBound(ctx context.Context, c *corpus.Corpus, y data.Target, f solve.Features) (*bound, error) {
+func newBound(ctx context.Context, c *prepare.Problem, y data.Target, f solve.Features) (*bound, error) {
 	b := &bound{moments: solve.NewMoments(f.Len() + 1), rows: float64(c.Len)}
-	err := c.Each(func(rows corpus.Batch) error {
+	err := c.Each(ctx, func(ctx context.Context, rows prepare.Batch) error {
 		values, err := rows.Targets[0].Values()
 		if err != nil {
 			return err
@@ -38,14 +39,14 @@ func newBound(ctx context.Context, c *corpus.Corpus, y data.Target, f solve.Feat
 		for _, w := range rows.Weights {
 			b.logWeights += math.Log(w)
 		}
-		return b.moments.Add(ctx, f, solve.Batch{Rows: rows.Scaled, Targets: [][]float64{values}, Weights: rows.Weights, First: rows.First}, c.Counter(rows))
+		return b.moments.Add(ctx, f, solve.Batch{Rows: rows.Scaled, Targets: [][]float64{values}, Weights: rows.Weights, First: rows.First})
 	}, y)
 	if err := cmp.Or(err, b.moments.Check()); err != nil {
 		return nil, err
 	}
 	mean := b.moments.Mean[:f.Len()]
 	b.missed = max(0, b.trace-floats.Sum(b.moments.Scatter.Diagonal()[:f.Len()])-b.moments.Weight*floats.Dot(mean, mean))
-	b.normal, err = solve.NewNormal(ctx, f, c.Resources)
+	b.normal, err = solve.NewNormal(ctx, f)
 	return b, err
 }
 
@@ -82,9 +83,12 @@ func (b *bound) factor(ctx context.Context, ratio, jitter float64) ([]float64, e
 
 // basisPosterior conditions on all the rows through a basis. It fits the noise again, which must also cover what the basis misses.
 // The variance keeps the part of the prior that the basis cannot express, so far from the points it returns to the prior's.
-func (l *learned) basisPosterior(ctx context.Context, c *corpus.Corpus, y data.Target, functions *basis.Basis) (*posterior, error) {
+func (l *learned) basisPosterior(ctx context.Context, c *prepare.Problem, y data.Target, functions *basis.Basis) (*posterior, error) {
 	l.factor = nil
-	f, err := c.Orthonormal(ctx, functions, solve.NormalBytes(functions.Len()))
+	if err := solve.Take(ctx, functions, solve.MomentsBytes(functions.Len()+1)); err != nil {
+		return nil, err
+	}
+	f, err := solve.Orthonormal(ctx, functions)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +107,7 @@ func (l *learned) basisPosterior(ctx context.Context, c *corpus.Corpus, y data.T
 			return -value, err
 		}, ratio+b.missed/b.rows, floor, 1e6*b.trace, 2)
 	} else if *l.noise < floor {
-		c.Notef("the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", floor-*l.noise)
+		resource.Notef(ctx, "the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", floor-*l.noise)
 	}
 	if err != nil {
 		return nil, err

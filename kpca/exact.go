@@ -7,11 +7,12 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A centred matrix is P√W K √W P, where P projects out the direction of the weights' roots.
@@ -79,16 +80,16 @@ func (c *centred) rough(ctx context.Context, store bool) (_ product, err error) 
 }
 
 // exactAxes lets float32 steer the search where it can, and confirms its result in float64.
-func exactAxes(ctx context.Context, rows *corpus.Corpus, count int) (*axes, error) {
+func exactAxes(ctx context.Context, rows *prepare.Problem, count int) (*axes, error) {
 	const worthwhile, patience = 500, 8
-	n, weights := rows.Len, rows.Held.Weights
-	matrix, err := gram.New(ctx, rows.Kernel, rows.Held.Rows, rows.Resources)
+	n, weights := rows.Len, rows.Weights
+	matrix, err := gram.New(ctx, rows.Kernel, rows.Rows)
 	if err != nil {
 		return nil, err
 	}
 	s, c := newSearch(rows, count, n), &centred{matrix: matrix, roots: make([]float64, n), total: floats.Sum(weights)}
-	needs := rows.Held.Held + matrix.Bytes() + s.bytes() + 24*int64(n)*int64(s.block+32)
-	if err := rows.Resources.Reserve(fmt.Sprintf("finding %d components of %d rows", count, n), needs); err != nil {
+	needs := s.bytes() + 24*int64(n)*int64(s.block+32)
+	if err := resource.Take(ctx, fmt.Sprintf("finding %d components of %d rows", count, n), needs); err != nil {
 		return nil, err
 	}
 	rounding, err := matrix.Rounding(ctx)
@@ -99,9 +100,9 @@ func exactAxes(ctx context.Context, rows *corpus.Corpus, count int) (*axes, erro
 	for i, w := range weights {
 		c.roots[i], trace = math.Sqrt(w), trace+w*rounding.Scale[i]*rounding.Scale[i]
 	}
-	s.rounding, s.progress = 4*rounding.Relative[gram.Double]*trace, rows.Progress
+	s.rounding = 4 * rounding.Relative[gram.Double] * trace
 	if size := trace / c.total; n >= worthwhile && 0x1p-30 < min(size, trace) && max(size, trace) < 0x1p50 && !matrix.IsLinear() {
-		rough, err := c.rough(ctx, needs+linalg.LowerBytes[float32](n) <= rows.Resources.Budget())
+		rough, err := c.rough(ctx, resource.Take(ctx, "the kernel matrix", linalg.LowerBytes[float32](n)) == nil)
 		if err == nil {
 			// The entries' errors are unrelated, so they amount to far less than their bound.
 			_, _, err = s.improve(ctx, c.around(rough), tolerance/3, 0x1p-24*trace/math.Sqrt(float64(n)), patience)
@@ -114,7 +115,7 @@ func exactAxes(ctx context.Context, rows *corpus.Corpus, count int) (*axes, erro
 	if err != nil {
 		return nil, err
 	}
-	a.basis = basis.OnPoints(rows.Kernel, rows.Held.Rows)
+	a.basis = functions.OnPoints(rows.Kernel, rows.Rows)
 	for i, v := range a.coefficients {
 		c.project(v)
 		// The sign goes by the rows' coordinates, so that a weight does what copies do.

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/kpca"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // byDecomposition returns the leading eigenvalues of the centred K, and the coordinates of test rows.
@@ -63,7 +64,7 @@ func TestComponentsMatchAFullDecomposition(t *testing.T) {
 		k, x := kernel.MustParse(c.formula), fittest.Normals(1, c.rows, 3)
 		values, want := byDecomposition(k, x, test, 4)
 		for _, memory := range c.memory {
-			m := fittest.Reloaded(t, fittest.Must(kpca.Fit(t.Context(), k, x, kpca.Options{Components: 4, Memory: memory})))
+			m := fittest.Reloaded(t, fittest.Must(kpca.Fit(resource.With(t.Context(), resource.Options{Memory: memory}), k, x, kpca.Options{Components: 4})))
 			fittest.Near(t, c.formula+" eigenvalues", m.Summary().Eigenvalues, values, 1e-8)
 			fittest.Near(t, c.formula, fittest.Values(t, m, test), want, 1e-5)
 		}
@@ -97,7 +98,8 @@ func TestComponentsBeyondTheRankAreZero(t *testing.T) {
 	for _, formula := range []string{"linear", "(s^2 + r^4 - r^4 - s^2) + t"} {
 		var note string
 		x := fittest.Normals(1, 30, 2)
-		m := fittest.Must(kpca.Fit(t.Context(), kernel.MustParse(formula), x, kpca.Options{Components: 4, Note: func(s string) { note = s }}))
+		ctx := resource.With(t.Context(), resource.Options{Note: func(s string) { note = s }})
+		m := fittest.Must(kpca.Fit(ctx, kernel.MustParse(formula), x, kpca.Options{Components: 4}))
 		if got := fittest.Values(t, m, x)[:4]; got[1] == 0 || got[2] != 0 || got[3] != 0 || !strings.Contains(note, "span 2") {
 			t.Errorf("%s: got %v, and the note %q", formula, got, note)
 		}

@@ -6,9 +6,10 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // tolerance bounds ‖Av − λv‖/λ for each component that stands clear of rounding.
@@ -21,15 +22,14 @@ type product = func(dst, x linalg.Matrix[float64]) error
 type search struct {
 	count, block, n int
 	seed            uint64
-	progress        func(done float64)
 	rounding        float64 // bounds the error of a product in float64
 	vectors         linalg.Matrix[float64]
 }
 
-func newSearch(c *corpus.Corpus, count, n int) *search {
+func newSearch(p *prepare.Problem, count, n int) *search {
 	// Spare vectors keep the last component from stalling next to a close eigenvalue.
 	// With the weights, which an exact product takes along, the block fills whole vectors.
-	return &search{count: count, block: min(n, simd.RoundUp(count+max(6, count/4), simd.Block/4)-1), n: n, seed: c.Seed}
+	return &search{count: count, block: min(n, simd.RoundUp(count+max(6, count/4), simd.Block/4)-1), n: n, seed: p.Seed}
 }
 
 func (s *search) bytes() int64 { return linalg.LanczosBytes(s.block, s.n) }
@@ -50,12 +50,11 @@ func (s *search) improve(ctx context.Context, multiply product, goal, rounding f
 		for c, value := range p.Values[:min(s.count, len(p.Values))] {
 			worst = max(worst, p.Residuals[c]/(goal*math.Abs(value)+rounding+0x1p-1000))
 		}
-		if idle++; worst < 0.9*best {
+		idle++
+		if worst < 0.9*best {
 			best, idle = worst, 0
 		}
-		if s.progress != nil {
-			s.progress(max(0, min(1, 1+math.Log(best)/math.Log(goal))))
-		}
+		resource.Report(ctx, 1+math.Log(best)/math.Log(goal))
 		return worst <= 1 || idle > patience
 	})
 	if err == nil {

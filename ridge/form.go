@@ -6,24 +6,30 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A form is all of a model but its coefficients.
 type form struct {
 	kernel *kernel.Kernel
 	schema *data.Schema
-	basis  *basis.Basis // nil for all rows
+	basis  *functions.Basis // nil for all rows
+	// features are what the sums are taken of. After decoding, the first call that needs them sets them.
+	features *solve.Features
+	mutex    sync.Mutex
 	outline
 }
 
@@ -33,11 +39,26 @@ type outline struct {
 	Outputs int
 	Classes []string // nil for numbers
 	Names   []string
+	// Orthonormal is whether the sums are of orthonormal features, and not of the basis's own functions.
+	Orthonormal bool
+}
+
+func (f *form) loadFeatures(ctx context.Context) (solve.Features, error) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if f.features == nil {
+		features, err := solve.NewFeatures(ctx, f.basis, f.Orthonormal)
+		if err != nil {
+			return features, err
+		}
+		f.features = &features
+	}
+	return *f.features, nil
 }
 
 // newForm settles the basis, and the outputs for some targets of which the first has the given labels.
-func newForm(ctx context.Context, c *corpus.Corpus, labels data.Target, targets int, opts Options) (f *form, err error) {
-	f = &form{kernel: c.Kernel, schema: c.Schema, outline: outline{Outputs: targets, Names: slices.Clone(opts.Names)}}
+func newForm(ctx context.Context, p *prepare.Problem, labels data.Target, targets int, opts Options) (f *form, err error) {
+	f = &form{kernel: p.Kernel, schema: p.Schema, outline: outline{Outputs: targets, Names: slices.Clone(opts.Names)}}
 	if f.Names != nil && len(f.Names) != targets {
 		return nil, fmt.Errorf("there are %d names for %d targets", len(f.Names), targets)
 	}
@@ -61,25 +82,28 @@ func newForm(ctx context.Context, c *corpus.Corpus, labels data.Target, targets 
 			f.Outputs = 1
 		}
 	}
-	if f.basis, err = c.ChooseBasis(ctx); err != nil {
+	if f.basis, err = p.ChooseBasis(ctx); err != nil {
 		return nil, err
 	}
-	if f.Basis = c.Describe(f.basis); c.Held != nil {
-		err = c.Resources.Reserve(fmt.Sprintf("fitting %d outputs to %d rows", f.Outputs, c.Len), 16*int64(f.Outputs)*int64(c.Len))
+	f.Basis = p.Describe(f.basis)
+	if p.Rows != nil {
+		err = resource.Take(ctx, fmt.Sprintf("fitting %d outputs to %d rows", f.Outputs, p.Len), 16*int64(f.Outputs)*int64(p.Len))
 	}
 	return f, err
 }
 
-// encode returns the values that each output should take.
-func (f *form) encode(targets []data.Target) (y [][]float64, err error) {
-	y = make([][]float64, f.Outputs)
+// encode returns a batch whose targets are the values that each output should take.
+func (f *form) encode(b prepare.Batch) (solve.Batch, error) {
 	if f.Classes == nil {
-		for c := 0; c < len(y) && err == nil; c++ {
-			y[c], err = targets[c].Values()
-		}
-		return y, err
+		return b.Numbers()
 	}
-	names, classes, err := targets[0].Classes()
+	y, err := f.signs(b.Targets[0])
+	return solve.Batch{Rows: b.Scaled, Targets: y, Weights: b.Weights, First: b.First}, err
+}
+
+// signs returns for each output +1 at the rows of its class, and −1 at the others.
+func (f *form) signs(labels data.Target) ([][]float64, error) {
+	names, classes, err := labels.Classes()
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +114,7 @@ func (f *form) encode(targets []data.Target) (y [][]float64, err error) {
 		}
 		outputs[i] -= len(f.Classes) - f.Outputs // Of two classes, only the later has an output.
 	}
+	y := make([][]float64, f.Outputs)
 	for c := range y {
 		y[c] = slices.Repeat([]float64{-1}, len(classes))
 	}
@@ -102,7 +127,7 @@ func (f *form) encode(targets []data.Target) (y [][]float64, err error) {
 }
 
 func (f *form) model(s *solve.Solution, rows int) (*model.Model, error) {
-	parts := corpus.Parts(f.kernel, f.schema, f.basis, s.Coefficients, s.Bias)
+	parts := prepare.Parts(f.kernel, f.schema, f.basis, s.Coefficients, s.Bias)
 	parts.Classes, parts.Names = f.Classes, f.Names
 	if len(f.Classes) == 2 {
 		parts.Readout = model.Votes
@@ -111,12 +136,12 @@ func (f *form) model(s *solve.Solution, rows int) (*model.Model, error) {
 	}
 	parts.Summary = model.Summary{
 		Method: "ridge", Rows: rows, Settings: map[string]float64{"lambda": s.Lambda}, Basis: f.Basis, Solver: s.Solver,
-		Residual: corpus.Figure(s.Residual), Regulariser: corpus.Figure(s.Regulariser),
+		Residual: prepare.Figure(s.Residual), Regulariser: prepare.Figure(s.Regulariser),
 	}
 	if s.Jitter > 0 {
 		parts.Summary.Jitter = new(s.Jitter)
 	}
-	if slope, offset, linear := vector.Linear(f.kernel.Tree()); linear && slope > 0 && parts.Features != nil && !parts.Features.Harmonics {
+	if slope, offset, linear := vector.Linear(expr.Of(f.kernel)); linear && slope > 0 && parts.Features != nil && !parts.Features.Harmonics {
 		if err := collapse(&parts, slope, offset); err != nil {
 			return nil, err
 		}

@@ -14,15 +14,16 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// ExactRows is the most rows that are fitted exactly when no basis is chosen.
-const ExactRows = 20_000
+// exactRows is the most rows that are fitted exactly when no basis is chosen.
+const exactRows = 20_000
 
 // Options adjust [Fit]. The zero value regresses, and chooses λ and the basis.
 type Options struct {
@@ -41,24 +42,20 @@ type Options struct {
 	// The result is then a stationary point, which need not be the optimum.
 	AllowIndefinite bool
 	Seed            uint64 // for the basis and the hold-out
-
-	Threads int   // 0 means all; it never changes the result
-	Memory  int64 // in bytes; 0 means half of the machine's
-	// Progress, if not nil, is told now and then what share of the work is done.
-	Progress func(done float64) `json:"-"`
-	// Note, if not nil, hears of each approximation and choice that the options left open, in a sentence.
-	Note func(string) `json:"-"`
 }
 
-// A ConvergenceError reports that a system cannot be solved to a relative residual of 1e-8.
-type ConvergenceError = solve.ConvergenceError
-
-func (o *Options) shared() corpus.Options {
-	return corpus.Options{
+func (o *Options) preparation() prepare.Options {
+	return prepare.Options{
 		Basis: o.Basis, Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, Seed: o.Seed,
-		Resources: gram.Options{Threads: o.Threads, Memory: o.Memory}, Progress: o.Progress, Note: o.Note,
-		ExactRows: ExactRows, Conditional: true,
+		ExactRows: exactRows, Conditional: true,
 	}
+}
+
+func (o *Options) check() error {
+	if o.Scale == data.ScaleLearn {
+		return errors.New("only gp learns a scale for each column: choose another scaling")
+	}
+	return checkLambda(o.Lambda)
 }
 
 func checkLambda(lambda float64) error {
@@ -96,56 +93,53 @@ func fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, targets []data.Tar
 	if len(targets) == 0 {
 		return nil, errors.New("there is no target")
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
-	if err := checkLambda(opts.Lambda); err != nil {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	c, err := corpus.Hold(ctx, k, x, opts.shared())
+	p, err := prepare.New(ctx, k, x, opts.preparation())
 	if err != nil {
 		return nil, err
 	}
-	rows, err := c.Whole(targets...)
+	rows, err := p.Whole(targets...)
 	if err != nil {
 		return nil, err
 	}
-	f, err := newForm(ctx, c, rows.Targets[0], len(targets), opts)
+	f, err := newForm(ctx, p, rows.Targets[0], len(targets), opts)
 	if err != nil {
 		return nil, err
 	}
-	y, err := f.encode(rows.Targets)
+	batch, err := f.encode(rows)
 	if err != nil {
 		return nil, err
 	}
 	var solutions []*solve.Solution
 	if f.basis == nil {
-		solutions, err = f.solveExactly(ctx, c, solve.Batch{Rows: rows.Scaled, Targets: y, Weights: rows.Weights}, path, opts.Lambda)
+		solutions, err = f.solveExactly(ctx, p, batch, path, opts.Lambda)
 	} else {
-		solutions, err = f.solveOnBasis(ctx, c, rows, y, path, opts.Lambda)
+		solutions, err = f.solveOnBasis(ctx, p, rows.Raw, batch, path, opts.Lambda)
 	}
 	models := make([]*model.Model, len(solutions))
 	for i := 0; i < len(models) && err == nil; i++ {
-		models[i], err = f.model(solutions[i], c.Len)
+		models[i], err = f.model(solutions[i], p.Len)
 	}
 	if err != nil {
-		return nil, c.Renumber(err)
+		return nil, p.Renumber(err)
 	}
 	return models, nil
 }
 
-func solverOptions(c *corpus.Corpus) solve.Options {
-	return solve.Options{Resources: c.Resources, Held: c.Held.Held, Seed: c.Seed, AllowIndefinite: c.AllowIndefinite, Progress: c.Progress}
-}
-
 // solveExactly also makes the distinct rows the form's basis.
-func (f *form) solveExactly(ctx context.Context, c *corpus.Corpus, rows solve.Batch, path []float64, lambda float64) (_ []*solve.Solution, err error) {
-	rows, firsts := mergeCopies(rows)
+func (f *form) solveExactly(ctx context.Context, p *prepare.Problem, rows solve.Batch, path []float64, lambda float64) (_ []*solve.Solution, err error) {
+	rows, firsts := rows.MergeCopies()
 	defer func() {
 		if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
 			undefined.Row, undefined.Column = firsts[undefined.Row], firsts[undefined.Column]
 		}
 	}()
-	f.basis = basis.OnPoints(f.kernel, rows.Rows)
-	system, err := solve.NewExact(ctx, f.kernel, rows.Rows, rows.Weights, solverOptions(c))
+	f.basis = functions.OnPoints(f.kernel, rows.Rows)
+	system, err := solve.NewExact(ctx, f.kernel, rows.Rows, rows.Weights, solve.Options{Seed: p.Seed, AllowIndefinite: p.AllowIndefinite})
 	if err != nil {
 		return nil, err
 	}
@@ -158,57 +152,27 @@ func (f *form) solveExactly(ctx context.Context, c *corpus.Corpus, rows solve.Ba
 			return nil, err
 		}
 	}
-	s, err := settle(c.Options, lambda, how, func(lambda float64) (*solve.Solution, error) { return system.Solve(ctx, rows.Targets, lambda) })
+	s, err := settle(ctx, lambda, how, func(lambda float64) (*solve.Solution, error) { return system.Solve(ctx, rows.Targets, lambda) })
 	return []*solve.Solution{s}, err
 }
 
-// settle solves for a λ. If how says that it was chosen, it is raised until the system can be solved, and reported.
-func settle(o corpus.Options, lambda float64, how string, solveFor func(lambda float64) (*solve.Solution, error)) (*solve.Solution, error) {
+// settle solves for a λ. If how says that it was chosen, it is raised until the tolerance is met, and reported.
+func settle(ctx context.Context, lambda float64, how string, solveFor func(lambda float64) (*solve.Solution, error)) (*solve.Solution, error) {
 	const tries = 12
 	s, err := solveFor(lambda)
-	for i := 0; i < tries && how != "" && solve.IsUnsolved(err); i++ {
+	for i := 0; i < tries && how != "" && (solve.IsUnsolved(err) || err == nil && s.Residual > solve.Tolerance); i++ {
 		lambda *= 10
 		s, err = solveFor(lambda)
 	}
 	if err == nil && how != "" {
-		o.Notef("lambda %.3g was chosen by %s", lambda, how)
+		resource.Notef(ctx, "lambda %.3g was chosen by %s", lambda, how)
 	}
 	return s, err
 }
 
-// mergeCopies makes equal rows one, with their total weight and mean targets, and returns where each first occurs.
-// The fit is the same, and leaving a row out no longer leaves its copies in.
-func mergeCopies(b solve.Batch) (merged solve.Batch, firsts []int) {
-	position := make(map[uint64]int, b.Rows.Len())
-	merged.Targets = make([][]float64, len(b.Targets))
-	var buffers [2][]float64
-	same := func(i, j int) bool {
-		a, b := b.Rows.RowIn(&buffers[0], i), b.Rows.RowIn(&buffers[1], j)
-		return slices.Equal(a.Value, b.Value) && slices.Equal(a.Index, b.Index)
-	}
-	for i, key := range b.Rows.Keys(0) {
-		if at, seen := position[key]; seen && same(firsts[at], i) {
-			merged.Weights[at] += b.Weights[i]
-			for c, y := range merged.Targets {
-				y[at] += (b.Targets[c][i] - y[at]) * (b.Weights[i] / merged.Weights[at])
-			}
-			continue
-		}
-		position[key], firsts, merged.Weights = len(firsts), append(firsts, i), append(merged.Weights, b.Weights[i])
-		for c, y := range b.Targets {
-			merged.Targets[c] = append(merged.Targets[c], y[i])
-		}
-	}
-	if len(firsts) == b.Rows.Len() {
-		return b, firsts
-	}
-	merged.Rows = b.Rows.Select(firsts)
-	return merged, firsts
-}
-
-func (f *form) solveOnBasis(ctx context.Context, c *corpus.Corpus, rows corpus.Batch, y [][]float64, path []float64, lambda float64) ([]*solve.Solution, error) {
+func (f *form) solveOnBasis(ctx context.Context, p *prepare.Problem, raw *data.Rows, rows solve.Batch, path []float64, lambda float64) ([]*solve.Solution, error) {
 	if path == nil && lambda > 0 {
-		s, err := solve.Sketched(ctx, f.basis, solve.Batch{Rows: rows.Scaled, Targets: y, Weights: rows.Weights}, lambda, solverOptions(c))
+		s, err := solve.Sketched(ctx, f.basis, rows, lambda, p.Seed)
 		if s != nil || err != nil && !gram.IsUndefined(err) { // The sums name the right row.
 			return []*solve.Solution{s}, err
 		}
@@ -216,32 +180,36 @@ func (f *form) solveOnBasis(ctx context.Context, c *corpus.Corpus, rows corpus.B
 	if path == nil {
 		path = []float64{lambda}
 	}
-	sums, err := newSums(f, c.Options, path[0])
-	if err == nil {
-		err = sums.add(ctx, rows, y, c.Counter(rows))
-	}
+	sums, err := newSums(ctx, f, p, slices.Min(path))
 	if err != nil {
 		return nil, err
 	}
-	return sums.solve(ctx, c.Options, path)
+	if err := sums.take(ctx); err != nil {
+		return nil, err
+	}
+	if err := sums.add(ctx, raw, rows); err != nil {
+		return nil, err
+	}
+	return sums.solve(ctx, path)
 }
 
 // FitStream is [Fit] for rows that need not fit in memory, which it reads twice. The basis cannot be all rows.
 func FitStream(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*model.Model, error) {
-	ctx = parallel.Limit(ctx, opts.Threads)
-	if err := checkLambda(opts.Lambda); err != nil {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	c, err := corpus.Read(ctx, k, stream, opts.shared())
+	p, err := prepare.Read(ctx, k, stream, opts.preparation())
 	if err != nil {
 		return nil, err
 	}
-	sums, err := sumsFor(ctx, c, opts)
+	sums, err := sumsFor(ctx, p, opts)
 	if err == nil {
-		err = c.Each(func(b corpus.Batch) error { return sums.addBatch(ctx, b, c.Counter(b)) }, data.Target{})
+		err = p.Each(ctx, sums.addBatch, data.Target{})
 	}
 	if err != nil {
 		return nil, err
 	}
-	return sums.Solve(ctx, opts)
+	return sums.model(ctx, opts.Lambda)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -42,21 +44,22 @@ func TestEverySolverMatchesTheBorderedSystem(t *testing.T) {
 	for _, c := range []struct {
 		formula, solver string
 		rows            int
+		memory          int64
 		opts            ridge.Options
 	}{
-		{"rbf(gamma=0.5)", "Cholesky", 1, ridge.Options{Lambda: 0.1}},
-		{"rbf(gamma=0.5)", "Cholesky", 200, ridge.Options{Lambda: 1e-5}},
-		{"rbf(gamma=0.5)", "Cholesky in float32", 510, ridge.Options{Lambda: 0.1}},
-		{"laplace(gamma=0.5)", "conjugate gradients", 510, ridge.Options{Lambda: 0.1, Memory: 1_500_000}},
-		{"-r", "Cholesky", 60, ridge.Options{Lambda: 0.1}},
-		{"(1+t)^2", "Cholesky", 60, ridge.Options{Lambda: 0.1}},
-		{"2*t + 3", "Cholesky", 60, ridge.Options{Lambda: 0.1}},
-		{"tanh(t - 1)", "LU", 60, ridge.Options{Lambda: 0.1, AllowIndefinite: true}},
+		{"rbf(gamma=0.5)", "Cholesky", 1, 0, ridge.Options{Lambda: 0.1}},
+		{"rbf(gamma=0.5)", "Cholesky", 200, 0, ridge.Options{Lambda: 1e-5}},
+		{"rbf(gamma=0.5)", "Cholesky in float32", 510, 0, ridge.Options{Lambda: 0.1}},
+		{"laplace(gamma=0.5)", "conjugate gradients", 510, 1_000_000, ridge.Options{Lambda: 0.1}},
+		{"-r", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
+		{"(1+t)^2", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
+		{"2*t + 3", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
+		{"tanh(t - 1)", "LU", 60, 0, ridge.Options{Lambda: 0.1, AllowIndefinite: true}},
 	} {
 		k, x := kernel.MustParse(c.formula), fittest.Normals(1, c.rows, 3)
 		y := fittest.Wave(x, 0.1)
 		c.opts.Weights = fittest.Weights(c.rows)
-		m := fittest.Reloaded(t, fittest.Must(ridge.Fit(t.Context(), k, x, data.Numbers(y), c.opts)))
+		m := fittest.Reloaded(t, fittest.Must(ridge.Fit(resource.With(t.Context(), resource.Options{Memory: c.memory}), k, x, data.Numbers(y), c.opts)))
 		if s := m.Summary(); s.Solver != c.solver || !(*s.Residual <= 1e-8) {
 			t.Errorf("%s on %d rows: %s left a residual of %g", c.formula, c.rows, s.Solver, *s.Residual)
 		}
@@ -121,13 +124,49 @@ func TestIteratingOnABasisMatchesTheSums(t *testing.T) {
 		t.Skip("large")
 	}
 	x, test := fittest.Normals(1, 12000, 3), fittest.Normals(2, 50, 3)
-	y, opts := fittest.Wave(x, 0.1), ridge.Options{Lambda: 0.1, Basis: basis.Choice{Size: 2000}, Weights: fittest.Weights(x.Len())}
-	iterated := fittest.Must(ridge.Fit(t.Context(), nil, x, data.Numbers(y), opts))
-	if s := iterated.Summary(); s.Solver != "conjugate gradients" || !(*s.Residual <= 1e-8) {
-		t.Fatalf("%s left a residual of %g", s.Solver, *s.Residual)
+	for _, lambda := range []float64{0.1, 1e-5} { // The second needs orthonormal features.
+		y, opts := fittest.Wave(x, 0.1), ridge.Options{Lambda: lambda, Basis: basis.Choice{Size: 2000}, Weights: fittest.Weights(x.Len())}
+		iterated := fittest.Must(ridge.Fit(t.Context(), nil, x, data.Numbers(y), opts))
+		summed := fittest.Must(ridge.Path(t.Context(), nil, x, data.Numbers(y), []float64{lambda}, opts))[0]
+		if s := iterated.Summary(); s.Solver != "conjugate gradients" || summed.Summary().Solver != "Cholesky" || !(*s.Residual <= 1e-8) {
+			t.Fatalf("%s left a residual of %g", s.Solver, *s.Residual)
+		}
+		fittest.Near(t, "prediction", fittest.Values(t, iterated, test), fittest.Values(t, summed, test), 1e-4)
 	}
-	summed := fittest.Must(ridge.Path(t.Context(), nil, x, data.Numbers(y), []float64{0.1}, opts))
-	fittest.Near(t, "prediction", fittest.Values(t, iterated, test), fittest.Values(t, summed[0], test), 1e-4)
+}
+
+func TestRowOrderDoesNotMoveAFitOnASingularBasis(t *testing.T) {
+	x, test := fittest.Normals(1, 2000, 2), fittest.Normals(2, 200, 2)
+	y, order := data.Numbers(fittest.Wave(x, 0.1)), rand.New(rand.NewPCG(1, 2)).Perm(x.Len())
+	for _, lambda := range []float64{0, 1e-7, 1e-4, 1e-2, 1} {
+		k, opts := kernel.MustParse("rbf(gamma=0.5)"), ridge.Options{Lambda: lambda, Basis: basis.Choice{Size: 200}}
+		fittest.Near(t, fmt.Sprint("lambda ", lambda), fittest.Values(t, fittest.Must(ridge.Fit(t.Context(), k, x.Select(order), y.Select(order), opts)), test),
+			fittest.Values(t, fittest.Must(ridge.Fit(t.Context(), k, x, y, opts)), test), 1e-5)
+	}
+}
+
+func TestSmallLambdaIsSolvedAsFarAsRoundingAllows(t *testing.T) {
+	k, x := kernel.MustParse("rbf(gamma=0.5)"), fittest.Normals(1, 300, 2)
+	y := fittest.Wave(x, 0.1)
+	for _, lambda := range []float64{1e-6, 1e-8, 1e-10} {
+		m := fittest.Must(ridge.Fit(t.Context(), k, x, data.Numbers(y), ridge.Options{Lambda: lambda}))
+		// The coefficients are about 0.1/λ, and a prediction sums 300 rounded products of them.
+		fittest.Near(t, fmt.Sprint("lambda ", lambda), fittest.Values(t, m, x), bordered(k, x, x, y, slices.Repeat([]float64{1}, len(y)), lambda), 1e-13/lambda)
+	}
+}
+
+func TestMemoryDoesNotChangeTheModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("large")
+	}
+	x, test := fittest.Normals(1, 2600, 3), fittest.Normals(2, 20, 3)
+	y := data.Numbers(fittest.Wave(x, 0.5))
+	ample := fittest.Must(ridge.Fit(t.Context(), nil, x, y, ridge.Options{}))
+	tight := fittest.Must(ridge.Fit(resource.With(t.Context(), resource.Options{Memory: 10_000_000}), nil, x, y, ridge.Options{}))
+	if a, b := ample.Summary().Solver, tight.Summary().Solver; !strings.HasPrefix(a, "Cholesky") || b != "conjugate gradients" {
+		t.Errorf("the solvers are %s and %s", a, b)
+	}
+	fittest.Near(t, "prediction", fittest.Values(t, tight, test), fittest.Values(t, ample, test), 1e-6)
 }
 
 func TestEigenfunctionsOfAPolynomialAreExact(t *testing.T) {
@@ -160,15 +199,16 @@ func TestChosenLambdaHasTheLeastErrorWhenRowsAreLeftOut(t *testing.T) {
 }
 
 func TestChosenLambdaIsNearlyAsGoodAsTheBest(t *testing.T) {
-	x, test := fittest.Normals(1, 900, 3), fittest.Normals(2, 500, 3)
-	y, truth := data.Numbers(fittest.Wave(x, 0.5)), fittest.Wave(test, 0)
-	for how, opts := range map[string]ridge.Options{
-		"a hold-out": {Memory: 4_000_000}, "cross-validation": {Basis: basis.Choice{Size: 100}},
-	} {
+	test := fittest.Normals(2, 500, 3)
+	for how, c := range map[string]struct{ rows, basis int }{"a hold-out": {2501, 0}, "cross-validation": {900, 100}} {
+		if testing.Short() && c.basis == 0 {
+			continue
+		}
+		x, opts := fittest.Normals(1, c.rows, 3), ridge.Options{Basis: basis.Choice{Size: c.basis}}
+		y, truth := data.Numbers(fittest.Wave(x, 0.5)), fittest.Wave(test, 0)
 		var notes string
-		opts.Note = func(note string) { notes += note }
-		got, best := fittest.RMSE(fittest.Values(t, fittest.Must(ridge.Fit(t.Context(), nil, x, y, opts)), test), truth), math.Inf(1)
-		opts.Memory = 0
+		ctx := resource.With(t.Context(), resource.Options{Note: func(note string) { notes += note }})
+		got, best := fittest.RMSE(fittest.Values(t, fittest.Must(ridge.Fit(ctx, nil, x, y, opts)), test), truth), math.Inf(1)
 		for _, m := range fittest.Must(ridge.Path(t.Context(), nil, x, y, floats.LogSpan(make([]float64, 11), 1e-4, 10), opts)) {
 			best = min(best, fittest.RMSE(fittest.Values(t, m, test), truth))
 		}
@@ -191,15 +231,14 @@ func TestWeightsAreCopiesAndThreadsChangeNothing(t *testing.T) {
 	x, test, weights := fittest.Normals(1, 800, 2), fittest.Normals(2, 20, 2), fittest.Weights(800)
 	floats.AddConst(-1, weights)
 	y, copies := data.Numbers(fittest.Wave(x, 0.1)), fittest.Copies(weights)
-	// A basis of Gaussians in two columns is singular up to rounding, which then moves the fit by more than this test allows.
-	for formula, choice := range map[string]basis.Choice{"rbf": {}, "laplace": {Size: 40}} {
-		k, opts := kernel.MustParse(formula), ridge.Options{Basis: choice, Scale: data.ScaleStandard}
+	for _, choice := range []basis.Choice{{}, {Size: 40}} {
+		k, opts := kernel.MustParse("rbf"), ridge.Options{Basis: choice, Scale: data.ScaleStandard}
 		copied := fittest.Must(ridge.Fit(t.Context(), k, x.Select(copies), y.Select(copies), opts))
 		opts.Weights = weights
 		weighted := fittest.Values(t, fittest.Must(ridge.Fit(t.Context(), k, x, y, opts)), test)
 		fittest.Near(t, "copies", fittest.Values(t, copied, test), weighted, 1e-5)
-		opts.Threads = 1
-		fittest.Near(t, "one thread", fittest.Values(t, fittest.Must(ridge.Fit(t.Context(), k, x, y, opts)), test), weighted, 0)
+		alone := resource.With(t.Context(), resource.Options{Threads: 1})
+		fittest.Near(t, "one thread", fittest.Values(t, fittest.Must(ridge.Fit(alone, k, x, y, opts)), test), weighted, 0)
 	}
 }
 
@@ -260,11 +299,10 @@ func TestFaultsAreNamed(t *testing.T) {
 	x := fittest.Normals(1, 300, 2)
 	y := data.Numbers(fittest.Wave(x, 1))
 	for want, opts := range map[string]ridge.Options{
-		"raise lambda":        {Lambda: 1e-13},
+		"raise lambda":        {Lambda: 1e-15},
 		"must be positive":    {Lambda: math.NaN()},
 		"choose one":          {Basis: basis.Choice{All: true, Size: 3}},
-		"raise --memory":      {Basis: basis.Choice{Size: 200}, Memory: 100_000},
-		"--scale unit":        {Basis: basis.Choice{Size: 9, Select: basis.Eigenfunctions}},
+		"length":              {Basis: basis.Choice{Size: 9, Select: basis.Eigenfunctions}},
 		"points of the basis": {Basis: basis.Choice{Points: fittest.Normals(1, 5, 3)}},
 		"only gp":             {Scale: data.ScaleLearn},
 	} {
@@ -274,8 +312,30 @@ func TestFaultsAreNamed(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := ridge.Fit(ctx, nil, x, y, ridge.Options{Lambda: 1, Progress: func(float64) { cancel() }}); !errors.Is(err, context.Canceled) {
+	if _, err := ridge.Fit(resource.With(ctx, resource.Options{Progress: func(float64) { cancel() }}), nil, x, y, ridge.Options{Lambda: 1}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v after cancelling", err)
+	}
+	var memory *resource.MemoryError
+	if _, err := ridge.Fit(resource.With(t.Context(), resource.Options{Memory: 100_000}), nil, x, y, ridge.Options{Basis: basis.Choice{Size: 200}}); !errors.As(err, &memory) {
+		t.Errorf("got %v with too little memory", err)
+	}
+}
+
+func TestNilArgumentsAreErrors(t *testing.T) {
+	ctx, x, opts := t.Context(), fittest.Normals(1, 5, 2), ridge.Options{Lambda: 1}
+	y, survey := data.Numbers(fittest.Wave(x, 1)), basis.NewSurvey(opts.Basis, 0)
+	fittest.Must(0, survey.Add(x, y, nil))
+	sums := fittest.Must(ridge.NewSums(ctx, nil, survey, opts))
+	second := func(_ any, err error) error { return err }
+	for i, err := range []error{
+		second(ridge.Fit(ctx, nil, nil, y, opts)), second(ridge.Fit(ctx, nil, x, data.Target{}, opts)), second(ridge.FitMany(ctx, nil, x, nil, opts)),
+		second(ridge.FitStream(ctx, nil, nil, opts)), second(ridge.NewSums(ctx, nil, nil, opts)), second(ridge.NewSums(ctx, nil, new(basis.Survey), opts)),
+		survey.Add(nil, y, nil), survey.Merge(nil), new(basis.Survey).Add(x, y, nil), sums.Add(ctx, nil, nil, y), sums.Merge(nil),
+		new(ridge.Sums).Add(ctx, x, nil, y), second(new(ridge.Sums).Solve(ctx, opts)), second(new(ridge.Sums).MarshalBinary()),
+	} {
+		if err == nil {
+			t.Errorf("call %d gave no error", i)
+		}
 	}
 }
 

@@ -7,27 +7,28 @@ import (
 	"fmt"
 	"reflect"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Sums are all that a fit on a fixed basis needs to know of its rows, in a size that does not grow with them.
 // Rows can be added at any time, and the sums of shards merge into those of the whole, up to rounding.
 // They carry their kernel, scaling, basis and classes. They serve one goroutine at a time.
 type Sums struct {
-	form    *form
-	seed    uint64
-	lambda  float64
-	threads int
-	rows    int
+	form   *form
+	seed   uint64
+	lambda float64
+	rows   int
 	// parts hold the rows, dealt by their hashes so that some can be left out. Each is nil until it is needed.
 	parts []*solve.Moments
 }
@@ -35,39 +36,51 @@ type Sums struct {
 // NewSums returns sums of no rows, with the scaling, the basis and the classes that suit the rows of a survey.
 // If opts.Lambda is 0, they keep some rows apart so that [Sums.Solve] can choose λ.
 func NewSums(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts Options) (*Sums, error) {
-	ctx = parallel.Limit(ctx, opts.Threads)
-	if err := checkLambda(opts.Lambda); err != nil {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	c, err := corpus.Surveyed(ctx, k, survey, opts.shared())
+	p, err := prepare.Surveyed(ctx, k, survey, opts.preparation())
 	if err != nil {
 		return nil, err
 	}
-	return sumsFor(ctx, c, opts)
+	return sumsFor(ctx, p, opts)
 }
 
-func sumsFor(ctx context.Context, c *corpus.Corpus, opts Options) (*Sums, error) {
-	f, err := newForm(ctx, c, c.Survey.Labels(), max(1, len(opts.Names)), opts)
+func sumsFor(ctx context.Context, p *prepare.Problem, opts Options) (*Sums, error) {
+	f, err := newForm(ctx, p, p.Survey.Labels(), max(1, len(opts.Names)), opts)
 	if err != nil {
 		return nil, err
 	}
-	return newSums(f, c.Options, opts.Lambda)
+	s, err := newSums(ctx, f, p, opts.Lambda)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.take(ctx)
 }
 
-func newSums(f *form, opts corpus.Options, lambda float64) (*Sums, error) {
-	s := &Sums{form: f, seed: opts.Seed, lambda: lambda, threads: opts.Resources.Threads, parts: make([]*solve.Moments, 1)}
+// newSums also settles the form's features.
+func newSums(ctx context.Context, f *form, p *prepare.Problem, lambda float64) (s *Sums, err error) {
+	s = &Sums{form: f, seed: p.Seed, lambda: lambda, parts: make([]*solve.Moments, 1)}
 	if lambda == 0 {
 		s.parts = make([]*solve.Moments, solve.Folds(f.basis.Len()))
 	}
-	if err := s.reserve(opts.Resources); err != nil {
-		return nil, err
+	if f.Orthonormal, err = solve.NeedsOrthonormal(ctx, f.basis, max(float64(p.Len), floats.Sum(p.Weights)), lambda); err == nil {
+		_, err = f.loadFeatures(ctx)
 	}
-	return s, nil
+	return s, err
 }
 
-func (s *Sums) reserve(resources gram.Options) error {
-	b := s.form.basis
-	return corpus.Reserve(resources, b, int64(2*len(s.parts)-1)*solve.MomentsBytes(s.length())+solve.NormalBytes(b.Len()))
+// take debits the parts, and their totals while λ is chosen. It also makes sure that a solver fits beside them.
+func (s *Sums) take(ctx context.Context) error {
+	features, err := s.form.loadFeatures(ctx)
+	if err == nil {
+		err = solve.Take(ctx, s.form.basis, int64(2*len(s.parts)-1)*solve.MomentsBytes(s.length()))
+	}
+	trial, release := resource.Scope(ctx)
+	defer release()
+	return cmp.Or(err, solve.Take(trial, s.form.basis, solve.NormalBytes(features)))
 }
 
 func (s *Sums) length() int { return s.form.basis.Len() + s.form.Outputs }
@@ -96,40 +109,53 @@ func (s *Sums) Schema() *data.Schema { return s.form.schema }
 // Batches of a few thousand rows or more are the fastest. If it fails part of the way, as when
 // its context ends, the sums hold an unknown share of the rows and must be discarded.
 func (s *Sums) Add(ctx context.Context, x *data.Rows, weights []float64, targets ...data.Target) error {
-	b, err := corpus.NewBatch(s.form.schema, x, targets, weights)
+	if s.form == nil {
+		return errNoForm
+	}
+	b, err := prepare.NewBatch(s.form.schema, x, targets, weights)
 	if err != nil {
 		return err
 	}
-	return s.addBatch(parallel.Limit(ctx, s.threads), b, func(int) {})
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	return s.addBatch(ctx, b)
 }
 
-func (s *Sums) addBatch(ctx context.Context, b corpus.Batch, progress func(rows int)) error {
+var errNoForm = errors.New("the sums are nil or zero: make them with NewSums or UnmarshalBinary")
+
+func (s *Sums) addBatch(ctx context.Context, b prepare.Batch) error {
 	if wanted := max(1, len(s.form.Names)); len(b.Targets) != wanted {
 		return fmt.Errorf("the rows have %d targets, but the sums are for %d", len(b.Targets), wanted)
 	}
-	y, err := s.form.encode(b.Targets)
+	rows, err := s.form.encode(b)
 	if err != nil {
 		return err
 	}
-	return s.add(ctx, b, y, progress)
+	return s.add(ctx, b.Raw, rows)
 }
 
-func (s *Sums) add(ctx context.Context, b corpus.Batch, y [][]float64, progress func(rows int)) error {
-	whole, features := solve.Batch{Rows: b.Scaled, Targets: y, Weights: b.Weights, First: b.First}, solve.Features{Basis: s.form.basis}
-	if s.rows += len(b.Weights); len(s.parts) == 1 {
-		return s.part(0).Add(ctx, features, whole, progress)
+// add takes in a batch, whose rows are raw before their scaling.
+func (s *Sums) add(ctx context.Context, raw *data.Rows, b solve.Batch) error {
+	features, err := s.form.loadFeatures(ctx)
+	if err != nil {
+		return err
 	}
-	dealt, done := make([][]int, len(s.parts)), 0
-	for i, key := range b.Raw.Keys(^s.seed) {
+	s.rows += len(b.Weights)
+	if len(s.parts) == 1 {
+		return s.part(0).Add(ctx, features, b)
+	}
+	dealt, done := make([][]int, len(s.parts)), 0.0
+	for i, key := range raw.Keys(^s.seed) {
 		part := solve.Fold(key, len(dealt))
 		dealt[part] = append(dealt[part], i)
 	}
 	for i, rows := range dealt {
-		if err := s.part(i).Add(ctx, features, whole.Select(rows), func(count int) { progress(done + count) }); err != nil {
+		share := float64(len(rows)) / float64(raw.Len())
+		if err := s.part(i).Add(resource.Stage(ctx, done, done+share), features, b.Select(rows)); err != nil {
 			// In the batch's own order, the error names the right row.
-			return cmp.Or(s.part(i).Add(ctx, features, whole, progress), err)
+			return cmp.Or(s.part(i).Add(ctx, features, b), err)
 		}
-		done += len(rows)
+		done += share
 	}
 	return nil
 }
@@ -137,6 +163,9 @@ func (s *Sums) add(ctx context.Context, b corpus.Batch, y [][]float64, progress 
 // Merge takes in the rows of other, which it leaves as it is. Both must descend from one call of [NewSums],
 // or from calls with the same arguments.
 func (s *Sums) Merge(other *Sums) error {
+	if s.form == nil || other == nil || other.form == nil {
+		return errNoForm
+	}
 	if s.form != other.form {
 		mine, err := s.header()
 		theirs, otherErr := other.header()
@@ -156,16 +185,22 @@ func (s *Sums) Merge(other *Sums) error {
 	return nil
 }
 
-// Solve returns the model of the rows so far, and leaves the sums as they are. Of the options it reads Lambda,
-// which overrides the one given to [NewSums], and Threads, Memory and Note.
+// Solve returns the model of the rows so far, and leaves the sums as they are. Of the options it reads only Lambda,
+// which overrides the one given to [NewSums].
 func (s *Sums) Solve(ctx context.Context, opts Options) (*model.Model, error) {
 	if s.rows == 0 {
-		return nil, errors.New("there are no rows to train on")
+		return nil, prepare.ErrNoRows
 	}
-	if err := cmp.Or(checkLambda(opts.Lambda), s.reserve(opts.shared().Resources)); err != nil {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := cmp.Or(checkLambda(opts.Lambda), s.take(ctx)); err != nil {
 		return nil, err
 	}
-	solutions, err := s.solve(parallel.Limit(ctx, opts.Threads), opts.shared(), []float64{cmp.Or(opts.Lambda, s.lambda)})
+	return s.model(ctx, cmp.Or(opts.Lambda, s.lambda))
+}
+
+func (s *Sums) model(ctx context.Context, lambda float64) (*model.Model, error) {
+	solutions, err := s.solve(ctx, []float64{lambda})
 	if err != nil {
 		return nil, err
 	}
@@ -173,25 +208,28 @@ func (s *Sums) Solve(ctx context.Context, opts Options) (*model.Model, error) {
 }
 
 // solve returns a solution for each λ, of which 0 stands for one that it chooses.
-func (s *Sums) solve(ctx context.Context, opts corpus.Options, lambdas []float64) ([]*solve.Solution, error) {
+func (s *Sums) solve(ctx context.Context, lambdas []float64) ([]*solve.Solution, error) {
 	for i := range s.parts {
 		s.part(i)
 	}
-	total, solutions := solve.Total(s.parts...), make([]*solve.Solution, len(lambdas))
-	normal, err := solve.NewNormal(ctx, solve.Features{Basis: s.form.basis}, opts.Resources)
+	total, features, solutions := solve.Total(s.parts...), *s.form.features, make([]*solve.Solution, len(lambdas))
+	normal, err := solve.NewNormal(ctx, features)
 	for i := 0; i < len(lambdas) && err == nil; i++ {
 		lambda, how := lambdas[i], ""
 		if lambda == 0 {
 			lambda, how, err = normal.ChooseLambda(ctx, s.parts, total)
 		}
 		if err == nil {
-			solutions[i], err = settle(opts, lambda, how, func(lambda float64) (*solve.Solution, error) { return normal.Solve(ctx, total, lambda) })
+			solutions[i], err = settle(ctx, lambda, how, func(lambda float64) (*solve.Solution, error) { return normal.Solve(ctx, total, lambda) })
+		}
+		if err == nil {
+			err = features.Expand(ctx, solutions[i].Coefficients)
 		}
 	}
 	return solutions, err
 }
 
-const sumsName = "mercer ridge sums 1"
+const sumsName = "mercer ridge sums 2"
 
 // A header is what sums must share to be merged.
 type header struct {
@@ -218,6 +256,9 @@ type savedMoments struct {
 
 func (s *Sums) header() (h header, err error) {
 	f := s.form
+	if f == nil {
+		return h, errNoForm
+	}
 	h = header{Kernel: f.kernel.String(), Features: f.basis.Explicit(), Outline: f.outline, Seed: s.seed, Lambda: s.lambda, Parts: len(s.parts)}
 	if h.Schema, err = f.schema.AppendBinary(nil); err == nil && h.Features == nil {
 		h.Points, err = f.basis.Points().AppendBinary(nil)
@@ -277,10 +318,10 @@ func (h *header) form() (f *form, err error) {
 		return nil, err
 	}
 	if h.Features != nil {
-		f.basis, err = basis.OnFeatures(context.Background(), f.kernel, *h.Features)
+		f.basis, err = functions.OnFeatures(context.Background(), f.kernel, *h.Features)
 		return f, err
 	}
 	points, err := data.DecodeRows(h.Points)
-	f.basis = basis.OnPoints(f.kernel, points)
+	f.basis = functions.OnPoints(f.kernel, points)
 	return f, err
 }

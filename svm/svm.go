@@ -112,7 +112,6 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	if err != nil {
 		return nil, err
 	}
-	t.held = p.Held
 	matrix, err := gram.New(ctx, p.Kernel, p.Rows, opts.resources())
 	if err != nil {
 		return nil, err
@@ -162,7 +161,7 @@ func (o *Options) rowWeights(rows int) []float64 {
 func (o *Options) resources() gram.Options { return gram.Options{Threads: o.Threads, Memory: o.Memory} }
 
 func (o *Options) preparation() prepare.Options {
-	return prepare.Options{Weights: o.Weights, Scale: o.Scale, Resources: o.resources(), AllowIndefinite: o.AllowIndefinite, Conditional: true}
+	return prepare.Options{Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, AllowConstant: o.AllowIndefinite, Conditional: true}
 }
 
 // cache returns the bytes that a solver may keep, out of those that are spare.

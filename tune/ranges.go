@@ -32,7 +32,7 @@ func (s *survey) prepare(ctx context.Context) error {
 	if s.few != nil {
 		return nil
 	}
-	p, err := prepare.New(ctx, nil, s.Rows, prepare.Options{Weights: s.Weights, Scale: s.scale, AllowIndefinite: true, Resources: gram.Options{Memory: s.memory}})
+	p, err := prepare.New(ctx, nil, s.Rows, prepare.Options{Weights: s.Weights, Scale: s.scale, AllowIndefinite: true})
 	if err != nil {
 		return err
 	}

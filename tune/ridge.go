@@ -6,6 +6,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -14,15 +15,16 @@ import (
 func Ridge(opts ridge.Options) Learner {
 	l := Learner{name: "ridge", classifies: opts.Classify, ifText: true,
 		settings: []setting{{name: "lambda", main: true, given: opts.Lambda != 0, choose: lambdas}},
-		weights:  opts.Weights, scale: opts.Scale, threads: opts.Threads, memory: opts.Memory, progress: opts.Progress}
+		weights:  opts.Weights, scale: opts.Scale}
 	l.fit = func(ctx context.Context, c *Cell, set *data.Set, progress func(float64)) (*model.Model, error) {
 		o := opts
-		o.Lambda, o.Weights, o.Progress = cmp.Or(c.settings["lambda"], o.Lambda), set.Weights, progress
+		o.Lambda, o.Weights = cmp.Or(c.settings["lambda"], o.Lambda), set.Weights
+		ctx = resource.With(ctx, resource.Options{Progress: progress})
 		return ridge.Fit(ctx, c.Kernel, set.Rows, set.Target, o)
 	}
 	l.predict = refitting(func(ctx context.Context, cells []*Cell, set *data.Set) ([]*model.Model, error) {
 		o := opts
-		o.Weights, o.Progress, o.Note = set.Weights, nil, nil
+		ctx, o.Weights = resource.Quiet(ctx), set.Weights
 		var path []float64
 		for _, c := range cells {
 			path = append(path, cmp.Or(c.settings["lambda"], o.Lambda))

@@ -12,10 +12,9 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/internal/fit/corpus"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -125,7 +124,7 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 		return nil
 	}
 	opts := f.Ridge
-	opts.Note = noter(ctx, "")
+	ctx = resource.With(ctx, resource.Options{Note: noter(ctx, "")})
 	k, err := kernel.Parse(f.Kernel)
 	if err == nil && len(f.Points) > 0 {
 		opts.Basis.Points, err = data.DecodeRows(f.Points)
@@ -134,7 +133,7 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 		return err
 	}
 	if !f.Regress && !opts.Classify {
-		opts.Classify = corpus.GuessClasses(survey.Labels(), survey.Rows, opts.Note)
+		opts.Classify = survey.Labels().IsCategorical() && survey.Labels().Len() > 1
 	}
 	sums, err := ridge.NewSums(ctx, k, survey, opts)
 	if err == nil {
@@ -151,7 +150,7 @@ func (f *sumFn) ProcessElement(ctx context.Context, in shard, empty []*ridge.Sum
 	if len(empty) == 0 {
 		return nil
 	}
-	ctx, sums := parallel.Limit(ctx, f.Ridge.Threads), empty[0].Empty()
+	sums := empty[0].Empty()
 	err := readBatches(ctx, in.Path, following(f.Read, sums.Schema(), data.ForFitting), func(set *data.Set) error {
 		return sums.Add(ctx, set.Rows, set.Weights, set.Target)
 	})
@@ -175,7 +174,7 @@ func (f *solveFn) ProcessElement(ctx context.Context, sums *ridge.Sums, finished
 		return fmt.Errorf("the first pass read %d rows and the second %d: the files must not change while they are learned from", surveyed, sums.Rows())
 	}
 	opts := f.Ridge
-	opts.Note = noter(ctx, "")
+	ctx = resource.With(ctx, resource.Options{Note: noter(ctx, "")})
 	m, err := sums.Solve(ctx, opts)
 	if err == nil {
 		emit(m)

@@ -8,6 +8,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/features"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -21,6 +22,12 @@ var remedies = []remedy{
 	forValue(mercer.ErrNoFolds, "add --folds 5"),
 
 	forType(func(*check.IndefiniteError) string { return "--allow-indefinite trains anyway" }),
+	forType(func(e *solve.ConvergenceError) string {
+		if e.Indefinite {
+			return "--allow-indefinite solves it anyway"
+		}
+		return "see --lambda, --basis and --memory"
+	}),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),
 }

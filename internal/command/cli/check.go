@@ -131,7 +131,7 @@ func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.R
 	if err != nil {
 		return nil, err
 	}
-	p, err := prepare.New(ctx, k, set.Rows, prepare.Options{Weights: set.Weights, Scale: f.data.scale, AllowIndefinite: true})
+	p, err := prepare.New(ctx, k, set.Rows, prepare.Options{Weights: set.Weights, Scale: f.data.scale, AllowIndefinite: true, AllowConstant: true})
 	if err != nil {
 		return nil, err
 	}

@@ -1,92 +1,203 @@
-// Package prepare does what every learner does first: it checks the input, drops the rows of
-// weight 0, fits the scaling, fills in the kernel's defaults and refuses a kernel that the rows refute.
+// Package prepare does what every learner does first. It checks the input, drops the rows of weight 0, fits the
+// scaling, fills in the kernel's defaults, refuses a kernel that the rows refute, and chooses a basis.
+// It gives one view of the rows, whether they are in memory or come from a stream.
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Options are those that the learners share.
 type Options struct {
 	Weights         []float64
 	Scale           data.Scale
-	Resources       gram.Options
 	AllowIndefinite bool
-	// Conditional is set by a learner for which a conditionally valid kernel is enough.
+	// AllowConstant lets a formula ignore the rows, which is otherwise taken for a mistake.
+	AllowConstant bool
+	// Conditional is set by a learner whose exact fit needs only a conditionally valid kernel.
 	Conditional bool
+	// Learns is set by a learner that finds the kernel's parameters or the columns' scales, and then calls [Problem.Settle].
+	Learns bool
+
+	Basis basis.Choice
+	Seed  uint64
+	// ExactRows is the most rows for which an exact fit is the default. 0 means any number.
+	ExactRows int
 }
 
 // A Problem is the input of a learner, ready for its solver.
 type Problem struct {
-	Kernel  *kernel.Kernel // with its defaults filled in
-	Schema  *data.Schema
-	Rows    *data.Rows // scaled
-	Weights []float64  // positive, and never nil
-	// Held is the memory of the caller's rows, if Rows is a copy. It counts against the budget too.
-	Held int64
+	Options
+	Kernel *kernel.Kernel // with its defaults filled in
+	Schema *data.Schema
+	Len    int // rows of positive weight
+	// Rows are scaled, and Weights positive. Both are nil if the rows are not in memory, and Survey describes them.
+	Rows    *data.Rows
+	Weights []float64
+	Survey  *basis.Survey
 
-	given int   // rows, before any were dropped
-	kept  []int // nil if all were
+	raw    *data.Rows // Rows, unscaled
+	given  int        // rows, before any were dropped
+	kept   []int      // nil if all were
+	stream data.Stream
 }
 
-// New prepares the rows x. A nil kernel stands for rbf.
+// ErrNoRows reports that there is nothing to train on.
+var ErrNoRows = errors.New("there are no rows to train on")
+
+func newProblem(ctx context.Context, k *kernel.Kernel, opts Options) (*Problem, error) {
+	p := &Problem{Options: opts, Kernel: cmp.Or(k, kernel.MustParse("rbf"))}
+	err := cmp.Or(ctx.Err(), opts.Basis.Check())
+	if err == nil && !opts.AllowConstant {
+		err = p.Kernel.CheckLearnable()
+	}
+	if err == nil && !opts.Learns {
+		err = p.Kernel.CheckBound()
+	}
+	return p, err
+}
+
+// New prepares rows that are in memory, and debits them and their scaled copy. A nil kernel stands for rbf.
 func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Problem, error) {
-	if k == nil {
-		k = kernel.MustParse("rbf")
-	}
 	if x == nil || x.Len() == 0 {
-		return nil, errors.New("there are no rows to train on")
+		return nil, ErrNoRows
 	}
-	if err := errors.Join(ctx.Err(), k.CheckBound(), data.CheckWeights(opts.Weights, x.Len())); err != nil {
+	p, err := newProblem(ctx, k, opts)
+	if err := cmp.Or(err, data.CheckWeights(opts.Weights, x.Len())); err != nil {
 		return nil, err
 	}
-	p := &Problem{Kernel: k, Weights: opts.Weights, given: x.Len()}
-	given := x.Bytes()
-	if slices.Contains(p.Weights, 0) {
-		p.Weights = nil
-		for i, w := range opts.Weights {
-			if w > 0 {
-				p.kept, p.Weights = append(p.kept, i), append(p.Weights, w)
-			}
-		}
-		x = x.Select(p.kept)
+	p.raw, p.given, p.Weights = x, x.Len(), opts.Weights
+	bytes := x.Bytes()
+	if slices.Contains(opts.Weights, 0) {
+		p.kept, p.Weights = positive(opts.Weights)
+		p.raw = x.Select(p.kept)
+		bytes += p.raw.Bytes()
 	}
-	scaled := data.FitBytes(x, opts.Scale)
+	p.Len = p.raw.Len()
+	job, scaled := "holding", data.FitBytes(p.raw, opts.Scale)
 	if scaled > 0 {
-		job := fmt.Sprintf("scaling %d rows of %d columns, which --scale none avoids,", x.Len(), x.Columns())
-		if err := opts.Resources.Reserve(job, x.Bytes()+scaled); err != nil {
-			return nil, err
-		}
+		job = "scaling"
 	}
-	if scaled > 0 || p.kept != nil {
-		p.Held = given
-	}
-	var err error
-	if p.Schema, p.Rows, err = data.Fit(x, p.Weights, opts.Scale); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("%s %d rows of %d columns", job, p.Len, x.Columns()), bytes+scaled); err != nil {
 		return nil, err
 	}
-	if k.NeedsVariance() {
-		if p.Kernel, err = k.WithVariance(p.Rows.Variance(p.Weights)); err != nil {
-			return nil, err
-		}
+	if p.Schema, p.Rows, err = data.Fit(p.raw, p.Weights, opts.Scale); err != nil {
+		return nil, err
+	}
+	if p.Kernel, err = p.Kernel.For(p.Rows, p.Weights); err != nil {
+		return nil, err
 	}
 	if p.Weights == nil {
-		p.Weights = slices.Repeat([]float64{1}, x.Len())
+		p.Weights = slices.Repeat([]float64{1}, p.Len)
 	}
-	if !opts.AllowIndefinite {
-		if err := check.Guard(ctx, p.Kernel, p.Rows, opts.Conditional, opts.Resources); err != nil {
-			return nil, p.Renumber(err)
+	if opts.Learns {
+		return p, nil
+	}
+	return p, p.Settle(ctx, p.Kernel, p.Schema)
+}
+
+// positive lists the rows of positive weight, and their weights.
+func positive(all []float64) (rows []int, weights []float64) {
+	rows, weights = []int{}, []float64{}
+	for i, w := range all {
+		if w > 0 {
+			rows, weights = append(rows, i), append(weights, w)
 		}
 	}
-	return p, nil
+	return rows, weights
+}
+
+// Read makes the first pass over a stream.
+func Read(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*Problem, error) {
+	if stream == nil {
+		return nil, ErrNoRows
+	}
+	if err := opts.checkStreamed(); err != nil {
+		return nil, err
+	}
+	survey := basis.NewSurvey(opts.Basis, opts.Seed)
+	for set, err := range stream(nil) {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		if set == nil {
+			return nil, errNilBatch
+		}
+		if err := survey.Add(set.Rows, set.Target, set.Weights); err != nil {
+			return nil, err
+		}
+	}
+	p, err := Surveyed(ctx, k, survey, opts)
+	if err == nil {
+		p.stream = stream
+	}
+	return p, err
+}
+
+func (o *Options) checkStreamed() error {
+	switch {
+	case o.Basis.All:
+		return errors.New("a basis of all rows needs them in memory: choose a size or give points")
+	case o.Weights != nil:
+		return errors.New("the weights of streamed rows come with each batch, and not in the options")
+	}
+	return o.Basis.Check()
+}
+
+// Surveyed prepares for the rows that a survey describes.
+func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts Options) (*Problem, error) {
+	if survey == nil || survey.Rows == 0 {
+		return nil, ErrNoRows
+	}
+	p, err := newProblem(ctx, k, opts)
+	if err := cmp.Or(err, opts.checkStreamed()); err != nil {
+		return nil, err
+	}
+	p.Survey, p.Len = survey, survey.Rows
+	if p.Schema, err = survey.Totals.Schema(opts.Scale); err != nil {
+		return nil, err
+	}
+	variance, exact := survey.Totals.Variance(p.Schema)
+	if !exact {
+		sample, err := survey.Sample(p.Schema)
+		if err != nil {
+			return nil, err
+		}
+		variance = sample.Variance(nil)
+	}
+	if p.Kernel, err = p.Kernel.WithVariance(variance); err != nil || opts.Learns {
+		return p, err
+	}
+	return p, p.Settle(ctx, p.Kernel, p.Schema)
+}
+
+// Settle takes a kernel with a value for every parameter and a final scaling, and tests the kernel on the rows.
+func (p *Problem) Settle(ctx context.Context, k *kernel.Kernel, schema *data.Schema) (err error) {
+	rows := p.Rows
+	if p.Survey != nil {
+		rows, err = p.Survey.Sample(schema)
+	} else if schema != p.Schema {
+		rows, err = schema.Apply(p.raw)
+		p.Rows = rows
+	}
+	p.Kernel, p.Schema = k, schema
+	if err != nil || p.AllowIndefinite {
+		return err
+	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	return p.Renumber(check.Guard(ctx, k, rows, p.Conditional && p.IsExact()))
 }
 
 // Target returns the part of y that belongs to the problem's rows.
@@ -100,15 +211,23 @@ func (p *Problem) Target(y data.Target) (data.Target, error) {
 	return y, nil
 }
 
-// Renumber makes an error about the problem's rows name them as the caller counts them.
+// A renumbered error names rows as the caller counts them.
+type renumbered struct{ error }
+
+func (e renumbered) Unwrap() error { return e.error }
+
+// Renumber makes an error about the problem's rows name them as the caller counts them. It does so only once.
 func (p *Problem) Renumber(err error) error {
-	if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
+	if _, done := errors.AsType[renumbered](err); done || err == nil || p.kept == nil {
+		return err
+	}
+	if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok && max(undefined.Row, undefined.Column) < p.Len {
 		undefined.Row, undefined.Column = p.Given(undefined.Row), p.Given(undefined.Column)
 	}
 	if indefinite, ok := errors.AsType[*check.IndefiniteError](err); ok {
 		indefinite.Witness.Renumber(p.Given)
 	}
-	return err
+	return renumbered{err}
 }
 
 // Given returns the caller's number for one of the problem's rows.

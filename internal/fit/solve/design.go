@@ -39,7 +39,7 @@ type design[T linalg.Float] struct {
 func newDesign[T linalg.Float](ctx context.Context, s *sketch) (d *design[T], err error) {
 	d = &design[T]{rows: s.Rows}
 	d.blocks.New = func() any { return new(linalg.Matrix[T]) }
-	d.points, err = gram.NewBasis[T](ctx, s.basis.Kernel(), s.basis.Points(), s.Resources)
+	d.points, err = gram.NewBasis[T](ctx, s.features.Kernel(), s.features.Points())
 	return d, err
 }
 
@@ -68,7 +68,7 @@ func (s *sketch) cells(ctx context.Context) ([]int, error) {
 		return nil, err
 	}
 	cells, scan, offsets := make([]int, s.Rows.Len()), simd.For[float32](simd.Best()), make([]float32, d.points.Len())
-	for j, length := range s.normal.regulariser.Diagonal() {
+	for j, length := range kernelmatrix.Diagonal(s.features.Kernel(), s.features.Points()) {
 		offsets[j] = float32(-length / 2)
 	}
 	return cells, parallel.Ranges(ctx, len(cells), sketchBand, func(from, to int) error {
@@ -95,7 +95,7 @@ func (s *sketch) gather(ctx context.Context) (sides [][]float64, err error) {
 	if err != nil {
 		return nil, err
 	}
-	m := s.basis.Len()
+	m := s.features.Len()
 	order, weights, means := kernelmatrix.Span(0, len(cells)), make([]float64, m), linalg.NewMatrix[float64](m, m)
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(cells[i], cells[j]) })
 	for i, cell := range cells {
@@ -137,12 +137,12 @@ func (s *sketch) gather(ctx context.Context) (sides [][]float64, err error) {
 		linalg.Axpy(means.Row(cell), -1, s.mean)
 		floats.Scale(math.Sqrt(weights[cell]), means.Row(cell))
 		return nil
-	}), s.normal.Factor.AddGram(ctx, means))
+	}), s.features.transform(ctx, means), s.normal.Factor.AddGram(ctx, means))
 }
 
 // addDeviations deals the rows at random to about as many sums as there are points, and adds the scatter of those.
 func (s *sketch) addDeviations(ctx context.Context, cells []int, means linalg.Matrix[float64]) error {
-	rng := rand.New(rand.NewPCG(s.Seed, 2))
+	rng := rand.New(rand.NewPCG(s.seed, 2))
 	order, signed := rng.Perm(len(cells)), make([]float64, len(cells))
 	for i, w := range s.Weights {
 		signed[i] = math.Copysign(math.Sqrt(deviationShare*w), rng.Float64()-0.5)
@@ -162,7 +162,7 @@ func (s *sketch) addDeviations(ctx context.Context, cells []int, means linalg.Ma
 				}
 			})
 		})
-		if err := errors.Join(err, s.normal.Factor.AddGram(ctx, sums)); err != nil {
+		if err := errors.Join(err, s.features.transform(ctx, sums), s.normal.Factor.AddGram(ctx, sums)); err != nil {
 			return err
 		}
 	}

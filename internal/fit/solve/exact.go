@@ -1,8 +1,10 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -14,15 +16,14 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// Options are the resources and permissions of a solver.
+// Options adjust an [Exact] system.
 type Options struct {
-	Resources       gram.Options
-	Held            int64 // bytes of the budget that the caller uses
 	Seed            uint64
 	AllowIndefinite bool
-	Progress        func(done float64) // may be nil
+	Tolerance       float64 // 0 means [Tolerance]
 }
 
 // An Exact system is (K + λW⁻¹)α + b = y with Σα = 0, for the diagonal matrix W of the rows' weights.
@@ -46,8 +47,9 @@ func NewExact(ctx context.Context, k *kernel.Kernel, x *data.Rows, weights []flo
 	const anchors = 64
 	n := x.Len()
 	e := &Exact{Options: opts, kernel: k, rows: x, weights: weights, offsets: make([]float64, n), diagonal: kernelmatrix.Diagonal(k, x)}
+	e.Tolerance = cmp.Or(opts.Tolerance, Tolerance)
 	var err error
-	if e.matrix, err = gram.New(ctx, k, x, opts.Resources); err != nil {
+	if e.matrix, err = gram.New(ctx, k, x); err != nil {
 		return nil, err
 	}
 	if e.rounding, err = e.matrix.Rounding(ctx); err != nil {
@@ -92,12 +94,13 @@ func centredBlocks[T linalg.Float](ctx context.Context, e *Exact) linalg.BlockFu
 	}
 }
 
-// spare returns the bytes that are left for a factor, beside the rows and the vectors of some targets.
-func (e *Exact) spare(targets int) int64 {
-	const vectorsEach, overhead = 8, 16 << 20
-	budget := e.Resources.Budget()
-	return budget - min(overhead, budget/4) - e.Held - e.matrix.Bytes() - 8*int64(len(e.weights))*int64(16+vectorsEach*targets)
+// takeVectors debits what solving for some targets takes besides a factor.
+func (e *Exact) takeVectors(ctx context.Context, targets int) error {
+	const vectorsEach = 8
+	return resource.Take(ctx, e.job(), 8*int64(len(e.weights))*int64(16+vectorsEach*targets))
 }
+
+func (e *Exact) job() string { return fmt.Sprintf("solving for %d rows", len(e.weights)) }
 
 // singleServes reports whether λ lies well above the error of float32.
 func (e *Exact) singleServes(lambda float64) bool {
@@ -116,9 +119,9 @@ type method struct {
 }
 
 // methods lists those that fit in memory, from the fastest to the surest.
-func (e *Exact) methods(lambda float64, targets int) (list []method, iterative bool) {
+func (e *Exact) methods(spare int64, lambda float64) (list []method, iterative bool) {
 	const factorSteps, iterativeSteps = 40, 5000
-	n, spare, single := len(e.weights), e.spare(targets), e.singleServes(lambda)
+	n, single := len(e.weights), e.singleServes(lambda)
 	if single && linalg.LowerBytes[float32](n) <= spare {
 		list = append(list, method{"Cholesky in float32", newCholesky[float32], gram.Double, factorSteps})
 	}
@@ -127,16 +130,22 @@ func (e *Exact) methods(lambda float64, targets int) (list []method, iterative b
 	}
 	const name = "conjugate gradients"
 	if single && list == nil {
-		list = append(list, method{name, nystrom[float32](spare), gram.Single, iterativeSteps})
+		list = append(list, method{name, newNystrom[float32], gram.Single, iterativeSteps})
 	}
-	return append(list, method{name, nystrom[float64](spare), gram.Double, iterativeSteps}), true
+	return append(list, method{name, newNystrom[float64], gram.Double, iterativeSteps}), true
 }
 
 // Solve returns the coefficients for each target. Their residual, weighted as the rows are and relative
-// to the target's spread, is confirmed in float64 with an allowance for rounding.
+// to the target's spread, is confirmed in float64 with an allowance for rounding. A small λ can lift that
+// allowance above the tolerance, and the solution is then as good as float64 can tell.
 func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solution, error) {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := e.takeVectors(ctx, len(y)); err != nil {
+		return nil, err
+	}
 	y, means, units := Standardise(y, e.weights)
-	methods, iterative := e.methods(lambda, len(y))
+	methods, iterative := e.methods(resource.Spare(ctx), lambda)
 	r := &refinement{Exact: e, y: y, r: linalg.Vectors(len(y), len(e.weights))}
 	failure := &ConvergenceError{Lambda: lambda, Residual: 1, Iterative: iterative}
 	for i := 0; i < len(methods); i++ {
@@ -144,7 +153,7 @@ func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solu
 		err := r.run(ctx, methods[i])
 		last := i == len(methods)-1
 		switch failure.Indefinite = linalg.IsIndefinite(err); {
-		case err == nil && r.Residual <= Tolerance:
+		case err == nil && r.solved():
 			r.restore(means, units, r.regularisers())
 			return &r.Solution, nil
 		case err == nil:
@@ -163,10 +172,16 @@ type refinement struct {
 	*Exact
 	Solution
 	y, r [][]float64 // the standard targets and their residuals
+	// improvable is whether a residual is above both the tolerance and the rounding of the product that measures it.
+	improvable bool
 }
+
+func (r *refinement) solved() bool { return !r.improvable && r.Residual <= mostRounding }
 
 // run improves the coefficients from zero, in rounds, until they meet the tolerance or stop gaining.
 func (r *refinement) run(ctx context.Context, m method) error {
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	raw, err := m.build(ctx, r.Exact, r.Lambda)
 	if err != nil {
 		return err
@@ -182,22 +197,23 @@ func (r *refinement) run(ctx context.Context, m method) error {
 	}
 	for before := 1.0; ; before = r.Residual {
 		for c := range goals {
-			if goals[c] = Tolerance / 2 * spreads[c]; m.precision == gram.Single {
+			goals[c] = r.Tolerance / 2 * spreads[c]
+			if m.precision == gram.Single {
 				// The rounded matrix is only so close to the true one.
 				goals[c] = max(goals[c], 5e-5*weightedNorm(r.r[c], r.weights))
 			}
 		}
 		steps, err := r.improve(ctx, m, precondition, func(c int, residual []float64, _ float64) bool {
 			size := weightedNorm(residual, r.weights)
-			if c == 0 && r.Progress != nil && m.steps > len(r.weights)/100 && size < spreads[c] {
-				r.Progress(min(1, math.Log(size/spreads[c])/math.Log(Tolerance)))
+			if c == 0 && m.steps > len(r.weights)/100 && size < spreads[c] {
+				resource.Report(ctx, math.Log(size/spreads[c])/math.Log(r.Tolerance))
 			}
 			return size <= goals[c]
 		})
 		if err == nil {
 			err = r.confirm(ctx, spreads)
 		}
-		if err != nil || r.Residual <= Tolerance || !(r.Residual < before/2) || steps == m.steps && r.Residual > before/1000 {
+		if err != nil || !r.improvable || !(r.Residual < before/2) || steps == m.steps && r.Residual > before/1000 {
 			return err
 		}
 	}
@@ -224,14 +240,16 @@ func (r *refinement) confirm(ctx context.Context, spreads []float64) error {
 	if err != nil {
 		return err
 	}
-	r.Residual = 0
+	r.Residual, r.improvable = 0, false
 	for c, alpha := range r.Coefficients {
 		floats.SubTo(r.r[c], r.y[c], r.r[c])
 		// The errors of a row's kernel values are unrelated, so their squares add.
 		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
 		rounding := r.rounding.Relative[gram.Double] * floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
-		if r.Bias[c] = -means[c]; spreads[c] > 0 {
-			r.Residual = max(r.Residual, (weightedNorm(r.r[c], r.weights)+rounding)/spreads[c])
+		r.Bias[c] = -means[c]
+		if size := weightedNorm(r.r[c], r.weights); spreads[c] > 0 {
+			r.Residual = max(r.Residual, (size+rounding)/spreads[c])
+			r.improvable = r.improvable || !(size+rounding <= r.Tolerance*spreads[c] || size <= rounding && rounding > r.Tolerance*spreads[c]/2)
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An inverse replaces each vector v by about (K + λW⁻¹)⁻¹v, for the centred K.
@@ -35,67 +36,55 @@ func constrained(raw inverse, n int) (linalg.Operator, []float64, error) {
 	}, u, err
 }
 
-// factor sets l to the Cholesky factor of the centred K + λW⁻¹.
-func factor[T linalg.Float](ctx context.Context, e *Exact, l *linalg.Lower[T], lambda float64) error {
-	if err := kernelmatrix.Fill(ctx, l, centredBlocks[T](ctx, e)); err != nil {
-		return err
-	}
-	for i, w := range e.weights {
-		l.Row(i)[i] += T(lambda / w)
-	}
-	return l.Cholesky(ctx)
-}
-
 func newCholesky[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (inverse, error) {
+	if err := resource.Take(ctx, e.job(), linalg.LowerBytes[T](len(e.weights))); err != nil {
+		return nil, err
+	}
 	l := linalg.NewLower[T](len(e.weights))
-	l.Progress = e.Progress
-	return func(v [][]float64) error { return l.Solve(ctx, v) }, factor(ctx, e, l, lambda)
+	return func(v [][]float64) error { return l.Solve(ctx, v) }, factor(ctx, l, centredBlocks[T](ctx, e), e.weights, lambda)
 }
 
-// nystrom returns a builder of the inverse of FFᵀ + D that fits in the spare bytes. F comes from randomly
-// pivoted Cholesky (Díaz, Epperly, Frangella, Tropp and Webber, "Robust, randomized preconditioning for
+// newNystrom returns the inverse of FFᵀ + D, with as many columns in F as are worthwhile and fit in memory. F comes from
+// randomly pivoted Cholesky (Díaz, Epperly, Frangella, Tropp and Webber, "Robust, randomized preconditioning for
 // kernel ridge regression"), and D is λW⁻¹.
-func nystrom[T linalg.Float](spare int64) func(context.Context, *Exact, float64) (inverse, error) {
-	return func(ctx context.Context, e *Exact, lambda float64) (inverse, error) {
-		const leastRank, chunk = 16, 384
-		n := len(e.weights)
-		bytes := func(rank int) int64 {
-			return int64(n*simd.Size[T]())*int64(rank+2*simd.Block) + linalg.LowerBytes[float64](rank) + 24*chunk*int64(rank)
-		}
-		// Beyond this rank, building F costs more than the products that it saves.
-		rank := min(n, int(24*math.Sqrt(float64(n))))
-		for rank > leastRank && bytes(rank) > spare {
-			rank -= 1 + rank/64
-		}
-		job := fmt.Sprintf("solving for %d rows", n)
-		if err := e.Resources.Reserve(job, e.Resources.Budget()-spare+bytes(rank)); err != nil {
-			return nil, err
-		}
-		partial, err := kernelmatrix.Pivoted(ctx, e.diagonal, centredBlocks[T](ctx, e), rank, e.Seed)
-		if err != nil {
-			return nil, err
-		}
-		f, scales := partial.Factor, make([]float64, n) // D⁻¹
-		for i, w := range e.weights {
-			scales[i] = w / lambda
-		}
-		core := linalg.NewLower[float64](f.Columns) // I + FᵀD⁻¹F
-		var rows linalg.Matrix[float64]
-		for top := 0; top < n; top += chunk {
-			rows.Resize(min(chunk, n-top), f.Columns)
-			rows.Clear()
-			for i := range rows.Rows {
-				linalg.Axpy(rows.Row(i), math.Sqrt(scales[top+i]), f.Row(top+i))
-			}
-			if err := core.AddGram(ctx, rows); err != nil {
-				return nil, err
-			}
-		}
-		for i := range f.Columns {
-			core.Row(i)[i]++
-		}
-		return woodbury(ctx, f, scales, core), core.Cholesky(ctx)
+func newNystrom[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (inverse, error) {
+	const leastRank, chunk = 16, 384
+	n := len(e.weights)
+	bytes := func(rank int) int64 {
+		return int64(n*simd.Size[T]())*int64(rank+2*simd.Block) + linalg.LowerBytes[float64](rank) + 24*chunk*int64(rank)
 	}
+	// Beyond this rank, building F costs more than the products that it saves.
+	rank := min(n, int(24*math.Sqrt(float64(n))))
+	for rank > leastRank && bytes(rank) > resource.Spare(ctx) {
+		rank -= 1 + rank/64
+	}
+	if err := resource.Take(ctx, e.job(), bytes(rank)); err != nil {
+		return nil, err
+	}
+	partial, err := kernelmatrix.Pivoted(ctx, e.diagonal, centredBlocks[T](ctx, e), rank, e.Seed)
+	if err != nil {
+		return nil, err
+	}
+	f, scales := partial.Factor, make([]float64, n) // D⁻¹
+	for i, w := range e.weights {
+		scales[i] = w / lambda
+	}
+	core := linalg.NewLower[float64](f.Columns) // I + FᵀD⁻¹F
+	var rows linalg.Matrix[float64]
+	for top := 0; top < n; top += chunk {
+		rows.Resize(min(chunk, n-top), f.Columns)
+		rows.Clear()
+		for i := range rows.Rows {
+			linalg.Axpy(rows.Row(i), math.Sqrt(scales[top+i]), f.Row(top+i))
+		}
+		if err := core.AddGram(ctx, rows); err != nil {
+			return nil, err
+		}
+	}
+	for i := range f.Columns {
+		core.Row(i)[i]++
+	}
+	return woodbury(ctx, f, scales, core), core.Cholesky(ctx)
 }
 
 // woodbury applies D⁻¹ − D⁻¹F (I + FᵀD⁻¹F)⁻¹ FᵀD⁻¹, given D⁻¹ and the factor of the middle matrix.
@@ -121,7 +110,7 @@ func newLU(ctx context.Context, e *Exact, lambda float64) (inverse, error) {
 	if n > maxIndefinite {
 		return nil, fmt.Errorf("an indefinite system can have %d rows, and this has %d: raise lambda or use a valid kernel", maxIndefinite, n)
 	}
-	if err := e.Resources.Reserve(fmt.Sprintf("an indefinite system of %d rows", n), 16*int64(n)*int64(n)); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("an indefinite system of %d rows", n), 16*int64(n)*int64(n)); err != nil {
 		return nil, err
 	}
 	a := linalg.NewMatrix[float64](n, n)

@@ -1,7 +1,9 @@
 package solve
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -44,74 +47,88 @@ func (e *Exact) ChooseLambda(ctx context.Context, y [][]float64) (lambda float64
 	for _, v := range y {
 		floats.Scale(1/max(weightedNorm(v, e.weights), 0x1p-500), v)
 	}
-	n, spare := len(e.weights), e.spare(len(y))
-	fitting := func(rows int) int {
-		for rows = min(rows, n); rows > 3 && linalg.LowerBytes[float64](rows) > spare; {
-			rows -= 1 + rows/16
-		}
-		return rows
-	}
-	if fitting(looRows) == n {
-		lambda, err = e.leaveOneOut(ctx, y)
+	ctx, release := resource.Scope(resource.Quiet(ctx))
+	defer release()
+	n := len(e.weights)
+	if n <= looRows {
+		lambda, err = e.bestLeftOut(ctx, y)
 		return lambda, LeaveOneOut, err
 	}
 	order := rand.New(rand.NewPCG(e.Seed, 1)).Perm(n)
-	few, fewY, err := e.subset(ctx, order[:fitting(guessRows)], y)
+	few, fewY, err := e.subset(ctx, order[:guessRows], y)
 	if err == nil {
-		lambda, err = few.leaveOneOut(ctx, fewY)
+		lambda, err = few.bestLeftOut(ctx, fewY)
 	}
 	if err != nil {
 		return 0, "", err
 	}
 	held := order[n-max(n/8, min(n/4, 1000)):]
-	kept := order[:min(n-len(held), fitting(holdOutRows))]
+	kept := order[:min(n-len(held), holdOutRows)]
 	lambda, err = e.holdOut(ctx, y, kept, held, lambda)
 	return lambda, HoldOut, err
 }
 
-func pick(v []float64, rows []int) []float64 {
-	picked := make([]float64, len(rows))
-	for k, i := range rows {
-		picked[k] = v[i]
-	}
-	return picked
-}
-
 func (e *Exact) subset(ctx context.Context, rows []int, y [][]float64) (*Exact, [][]float64, error) {
-	opts, picked := e.Options, Batch{Rows: e.rows, Targets: y, Weights: e.weights}.Select(rows)
-	opts.Progress = nil
-	part, err := NewExact(ctx, e.kernel, picked.Rows, picked.Weights, opts)
+	picked := Batch{Rows: e.rows, Targets: y, Weights: e.weights}.Select(rows)
+	part, err := NewExact(ctx, e.kernel, picked.Rows, picked.Weights, e.Options)
 	return part, picked.Targets, err
 }
 
-// leaveOneOut uses that row i, when left out, is missed by αᵢ/Cᵢᵢ, where C is the matrix that maps y to α.
-func (e *Exact) leaveOneOut(ctx context.Context, y [][]float64) (float64, error) {
+// LeaveOneOut returns, for each target, what a fit to all the other rows predicts for each row.
+func (e *Exact) LeaveOneOut(ctx context.Context, y [][]float64, lambda float64) ([][]float64, error) {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := resource.Take(ctx, e.job(), linalg.LowerBytes[float64](len(e.weights))); err != nil {
+		return nil, err
+	}
+	misses, err := e.leftOutMisses(ctx, linalg.NewLower[float64](len(e.weights)), y, lambda)
+	for c, miss := range misses {
+		floats.SubTo(miss, y[c], miss)
+	}
+	return misses, err
+}
+
+// leftOutMisses uses that row i, when left out, is missed by αᵢ/Cᵢᵢ, where C is the matrix that maps y to α. It works in l.
+func (e *Exact) leftOutMisses(ctx context.Context, l *linalg.Lower[float64], y [][]float64, lambda float64) ([][]float64, error) {
+	if err := factor(ctx, l, centredBlocks[float64](ctx, e), e.weights, lambda); err != nil {
+		return nil, err
+	}
+	solve, u, err := constrained(func(v [][]float64) error { return l.Solve(ctx, v) }, l.Len())
+	misses := linalg.Vectors(len(y), l.Len())
+	if err := cmp.Or(err, solve(misses, y)); err != nil {
+		return nil, err
+	}
+	diagonal, err := l.InverseDiagonal(ctx)
+	total := floats.Sum(u)
+	for _, alpha := range misses {
+		for i := range alpha {
+			alpha[i] /= diagonal[i] - u[i]*u[i]/total
+		}
+	}
+	return misses, err
+}
+
+// bestLeftOut returns the λ with the least squared error on each row when it is left out.
+func (e *Exact) bestLeftOut(ctx context.Context, y [][]float64) (float64, error) {
 	n := len(e.weights)
-	l, alpha := linalg.NewLower[float64](n), linalg.Vectors(len(y), n)
 	start, low, high := lambdaRange(e.trace())
 	if n < 3 {
 		return start, nil
 	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := resource.Take(ctx, fmt.Sprintf("choosing lambda on %d rows", n), linalg.LowerBytes[float64](n)); err != nil {
+		return 0, err
+	}
+	l := linalg.NewLower[float64](n)
 	return Minimise(func(lambda float64) (sum float64, err error) {
-		if err := factor(ctx, e, l, lambda); linalg.IsIndefinite(err) {
+		misses, err := e.leftOutMisses(ctx, l, y, lambda)
+		if linalg.IsIndefinite(err) {
 			return math.Inf(1), nil
-		} else if err != nil {
-			return 0, err
 		}
-		solve, u, err := constrained(func(v [][]float64) error { return l.Solve(ctx, v) }, n)
-		if err == nil {
-			err = solve(alpha, y)
-		}
-		if err != nil {
-			return 0, err
-		}
-		diagonal, err := l.InverseDiagonal(ctx)
-		total := floats.Sum(u)
-		for _, a := range alpha {
-			for i, w := range e.weights {
-				miss := a[i] / (diagonal[i] - u[i]*u[i]/total)
-				sum += w * miss * miss
-			}
+		for _, miss := range misses {
+			size := weightedNorm(miss, e.weights)
+			sum += size * size
 		}
 		return sum, err
 	}, start, low, high, 10)
@@ -133,8 +150,8 @@ func (e *Exact) holdOut(ctx context.Context, y [][]float64, kept, held []int, gu
 		for step := middle - side; step <= middle+side; step++ {
 			lambdas = append(lambdas, lambdaAt(step))
 		}
-		solutions, err := part.nearby(ctx, keptY, lambdas)
-		if err != nil {
+		solutions, err := part.Path(ctx, keptY, lambdas)
+		if err != nil && !IsUnsolved(err) {
 			return 0, err
 		}
 		misses, err := e.misses(ctx, y, kept, held, solutions)
@@ -210,7 +227,12 @@ func (e *Exact) Path(ctx context.Context, y [][]float64, lambdas []float64) ([]*
 func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64) ([]*Solution, error) {
 	const accuracy = 1e-4
 	n, middle := len(e.weights), math.Sqrt(lambdas[0])*math.Sqrt(lambdas[len(lambdas)-1])
-	spare, build := e.spare(len(y)*(1+len(lambdas)/4)), newCholesky[float64]
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	if err := e.takeVectors(ctx, len(y)*(1+len(lambdas)/4)); err != nil {
+		return nil, err
+	}
+	spare, build := resource.Spare(ctx), newCholesky[float64]
 	if e.singleServes(lambdas[0]/100) && linalg.LowerBytes[float32](n) <= spare {
 		build = newCholesky[float32]
 	} else if linalg.LowerBytes[float64](n) > spare {

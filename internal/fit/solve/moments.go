@@ -3,17 +3,13 @@ package solve
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/basis"
-	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Moments are the weighted mean and scatter, over some rows, of the vector that holds a basis's
@@ -31,82 +27,23 @@ func NewMoments(length int) *Moments {
 	return &Moments{Mean: make([]float64, length), Scatter: linalg.NewLower[float64](length)}
 }
 
-// ChunkRows is how many vectors of a length are formed at once. With the one that moves the mean, they fill whole products.
-func ChunkRows(length int) int { return 384*max(1, 1024/length) - 1 }
+// chunkRows is how many vectors of a length are formed at once. With the one that moves the mean, they fill whole products.
+func chunkRows(length int) int { return 384*max(1, 1024/length) - 1 }
 
 // MomentsBytes returns the memory that [Moments] take.
 func MomentsBytes(length int) int64 {
-	return linalg.LowerBytes[float64](length) + 8*int64(ChunkRows(length))*int64(length)
+	return linalg.LowerBytes[float64](length) + 8*int64(chunkRows(length))*int64(length)
 }
 
-// Features are the functions of a basis, or combinations of them that are orthonormal in the kernel's space.
-type Features struct {
-	*basis.Basis
-	// Factor is nil, or the Cholesky factor L of the points' kernel matrix. The features are then L⁻¹k(z, x).
-	Factor *linalg.Lower[float64]
-	// Jitter was added to that matrix's diagonal, which it is a share JitterShare of.
-	Jitter      []float64
-	JitterShare float64
-}
-
-// Orthonormal returns features whose inner product approximates the kernel from below.
-func Orthonormal(ctx context.Context, b *basis.Basis, opts gram.Options) (Features, error) {
-	f := Features{Basis: b}
-	if b.Points() == nil {
-		return f, nil
-	}
-	for f.JitterShare = 1e-10; f.JitterShare < 1e-3; f.JitterShare *= 100 {
-		var err error
-		if f.Factor, err = kernelmatrix.Of(ctx, b.Kernel(), b.Points(), opts); err != nil {
-			return f, err
-		}
-		f.Jitter = f.Factor.Diagonal()
-		floor := max(floats.Sum(f.Jitter)/float64(b.Len()), 0x1p-900)
-		for i, v := range f.Jitter {
-			f.Jitter[i] = f.JitterShare * max(v, floor/1000)
-		}
-		f.Factor.AddDiagonal(1, f.Jitter)
-		if err := f.Factor.Cholesky(ctx); !linalg.IsIndefinite(err) {
-			return f, err
-		}
-	}
-	return f, fmt.Errorf("kernel %s is not valid on the points of the basis: check it, or use --basis all", b.Kernel())
-}
-
-// Expand turns weights on the features into coefficients on the basis, in place.
-func (f Features) Expand(ctx context.Context, weights [][]float64) error {
-	if f.Factor == nil {
-		return nil
-	}
-	return f.Factor.Backward(ctx, weights)
-}
-
-// A Batch is some scaled rows with their targets and their weights, which are not negative.
-type Batch struct {
-	Rows    *data.Rows
-	Targets [][]float64
-	Weights []float64
-	First   int // the number of its first row, for errors
-}
-
-// Select returns a copy of some of the rows.
-func (b Batch) Select(rows []int) Batch {
-	out := Batch{Rows: b.Rows.Select(rows), Weights: pick(b.Weights, rows), First: b.First}
-	for _, y := range b.Targets {
-		out.Targets = append(out.Targets, pick(y, rows))
-	}
-	return out
-}
-
-// Add takes in a batch. progress is told how many of its rows are done.
-func (m *Moments) Add(ctx context.Context, f Features, b Batch, progress func(rows int)) error {
+// Add takes in a batch.
+func (m *Moments) Add(ctx context.Context, f Features, b Batch) error {
 	size, length := f.Len(), len(m.Mean)
-	for from := 0; from < b.Rows.Len(); from += ChunkRows(length) {
-		to := min(b.Rows.Len(), from+ChunkRows(length))
+	for from := 0; from < b.Rows.Len(); from += chunkRows(length) {
+		to := min(b.Rows.Len(), from+chunkRows(length))
 		m.chunk.Resize(to-from+1, length)
 		err := f.Evaluate(ctx, m.chunk.Data, length, b.Rows.Slice(from, to), b.First+from)
-		if err == nil && f.Factor != nil {
-			err = f.Factor.ForwardRows(ctx, m.chunk.Slice(0, to-from, 0, size))
+		if err == nil {
+			err = f.transform(ctx, m.chunk.Slice(0, to-from, 0, size))
 		}
 		for c, y := range b.Targets {
 			for i, v := range y[from:to] {
@@ -119,7 +56,7 @@ func (m *Moments) Add(ctx context.Context, f Features, b Batch, progress func(ro
 		if err != nil {
 			return err
 		}
-		progress(to)
+		resource.Report(ctx, float64(to)/float64(b.Rows.Len()))
 	}
 	return nil
 }

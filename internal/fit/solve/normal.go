@@ -1,13 +1,14 @@
 package solve
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
@@ -15,25 +16,34 @@ import (
 // Normal solves the normal equations (S + λR)α = c, where S is the scatter of some features, c their
 // scatter with a target, and R their inner products in the kernel's space.
 type Normal struct {
+	features    Features
 	regulariser *linalg.Lower[float64] // R, or nil for the identity
 	// Factor is that of the matrix in the latest solution.
 	Factor *linalg.Lower[float64]
 }
 
-// NormalBytes returns the memory that a [Normal] takes for a number of features.
-func NormalBytes(size int) int64 { return 2 * linalg.LowerBytes[float64](size) }
+// NormalBytes returns the memory that [NewNormal] debits.
+func NormalBytes(f Features) int64 {
+	if f.Points() == nil || f.Factor != nil {
+		return linalg.LowerBytes[float64](f.Len())
+	}
+	return 2 * linalg.LowerBytes[float64](f.Len())
+}
 
 // NewNormal returns the solver for some features.
-func NewNormal(ctx context.Context, f Features, opts gram.Options) (n *Normal, err error) {
-	n = &Normal{Factor: linalg.NewLower[float64](f.Len())}
+func NewNormal(ctx context.Context, f Features) (n *Normal, err error) {
+	if err := Take(ctx, f.Basis, NormalBytes(f)); err != nil {
+		return nil, err
+	}
+	n = &Normal{Factor: linalg.NewLower[float64](f.Len()), features: f}
 	if f.Points() != nil && f.Factor == nil {
-		n.regulariser, err = kernelmatrix.Of(ctx, f.Kernel(), f.Points(), opts)
+		n.regulariser, _, err = jittered(ctx, f.Basis, basisJitter)
 	}
 	return n, err
 }
 
 // leastJitter is about the rounding of a matrix of kernel values' products, which is all but singular.
-func (n *Normal) leastJitter() float64 { return 0x1p-49 * math.Sqrt(float64(n.Factor.Len())) }
+func leastJitter(size int) float64 { return 0x1p-49 * math.Sqrt(float64(size)) }
 
 // factor completes and factors the scatter that n.Factor holds. It returns what the jitter added to the diagonal.
 func (n *Normal) factor(ctx context.Context, lambda, jitter float64) ([]float64, error) {
@@ -74,32 +84,33 @@ func (n *Normal) Solve(ctx context.Context, m *Moments, lambda float64) (*Soluti
 	if err := m.Check(); err != nil {
 		return nil, err
 	}
-	size, failure, jitter := n.Factor.Len(), &ConvergenceError{Lambda: lambda, Residual: 1}, 0.0
-	if n.regulariser != nil {
-		jitter = n.leastJitter()
-	}
-	for ; jitter < mostJitter; jitter = max(30*jitter, n.leastJitter()) {
+	var s *Solution
+	size, failure := n.Factor.Len(), &ConvergenceError{Lambda: lambda, Residual: 1}
+	try := func(jitter float64) error {
 		n.Factor.Set(m.Scatter)
 		added, err := n.factor(ctx, lambda, jitter)
-		if failure.Indefinite = linalg.IsIndefinite(err); failure.Indefinite {
-			continue
+		failure.Indefinite = linalg.IsIndefinite(err)
+		if err != nil {
+			return err
 		}
-		s := &Solution{Lambda: lambda, Jitter: jitter, Solver: "Cholesky"}
+		s = &Solution{Lambda: lambda, Jitter: jitter, Solver: "Cholesky"}
 		for c := size; c < len(m.Mean); c++ {
 			s.Coefficients = append(s.Coefficients, slices.Clone(m.Scatter.Row(c)[:size]))
 		}
-		if err == nil {
-			err = n.Factor.Solve(ctx, s.Coefficients)
-		}
-		if err == nil {
-			err = n.confirm(ctx, m, s, added)
-		}
-		if err != nil || s.Residual <= Tolerance {
-			return s, err
+		if err := cmp.Or(n.Factor.Solve(ctx, s.Coefficients), n.confirm(ctx, m, s, added)); err != nil || s.Residual <= Tolerance {
+			return err
 		}
 		failure.Residual = min(failure.Residual, s.Residual)
+		return linalg.ErrCurvature // A factor that misses the tolerance is singular up to rounding.
 	}
-	return nil, failure
+	err := try(0)
+	if linalg.IsIndefinite(err) {
+		_, err = linalg.Jitter(leastJitter(size), mostJitter, try)
+	}
+	if linalg.IsIndefinite(err) {
+		return nil, failure
+	}
+	return s, err
 }
 
 // errorVectors returns, for each target, the v for which v·(features, targets) + bias is a row's error, and Scatter·v.
@@ -157,8 +168,8 @@ func Fold(key uint64, parts int) int { return min(int(key%folds), parts-1) }
 func (n *Normal) ChooseLambda(ctx context.Context, parts []*Moments, total *Moments) (lambda float64, how string, err error) {
 	size, diagonal := n.Factor.Len(), total.Scatter.Diagonal()
 	trace := floats.Sum(diagonal[:size])
-	if n.regulariser != nil {
-		trace = total.Weight * floats.Sum(n.regulariser.Diagonal()) / float64(size)
+	if f := n.features; f.Points() != nil {
+		trace = total.Weight * stat.Mean(kernelmatrix.Diagonal(f.Kernel(), f.Points()), nil)
 	}
 	held, how := parts, CrossValidation
 	if len(parts) < folds {

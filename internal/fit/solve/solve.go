@@ -16,8 +16,12 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
-// Tolerance is the relative residual that a solution meets.
-const Tolerance = 1e-8
+const (
+	// Tolerance is the relative residual that a solution meets, unless the rounding of kernel values is larger.
+	Tolerance = 1e-8
+	// mostRounding is the largest residual that a solution may have through that rounding.
+	mostRounding = 1e-2
+)
 
 // A Solution has the coefficients and the intercept for each target.
 type Solution struct {
@@ -45,13 +49,12 @@ func (e *ConvergenceError) Error() string {
 	switch {
 	case e.Indefinite:
 		return fmt.Sprintf("with lambda = %.3g the system is not positive definite: raise lambda if it is as small as the kernel's rounding, "+
-			"or else check the kernel, or pass --allow-indefinite", e.Lambda)
+			"or else check the kernel", e.Lambda)
 	case e.Iterative:
-		return fmt.Sprintf("with lambda = %.3g conjugate gradients stop at a residual of %.2g, above %g: raise lambda or --memory, or use a smaller --basis",
-			e.Lambda, e.Residual, Tolerance)
+		return fmt.Sprintf("with lambda = %.3g conjugate gradients stop at a residual of %.2g: raise lambda or the memory budget, or use a smaller basis",
+			e.Lambda, e.Residual)
 	}
-	return fmt.Sprintf("with lambda = %.3g rounding keeps the residual at %.2g, above %g: raise lambda, scale the data, or use a smaller --basis",
-		e.Lambda, e.Residual, Tolerance)
+	return fmt.Sprintf("with lambda = %.3g rounding keeps the residual at %.2g: raise lambda, scale the data, or use a smaller basis", e.Lambda, e.Residual)
 }
 
 // centre subtracts from v its weighted mean, which it returns. A constant v becomes exactly zero.

@@ -28,6 +28,11 @@ func IsIndefinite(err error) bool {
 
 // Cholesky replaces a symmetric matrix A by the L with LLᵀ = A, or spoils it and returns a [*PivotError].
 func (l *Lower[T]) Cholesky(ctx context.Context) error {
+	return l.ReportedCholesky(ctx, func(float64) {})
+}
+
+// ReportedCholesky is [Lower.Cholesky] that tells report what share of the work is done.
+func (l *Lower[T]) ReportedCholesky(ctx context.Context, report func(done float64)) error {
 	s := borrow[T]()
 	defer s.release()
 	for i, strip := range l.strips {
@@ -50,9 +55,7 @@ func (l *Lower[T]) Cholesky(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if l.Progress != nil {
-			l.Progress(1 - math.Pow(1-float64(right)/float64(l.n), 3))
-		}
+		report(1 - math.Pow(1-float64(right)/float64(l.n), 3))
 	}
 	return nil
 }

@@ -3,11 +3,9 @@ package linalg
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
 // Eigenpairs approximate the largest eigenvalues of a symmetric matrix, in descending order.
@@ -107,23 +105,14 @@ func extendOrthonormal(ctx context.Context, space Matrix[float64], size int, fre
 
 // leading returns the largest eigenvalues of the symmetric matrix in the upper triangle of a, and their vectors as rows.
 func leading(a Matrix[float64], count int) ([]float64, Matrix[float64], error) {
-	n := a.Rows
-	symmetric := mat.NewSymDense(n, nil)
-	for i := range n {
-		for j := i; j < n; j++ {
-			symmetric.SetSym(i, j, a.Row(i)[j])
-		}
-	}
-	var eigen mat.EigenSym
-	if size := symmetric.Norm(1); math.IsNaN(size) || math.IsInf(size, 0) || !eigen.Factorize(symmetric, true) {
+	values, all, err := Eigen(a, true)
+	if err != nil {
 		return nil, a, errors.New("the eigenvalues overflow: scale the data")
 	}
-	var columns mat.Dense
-	eigen.VectorsTo(&columns)
-	values, vectors := eigen.Values(nil), NewMatrix[float64](count, n)
 	slices.Reverse(values)
+	vectors := NewMatrix[float64](count, a.Rows)
 	for c := range count {
-		mat.Col(vectors.Row(c), n-1-c, &columns)
+		copy(vectors.Row(c), all.Row(a.Rows-1-c))
 	}
 	return values[:count], vectors, nil
 }

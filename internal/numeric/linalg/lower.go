@@ -11,9 +11,6 @@ import (
 // of the square. Its rows lie in strips, each of which reaches to the end of its diagonal block.
 // What a strip holds above the diagonal has no meaning.
 type Lower[T Float] struct {
-	// Progress, if not nil, is told what share of a factorisation is done.
-	Progress func(done float64)
-
 	n, height int
 	strips    []Matrix[T]
 }

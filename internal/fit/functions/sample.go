@@ -1,4 +1,4 @@
-package basis
+package functions
 
 import (
 	"cmp"
@@ -9,6 +9,13 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
+)
+
+const (
+	// DefaultSize is the most functions in a basis whose size was not given.
+	DefaultSize = 4000
+	// Oversampling is how many rows are drawn for each that pivoting keeps.
+	Oversampling = 3
 )
 
 // A Sample is a uniform draw of distinct rows: those with the smallest seeded hashes. It is therefore

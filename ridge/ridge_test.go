@@ -131,7 +131,7 @@ func TestIteratingOnABasisMatchesTheSums(t *testing.T) {
 		if s := iterated.Summary(); s.Solver != "conjugate gradients" || summed.Summary().Solver != "Cholesky" || !(*s.Residual <= 1e-8) {
 			t.Fatalf("%s left a residual of %g", s.Solver, *s.Residual)
 		}
-		fittest.Near(t, "prediction", fittest.Values(t, iterated, test), fittest.Values(t, summed, test), 1e-4)
+		fittest.Near(t, fmt.Sprint("lambda ", lambda), fittest.Values(t, iterated, test), fittest.Values(t, summed, test), 1e-4)
 	}
 }
 

@@ -116,18 +116,25 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 		}
 		return s.normal.Factor.Solve(ctx, dst)
 	}
-	steps, err := linalg.ConjugateGradients(func(dst, x [][]float64) error { return gradient(dst, x, nil) }, precondition, x, r, maxSteps,
-		func(c int, r []float64, energy float64) bool {
-			sizes[c] = cmp.Or(sizes[c], floats.Norm(r, 2), 1)
-			residual := floats.Norm(r, 2) / sizes[c]
-			if c == 0 {
-				resource.Report(ctx, math.Log(residual)/math.Log(Tolerance))
+	stop := func(c int, r []float64, energy float64) bool {
+		sizes[c] = cmp.Or(sizes[c], floats.Norm(r, 2), 1)
+		residual := floats.Norm(r, 2) / sizes[c]
+		if c == 0 {
+			resource.Report(ctx, math.Log(residual)/math.Log(Tolerance))
+		}
+		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
+		return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
+	}
+	// Orthonormal features magnify the rounding of the right sides, so a second round starts from the true residual.
+	steps := 0
+	for round := 0; round < 2 && steps < maxSteps && err == nil; round++ {
+		steps, err = linalg.ConjugateGradients(func(dst, x [][]float64) error { return gradient(dst, x, nil) }, precondition, x, r, maxSteps, stop)
+		if err == nil && (round == 0 || steps > 0) {
+			err = gradient(r, x, s.Targets)
+			for _, v := range r {
+				floats.Scale(-1, v)
 			}
-			// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
-			return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
-		})
-	if err == nil {
-		err = gradient(r, x, s.Targets)
+		}
 	}
 	if err == nil {
 		err = s.features.Expand(ctx, x)

@@ -11,8 +11,9 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Trial is one candidate in a cross-validation. A field that it leaves zero is that of the [Options].
@@ -20,6 +21,8 @@ type Trial struct {
 	Kernel   *kernel.Kernel // nil stands for rbf
 	Cost, Nu float64
 	Epsilon  *float64
+	// CostFactor and EpsilonFactor, if not 0, multiply a regression's default cost and epsilon, which each fold has its own of.
+	CostFactor, EpsilonFactor float64
 }
 
 // An Outcome has, for each row, the prediction of a trial's model that was trained without the row's fold.
@@ -39,8 +42,9 @@ type Outcome struct {
 // products, kernel values and starting points, which change a solution only within its tolerance.
 // [Options.Probability] is ignored.
 func CrossPredict(ctx context.Context, trials []Trial, x *data.Rows, y data.Target, split []int, opts Options) ([]Outcome, error) {
-	ctx = parallel.Limit(ctx, opts.Threads)
-	c, err := newCrossing(trials, x, y, split, opts)
+	ctx, release := opts.scope(ctx)
+	defer release()
+	c, err := newCrossValidation(ctx, trials, x, y, split, opts)
 	if err == nil {
 		err = c.addKernels(ctx, trials)
 	}
@@ -52,29 +56,29 @@ func CrossPredict(ctx context.Context, trials []Trial, x *data.Rows, y data.Targ
 	}
 	for i, r := range c.reports {
 		if r != nil {
-			c.report(i/len(c.pairs)%c.folds, i%len(c.pairs), *r)
+			c.report(i%len(c.pairs), *r)
 		}
 	}
 	outcomes := make([]Outcome, len(trials))
 	for i, t := range c.tallies {
-		if outcomes[i] = t.Outcome; t.Err != nil {
+		outcomes[i] = t.Outcome
+		if t.Err != nil {
 			outcomes[i] = Outcome{Err: t.Err}
 		}
 	}
 	return outcomes, nil
 }
 
-// A crossing is one call of CrossPredict.
-type crossing struct {
+// A crossValidation is one call of CrossPredict.
+type crossValidation struct {
 	*task
 	x       *data.Rows
-	split   []int
-	folds   int
+	split   folds.Split
 	scaled  bool // the scaling depends on the rows that it is fitted to
 	paths   []*path
 	tallies []*tally
 	reports []*Report // by trial, fold and machine, if they are wanted
-	pantry  *pantry
+	pool    *cachePool
 
 	mutex  sync.Mutex // guards the tallies' errors and classes, and the count
 	solved int
@@ -84,20 +88,28 @@ type crossing struct {
 type path struct {
 	kernel  *kernel.Kernel
 	tallies []*tally
-	dear    bool // its values take longer to compute than to read from memory
+	costly  bool // its values take longer to compute than to read from memory
 }
 
 // A tally gathers the predictions of one trial.
 type tally struct {
 	Options
 	Outcome
+	trial  Trial
 	index  int
 	failed int // the fold and machine of the error, of which the first counts
 	// With more than two classes, machines has those of each fold until they have voted.
 	machines [][]*machine
 }
 
-func newCrossing(trials []Trial, x *data.Rows, y data.Target, split []int, opts Options) (*crossing, error) {
+// setting returns the trial's for a fold.
+func (t *tally) setting(spread robust.Spread) setting {
+	s := newSetting(&t.Options, spread)
+	s.epsilon *= cmp.Or(t.trial.EpsilonFactor, 1)
+	return s.withCost(s.cost * cmp.Or(t.trial.CostFactor, 1))
+}
+
+func newCrossValidation(ctx context.Context, trials []Trial, x *data.Rows, y data.Target, split []int, opts Options) (*crossValidation, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
@@ -111,30 +123,29 @@ func newCrossing(trials []Trial, x *data.Rows, y data.Target, split []int, opts 
 		return nil, err
 	}
 	weights := opts.rowWeights(x.Len())
-	t, err := newTask(y, weights, opts)
+	t, err := newTask(ctx, y, weights, opts)
 	if err != nil {
 		return nil, err
 	}
-	c := &crossing{task: t, x: x, split: split, folds: slices.Max(split) + 1}
-	if first := split[slices.IndexFunc(weights, func(w float64) bool { return w > 0 })]; slices.Max(folds.Without(weights, split, first)) == 0 {
+	c := &crossValidation{task: t, x: x, split: folds.Split{Fold: split, Count: slices.Max(split) + 1}}
+	if first := split[slices.IndexFunc(weights, func(w float64) bool { return w > 0 })]; slices.Max(c.split.Without(weights, first)) == 0 {
 		return nil, errors.New("one fold holds every row that has weight, which leaves none to train on")
 	}
-	needs := 3*x.Bytes() + 16*int64(len(trials))*int64(x.Len()) + t.runBytes()
-	if err := opts.resources().Reserve(fmt.Sprintf("cross-validating %d trials on %d rows", len(trials), x.Len()), needs); err != nil {
+	needs := 2*x.Bytes() + 16*int64(len(trials))*int64(x.Len()) + t.runBytes()
+	if err := resource.Take(ctx, fmt.Sprintf("cross-validating %d trials on %d rows", len(trials), x.Len()), needs); err != nil {
 		return nil, err
 	}
-	c.pantry = newPantry(opts.resources().Budget() - needs)
-	if opts.Report != nil {
-		c.reports = make([]*Report, len(trials)*c.folds*len(t.pairs))
+	if opts.LIBSVM != nil {
+		c.reports = make([]*Report, len(trials)*c.split.Count*len(t.pairs))
 	}
 	return c, nil
 }
 
 // addKernels sorts the trials into paths. A kernel that does not suit the rows fails its own trials only.
-func (c *crossing) addKernels(ctx context.Context, trials []Trial) error {
+func (c *crossValidation) addKernels(ctx context.Context, trials []Trial) error {
 	paths, faults := map[string]*path{}, map[string]error{}
 	for i, trial := range trials {
-		t := &tally{Options: c.Options, index: i}
+		t := &tally{Options: c.Options, trial: trial, index: i}
 		t.Cost, t.Nu, t.Epsilon = cmp.Or(trial.Cost, t.Cost), cmp.Or(trial.Nu, t.Nu), cmp.Or(trial.Epsilon, t.Epsilon)
 		if err := t.check(); err != nil {
 			return err
@@ -146,14 +157,13 @@ func (c *crossing) addKernels(ctx context.Context, trials []Trial) error {
 		name := k.String()
 		if paths[name] == nil {
 			paths[name] = &path{kernel: k}
-			p, err := prepare.New(ctx, k, c.x, c.preparation())
-			if faults[name] = err; err == nil {
-				scale := p.Schema.Scale()
-				c.scaled = scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
-				c.paths, paths[name].dear = append(c.paths, paths[name]), isDear(ctx, p.Kernel, p.Rows)
+			faults[name] = c.addPath(ctx, paths[name])
+			if _, short := errors.AsType[*resource.MemoryError](faults[name]); short {
+				return faults[name]
 			}
 		}
-		if t.Err = faults[name]; !c.Type.Regresses() {
+		t.Err = faults[name]
+		if !c.Type.Regresses() {
 			t.Class = make([]int, c.x.Len())
 		}
 		if len(c.pairs) <= 1 {
@@ -164,10 +174,26 @@ func (c *crossing) addKernels(ctx context.Context, trials []Trial) error {
 	for _, p := range c.paths {
 		slices.SortStableFunc(p.tallies, func(a, b *tally) int {
 			none := new(0.0)
-			return cmp.Or(cmp.Compare(*cmp.Or(b.Epsilon, none), *cmp.Or(a.Epsilon, none)), cmp.Compare(b.Nu, a.Nu), cmp.Compare(a.Cost, b.Cost))
+			return cmp.Or(cmp.Compare(*cmp.Or(b.Epsilon, none), *cmp.Or(a.Epsilon, none)), cmp.Compare(b.trial.EpsilonFactor, a.trial.EpsilonFactor),
+				cmp.Compare(b.Nu, a.Nu), cmp.Compare(a.Cost, b.Cost), cmp.Compare(a.trial.CostFactor, b.trial.CostFactor))
 		})
 	}
 	return ctx.Err()
+}
+
+// addPath adds a path if its kernel suits the rows.
+func (c *crossValidation) addPath(ctx context.Context, path *path) error {
+	ctx, release := resource.Scope(resource.Quiet(ctx))
+	defer release()
+	p, err := prepare.New(ctx, path.kernel, c.x, c.preparation())
+	if err != nil {
+		return err
+	}
+	scale := p.Schema.Scale()
+	c.scaled = scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
+	path.costly = isCostly(ctx, p.Kernel, p.Rows)
+	c.paths = append(c.paths, path)
+	return nil
 }
 
 // A view is a scaling of the rows and the kernels on them, with the folds that may be held out from it.
@@ -178,20 +204,20 @@ type view struct {
 }
 
 // views returns one view for all folds, unless a scaling or a default has to be fitted to each.
-func (c *crossing) views() ([]*view, error) {
+func (c *crossValidation) views() ([]*view, error) {
 	widths := slices.ContainsFunc(c.paths, func(p *path) bool { return p.kernel.NeedsVariance() })
 	var views []*view
-	for _, fold := range slices.Compact(slices.Sorted(slices.Values(c.split))) {
+	for _, fold := range slices.Compact(slices.Sorted(slices.Values(c.split.Fold))) {
 		if len(views) > 0 && !c.scaled && !widths {
 			views[0].folds = append(views[0].folds, fold)
 			continue
 		}
-		weights := folds.Without(c.counts, c.split, fold)
+		weights := c.split.Without(c.counts, fold)
 		schema, rows, err := data.Fit(c.x, weights, c.Scale)
 		if err != nil {
 			return nil, err
 		}
-		v, variance := &view{schema: schema, kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}, 1.0
+		v, variance := &view{schema: c.schema(schema), kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}, 1.0
 		if widths {
 			variance = rows.Variance(weights)
 		}

@@ -12,8 +12,10 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
@@ -31,6 +33,15 @@ func overlapping(seed uint64, n, columns, classes int) (*data.Rows, []float64) {
 	}
 	x, _ := data.FromFlat(n, columns, values)
 	return x, y
+}
+
+func stratified(labels []float64, count int) []int {
+	split, _ := folds.New(nil, labels, folds.Options{Count: count, Seed: 1})
+	return split.Fold
+}
+
+func oneThread(t *testing.T) context.Context {
+	return resource.With(t.Context(), resource.Options{Threads: 1})
 }
 
 // TestCrossPredictEqualsSeparateFits holds every kind of sharing against fits that never see the held-out rows.
@@ -54,7 +65,7 @@ func TestCrossPredictEqualsSeparateFits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			x, labels := overlapping(1, n, c.columns, c.classes)
-			y, split := data.Numbers(labels), folds.Stratified(labels, count, 1)
+			y, split := data.Numbers(labels), stratified(labels, count)
 			c.opts.Tolerance, c.opts.Weights = 1e-6, slices.Repeat([]float64{1, 2, 0.5, 1, 1, 1, 3, 1}, n/8)
 			var trials []Trial
 			for _, formula := range c.formulas {
@@ -63,21 +74,19 @@ func TestCrossPredictEqualsSeparateFits(t *testing.T) {
 					trials = append(trials, trial)
 				}
 			}
-			if c.columns > 100 && !isDear(t.Context(), trials[0].Kernel, x) {
+			if c.columns > 100 && !isCostly(t.Context(), trials[0].Kernel, x) {
 				t.Fatal("the case does not take the path that it is for")
 			}
 			outcomes, err := CrossPredict(t.Context(), trials, x, y, split, c.opts)
 			if err != nil {
 				t.Fatal(err)
 			}
-			alone := c.opts
-			alone.Threads = 1
-			if again, _ := CrossPredict(t.Context(), trials, x, y, split, alone); !reflect.DeepEqual(again, outcomes) {
+			if again, _ := CrossPredict(oneThread(t), trials, x, y, split, c.opts); !reflect.DeepEqual(again, outcomes) {
 				t.Error("the thread count changes the outcomes")
 			}
 			for i, trial := range trials {
 				for fold := range count {
-					kept, held := folds.Rows(split, fold)
+					kept, held := folds.Split{Fold: split}.Rows(fold)
 					opts := c.opts
 					opts.Cost, opts.Nu, opts.Epsilon, opts.Weights = trial.Cost, trial.Nu, trial.Epsilon, folds.Pick(opts.Weights, kept)
 					m, err := Fit(t.Context(), trial.Kernel, x.Select(kept), y.Select(kept), opts)
@@ -108,7 +117,7 @@ func TestCrossPredictFailsTrialsOneByOne(t *testing.T) {
 	for i, label := range labels {
 		labels[i] = min(label, 1)
 	}
-	y, split := data.Numbers(labels), folds.Stratified(labels, 3, 1)
+	y, split := data.Numbers(labels), stratified(labels, 3)
 	trials := []Trial{{Nu: 0.9}, {Nu: 0.5}, {Nu: 0.5, Kernel: kernel.MustParse("log(t)")}}
 	outcomes, err := CrossPredict(t.Context(), trials, x, y, split, Options{Type: NuSVC})
 	if _, infeasible := errors.AsType[*InfeasibleError](outcomes[0].Err); err != nil || !infeasible || outcomes[1].Err != nil || !gram.IsUndefined(outcomes[2].Err) {
@@ -120,7 +129,7 @@ func TestCrossPredictFailsTrialsOneByOne(t *testing.T) {
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	if _, err := CrossPredict(ctx, trials, x, y, split, Options{Type: NuSVC, Progress: func(float64) { cancel() }}); !errors.Is(err, context.Canceled) {
+	if _, err := CrossPredict(resource.With(ctx, resource.Options{Progress: func(float64) { cancel() }}), trials, x, y, split, Options{Type: NuSVC}); !errors.Is(err, context.Canceled) {
 		t.Errorf("after its context has ended: %v", err)
 	}
 	cancel()
@@ -137,7 +146,7 @@ func TestStartNearIsFeasible(t *testing.T) {
 				targets[i] = -1
 			}
 		}
-		p, _, err := newSetting(&Options{Type: kind, Nu: 0.3}, targets, weights).problem(targets, weights)
+		p, _, err := newSetting(&Options{Type: kind, Nu: 0.3}, robust.Spread{}).problem(targets, weights, 1)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -165,8 +174,11 @@ func TestFitMatrixEqualsFit(t *testing.T) {
 	for at := range values {
 		values[at] = k.Eval(x.Row(at/n).Value, x.Row(at%n).Value)
 	}
-	matrix, _ := gram.Precomputed(n, values, gram.Options{})
+	matrix, _ := gram.Precomputed(n, values)
 	rows, _ := data.FromFlat(n, n, values)
+	if _, err := FitMatrix(t.Context(), nil, data.Numbers(labels), Options{}); err == nil {
+		t.Error("a nil matrix is accepted")
+	}
 	opts := Options{Tolerance: 1e-7, Weights: slices.Repeat([]float64{0, 1, 2, 1, 0}, n/5)}
 	direct, errDirect := Fit(t.Context(), k, x, data.Numbers(labels), opts)
 	m, err := FitMatrix(t.Context(), matrix, data.Numbers(labels), opts)

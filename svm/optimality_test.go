@@ -1,4 +1,4 @@
-package svm_test
+package svm
 
 import (
 	"errors"
@@ -11,7 +11,8 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/svm"
+	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // A twin is a formula, and the same kernel written in Go as a function of x·y and ‖x−y‖².
@@ -43,33 +44,34 @@ type instance struct {
 	kernel  twin
 	rows    [][]float64
 	targets []float64 // for a classifier, the numbers of the classes
-	options svm.Options
+	options Options
+	threads int
 }
 
-func randomInstance(rng *rand.Rand, kind svm.Type, k twin, rows, columns, classes int) *instance {
-	p := &instance{kernel: k, options: svm.Options{Type: kind, Tolerance: 1e-3}}
+func randomInstance(rng *rand.Rand, kind Type, k twin, rows, columns, classes int) *instance {
+	p := &instance{kernel: k, options: Options{Type: kind, Tolerance: 1e-3, LIBSVM: &LIBSVM{}}}
 	for i := range rows {
 		x := make([]float64, columns)
 		for j := range x {
 			x[j] = rng.NormFloat64() * min(1, 3/math.Sqrt(float64(columns)))
 		}
 		target := math.Sin(2*x[0]) + x[1] + 0.2*rng.NormFloat64()
-		if kind == svm.SVC || kind == svm.NuSVC {
+		if kind == SVC || kind == NuSVC {
 			target = float64(i % classes)
 			x[i%classes%columns] += 1.5
 		}
 		p.rows, p.targets = append(p.rows, x), append(p.targets, target)
 		p.options.Weights = append(p.options.Weights, []float64{1, 1, 0.5, 2.25}[rng.IntN(4)])
 	}
-	if kind == svm.SVC || kind == svm.SVR || kind == svm.NuSVR {
+	if kind == SVC || kind == SVR || kind == NuSVR {
 		p.options.Cost = math.Pow(10, 3*rng.Float64()-1.5)
 	}
 	switch kind {
-	case svm.NuSVC:
+	case NuSVC:
 		p.options.Nu = 0.6 + 0.1*rng.Float64()
-	case svm.OneClass, svm.NuSVR:
+	case OneClass, NuSVR:
 		p.options.Nu = 0.05 + 0.6*rng.Float64()
-	case svm.SVR:
+	case SVR:
 		p.options.Epsilon = new(0.4 * rng.Float64())
 	default:
 	}
@@ -81,7 +83,7 @@ func (p *instance) fit(t *testing.T) (*model.Model, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return svm.Fit(t.Context(), kernel.MustParse(p.kernel.formula), x, data.Numbers(p.targets), p.options)
+	return Fit(resource.With(t.Context(), resource.Options{Threads: p.threads}), kernel.MustParse(p.kernel.formula), x, data.Numbers(p.targets), p.options)
 }
 
 // verify fits the instance, and checks each of its machines against the conditions for an optimum.
@@ -109,6 +111,14 @@ func (p *instance) verify(t *testing.T) *model.Model {
 	return m
 }
 
+// expect checks that the last fit took the path that its test is for.
+func (p *instance) expect(t *testing.T, techniques dual.Technique) {
+	t.Helper()
+	if used := p.options.LIBSVM.Reports[0].used; used&techniques != techniques {
+		t.Errorf("the solver used the techniques %07b, and not all of %07b", used, techniques)
+	}
+}
+
 // coefficients returns the weight that one of the model's outputs gives each row.
 func (p *instance) coefficients(parts model.Parts, output int) []float64 {
 	rowOf := map[float64]int{}
@@ -131,7 +141,7 @@ func (p *instance) coefficients(parts model.Parts, output int) []float64 {
 func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negative, positive float64) (objective float64) {
 	t.Helper()
 	kind, parts := p.options.Type, m.Parts()
-	beta, classifies := p.coefficients(parts, output), kind == svm.SVC || kind == svm.NuSVC
+	beta, classifies := p.coefficients(parts, output), kind == SVC || kind == NuSVC
 	var members, support []int
 	var sum, size, weight float64
 	for i, b := range beta {
@@ -144,11 +154,11 @@ func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negat
 	}
 	cost, epsilon, wantedSum := p.options.Cost, m.Summary().Settings["epsilon"], 0.0
 	switch kind {
-	case svm.NuSVC: // it is the SVC whose cost gives these coefficients the share nu
+	case NuSVC: // it is the SVC whose cost gives these coefficients the share nu
 		cost = size / (p.options.Nu * weight)
-	case svm.OneClass:
+	case OneClass:
 		cost, wantedSum = 1, p.options.Nu*weight
-	case svm.NuSVR:
+	case NuSVR:
 		if most := cost * p.options.Nu * weight; size > most*(1+1e-9) || epsilon > 2e-3 && size < most*(1-1e-9) {
 			t.Errorf("the coefficients' sizes add up to %v, but nu asks for %v", size, most)
 		}
@@ -166,7 +176,7 @@ func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negat
 		}
 		lower, upper, wanted := -cost*p.options.Weights[i], cost*p.options.Weights[i], p.targets[i]
 		switch {
-		case kind == svm.OneClass:
+		case kind == OneClass:
 			lower, wanted = 0, 0
 		case classifies && wanted == positive:
 			lower, wanted = 0, 1
@@ -184,16 +194,16 @@ func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negat
 			greatestFalling = max(greatestFalling, slope+math.Copysign(epsilon, beta[i]-slack))
 		}
 		objective += beta[i] * f / 2
-		if kind != svm.NuSVC {
+		if kind != NuSVC {
 			objective -= beta[i] * wanted
 		}
-		if kind == svm.SVR {
+		if kind == SVR {
 			objective += epsilon * math.Abs(beta[i])
 		}
 	}
 	// The nu types bound the gap within each of two groups, whose levels are each within it of the bias.
 	worst := greatestFalling - leastRising
-	if kind == svm.NuSVC || kind == svm.NuSVR {
+	if kind == NuSVC || kind == NuSVR {
 		worst = 0
 	}
 	if worst = max(worst, greatestFalling, -leastRising); !(worst <= *m.Summary().Gap+1e-8) {
@@ -202,7 +212,7 @@ func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negat
 	return objective
 }
 
-var types = []svm.Type{svm.SVC, svm.NuSVC, svm.OneClass, svm.SVR, svm.NuSVR}
+var types = []Type{SVC, NuSVC, OneClass, SVR, NuSVR}
 
 func TestEveryTypeMeetsTheOptimalityConditions(t *testing.T) {
 	for _, kind := range types {
@@ -217,34 +227,35 @@ func TestEveryTypeMeetsTheOptimalityConditions(t *testing.T) {
 	}
 }
 
-// These sizes reach the sampled stages, partial working sets, stored blocks and a small cost first.
 func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the independent sums are slow")
 	}
 	for name, c := range map[string]struct {
-		kind          svm.Type
+		kind          Type
 		kernel        twin
 		rows, columns int
 		cost          float64
+		uses          dual.Technique
 	}{
-		"stages":            {svm.SVC, gaussian, 3100, 3, 2},
-		"regression":        {svm.SVR, gaussian, 1700, 4, 3},
-		"two groups":        {svm.NuSVR, gaussian, 1700, 4, 3},
-		"nonzero start":     {svm.NuSVC, gaussian, 1700, 4, 0},
-		"stored block":      {svm.SVC, twins[2], 1500, 70, 0.05},
-		"all rows free":     {svm.SVC, gaussian, 700, 100, 10},
-		"rounded block":     {svm.SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 900, 100, 10},
-		"sweeps":            {svm.OneClass, straight, 700, 100, 0},
-		"large cost, cubic": {svm.SVC, twins[2], 3100, 2, 1e4},
-		"large cost":        {svm.SVC, straight, 3100, 12, 1e4},
-		"large cost, SVR":   {svm.NuSVR, straight, 1600, 8, 1e4},
+		"stages":            {SVC, gaussian, 3100, 3, 2, dual.Sampling},
+		"regression":        {SVR, gaussian, 1700, 4, 3, dual.Sampling},
+		"two groups":        {NuSVR, gaussian, 1700, 4, 3, dual.Decomposition},
+		"nonzero start":     {NuSVC, gaussian, 1700, 4, 0, dual.Decomposition},
+		"stored block":      {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
+		"all rows free":     {SVC, gaussian, 700, 100, 10, dual.Sampling},
+		"rounded block":     {SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 900, 100, 10, dual.RoundedBlock},
+		"linear":            {OneClass, straight, 700, 100, 0, dual.CoordinateDescent},
+		"large cost, cubic": {SVC, twins[2], 3100, 2, 1e4, dual.SmallCostFirst},
+		"large cost":        {SVC, straight, 3100, 12, 1e4, dual.SmallCostFirst | dual.CoordinateDescent},
+		"large cost, SVR":   {NuSVR, straight, 1600, 8, 1e4, dual.NewtonSteps},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := randomInstance(rand.New(rand.NewPCG(1, 2)), c.kind, c.kernel, c.rows, c.columns, 2)
-			p.options.Cost, p.options.Threads = c.cost, 2
+			p.options.Cost, p.threads = c.cost, 2
 			m := p.verify(t)
-			p.options.Threads = 1
+			p.expect(t, c.uses)
+			p.threads = 1
 			if alone, err := p.fit(t); err != nil || !slices.Equal(p.coefficients(alone.Parts(), 0), p.coefficients(m.Parts(), 0)) {
 				t.Errorf("one thread gives another model than two (error %v)", err)
 			}
@@ -253,29 +264,44 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 }
 
 func TestUnscaledColumnsMeetTheOptimalityConditions(t *testing.T) {
-	for _, kind := range []svm.Type{svm.SVC, svm.SVR, svm.NuSVR} {
+	for _, kind := range []Type{SVC, SVR, NuSVR} {
 		p := randomInstance(rand.New(rand.NewPCG(3, 4)), kind, straight, 400, 3, 2)
 		for _, x := range p.rows {
 			x[1], x[2] = 30*x[1], 1000*x[2]
 		}
 		p.options.Cost = 1
 		p.verify(t)
+		p.expect(t, dual.NewtonSteps)
 	}
 }
 
+// Classes that overlap put variables at their bound, where the rounding of a kernel value of 1e24 is far above the tolerance.
 func TestHugeKernelValuesEndInAnError(t *testing.T) {
-	for _, kind := range types {
+	for _, kind := range []Type{SVC, SVR, NuSVR} {
 		for _, size := range []float64{1e12, 1e70, 1e150} {
-			p := randomInstance(rand.New(rand.NewPCG(5, 6)), kind, straight, 24, 3, 2)
+			p := randomInstance(rand.New(rand.NewPCG(5, 6)), kind, straight, 60, 3, 2)
 			for _, x := range p.rows {
 				x[0], x[1], x[2] = size*x[0], size*x[1], size*x[2]
 			}
-			m, err := p.fit(t)
-			if failure, ok := errors.AsType[*svm.ConvergenceError](err); ok && !(failure.Gap > failure.Tolerance) {
-				t.Errorf("%v at %g: %v", kind, size, err)
-			} else if err == nil && !(*m.Summary().Gap <= p.options.Tolerance) {
-				t.Errorf("%v at %g: no error, but a gap of %g", kind, size, *m.Summary().Gap)
+			_, err := p.fit(t)
+			if failure, ok := errors.AsType[*ConvergenceError](err); !ok || !(failure.Gap > failure.Tolerance) {
+				t.Errorf("%v at %g: got %v", kind, size, err)
 			}
 		}
+	}
+}
+
+func TestInfiniteCostIsAHardMargin(t *testing.T) {
+	x, _ := data.FromSlices([][]float64{{-5}, {1}, {1.001}, {3}})
+	opts := Options{Cost: math.Inf(1), Tolerance: 1e-6}
+	m, err := Fit(t.Context(), kernel.MustParse("linear"), x, data.Numbers([]float64{0, 0, 1, 1}), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p, _ := m.PredictRow([]float64{1.002}); math.Abs(p.Value-3) > 1e-4 {
+		t.Errorf("three margins from the boundary, the decision value is %v", p.Value)
+	}
+	if _, err := Fit(t.Context(), m.Kernel(), x, data.Numbers([]float64{0, 1, 0, 1}), opts); !errors.Is(err, errNoHardMargin) {
+		t.Errorf("classes that no line parts give %v", err)
 	}
 }

@@ -1,23 +1,20 @@
 package svm
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/model"
 )
 
-const (
-	calibrationFolds = 5
-	// enoughHeldOut is the number of held-out rows on each side that fixes a sigmoid's two
-	// parameters to a few percent. No further folds are trained once it is reached.
-	enoughHeldOut = 1000
-)
+// enoughHeldOut is the number of held-out rows on each side that fixes a sigmoid's two
+// parameters to a few percent. No further folds are trained once it is reached.
+const enoughHeldOut = 1000
 
 // A calibration gathers what each machine of a task contributes to the model's.
 type calibration struct {
@@ -34,12 +31,12 @@ func (t *task) newCalibration() *calibration {
 	if t.Type.Classifies() {
 		c.Slopes, c.Offsets = make([]float64, len(t.pairs)), make([]float64, len(t.pairs))
 	}
-	for i := 0; t.Split != nil && t.Type != OneClass && i < len(t.pairs); i++ {
+	for i := 0; t.LIBSVM != nil && t.Type != OneClass && i < len(t.pairs); i++ {
 		rows := 0
 		for _, class := range t.sides(i) {
 			rows += len(t.members[class])
 		}
-		c.splits = append(c.splits, t.Split(rows))
+		c.splits = append(c.splits, t.LIBSVM.Split(rows))
 	}
 	return c
 }
@@ -60,57 +57,65 @@ func (c *calibration) fit(ctx context.Context, index int, src *source, s *sample
 	}
 	p := &plan{weights: s.weights, outputs: make([]float64, len(s.rows))}
 	if c.splits == nil {
-		if err := p.economise(ctx, src, s, m, c.task.Seed); err != nil {
+		if err := p.planFolds(ctx, src, s, m, folds.Options{Seed: c.task.Seed, Groups: folds.Pick(c.task.groups, s.rows)}); err != nil {
 			return err
 		}
-	} else if p.split = c.splits[index]; len(p.split) == len(s.rows) {
-		p.count = slices.Max(p.split) + 1
+	} else if split := c.splits[index]; len(split) == len(s.rows) {
+		p.Split = folds.Split{Fold: split, Count: slices.Max(split) + 1}
 	} else {
-		return fmt.Errorf("a split of %d rows has %d entries", len(s.rows), len(p.split))
+		return fmt.Errorf("a split of %d rows has %d entries", len(s.rows), len(split))
 	}
 	outputs, counts := p.outputs, make([]float64, len(s.rows))
-	err := parallel.For(ctx, p.count, func(fold int) error {
-		_, held := folds.Rows(p.split, fold)
+	err := parallel.For(ctx, p.Count, func(fold int) error {
+		_, held := p.Rows(fold)
 		for _, i := range held {
 			if p.weights[i] == 0 {
 				counts[i] = s.counts[i]
 			}
 		}
 		held = slices.DeleteFunc(held, func(i int) bool { return p.weights[i] == 0 })
-		values, err := heldOutputs(ctx, src, s, m, folds.Without(p.weights, p.split, fold), held, p.tolerance)
+		values, err := heldOutputs(ctx, src, s, m, p.Without(p.weights, fold), held, p.tolerance)
+		if values == nil && err == nil && c.splits == nil && m.kind.Classifies() {
+			// The fold holds a whole class. The machine's own outputs are then all that there is to go by.
+			values, err = m.at(ctx, src, held)
+		}
 		for i, v := range values {
 			outputs[held[i]], counts[held[i]] = v, s.counts[held[i]]
 		}
 		return err
 	})
-	if m.kind.Classifies() {
-		c.Slopes[index], c.Offsets[index] = fitSigmoid(outputs, s.targets, counts)
-	} else {
+	switch {
+	case m.kind.Regresses():
 		c.Laplace = laplaceScale(outputs, s.targets, counts)
+	case c.splits == nil:
+		c.Slopes[index], c.Offsets[index] = cautiousSigmoid(outputs, s.targets, counts)
+	default:
+		c.Slopes[index], c.Offsets[index] = fitSigmoid(outputs, s.targets, counts, true)
 	}
 	return err
 }
 
 // A plan says how a machine is retrained for its calibration.
 type plan struct {
-	split     []int
-	count     int       // of the folds that are held out in turn
-	weights   []float64 // of the rows that may be trained on
-	outputs   []float64 // of the other rows: the machine's own, as it would be the same without any of them
-	tolerance float64   // that will do, if it is more than the machine's
+	folds.Split           // of which only the first Count folds are held out
+	weights     []float64 // of the rows that may be trained on
+	outputs     []float64 // of the other rows: the machine's own, as it would be the same without any of them
+	tolerance   float64   // that will do, if it is more than the machine's
 }
 
-// economise plans stratified folds with no more work than a calibration's few parameters need.
-func (p *plan) economise(ctx context.Context, src *source, s *sample, m *machine, seed uint64) error {
+// planFolds plans stratified folds with no more work than a calibration's few parameters need.
+func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine, opts folds.Options) (err error) {
 	n := len(s.rows)
-	p.split = folds.Stratified(s.targets, calibrationFolds, seed)
-	needed := func(scarce int) int { return min(calibrationFolds, 1+enoughHeldOut*calibrationFolds/max(1, scarce)) }
+	if p.Split, err = folds.New(nil, s.targets, opts); err != nil { // All rows are one, or copies of one.
+		p.Split = folds.Split{Fold: make([]int, n), Count: 1}
+	}
+	needed := func(scarce int) int { return min(p.Count, 1+enoughHeldOut*p.Count/max(1, scarce)) }
 	if m.kind.Regresses() {
-		p.count, p.tolerance = needed(n/2), m.Epsilon/10
+		p.Count, p.tolerance = needed(n/2), m.Epsilon/10
 		return nil
 	}
 	negatives := slices.Index(s.targets, 1)
-	p.count = needed(min(negatives, n-negatives))
+	p.Count = needed(min(negatives, n-negatives))
 
 	// The outputs need to be right to a tenth of the margin, or of their spread if that is less.
 	few := folds.Spaced(n, 64)
@@ -151,7 +156,8 @@ func heldOutputs(ctx context.Context, src *source, s *sample, whole *machine, we
 	start, set := whole, whole.setting
 	if set.kind == NuSVC {
 		// At this cost SVC has the same solution, and unlike NuSVC it has one for any subset of the rows.
-		set.kind, set.cost, set.box, set.unit = SVC, whole.Cost, whole.Cost, 1
+		set.kind, set.unit = SVC, 1
+		set = set.withCost(whole.Cost)
 		start = &machine{setting: set, raw: slices.Clone(whole.raw)}
 		for i := range start.raw {
 			start.raw[i] *= whole.unit
@@ -185,26 +191,15 @@ func laplaceScale(outputs, targets, counts []float64) float64 {
 // each fifth, as LIBSVM does. It returns nil if either side has fewer than five rows.
 func densityMarks(outputs, counts []float64) []float64 {
 	const half = model.MarkCount / 2
-	order := folds.Every(len(outputs))
-	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(outputs[a], outputs[b]) })
-	ends, total := make([]float64, len(order)), 0.0
-	for at, i := range order {
-		total += counts[i]
-		ends[at] = total
-	}
 	negative, positive := sideWeights(outputs, counts)
 	if negative < half || positive < half {
 		return nil
 	}
-	// ranked returns the output that a sorted list of the rows' copies has at a place counted from 0.
-	ranked := func(place float64) float64 {
-		at, _ := slices.BinarySearch(ends, place+1)
-		return outputs[order[min(at, len(order)-1)]]
-	}
+	sorted := robust.Sort(outputs, counts)
 	var cuts [model.MarkCount + 1]float64
 	for i := range half {
-		cuts[i] = min(0, ranked(math.Floor(float64(i)*negative/half)))
-		cuts[half+1+i] = max(0, ranked(negative-1+math.Floor(float64(i+1)*positive/half)))
+		cuts[i] = min(0, sorted.At(1+math.Floor(float64(i)*negative/half)))
+		cuts[half+1+i] = max(0, sorted.At(negative+math.Floor(float64(i+1)*positive/half)))
 	}
 	marks := make([]float64, model.MarkCount)
 	for i := range marks {

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -68,8 +69,7 @@ func TestProbabilitiesOfNoiseAreFlat(t *testing.T) {
 	if slope := m.Calibration().Slopes[0]; slope < 0 || slope > 0.6 {
 		t.Errorf("the slope is %v", slope)
 	}
-	opts.Threads = 1
-	if again, _ := Fit(t.Context(), m.Kernel(), x, y, opts); !reflect.DeepEqual(again.Calibration(), m.Calibration()) {
+	if again, _ := Fit(oneThread(t), m.Kernel(), x, y, opts); !reflect.DeepEqual(again.Calibration(), m.Calibration()) {
 		t.Error("the thread count changes the calibration")
 	}
 }
@@ -89,13 +89,54 @@ func TestProbabilitiesOfTinyClasses(t *testing.T) {
 	}
 }
 
+func TestProbabilitiesOfCopiedNoiseAreFlat(t *testing.T) {
+	x, _ := overlapping(6, 200, 10, 1)
+	rows := slices.Repeat(folds.Every(200), 3)
+	m, err := Fit(t.Context(), kernel.MustParse("rbf(gamma=3)"), x.Select(rows), data.Numbers(slices.Repeat([]float64{0, 1}, 300)), Options{Probability: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if slope := m.Calibration().Slopes[0]; slope > 0.8 {
+		t.Errorf("the slope is %v", slope)
+	}
+}
+
+func TestProbabilitiesKeepRareClasses(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	draw := func(sizes ...int) (*data.Rows, []float64) {
+		var rows [][]float64
+		var y []float64
+		for class, size := range sizes {
+			for range size {
+				row := make([]float64, len(sizes))
+				for j := range row {
+					row[j] = 0.15 * rng.NormFloat64()
+				}
+				row[class] += 3
+				rows, y = append(rows, row), append(y, float64(class))
+			}
+		}
+		x, _ := data.FromSlices(rows)
+		return x, y
+	}
+	x, y := draw(1, 1, 2, 3, 20, 60)
+	m, err := Fit(t.Context(), nil, x, data.Numbers(y), Options{Cost: 3, Probability: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	x, _ = draw(1, 1, 1, 1, 1, 1)
+	if p, err := m.Predict(t.Context(), x, model.Options{Probability: true}); err != nil || !slices.Equal(p.Class, folds.Every(6)) {
+		t.Errorf("got %+v, %v", p, err)
+	}
+}
+
 func TestSigmoidOfTwoValuesIsExact(t *testing.T) {
 	// With two outputs the sigmoid meets Platt's targets: 1/5 for 3 negatives, and 9/10 for 8 positives.
-	slope, offset := fitSigmoid([]float64{-2, 1}, []float64{-1, 1}, []float64{3, 8})
+	slope, offset := fitSigmoid([]float64{-2, 1}, []float64{-1, 1}, []float64{3, 8}, true)
 	if math.Abs(offset-2*slope-math.Log(1.0/4)) > 1e-4 || math.Abs(offset+slope-math.Log(9)) > 1e-4 {
 		t.Errorf("got %v and %v", slope, offset)
 	}
-	if slope, offset := fitSigmoid([]float64{1, -1}, []float64{-1, 1}, []float64{2, 2}); slope != 0 || offset != 0 {
+	if slope, offset := fitSigmoid([]float64{1, -1}, []float64{-1, 1}, []float64{2, 2}, true); slope != 0 || offset != 0 {
 		t.Errorf("inverted outputs give %v and %v", slope, offset)
 	}
 }

@@ -2,11 +2,31 @@ package svm
 
 import "math"
 
+// cautiousSigmoid is fitSigmoid for classes of any size. With a small one, Platt's targets alone would move the
+// boundary until that class is never the likelier. So the offset stays 0, as in the vote, unless the rows speak against it.
+func cautiousSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
+	const small, evidence = 50, 2 // rows, and units of log likelihood
+	slope, offset = fitSigmoid(outputs, targets, counts, true)
+	if negative, positive := sideWeights(targets, counts); min(negative, positive) >= small {
+		return slope, offset
+	}
+	plain, _ := fitSigmoid(outputs, targets, counts, false)
+	gain := 0.0
+	for i, w := range counts {
+		loss := func(z float64) float64 { return max(0, -targets[i]*z) + math.Log1p(math.Exp(-math.Abs(z))) }
+		gain += w * (loss(plain*outputs[i]) - loss(slope*outputs[i]+offset))
+	}
+	if gain > evidence {
+		return slope, offset
+	}
+	return plain, 0
+}
+
 // fitSigmoid fits P(target is 1) = 1 / (1 + exp(−slope·output − offset)) by maximum likelihood, with
 // Platt's targets, which lie just inside 0 and 1. It takes Newton steps with backtracking, as Lin, Lin
 // and Weng (2007) do. The slope is never negative: if the best one is, the likelihood being concave,
 // the best that remains is 0.
-func fitSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
+func fitSigmoid(outputs, targets, counts []float64, withOffset bool) (slope, offset float64) {
 	negative, positive := sideWeights(targets, counts)
 	total, low, high := negative+positive, 1/(negative+2), (positive+1)/(positive+2)
 	if total == 0 {
@@ -40,7 +60,10 @@ func fitSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
 		}
 		return loss + run*math.Log(product), g, h
 	}
-	mean := (negative*low + positive*high) / total
+	mean := 0.5
+	if withOffset {
+		mean = (negative*low + positive*high) / total
+	}
 	flat := math.Log(mean / (1 - mean))
 	// A slope of 2 suits most margins, and is the start if it beats a flat line.
 	slope, offset = 2, 0
@@ -52,6 +75,9 @@ func fitSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
 	for range 100 {
 		const damping = 1e-14
 		a, b, c := h[0]+damping, h[1], h[2]+damping
+		if !withOffset {
+			b, g[1] = 0, 0
+		}
 		step := [2]float64{(b*g[1] - c*g[0]) / (a*c - b*b), (b*g[0] - a*g[1]) / (a*c - b*b)}
 		descent := g[0]*step[0] + g[1]*step[1]
 		if !(descent < -1e-9) {
@@ -60,7 +86,8 @@ func fitSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
 		length := 1.0
 		for ; length > 1e-10; length /= 2 {
 			var next float64
-			if next, g, h = measure(slope+length*step[0], offset+length*step[1]); next < loss+1e-4*length*descent {
+			next, g, h = measure(slope+length*step[0], offset+length*step[1])
+			if next < loss+1e-4*length*descent {
 				slope, offset, loss = slope+length*step[0], offset+length*step[1], next
 				break
 			}

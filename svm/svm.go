@@ -16,9 +16,9 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
@@ -43,11 +43,11 @@ func (t Type) String() string {
 }
 
 // Options adjust [Fit]. The zero value trains a classifier with LIBSVM's defaults.
-// For regression, the default cost, epsilon and tolerance are multiplied by the target's standard deviation.
-// Setting an option that the type does not have is an error.
+// For regression, the default cost, epsilon and tolerance are multiplied by a robust spread of the target,
+// which for a normal one is its standard deviation. Setting an option that the type does not have is an error.
 type Options struct {
 	Type      Type
-	Cost      float64  // C, for SVC, SVR and NuSVR; 0 means 1
+	Cost      float64  // C, for SVC, SVR and NuSVR; 0 means 1, and +Inf a hard margin
 	Nu        float64  // in (0, 1], for NuSVC, OneClass and NuSVR; 0 means 0.5
 	Epsilon   *float64 // for SVR; nil means 0.1
 	Tolerance float64  // on the optimality conditions; 0 means 0.001
@@ -65,22 +65,26 @@ type Options struct {
 	// its own to the training rows, and gets none unless five of them lie on each side.
 	Probability bool
 	Seed        uint64 // for the folds of the calibration
-	// Split, if not nil, replaces those stratified folds. It is called for each machine in turn with
-	// its number of rows, which are in their given order within each class, and returns each one's fold.
-	Split func(rows int) []int
 
-	Threads int   // 0 means all; it never changes the result
-	Memory  int64 // in bytes; 0 means half of the machine's
-	Cache   int64 // the most of Memory that goes to keeping kernel values; 0 means all that is spare
-	// Report, if not nil, is told of each machine in order, once all are trained.
-	Report func(Report)
-	// Progress, if not nil, is told now and then what share of the work is done, by one goroutine at a time.
-	Progress func(done float64)
+	Memory int64 // in bytes; if not 0, a budget within that of the context
+	Cache  int64 // the most of the budget that goes to keeping kernel values; 0 means all that is spare
+
+	// LIBSVM, if not nil, keeps that program's conventions where they differ.
+	LIBSVM *LIBSVM
+}
+
+// LIBSVM leaves a OneClass boundary exactly at the free support vectors, so that rounding decides their side,
+// and calibrates by Platt's method alone, on the given folds and to the full tolerance.
+type LIBSVM struct {
+	// Split is called for each machine in turn with its number of rows, which are in their given order
+	// within each class, and returns each one's fold.
+	Split func(rows int) []int
+	// Reports receives one for each machine in order, and in a cross-validation for each trial and fold.
+	Reports []Report
 }
 
 // A Report describes one machine: that of a pair of classes, or the only one.
 type Report struct {
-	Fold    int    // that was held out, in a cross-validation
 	Classes [2]int // positions among the sorted labels
 	Steps   int    // that the solver took on pairs of variables
 
@@ -88,17 +92,32 @@ type Report struct {
 	Support, Bounded int // the coefficients that are not 0, and those that are as large as they may be
 	// Cost, Nu and Epsilon are the values at which the type's twin has the same solution.
 	Cost, Nu, Epsilon float64
+
+	used dual.Technique
 }
 
 // A ConvergenceError reports that rounding keeps the solver from reaching the tolerance.
-type ConvergenceError = dual.ConvergenceError
+type ConvergenceError struct {
+	Gap, Tolerance float64
+	LargestKernel  float64
+}
+
+func (e *ConvergenceError) Error() string {
+	gap := "its gap"
+	if e.Gap <= math.MaxFloat64 {
+		gap = fmt.Sprintf("its gap of %.3g", e.Gap)
+	}
+	return fmt.Sprintf("the solver cannot bring %s within the tolerance %.3g, as rounding outweighs its steps with kernel values up to %.3g",
+		gap, e.Tolerance, e.LargestKernel)
+}
 
 // Fit trains on the rows x and their targets y, which OneClass ignores. A nil kernel stands for rbf.
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	ctx = parallel.Limit(ctx, opts.Threads)
+	ctx, release := opts.scope(ctx)
+	defer release()
 	p, err := prepare.New(ctx, k, x, opts.preparation())
 	if err != nil {
 		return nil, err
@@ -108,25 +127,34 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 			return nil, err
 		}
 	}
-	t, err := newTask(y, p.Weights, opts)
+	t, err := newTask(ctx, y, p.Weights, opts)
 	if err != nil {
 		return nil, err
 	}
-	matrix, err := gram.New(ctx, p.Kernel, p.Rows, opts.resources())
+	matrix, err := gram.New(ctx, p.Kernel, p.Rows)
 	if err != nil {
 		return nil, err
 	}
-	parts, support, err := t.fit(ctx, matrix, fmt.Sprintf("training on %d rows of %d columns", x.Len(), x.Columns()))
+	if t.Probability && t.Type != OneClass && t.LIBSVM == nil {
+		t.groups = folds.Copies(p.Rows, t.strata())
+	}
+	parts, support, err := t.fit(ctx, matrix)
 	if err != nil {
 		return nil, p.Renumber(err)
 	}
-	parts.Kernel, parts.Schema, parts.Points = p.Kernel, p.Schema, p.Rows.Select(support)
+	if err := resource.Take(ctx, fmt.Sprintf("keeping %d support vectors", len(support)), p.Rows.Bytes()/int64(p.Rows.Len())*int64(len(support))); err != nil {
+		return nil, err
+	}
+	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
 	return model.New(parts)
 }
 
 // FitMatrix trains on a kernel matrix, such as one from [gram.Precomputed], which it takes to be valid.
 // The model predicts from rows of kernel values, with one column for each row of the matrix.
 func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Options) (*model.Model, error) {
+	if matrix == nil {
+		return nil, errors.New("there is no kernel matrix to train on")
+	}
 	n := matrix.Len()
 	if err := cmp.Or(opts.check(), data.CheckWeights(opts.Weights, n)); err != nil {
 		return nil, err
@@ -137,14 +165,16 @@ func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Opt
 	if opts.Scale > data.ScaleNone {
 		return nil, errors.New("a kernel matrix has no columns to scale: leave the scaling out")
 	}
+	ctx, release := opts.scope(ctx)
+	defer release()
 	weights := opts.rowWeights(n)
 	kept := slices.DeleteFunc(folds.Every(n), func(row int) bool { return weights[row] == 0 })
-	t, err := newTask(y.Select(kept), folds.Pick(weights, kept), opts)
+	t, err := newTask(ctx, y.Select(kept), folds.Pick(weights, kept), opts)
 	if err != nil {
 		return nil, err
 	}
 	t.matrixRows = kept
-	parts, support, err := t.fit(parallel.Limit(ctx, opts.Threads), matrix, fmt.Sprintf("training on a matrix of %d rows", n))
+	parts, support, err := t.fit(ctx, matrix)
 	if err != nil {
 		return nil, err
 	}
@@ -158,10 +188,20 @@ func (o *Options) rowWeights(rows int) []float64 {
 	return o.Weights
 }
 
-func (o *Options) resources() gram.Options { return gram.Options{Threads: o.Threads, Memory: o.Memory} }
+func (o *Options) scope(ctx context.Context) (scoped context.Context, release func()) {
+	return resource.Scope(resource.With(ctx, resource.Options{Memory: o.Memory}))
+}
 
 func (o *Options) preparation() prepare.Options {
-	return prepare.Options{Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, AllowConstant: o.AllowIndefinite, Conditional: true}
+	return prepare.Options{Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, AllowConstant: o.LIBSVM != nil, Conditional: true}
+}
+
+// schema returns the scaling for new rows. To OneClass, a new value in a column that was constant is a novelty.
+func (o *Options) schema(fitted *data.Schema) *data.Schema {
+	if o.Type == OneClass {
+		return fitted
+	}
+	return fitted
 }
 
 // cache returns the bytes that a solver may keep, out of those that are spare.
@@ -181,9 +221,13 @@ func (o *Options) check() error {
 		return nil
 	}
 	const huge = 1e300
+	cost := o.Cost
+	if math.IsInf(cost, 1) && o.Type != NuSVR {
+		cost = huge
+	}
 	epsilon := *cmp.Or(o.Epsilon, new(0.0))
 	faults := []error{
-		number("cost", o.Cost, huge, o.Type.HasCost()),
+		number("cost", cost, huge, o.Type.HasCost()),
 		number("nu", o.Nu, 1, o.Type.HasNu()),
 		number("epsilon", epsilon, huge, o.Type == SVR),
 		number("tolerance", o.Tolerance, huge, true),

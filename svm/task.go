@@ -1,6 +1,7 @@
 package svm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,10 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
@@ -31,7 +34,7 @@ type task struct {
 	pairs   [][2]int
 
 	matrixRows []int // for each row, its place in the matrix; nil if that is the same
-	held       int64 // memory that the caller keeps meanwhile
+	groups     []int // rows with the same number stay in one fold of a calibration; may be nil
 }
 
 // A sample is the rows that one machine is for. A classifier's targets are −1 and then 1.
@@ -40,10 +43,10 @@ type sample struct {
 	targets, counts, weights []float64 // a weight is the count times that of the class
 }
 
-func newTask(y data.Target, weights []float64, opts Options) (t *task, err error) {
+func newTask(ctx context.Context, y data.Target, weights []float64, opts Options) (t *task, err error) {
 	t = &task{Options: opts, counts: weights}
 	if t.Type.Classifies() {
-		return t, t.setClasses(y)
+		return t, t.setClasses(ctx, y)
 	}
 	t.members, t.factors, t.pairs = [][]int{folds.Every(len(weights))}, []float64{1}, [][2]int{{0, 0}}
 	if t.Type == OneClass {
@@ -55,13 +58,13 @@ func newTask(y data.Target, weights []float64, opts Options) (t *task, err error
 	return t, err
 }
 
-func (t *task) setClasses(y data.Target) error {
+func (t *task) setClasses(ctx context.Context, y data.Target) error {
 	names, class, err := y.Classes()
 	if err != nil {
 		return err
 	}
 	count := int64(len(names))
-	if err := t.resources().Reserve(fmt.Sprintf("a machine for each pair of %d classes", count), machineBytes*count*(count-1)/2); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("a machine for each pair of %d classes", count), machineBytes*count*(count-1)/2); err != nil {
 		return err
 	}
 	t.classes, t.members, t.factors = names, make([][]int, len(names)), slices.Repeat([]float64{1}, len(names))
@@ -86,6 +89,28 @@ func (t *task) setClasses(y data.Target) error {
 	return nil
 }
 
+// strata returns each row's target, or the position of its class.
+func (t *task) strata() []float64 {
+	if t.targets != nil {
+		return t.targets
+	}
+	strata := make([]float64, len(t.counts))
+	for class, rows := range t.members {
+		for _, row := range rows {
+			strata[row] = float64(class)
+		}
+	}
+	return strata
+}
+
+// spread measures the targets of a regression. Other types have none.
+func (t *task) spread(weights []float64) robust.Spread {
+	if t.targets == nil {
+		return robust.Spread{}
+	}
+	return robust.SpreadOf(t.targets, weights)
+}
+
 // sides returns the classes of a machine, or just 0 if it has none.
 func (t *task) sides(machine int) []int { return slices.Compact(slices.Clone(t.pairs[machine][:])) }
 
@@ -107,21 +132,42 @@ func (t *task) sample(machine int) *sample {
 	return s
 }
 
-// runBytes estimates the memory for solving one machine.
-func (t *task) runBytes() int64 {
-	const perRow, perRun = 500, 4 << 20
-	largest := len(slices.MaxFunc(t.members, func(a, b []int) int { return len(a) - len(b) }))
-	return perRow*int64(min(len(t.counts), 2*largest)) + perRun
+// largestSample bounds the rows of a machine.
+func (t *task) largestSample() int {
+	return min(len(t.counts), 2*len(slices.MaxFunc(t.members, func(a, b []int) int { return len(a) - len(b) })))
 }
 
-// bytes estimates the memory for the machines' coefficients, and for solving some of them at once.
-func (t *task) bytes(threads int) int64 {
-	return t.held + 24*int64(len(t.counts))*int64(len(t.members)) + machineBytes*int64(len(t.pairs)) + int64(min(threads, len(t.pairs)))*t.runBytes()
+// runBytes estimates the memory for solving one machine, without a cache.
+func (t *task) runBytes() int64 {
+	const perRow, perRun = 500, 4 << 20
+	return perRow*int64(t.largestSample()) + perRun
+}
+
+// coefficientBytes estimates the memory for one set of coefficients of all machines.
+func (t *task) coefficientBytes() int64 { return 8 * int64(len(t.counts)) * int64(len(t.members)) }
+
+// newSolver debits the memory for training. The size of the cache does not depend on the threads, as it can change a solution.
+func (t *task) newSolver(ctx context.Context, matrix *gram.Matrix) (*dual.Solver, error) {
+	threads, variables := int64(parallel.Threads(ctx)), t.largestSample()
+	if t.Type.Regresses() {
+		variables *= 2
+	}
+	needed := 3*t.coefficientBytes() + t.runBytes()
+	cache := t.cache(resource.Spare(ctx) - needed)
+	needed += (min(threads, int64(len(t.pairs))) - 1) * t.runBytes()
+	job := fmt.Sprintf("training on %d rows", len(t.counts))
+	if err := resource.Take(ctx, job, needed); err != nil {
+		return nil, err
+	}
+	if err := resource.Take(ctx, job, min(cache, threads*dual.MostBytes(variables), resource.Spare(ctx))); err != nil {
+		return nil, err
+	}
+	return dual.NewSolver(ctx, matrix, cache)
 }
 
 // blame names the classes of the machine whose training failed.
 func (t *task) blame(machine int, err error) error {
-	if err == nil || !t.Type.Classifies() || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || gram.IsUndefined(err) {
+	if err == nil || !t.Type.Classifies() || t.LIBSVM != nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) || gram.IsUndefined(err) {
 		return err
 	}
 	return fmt.Errorf("classes %s and %s: %w", t.classes[t.pairs[machine][0]], t.classes[t.pairs[machine][1]], err)
@@ -129,43 +175,40 @@ func (t *task) blame(machine int, err error) error {
 
 // A meter adds up the progress of equal parts of some work.
 type meter struct {
-	tell   func(float64)
 	mutex  sync.Mutex
 	shares []float64
 	done   float64
 }
 
-func (m *meter) set(part int, share float64) {
+func (m *meter) set(ctx context.Context, part int, share float64) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.tell != nil && share > m.shares[part] {
+	if share > m.shares[part] {
 		m.done, m.shares[part] = m.done+(share-m.shares[part])/float64(len(m.shares)), share
-		m.tell(min(m.done, 1))
+		resource.Report(ctx, m.done)
 	}
 }
 
 // fit trains the machines in parallel, and joins them into the parts of a model whose points are
 // the support rows that it returns. Threads that run out of machines help with the last ones.
-func (t *task) fit(ctx context.Context, matrix *gram.Matrix, job string) (parts model.Parts, support []int, err error) {
-	resources := t.resources()
-	if err := resources.Reserve(job, matrix.Bytes()+t.bytes(parallel.Threads(ctx))); err != nil {
-		return parts, nil, err
-	}
-	solver, err := dual.NewSolver(ctx, matrix, t.cache(resources.Budget()-matrix.Bytes()-t.bytes(1)))
+func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts model.Parts, support []int, err error) {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	solver, err := t.newSolver(ctx, matrix)
 	if err != nil {
 		return parts, nil, err
 	}
 	machines, calibration := make([]*machine, len(t.pairs)), t.newCalibration()
-	meter := &meter{tell: t.Progress, shares: make([]float64, len(t.pairs))}
+	meter, setting := &meter{shares: make([]float64, len(t.pairs))}, newSetting(&t.Options, t.spread(t.counts))
 	err = parallel.For(ctx, len(t.pairs), func(i int) (err error) {
-		defer meter.set(i, 1)
+		defer meter.set(ctx, i, 1)
 		s := t.sample(i)
 		src := &source{matrix, solver, s.rows}
 		if t.matrixRows != nil {
 			src.rows = folds.Pick(t.matrixRows, s.rows)
 		}
-		progress := func(share float64) { meter.set(i, share) }
-		machines[i], err = newSetting(&t.Options, s.targets, s.weights).train(ctx, src, s.targets, s.weights, nil, progress)
+		progress := func(share float64) { meter.set(ctx, i, share) }
+		machines[i], err = setting.train(ctx, src, s.targets, s.weights, nil, progress)
 		if err == nil && calibration != nil {
 			err = calibration.fit(ctx, i, src, s, machines[i])
 		}
@@ -175,17 +218,17 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix, job string) (parts 
 		return parts, nil, err
 	}
 	for i, m := range machines {
-		t.report(0, i, m.Report)
+		t.report(i, m.Report)
 	}
 	parts, support = t.assemble(machines)
 	parts.Calibration = calibration.result()
 	return parts, support, nil
 }
 
-func (t *task) report(fold, machine int, r Report) {
-	if t.Report != nil {
-		r.Fold, r.Classes = fold, t.pairs[machine]
-		t.Report(r)
+func (t *task) report(machine int, r Report) {
+	if t.LIBSVM != nil {
+		r.Classes = t.pairs[machine]
+		t.LIBSVM.Reports = append(t.LIBSVM.Reports, r)
 	}
 }
 
@@ -216,12 +259,14 @@ func (t *task) assemble(machines []*machine) (parts model.Parts, support []int) 
 	for _, m := range machines {
 		parts.Bias = append(parts.Bias, m.Bias)
 		objective, gap, regulariser = objective+m.Objective, max(gap, m.gap), regulariser+m.regulariser
-		if singleError = max(singleError, m.singleError); !m.singleSuffices {
+		singleError = max(singleError, m.singleError)
+		if !m.singleSuffices {
 			parts.Precision = gram.Double
 		}
 	}
 	if t.Type.Classifies() {
-		if parts.Readout = model.Votes; parts.Precision == gram.Double && singleError < 1 {
+		parts.Readout = model.Votes
+		if parts.Precision == gram.Double && singleError < 1 {
 			parts.SingleError = singleError
 		}
 	} else if t.Type == OneClass {
@@ -254,10 +299,13 @@ func ifFinite(v float64) *float64 {
 }
 
 func (t *task) settings(machines []*machine) map[string]float64 {
-	s := newSetting(&t.Options, t.targets, t.counts)
+	s := newSetting(&t.Options, robust.Spread{})
+	if len(machines) > 0 {
+		s = slices.MaxFunc(machines, func(a, b *machine) int { return cmp.Compare(a.cost, b.cost) }).setting
+	}
 	settings := map[string]float64{"tolerance": s.tolerance}
 	if s.kind.HasCost() {
-		settings["cost"] = s.cost
+		settings["cost"] = min(s.cost, math.MaxFloat64)
 	}
 	if s.kind.HasNu() {
 		settings["nu"] = s.nu

@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,17 +18,16 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 	}
 	var names []string // that can be searched
 	for _, k := range space.Kernels {
-		if k == nil {
-			k = kernel.MustParse("rbf")
-		}
-		freed, err := k.WithFreeWidths()
-		if err != nil {
+		k = cmp.Or(k, kernel.MustParse("rbf"))
+		if err := k.CheckLearnable(); err != nil {
 			return nil, err
 		}
+		freed := k.Free()
 		isWidth := func(a Axis) bool {
 			return slices.Contains(freed.Params(), a.Name) && !slices.Contains(k.Params(), a.Name)
 		}
-		if names = append(names, freed.Params()...); len(space.Axes) == 0 || slices.ContainsFunc(space.Axes, isWidth) {
+		names = append(names, freed.Params()...)
+		if len(space.Axes) == 0 || slices.ContainsFunc(space.Axes, isWidth) {
 			k = freed
 		}
 		grids = append(grids, &Grid{Kernel: k})
@@ -35,7 +35,7 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 	if err := v.checkAxes(space.Axes, names); err != nil {
 		return nil, err
 	}
-	s, cells := &survey{validation: v}, 0
+	s, cells := &rangeFinder{validation: v}, 0
 	for _, g := range grids {
 		g.Axes = v.axesOf(g.Kernel, space.Axes)
 		if err := s.chooseValues(ctx, g); err != nil {
@@ -45,7 +45,8 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 		for _, a := range g.Axes {
 			size = min(size*min(len(a.Values), MaxCells+1), MaxCells+1)
 		}
-		if cells += size; cells > MaxCells {
+		cells += size
+		if cells > MaxCells {
 			return nil, fmt.Errorf("the search has more than %d cells: give it fewer values or parameters", MaxCells)
 		}
 		if err := v.fill(g, &Cell{Kernel: g.Kernel, Values: map[string]float64{}, settings: map[string]float64{}}, g.Axes); err != nil {
@@ -123,7 +124,8 @@ func (l Learner) fill(g *Grid, partial *Cell, axes []Axis) (err error) {
 	}
 	for i, value := range a.Values {
 		c := &Cell{Kernel: partial.Kernel, Values: maps.Clone(partial.Values), settings: maps.Clone(partial.settings), edges: slices.Clip(partial.edges)}
-		if c.Values[a.Name] = value; s != nil {
+		c.Values[a.Name] = value
+		if s != nil {
 			c.settings[a.Name] = value
 		} else if c.Kernel, err = c.Kernel.Bind(map[string]float64{a.Name: value}); err != nil {
 			return fmt.Errorf("%s = %v: %w", a.Name, value, err)

@@ -8,30 +8,27 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
 
-// A Learner is a method with its options, among them the weights, scaling, resources and progress.
+// A Learner is a method with its options, among them the weights and the scaling.
 type Learner struct {
 	name       string
 	classifies bool
 	ifText     bool // it also classifies a target that is not all numbers
 	settings   []setting
 	// predict returns each cell's predictions for the held-out rows.
-	predict func(ctx context.Context, v *validation, cells []*Cell, progress func(float64)) ([]svm.Outcome, error)
-	fit     func(ctx context.Context, c *Cell, set *data.Set, progress func(float64)) (*model.Model, error)
+	predict func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error)
+	fit     func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error)
 	err     error // why there is no fit
 
-	weights  []float64
-	scale    data.Scale
-	threads  int
-	memory   int64
-	progress func(float64)
+	weights []float64
+	scale   data.Scale
+	memory  int64
 }
 
 // A setting is a number of a learner's that can be searched.
@@ -43,15 +40,6 @@ type setting struct {
 	choose      func(v *validation, size float64) []float64 // given the size of the kernel's values
 }
 
-// part returns the function that reports progress from one share of the work to another.
-func (l Learner) part(from, to float64) func(float64) {
-	return func(share float64) {
-		if l.progress != nil {
-			l.progress(from + share*(to-from))
-		}
-	}
-}
-
 // SVM searches cost, nu and epsilon, as far as the type has them. Only the refitted model is calibrated.
 func SVM(opts svm.Options) Learner {
 	kind := opts.Type
@@ -59,7 +47,7 @@ func SVM(opts svm.Options) Learner {
 		return Learner{err: errors.New("one-class has no target by which held-out rows could be scored")}
 	}
 	l := Learner{name: kind.String(), classifies: kind.Classifies(),
-		weights: opts.Weights, scale: opts.Scale, threads: opts.Threads, memory: opts.Memory, progress: opts.Progress}
+		weights: opts.Weights, scale: opts.Scale, memory: opts.Memory}
 	if kind == svm.SVR {
 		l.settings = append(l.settings, setting{name: "epsilon", given: opts.Epsilon != nil, zero: true, choose: epsilons})
 	}
@@ -69,45 +57,55 @@ func SVM(opts svm.Options) Learner {
 	if kind.HasCost() {
 		l.settings = append(l.settings, setting{name: "cost", main: true, given: opts.Cost != 0, choose: costs})
 	}
-	with := func(c *Cell, set *data.Set, progress func(float64)) svm.Options {
+	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
 		o := opts
-		o.Weights, o.Progress = set.Weights, progress
-		o.Cost, o.Nu = cmp.Or(c.settings["cost"], o.Cost), cmp.Or(c.settings["nu"], o.Nu)
+		o.Weights, o.Cost, o.Nu = set.Weights, cmp.Or(c.settings["cost"], o.Cost), cmp.Or(c.settings["nu"], o.Nu)
 		if epsilon, ok := c.settings["epsilon"]; ok {
 			o.Epsilon = &epsilon
 		}
-		return o
+		return svm.Fit(ctx, c.Kernel, set.Rows, set.Target, o)
 	}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set, progress func(float64)) (*model.Model, error) {
-		return svm.Fit(ctx, c.Kernel, set.Rows, set.Target, with(c, set, progress))
-	}
-	l.predict = func(ctx context.Context, v *validation, cells []*Cell, progress func(float64)) ([]svm.Outcome, error) {
-		trials := make([]svm.Trial, len(cells))
+	l.predict = func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
+		o, trials := opts, make([]svm.Trial, len(cells))
 		for i, c := range cells {
-			o := with(c, v.Set, nil)
-			trials[i] = svm.Trial{Kernel: c.Kernel, Cost: o.Cost, Nu: o.Nu, Epsilon: o.Epsilon}
+			trials[i] = v.trial(c)
 		}
-		return svm.CrossPredict(ctx, trials, v.Rows, v.Target, v.split, with(&Cell{}, v.Set, progress))
+		o.Weights = v.Weights
+		return svm.CrossPredict(ctx, trials, v.Rows, v.Target, v.split.Fold, o)
 	}
 	return l
 }
 
-// A FitFunc trains a model on the rows, targets and weights of a set.
-type FitFunc func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error)
+// trial states a cell for an SVM. A value that was chosen from the spread of all targets becomes a
+// multiple of the fold's own spread, so that no held-out target has a part in it.
+func (v *validation) trial(c *Cell) svm.Trial {
+	t := svm.Trial{Kernel: c.Kernel, Cost: c.settings["cost"], Nu: c.settings["nu"]}
+	if v.relative["cost"] {
+		t.Cost, t.CostFactor = 0, t.Cost/v.spread.Deviation
+	}
+	if epsilon, ok := c.settings["epsilon"]; ok && v.relative["epsilon"] {
+		t.EpsilonFactor = epsilon / (0.1 * v.spread.Core)
+	} else if ok {
+		t.Epsilon = &epsilon
+	}
+	return t
+}
 
 // CustomOptions describe a [Custom] learner.
 type CustomOptions struct {
 	Classify bool // its models predict labels, and not one number
 	Weights  []float64
 	Scale    data.Scale // that it applies, from which the ranges of parameters are chosen
-	Progress func(done float64)
 }
 
-// Custom is any other learner. It is trained from nothing for each fold and cell, and only the
-// kernel's parameters can be searched.
-func Custom(fit FitFunc, opts CustomOptions) Learner {
-	l := Learner{name: "this method", classifies: opts.Classify, weights: opts.Weights, scale: opts.Scale, progress: opts.Progress}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set, _ func(float64)) (*model.Model, error) {
+// Custom is any other learner: fit trains it on the rows, targets and weights of a set.
+// It starts from nothing for each fold and cell, and only the kernel's parameters can be searched.
+func Custom(fit func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error), opts CustomOptions) Learner {
+	if fit == nil {
+		return Learner{}
+	}
+	l := Learner{name: "this method", classifies: opts.Classify, weights: opts.Weights, scale: opts.Scale}
+	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
 		return fit(ctx, c.Kernel, set)
 	}
 	l.predict = refitting(func(ctx context.Context, cells []*Cell, set *data.Set) ([]*model.Model, error) {
@@ -118,28 +116,30 @@ func Custom(fit FitFunc, opts CustomOptions) Learner {
 }
 
 // refitting predicts each fold with the models that fit trains for a run of cells with the same kernel.
-func refitting(fit func(context.Context, []*Cell, *data.Set) ([]*model.Model, error)) func(context.Context, *validation, []*Cell, func(float64)) ([]svm.Outcome, error) {
-	return func(ctx context.Context, v *validation, cells []*Cell, progress func(float64)) ([]svm.Outcome, error) {
+func refitting(fit func(context.Context, []*Cell, *data.Set) ([]*model.Model, error)) func(context.Context, *validation, []*Cell) ([]svm.Outcome, error) {
+	return func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
 		n := v.Rows.Len()
 		job := fmt.Sprintf("cross-validating %d cells on %d rows", len(cells), n)
-		if err := (gram.Options{Memory: v.memory}).Reserve(job, 2*v.Rows.Bytes()+16*int64(n)*int64(len(cells))); err != nil {
+		ctx, release := resource.Scope(ctx)
+		defer release()
+		if err := resource.Take(ctx, job, v.Rows.Bytes()+16*int64(n)*int64(len(cells))); err != nil {
 			return nil, err
 		}
 		outcomes := make([]svm.Outcome, len(cells))
-		for fold := range v.folds {
-			kept, held := folds.Rows(v.split, fold)
+		for fold := range v.split.Count {
+			kept, held := v.split.Rows(fold)
 			training, x := v.subset(kept), v.Rows.Select(held)
 			for from, to := 0, 0; from < len(cells); from = to {
 				for to < len(cells) && cells[to].Kernel == cells[from].Kernel {
 					to++
 				}
-				v.predictRun(ctx, outcomes[from:to], x, held, func(first, last int) ([]*model.Model, error) {
-					return fit(ctx, cells[from+first:from+last], training)
+				v.predictRun(resource.Quiet(ctx), outcomes[from:to], x, held, func(first, last int) ([]*model.Model, error) {
+					return fit(resource.Quiet(ctx), cells[from+first:from+last], training)
 				})
 				if ctx.Err() != nil {
 					return nil, ctx.Err()
 				}
-				progress((float64(fold) + float64(to)/float64(len(cells))) / float64(v.folds))
+				resource.Report(ctx, (float64(fold)+float64(to)/float64(len(cells)))/float64(v.split.Count))
 			}
 		}
 		return outcomes, nil
@@ -154,7 +154,8 @@ func (v *validation) predictRun(ctx context.Context, outcomes []svm.Outcome, x *
 			continue
 		}
 		models, err := fit(first, len(outcomes))
-		if outcomes[first].Err = err; err != nil {
+		outcomes[first].Err = err
+		if err != nil {
 			continue
 		}
 		for i, m := range models {
@@ -175,11 +176,12 @@ func (v *validation) record(ctx context.Context, o *svm.Outcome, m *model.Model,
 		return err
 	}
 	if o.Values == nil {
-		o.Values, o.Class = make([]float64, len(v.split)), make([]int, len(v.split))
+		o.Values, o.Class = make([]float64, v.Rows.Len()), make([]int, v.Rows.Len())
 	}
 	position := make([]int, len(classes)) // a fold can lack some
 	for c, label := range classes {
-		if position[c] = data.FindClass(v.classes, label); position[c] < 0 {
+		position[c] = data.FindClass(v.classes, label)
+		if position[c] < 0 {
 			return fmt.Errorf("the model predicts the label %q, which no row has", label)
 		}
 	}

@@ -6,10 +6,12 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/svm"
 )
@@ -39,22 +41,26 @@ type truth struct {
 	classes []string
 	class   []int
 	values  []float64
+	spread  robust.Spread // of the values
 }
 
 func newTruth(set *data.Set, classifies bool, metric metrics.Metric) (t truth, err error) {
-	if t.counts = set.Weights; t.counts == nil {
+	t.counts = set.Weights
+	if t.counts == nil {
 		t.counts = slices.Repeat([]float64{1}, set.Rows.Len())
 	}
 	suitable := []metrics.Metric{metrics.RMSE, metrics.MAE, metrics.R2}
 	if classifies {
 		suitable = []metrics.Metric{metrics.Accuracy, metrics.BalancedAccuracy, metrics.F1}
-		if t.classes, t.class, err = set.Target.Classes(); len(t.classes) == 2 {
+		t.classes, t.class, err = set.Target.Classes()
+		if len(t.classes) == 2 {
 			suitable = append(suitable, metrics.AUC)
 		}
-	} else {
-		t.values, err = set.Target.Values()
+	} else if t.values, err = set.Target.Values(); err == nil {
+		t.spread = robust.SpreadOf(t.values, t.counts)
 	}
-	if t.metric = cmp.Or(metric, suitable[0]); err == nil && !slices.Contains(suitable, t.metric) {
+	t.metric = cmp.Or(metric, suitable[0])
+	if err == nil && !slices.Contains(suitable, t.metric) {
 		err = fmt.Errorf("the metric %s does not suit this target and method: choose from %v", metric, suitable)
 	}
 	return t, err
@@ -69,14 +75,17 @@ func (t *truth) judge(o *svm.Outcome, parts [][]int) (Score, error) {
 			scores = append(scores, v)
 		}
 	}
-	if s.Value = stat.Mean(scores, nil); t.metric != metrics.AUC {
+	mean := stat.Mean(scores, nil)
+	s.Value = mean
+	if t.metric != metrics.AUC {
 		s.Value = t.measure(o, folds.Every(len(t.counts)))
 	}
 	if !isFinite(s.Value) {
 		return s, fmt.Errorf("the metric %s is undefined on these folds: choose another, or fewer folds", t.metric)
 	}
 	if len(scores) > 1 {
-		s.Spread = deviation(scores, nil) * math.Sqrt(float64(len(scores))/float64(len(scores)-1))
+		floats.AddConst(-mean, scores)
+		s.Spread = floats.Norm(scores, 2) / math.Sqrt(float64(len(scores)-1))
 	}
 	return s, nil
 }
@@ -98,24 +107,4 @@ func (t *truth) measure(o *svm.Outcome, rows []int) float64 {
 	}
 	score, _ := tally.Score(t.metric)
 	return score
-}
-
-func deviation(values, weights []float64) float64 {
-	if slices.Min(values) == slices.Max(values) {
-		return 0
-	}
-	return rootMeanSquare(values, stat.Mean(values, weights), weights)
-}
-
-// rootMeanSquare of the distances from a centre divides by the largest, so that no square overflows or vanishes.
-func rootMeanSquare(values []float64, centre float64, weights []float64) float64 {
-	size := max(slices.Max(values)-centre, centre-slices.Min(values))
-	if size == 0 {
-		return 0
-	}
-	squares := make([]float64, len(values))
-	for i, v := range values {
-		squares[i] = (v - centre) / size * ((v - centre) / size)
-	}
-	return size * math.Sqrt(stat.Mean(squares, weights))
 }

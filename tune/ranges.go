@@ -17,21 +17,24 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// A survey chooses the values of axes by looking at the kernel matrix of a few rows.
-type survey struct {
+// A rangeFinder chooses the values of axes by looking at the kernel matrix of a few rows.
+type rangeFinder struct {
 	*validation
 	few *data.Rows // scaled; nil until they are needed
 	// variance is that of all scaled rows, for a width that the kernel leaves out.
 	variance float64
 }
 
-func (s *survey) prepare(ctx context.Context) error {
+func (s *rangeFinder) prepare(ctx context.Context) error {
 	const count = 96
 	if s.few != nil {
 		return nil
 	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	p, err := prepare.New(ctx, nil, s.Rows, prepare.Options{Weights: s.Weights, Scale: s.scale, AllowIndefinite: true})
 	if err != nil {
 		return err
@@ -42,7 +45,7 @@ func (s *survey) prepare(ctx context.Context) error {
 
 // chooseValues fills in the axes that have no values. While it looks at one parameter,
 // the others stand at the middle of their axes, or else at 1.
-func (s *survey) chooseValues(ctx context.Context, g *Grid) error {
+func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 	var open []*Axis // of the kernel
 	middle := map[string]float64{}
 	for i := range g.Axes {
@@ -56,7 +59,8 @@ func (s *survey) chooseValues(ctx context.Context, g *Grid) error {
 			continue
 		}
 		if len(a.Values) == 0 {
-			if a.Values = wholeValues(g.Kernel, a.Name); a.Values == nil {
+			a.Values = wholeValues(g.Kernel, a.Name)
+			if a.Values == nil {
 				a.Values, open = []float64{1}, append(open, a)
 			}
 		}
@@ -71,10 +75,11 @@ func (s *survey) chooseValues(ctx context.Context, g *Grid) error {
 	for i, a := range g.Axes {
 		if len(a.Values) == 0 {
 			size := 1.0
-			if look := s.look(ctx, g.Kernel, middle); look != nil {
-				size = look.size
+			if p := s.probe(ctx, g.Kernel, middle); p != nil {
+				size = p.size
 			}
-			if g.Axes[i].Values = s.setting(a.Name).choose(s.validation, size); !isFinite(slices.Max(g.Axes[i].Values)) {
+			g.Axes[i].Values = s.setting(a.Name).choose(s.validation, size)
+			if !isFinite(slices.Max(g.Axes[i].Values)) {
 				return fmt.Errorf("no range of %s suits this data: scale it, or give a grid", a.Name)
 			}
 		}
@@ -95,7 +100,7 @@ func wholeValues(k *kernel.Kernel, name string) []float64 {
 	default:
 		return []float64{0.5, 1.5, 2.5}
 	}
-	for _, n := range expr.Nodes(k.Tree()) {
+	for _, n := range expr.Nodes(expr.Of(k)) {
 		if n.Op() == expr.Pow && n.B() == expr.Parameter(name) && n.A().Varies() {
 			if op := n.A().Op(); op == expr.R || op == expr.Theta {
 				return []float64{0.5, 1, 1.5, 2}
@@ -107,25 +112,27 @@ func wholeValues(k *kernel.Kernel, name string) []float64 {
 	return nil
 }
 
-// A look describes a kernel matrix.
-type look struct {
+// A probe describes a kernel matrix.
+type probe struct {
 	shape    []float64 // the matrix, centred and of length 1, which is all that a learner sees but for a factor
 	size     float64   // of its diagonal
 	isolated bool      // most rows are like no other, so that nothing carries over to new ones
 }
 
-// look returns nil where the kernel is undefined, or constant to rounding.
-func (s *survey) look(ctx context.Context, k *kernel.Kernel, values map[string]float64) *look {
+// probe returns nil where the kernel is undefined, or constant to rounding.
+func (s *rangeFinder) probe(ctx context.Context, k *kernel.Kernel, values map[string]float64) *probe {
 	k, err := k.Bind(values)
 	if err == nil {
 		k, err = k.WithVariance(s.variance)
 	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	var m *gram.Matrix
 	if err == nil {
-		m, err = gram.New(ctx, k, s.few, gram.Options{})
+		m, err = gram.New(ctx, k, s.few)
 	}
 	n := s.few.Len()
-	l := &look{shape: make([]float64, n*n)}
+	l := &probe{shape: make([]float64, n*n)}
 	if err != nil || gram.Block(ctx, m, l.shape, n, nil, nil) != nil {
 		return nil
 	}
@@ -153,21 +160,21 @@ func (s *survey) look(ctx context.Context, k *kernel.Kernel, values map[string]f
 
 // scan returns the run of powers of 4 over which a parameter changes the kernel's shape the most.
 // It leaves out those that isolate the rows, or that blow up a kernel of ordinary size.
-func (s *survey) scan(ctx context.Context, k *kernel.Kernel, values map[string]float64, name string, count int) []float64 {
+func (s *rangeFinder) scan(ctx context.Context, k *kernel.Kernel, values map[string]float64, name string, count int) []float64 {
 	const reach = 40
-	looks, smallest := make([]*look, 2*reach+1), math.Inf(1)
-	for i := range looks {
+	probes, smallest := make([]*probe, 2*reach+1), math.Inf(1)
+	for i := range probes {
 		values[name] = math.Ldexp(1, 2*(i-reach))
-		if l := s.look(ctx, k, values); l != nil && !l.isolated {
-			looks[i], smallest = l, min(smallest, l.size)
+		if l := s.probe(ctx, k, values); l != nil && !l.isolated {
+			probes[i], smallest = l, min(smallest, l.size)
 		}
 	}
-	usable := func(i int) bool { return looks[i] != nil && (smallest < 0.1 || looks[i].size < 1000*smallest) }
+	usable := func(i int) bool { return probes[i] != nil && (smallest < 0.1 || probes[i].size < 1000*smallest) }
 	first, last, most := reach-count/2, reach+count/2, 1e-3 // around 1, if the shape never changes
-	for from := range looks {
+	for from := range probes {
 		to, change := from, 0.0
-		for ; to+1 < min(from+count, len(looks)) && usable(to) && usable(to+1); to++ {
-			change += floats.Distance(looks[to].shape, looks[to+1].shape, 2)
+		for ; to+1 < min(from+count, len(probes)) && usable(to) && usable(to+1); to++ {
+			change += floats.Distance(probes[to].shape, probes[to+1].shape, 2)
 		}
 		if change > most {
 			first, last, most = from, to, change
@@ -197,23 +204,17 @@ func nearestPower(v, base float64) float64 {
 	return math.Pow(base, math.Round(math.Log(v)/math.Log(base)))
 }
 
-// unit is the standard deviation of a target of numbers, and otherwise 1.
-func (t *truth) unit() float64 {
-	if t.values == nil {
-		return 1
-	}
-	return cmp.Or(deviation(t.values, t.counts), 1)
-}
-
 func costs(v *validation, size float64) []float64 {
 	if v.classifies {
 		return powers(1/nearestPower(size, 4), 4, -1, 4)
 	}
-	return powers(v.unit()/nearestPower(size, 4), 4, -1, 3)
+	v.relative["cost"] = true
+	return powers(v.spread.Deviation/nearestPower(size, 4), 4, -1, 3)
 }
 
 func epsilons(v *validation, _ float64) []float64 {
-	return rounded(v.unit(), 0.025, 0.05, 0.1, 0.2, 0.4)
+	v.relative["epsilon"] = true
+	return rounded(v.spread.Core, 0.025, 0.05, 0.1, 0.2, 0.4)
 }
 
 // nus keeps below the largest nu that the smallest and the largest class allow.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -16,15 +15,14 @@ func Ridge(opts ridge.Options) Learner {
 	l := Learner{name: "ridge", classifies: opts.Classify, ifText: true,
 		settings: []setting{{name: "lambda", main: true, given: opts.Lambda != 0, choose: lambdas}},
 		weights:  opts.Weights, scale: opts.Scale}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set, progress func(float64)) (*model.Model, error) {
+	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
 		o := opts
 		o.Lambda, o.Weights = cmp.Or(c.settings["lambda"], o.Lambda), set.Weights
-		ctx = resource.With(ctx, resource.Options{Progress: progress})
 		return ridge.Fit(ctx, c.Kernel, set.Rows, set.Target, o)
 	}
 	l.predict = refitting(func(ctx context.Context, cells []*Cell, set *data.Set) ([]*model.Model, error) {
 		o := opts
-		ctx, o.Weights = resource.Quiet(ctx), set.Weights
+		o.Weights = set.Weights
 		var path []float64
 		for _, c := range cells {
 			path = append(path, cmp.Or(c.settings["lambda"], o.Lambda))

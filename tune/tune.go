@@ -19,6 +19,7 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // MaxCells bounds the cells of a search.
@@ -86,7 +87,7 @@ type Result struct {
 // an error in place of a score; the search fails only if all do.
 func Search(ctx context.Context, l Learner, space Space, x *data.Rows, y data.Target, opts Options) (*Result, error) {
 	const refitShare = 0.05
-	ctx = parallel.Limit(ctx, l.threads)
+	ctx = resource.With(ctx, resource.Options{Memory: l.memory})
 	v, err := newValidation(l, x, y, opts)
 	if err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func Search(ctx context.Context, l Learner, space Space, x *data.Rows, y data.Ta
 	for _, g := range r.Grids {
 		cells = append(cells, g.Cells...)
 	}
-	if err := v.score(ctx, cells, l.part(0, 1-refitShare)); err != nil {
+	if err := v.score(resource.Stage(ctx, 0, 1-refitShare), cells); err != nil {
 		return nil, err
 	}
 	scored := slices.DeleteFunc(slices.Clone(cells), func(c *Cell) bool { return c.Err != nil })
@@ -109,7 +110,7 @@ func Search(ctx context.Context, l Learner, space Space, x *data.Rows, y data.Ta
 	// Of equal scores, one inside the grid wins, and then the one with the lowest values.
 	r.Best = slices.MinFunc(scored, func(a, b *Cell) int { return cmp.Or(cmp.Compare(a.loss(), b.loss()), len(a.edges)-len(b.edges)) })
 	r.Edges = slices.DeleteFunc(slices.Clone(r.Best.edges), r.isLevel)
-	if r.Model, err = l.fit(ctx, r.Best, v.Set, l.part(1-refitShare, 1)); err != nil {
+	if r.Model, err = l.fit(resource.Stage(ctx, 1-refitShare, 1), r.Best, v.Set); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -119,7 +120,8 @@ func Search(ctx context.Context, l Learner, space Space, x *data.Rows, y data.Ta
 func (r *Result) isLevel(e Edge) bool {
 	g := r.Grids[slices.IndexFunc(r.Grids, func(g *Grid) bool { return slices.Contains(g.Cells, r.Best) })]
 	values, inner := g.Axes[slices.IndexFunc(g.Axes, func(a Axis) bool { return a.Name == e.Name })].Values, maps.Clone(r.Best.Values)
-	if inner[e.Name] = values[1]; e.Highest {
+	inner[e.Name] = values[1]
+	if e.Highest {
 		inner[e.Name] = values[len(values)-2]
 	}
 	return slices.ContainsFunc(g.Cells, func(c *Cell) bool {
@@ -134,7 +136,7 @@ func Validate(ctx context.Context, l Learner, k *kernel.Kernel, x *data.Rows, y 
 		return Score{}, err
 	}
 	cell := &Cell{Kernel: k}
-	if err := v.score(parallel.Limit(ctx, l.threads), []*Cell{cell}, l.part(0, 1)); err != nil {
+	if err := v.score(ctx, []*Cell{cell}); err != nil {
 		return Score{}, err
 	}
 	return cell.Score, cell.Err
@@ -145,8 +147,8 @@ type validation struct {
 	Learner
 	*data.Set
 	truth
-	split []int
-	folds int
+	split    folds.Split
+	relative map[string]bool // the settings whose values are multiples of the target's spread
 }
 
 func newValidation(l Learner, x *data.Rows, y data.Target, opts Options) (v *validation, err error) {
@@ -164,24 +166,21 @@ func newValidation(l Learner, x *data.Rows, y data.Target, opts Options) (v *val
 	if _, err := y.Values(); err != nil && l.ifText {
 		l.classifies = true
 	}
-	v = &validation{Learner: l, Set: &data.Set{Rows: x, Target: y, Weights: l.weights}}
+	v = &validation{Learner: l, Set: &data.Set{Rows: x, Target: y, Weights: l.weights}, relative: map[string]bool{}}
 	if slices.Contains(l.weights, 0) {
 		kept := slices.DeleteFunc(folds.Every(x.Len()), func(row int) bool { return l.weights[row] == 0 })
 		v.Set = v.subset(kept)
 	}
-	n := v.Rows.Len()
-	if v.folds = cmp.Or(opts.Folds, min(5, n)); v.folds < 2 || v.folds > n {
-		return nil, fmt.Errorf("%d rows cannot be cut into %d folds: there must be at least 2, and a row for each", n, v.folds)
-	}
 	if v.truth, err = newTruth(v.Set, l.classifies, opts.Metric); err != nil {
 		return nil, err
 	}
+	how := folds.Options{Count: opts.Folds, Seed: opts.Seed}
 	if l.classifies {
-		v.split = folds.Stratified(v.class, v.folds, opts.Seed)
+		v.split, err = folds.New(v.Rows, v.class, how)
 	} else {
-		v.split = folds.Stratified(v.values, v.folds, opts.Seed)
+		v.split, err = folds.New(v.Rows, v.values, how)
 	}
-	return v, nil
+	return v, err
 }
 
 func (v *validation) subset(rows []int) *data.Set {
@@ -189,17 +188,18 @@ func (v *validation) subset(rows []int) *data.Set {
 }
 
 // score gives each cell its score or its error.
-func (v *validation) score(ctx context.Context, cells []*Cell, progress func(float64)) error {
-	outcomes, err := v.predict(ctx, v, cells, progress)
+func (v *validation) score(ctx context.Context, cells []*Cell) error {
+	outcomes, err := v.predict(ctx, v, cells)
 	if err != nil {
 		return err
 	}
-	parts := make([][]int, v.folds)
-	for row, fold := range v.split {
+	parts := make([][]int, v.split.Count)
+	for row, fold := range v.split.Fold {
 		parts[fold] = append(parts[fold], row)
 	}
 	return parallel.For(ctx, len(cells), func(i int) error {
-		if cells[i].Err = outcomes[i].Err; cells[i].Err == nil {
+		cells[i].Err = outcomes[i].Err
+		if cells[i].Err == nil {
 			cells[i].Score, cells[i].Err = v.judge(&outcomes[i], parts)
 		}
 		return nil

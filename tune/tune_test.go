@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
@@ -126,6 +127,16 @@ func TestRidgeScoresAreThoseOfSeparateFits(t *testing.T) {
 				t.Errorf("at %v: got %+v, want %+v, %v", c.Values, c.Score, want, err)
 			}
 		}
+	}
+}
+
+func TestCopiesDoNotRaiseTheScore(t *testing.T) {
+	x, _, _ := waves(100, 1)
+	rows := slices.Repeat(folds.Every(100), 3)
+	y := data.Numbers(slices.Repeat([]float64{0, 1}, 150))
+	s, err := Validate(t.Context(), SVM(svm.Options{}), kernel.MustParse("rbf(gamma=1000)"), x.Select(rows), y, Options{})
+	if err != nil || s.Value > 0.65 { // three standard deviations of 100 coin flips
+		t.Errorf("got %+v, %v", s, err)
 	}
 }
 

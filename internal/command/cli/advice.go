@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/svm"
 )
 
 // remedies tell which flag helps with an error of the library, whose own words name none.
@@ -27,6 +28,9 @@ var remedies = []remedy{
 			return "--allow-indefinite solves it anyway"
 		}
 		return "see --lambda, --basis and --memory"
+	}),
+	forType(func(*svm.ConvergenceError) string {
+		return "scale the data (--scale standard), lower --cost, or raise --tolerance"
 	}),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),

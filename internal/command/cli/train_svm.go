@@ -13,10 +13,10 @@ import (
 // svmFlags gives cmd the flags of the five support vector machines.
 func svmFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags := cmd.Flags()
-	flags.Var((*positive)(&o.Cost), "cost", "price of a margin error (default 1; in regression, the target's standard deviation)")
+	flags.Var((*positive)(&o.Cost), "cost", "price of a margin error (default 1; in regression, the target's spread)")
 	flags.Var((*positive)(&o.Nu), "nu", "bound on the share of margin errors, up to 1 (default 0.5)")
-	flags.Func("epsilon", "largest `error` that svr ignores (default 0.1 standard deviations of the target)", notNegative(&o.Epsilon))
-	flags.Var((*positive)(&o.Tolerance), "tolerance", "gap at which an SVM stops (default 0.001; in regression, in standard deviations)")
+	flags.Func("epsilon", "largest `error` that svr ignores (default 0.1 times the target's spread)", notNegative(&o.Epsilon))
+	flags.Var((*positive)(&o.Tolerance), "tolerance", "gap at which an SVM stops (default 0.001; in regression, times the target's spread)")
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate an SVM on held-out rows, so that predict can give probabilities")
 	flags.Func("class-weight", "multiply the cost of a class, as `LABEL=WEIGHT` (repeatable)", func(text string) error { return addClassWeights(o, text) })
 }

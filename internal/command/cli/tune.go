@@ -15,6 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/internal/command/plot"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/tune"
 )
@@ -107,10 +108,10 @@ func parseValues(text string) (values []float64, err error) {
 	isRange := strings.Contains(text, ":")
 	for word := range strings.SplitSeq(strings.ReplaceAll(text, ":", ","), ",") {
 		k, err := kernel.Parse(word)
-		if err != nil || k.Tree().Varies() || len(k.Params()) > 0 {
+		if err != nil || expr.Of(k).Varies() || len(k.Params()) > 0 {
 			return nil, fmt.Errorf("%q is not a number", word)
 		}
-		values = append(values, k.Tree().Value())
+		values = append(values, expr.Of(k).Value())
 	}
 	if !isRange {
 		return values, nil

@@ -58,14 +58,10 @@ func (p Program) Run(ctx context.Context, env Env, args []string) error {
 	case worded:
 		fmt.Fprintln(env.Stderr, err)
 	default:
-		fmt.Fprintln(env.Stderr, "ERROR:", ownFlags.Replace(err.Error()))
+		fmt.Fprintln(env.Stderr, "ERROR:", err)
 	}
 	return err
 }
-
-// ownFlags turns the library's remedies into those that these programs have.
-var ownFlags = strings.NewReplacer("--cost", "-c", "--tolerance", "-e", "--nu", "-n", "raise --memory, or ", "",
-	"--scale standard or --scale unit", "svm-scale", "--scale standard", "svm-scale")
 
 // A message is an error in LIBSVM's words, which is printed as it is.
 type message string
@@ -90,7 +86,7 @@ func (e *Env) warnf(format string, args ...any) {
 
 // parseOptions reads options up to the first argument without a minus, and returns the files that follow,
 // of which there must be from least to most. For each option, targets returns where its values go:
-// to *float64, *int or *string. It returns nil for one that is unknown.
+// to *float64, *unbounded, *int or *string. It returns nil for one that is unknown.
 func parseOptions(args []string, least, most int, targets func(option string) []any) ([]string, error) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option, places := args[0], targets(args[0])
@@ -120,18 +116,28 @@ func parseOptions(args []string, least, most int, targets func(option string) []
 	return args, nil
 }
 
+// An unbounded number may be infinite.
+type unbounded float64
+
 func assign(place any, text string) error {
 	v, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	switch place := place.(type) {
 	case *string:
 		*place = text
 	case *int:
-		if *place = int(v); err != nil || !isInt32(v) {
+		*place = int(v)
+		if err != nil || !isInt32(v) {
 			return fmt.Errorf("takes a whole number, not %q", text)
 		}
 	case *float64:
-		if *place = v; err != nil || !(math.Abs(v) <= math.MaxFloat64) {
+		*place = v
+		if err != nil || !(math.Abs(v) <= math.MaxFloat64) {
 			return fmt.Errorf("takes a finite number, not %q", text)
+		}
+	case *unbounded:
+		*place = unbounded(v)
+		if err != nil || math.IsNaN(v) {
+			return fmt.Errorf("takes a number, not %q", text)
 		}
 	}
 	return nil

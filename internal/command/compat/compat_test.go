@@ -18,7 +18,7 @@ func run(t *testing.T, words ...string) (stdout, stderr string, err error) {
 	t.Helper()
 	var out, errs strings.Builder
 	env := Env{Stdout: &out, Stderr: &errs, Create: func(path string, _ ...string) (WriteFunc, error) {
-		return func(fill func(io.Writer) error) error { return atomicfile.Write(path, fill) }, nil
+		return func(fill func(io.Writer) error) error { return atomicfile.Write(t.Context(), path, fill) }, nil
 	}}
 	args := strings.Fields(words[0])
 	for _, p := range Programs() {
@@ -236,6 +236,16 @@ func TestHardInputs(t *testing.T) {
 			t.Errorf("%s: no %s in\n%.2000s", c.options, c.want, all)
 		}
 	}
+}
+
+func TestOptionsInLIBSVMsOtherSpellings(t *testing.T) {
+	writeFiles(t, map[string]string{"rows": "1 1:1\n-1 1:0.9\n-1 1:-2\n"})
+	if got, want := succeed(t, "svm-train -w1.0 5 -w-1e0 2 rows a"), succeed(t, "svm-train -w1 5 -w-1 2 rows b"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	// The margin of 0.05 gives w = 20, so the objective is −w²/2 and rho is 0.95·w.
+	agree(t, "a hard margin", succeed(t, "svm-train -t 0 -c inf rows a"),
+		"optimization finished, \nnu = 0\nobj = -200, rho = 19\nnSV = 2, nBSV = 0\nTotal nSV = 2\n", 1e-3)
 }
 
 func TestScaleKeepsIndexZeroAndWarnsOfOthers(t *testing.T) {

@@ -19,7 +19,7 @@ options:
 -d degree : default 3
 -g gamma : default 1 / the largest index
 -r coef0 : default 0
--c cost : for C-SVC, epsilon-SVR and nu-SVR; default 1
+-c cost : for C-SVC, epsilon-SVR and nu-SVR; default 1; inf is a hard margin
 -n nu : for nu-SVC, one-class and nu-SVR; default 0.5
 -p epsilon : the largest error that epsilon-SVR ignores; default 0.1
 -m megabytes : for keeping kernel values; default from the machine's memory
@@ -52,20 +52,21 @@ func parseTrainOptions(env *Env, args []string) (*trainOptions, []string, error)
 	shrinking, probability, given := 1, 0, map[string]bool{}
 	files, err := parseOptions(args, 1, 2, func(option string) []any {
 		given[option] = true
-		if label, err := strconv.ParseInt(strings.TrimPrefix(option, "-w"), 10, 32); err == nil && strings.HasPrefix(option, "-w") {
+		if label, err := strconv.ParseFloat(strings.TrimPrefix(option, "-w"), 64); err == nil && isInt32(label) && strings.HasPrefix(option, "-w") {
 			o.weights = append(o.weights, &classWeight{label: int32(label)})
 			return []any{&o.weights[len(o.weights)-1].factor}
 		}
 		return map[string][]any{
 			"-s": {(*int)(&o.kind)}, "-t": {(*int)(&o.kernel.Type)}, "-d": {&o.kernel.Degree}, "-g": {&o.kernel.Gamma}, "-r": {&o.kernel.Coef0},
-			"-c": {&o.cost}, "-n": {&o.nu}, "-p": {&o.epsilon}, "-m": {&o.megabytes}, "-e": {&o.tolerance},
+			"-c": {(*unbounded)(&o.cost)}, "-n": {&o.nu}, "-p": {&o.epsilon}, "-m": {&o.megabytes}, "-e": {&o.tolerance},
 			"-h": {&shrinking}, "-b": {&probability}, "-v": {&o.folds}, "-q": {},
 		}[option]
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	if env.quiet, o.probability = given["-q"], probability == 1; given["-v"] && o.folds < 2 {
+	env.quiet, o.probability = given["-q"], probability == 1
+	if given["-v"] && o.folds < 2 {
 		return nil, nil, usageError("n-fold cross validation: n must >= 2")
 	}
 	k, applies := o.kernel, o.library()

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
 
@@ -28,12 +29,12 @@ func (t *trainer) readSerials() error {
 }
 
 // kernelValues returns the symmetric matrix of some rows.
-func (t *trainer) kernelValues(rows []int) ([]float64, error) {
+func (t *trainer) kernelValues(ctx context.Context, rows []int) ([]float64, error) {
 	n := len(rows)
 	if n == 0 {
 		return nil, errors.New("there are no rows to train on")
 	}
-	if err := (gram.Options{}).Reserve(fmt.Sprintf("a kernel matrix of %d rows", n), t.x.Bytes()+8*int64(n)*int64(n)); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("a kernel matrix of %d rows", n), t.x.Bytes()+8*int64(n)*int64(n)); err != nil {
 		return nil, err
 	}
 	var scratch []float64
@@ -66,7 +67,7 @@ func (t *trainer) kernelValues(rows []int) ([]float64, error) {
 // warnOfMatrix looks for a negative eigenvalue in a sample of the rows.
 func (t *trainer) warnOfMatrix(ctx context.Context) error {
 	rows := folds.Spaced(len(t.serials), 384)
-	values, err := t.kernelValues(rows)
+	values, err := t.kernelValues(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -84,11 +85,13 @@ func (t *trainer) warnOfMatrix(ctx context.Context) error {
 
 // fitMatrix trains on the kernel values among some rows.
 func (t *trainer) fitMatrix(ctx context.Context, j *job, rows []int) (*model.Model, error) {
-	values, err := t.kernelValues(rows)
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	values, err := t.kernelValues(ctx, rows)
 	if err != nil {
 		return nil, err
 	}
-	matrix, err := gram.Precomputed(len(rows), values, gram.Options{})
+	matrix, err := gram.Precomputed(len(rows), values)
 	if err != nil {
 		return nil, err
 	}

@@ -61,8 +61,8 @@ func reword(err error) error {
 	if infeasible, ok := errors.AsType[*svm.InfeasibleError](err); ok {
 		return fmt.Errorf("specified nu is infeasible\nfor the sizes of two of the classes it can be at most %.4g", infeasible.Most)
 	}
-	if err != nil && strings.HasPrefix(err.Error(), "classes ") {
-		return errors.Unwrap(err) // The library knows the classes only by their positions.
+	if _, ok := errors.AsType[*svm.ConvergenceError](err); ok {
+		return fmt.Errorf("%w: scale the data with svm-scale, lower -c, or raise -e", err)
 	}
 	return err
 }
@@ -124,14 +124,13 @@ func (t *trainer) warnOfWeights() {
 // positions of their labels, so that its classes keep LIBSVM's order.
 type job struct {
 	svm.Options
-	y       data.Target
-	labels  []int32
-	reports []svm.Report
+	y      data.Target
+	labels []int32
 }
 
 func (t *trainer) newJob(y []float64) *job {
 	j := &job{Options: t.library()}
-	j.Split, j.Report = t.random.calibrationSplit, func(r svm.Report) { j.reports = append(j.reports, r) }
+	j.LIBSVM = &svm.LIBSVM{Split: t.random.calibrationSplit}
 	if t.kind.Classifies() {
 		j.labels, y = classesOf(y)
 		j.ClassWeights = map[string]float64{}
@@ -203,7 +202,7 @@ func (t *trainer) fit(ctx context.Context, rows []int) (f *svmfile.Model, err er
 // print describes each machine as LIBSVM does.
 func (t *trainer) print(j *job) {
 	var text []byte
-	for _, r := range j.reports {
+	for _, r := range j.LIBSVM.Reports {
 		text = fmt.Appendf(text, "*\noptimization finished, #iter = %d\n", r.Steps)
 		switch {
 		case t.kind == svm.SVR, t.kind == svm.SVC && t.weightOf(j.labels[r.Classes[0]]) == t.weightOf(j.labels[r.Classes[1]]):

@@ -18,10 +18,10 @@ const maxSize = simd.MaxScan - 2*simd.ScanBlock
 // maxGrown is the largest working set on which Newton steps are worth trying.
 const maxGrown = 8192
 
-// A watch follows the progress of a run.
-type watch struct {
+// A monitor follows the progress of a run.
+type monitor struct {
 	target   float64 // the gap to reach before confirming
-	final    bool    // the approach is over
+	final    bool    // the warm-up is over
 	firstGap float64 // since then
 	markGap  float64 // the gap when it last halved
 	since    int     // rounds since then
@@ -30,10 +30,10 @@ type watch struct {
 	done     float64
 }
 
-// stagesShare is about how much of a run's work goes into the approach.
-const stagesShare = 0.3
+// warmUpShare is about how much of a run's work goes into the warm-up.
+const warmUpShare = 0.3
 
-func (w *watch) report(r *run, done float64) {
+func (w *monitor) report(r *run, done float64) {
 	if r.progress != nil && done > w.done {
 		w.done = min(done, 1)
 		r.progress(w.done)
@@ -42,7 +42,7 @@ func (w *watch) report(r *run, done float64) {
 
 // allowFor leaves room in the target for the rounding that a failed confirmation showed,
 // and reports whether any target is left.
-func (w *watch) allowFor(gap, confirmed, tolerance float64) bool {
+func (w *monitor) allowFor(gap, confirmed, tolerance float64) bool {
 	if gap <= w.target {
 		w.target = min(gap, tolerance-(confirmed-gap)) / 2
 	}
@@ -50,10 +50,11 @@ func (w *watch) allowFor(gap, confirmed, tolerance float64) bool {
 }
 
 // adapt changes the precision and the size of the working set to suit how the last round went.
-func (r *run) adapt(ctx context.Context, w *watch, gap float64, last outcome) error {
+func (r *run) adapt(ctx context.Context, w *monitor, gap float64, last outcome) error {
 	w.decrease += last.decrease
 	w.since++
-	if w.idle++; last.decrease > 0x1p-50*w.decrease {
+	w.idle++
+	if last.decrease > 0x1p-50*w.decrease {
 		w.idle = 0
 	}
 	if gap < w.markGap/2 {
@@ -61,12 +62,12 @@ func (r *run) adapt(ctx context.Context, w *watch, gap float64, last outcome) er
 	}
 	if w.final {
 		w.firstGap = cmp.Or(w.firstGap, gap)
-		w.report(r, stagesShare+(1-stagesShare)*math.Log(w.firstGap/gap)/math.Log(w.firstGap/w.target))
+		w.report(r, warmUpShare+(1-warmUpShare)*math.Log(w.firstGap/gap)/math.Log(w.firstGap/w.target))
 	}
-	r.crawling = r.crawling || last.crawled
-	sweep, larger := 1+len(r.active)/len(r.working), min(2*len(r.working), len(r.active), maxGrown)
+	r.pairsStall = r.pairsStall || last.stalled
+	pass, larger := 1+len(r.active)/len(r.working), min(2*len(r.working), len(r.active), maxGrown)
 	switch {
-	case r.precision == gram.Single && (last.crawled || last.noise > 0.1*gap || w.idle > 3):
+	case r.precision == gram.Single && (last.stalled || last.noise > 0.1*gap || w.idle > 3):
 		if last.noise > 0.1*gap || w.idle > 3 {
 			active := r.active
 			r.restart(gram.Double)
@@ -75,10 +76,10 @@ func (r *run) adapt(ctx context.Context, w *watch, gap float64, last outcome) er
 		r.precision = gram.Double
 	case w.idle > maxIdleRounds:
 		return r.failure(gap)
-	case w.since > 20*sweep && len(r.working) < larger && r.affords(larger, gram.Double):
+	case w.since > 20*pass && len(r.working) < larger && r.affords(larger, gram.Double):
 		// The working sets undo each other's work, so solve for more variables at once.
 		w.since, r.size = 0, larger
-	case w.since > 30*sweep && r.rounding.Relative[gram.Double]*r.reach > r.Tolerance/16:
+	case w.since > 30*pass && r.rounding.Relative[gram.Double]*r.maxChange > r.Tolerance/16:
 		// The variables creep towards bounds at which rounding would hide the gap.
 		return r.failure(gap)
 	}

@@ -22,7 +22,7 @@ func (r *run) errorOfSum(precision gram.Precision, columns rowSet, weights []flo
 	return r.rounding.Relative[precision] * size
 }
 
-func (r *run) errorBound(row int) float64 { return r.scale[row] * (r.drift + r.credit[row]) }
+func (r *run) errorBound(row int) float64 { return r.scale[row] * (r.sharedError + r.rowError[row]) }
 
 // recompute sums the outputs of some rows from nothing.
 func (r *run) recompute(ctx context.Context, precision gram.Precision, rows rowSet) error {
@@ -37,9 +37,9 @@ func (r *run) recompute(ctx context.Context, precision gram.Precision, rows rowS
 			r.moves = append(r.moves, c)
 		}
 	}
-	credit := r.errorOfSum(precision, r.moved, r.moves) - r.drift
+	rowError := r.errorOfSum(precision, r.moved, r.moves) - r.sharedError
 	for _, row := range rows.local {
-		r.output[row], r.credit[row] = 0, credit
+		r.output[row], r.rowError[row] = 0, rowError
 	}
 	return r.addProduct(ctx, precision, rows, r.moved, r.moves)
 }
@@ -49,10 +49,11 @@ func (r *run) recompute(ctx context.Context, precision gram.Precision, rows rowS
 func (r *run) confirm(ctx context.Context) error {
 	fresh := make([]bool, len(r.Rows))
 	for {
-		if r.confirmedGap = r.survey(true).gap(); r.confirmedGap <= r.Tolerance {
+		r.confirmedGap = r.scan(true).gap()
+		if r.confirmedGap <= r.Tolerance {
 			return nil
 		}
-		e := r.survey(false)
+		e := r.scan(false)
 		if e.gap() > r.Tolerance {
 			return nil
 		}

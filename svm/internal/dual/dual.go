@@ -10,13 +10,12 @@
 //
 // The solver repeatedly picks a working set of the worst violators and solves for those alone
 // (Joachims, 1999), so that all its kernel values come as matrix products. Inside a working set it
-// takes steps on pairs of variables (Fan, Chen and Lin, 2005), and Newton steps where those crawl.
-// It starts on a growing sample of the rows, and sets aside variables that have settled at a bound.
+// takes steps on pairs of variables (Fan, Chen and Lin, 2005), and Newton steps where those stall.
+// It starts on a growing sample of the rows, and shrinks the problem by the variables that have settled at a bound.
 package dual
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/mercer-kernels/mercer/gram"
@@ -42,7 +41,22 @@ type Solution struct {
 	Quadratic    float64 // βᵀKβ
 	Gap          float64 // with an allowance for rounding
 	Steps        int     // on pairs of variables
+	Used         Technique
 }
+
+// A Technique is a set of the ways in which the solver can save work.
+type Technique uint
+
+// The techniques.
+const (
+	Sampling          Technique = 1 << iota // solving first on a growing sample of the rows
+	SmallCostFirst                          // solving first for a smaller cost
+	Decomposition                           // working sets that leave out some active variables
+	CachedBlock                             // one stored block for all active variables, though they are many
+	RoundedBlock                            // that block computed in float64 and stored in float32
+	CoordinateDescent                       // for a linear kernel
+	NewtonSteps                             // on the free variables
+)
 
 // A Solver solves problems on the rows of one matrix. It is safe for concurrent use.
 type Solver struct {
@@ -67,14 +81,7 @@ type ConvergenceError struct {
 	LargestKernel  float64
 }
 
-func (e *ConvergenceError) Error() string {
-	gap := "its gap"
-	if e.Gap <= math.MaxFloat64 {
-		gap = fmt.Sprintf("its gap of %.3g", e.Gap)
-	}
-	return fmt.Sprintf("the solver cannot bring %s within the tolerance %.3g, as rounding outweighs its steps with kernel values up to %.3g: "+
-		"scale the data (--scale standard), lower --cost, or raise --tolerance", gap, e.Tolerance, e.LargestKernel)
-}
+func (e *ConvergenceError) Error() string { return "the solver does not converge" }
 
 // Solve solves a problem, which it does not change. If progress is not nil,
 // it is called now and then with an estimate of the share of the work that is done.
@@ -98,9 +105,12 @@ func (s *Solver) SingleError(rows []int, coefficients []float64) float64 {
 	return s.rounding.Relative[gram.Single] * largest * math.Sqrt(squares)
 }
 
+// Scale returns s with |k(row, x)| of at most about s·Scale(x).
+func (s *Solver) Scale(row int) float64 { return s.rounding.Scale[row] }
+
 // solution reads the result off a finished run.
 func (r *run) solution() *Solution {
-	s := &Solution{Beta: r.beta, Coefficients: r.coefficient, Gap: r.confirmedGap, Steps: r.steps}
+	s := &Solution{Beta: r.beta, Coefficients: r.coefficient, Gap: r.confirmedGap, Steps: r.steps, Used: r.used}
 	for v, beta := range r.beta {
 		output := r.output[r.row(v)]
 		s.Quadratic += beta * output

@@ -14,14 +14,14 @@ import (
 // alone, and it waits for its turn, so that its result does not depend on the runs beside it.
 type memory struct {
 	bytes int64
-	turns *semaphore.Weighted
+	free  *semaphore.Weighted
 
 	mutex sync.Mutex
 	idle  []*workspace // kept from one run to the next, as fresh pages are slow to touch
 }
 
 func newMemory(bytes int64) *memory {
-	return &memory{bytes: bytes, turns: semaphore.NewWeighted(bytes)}
+	return &memory{bytes: bytes, free: semaphore.NewWeighted(bytes)}
 }
 
 func (m *memory) workspace() *workspace {
@@ -44,6 +44,14 @@ func blockBytes(size int, precision gram.Precision) int64 {
 	return int64(size) * int64(size) * entry
 }
 
+// MostBytes returns the most of a solver's budget that a problem with so many variables can use.
+func MostBytes(variables int) int64 {
+	if variables <= ordinarySize {
+		return 0
+	}
+	return blockBytes(min(variables, maxSize), gram.Double)
+}
+
 // affords reports whether a working set fits. An ordinary one does, whatever the budget.
 func (r *run) affords(size int, precision gram.Precision) bool {
 	return size <= ordinarySize || size <= maxSize && blockBytes(size, precision) <= r.memory.bytes
@@ -56,9 +64,9 @@ func (r *run) hold(ctx context.Context, size int) error {
 	if size <= ordinarySize || bytes <= r.held {
 		return nil
 	}
-	r.memory.turns.Release(r.held)
+	r.memory.free.Release(r.held)
 	r.held = 0
-	if err := r.memory.turns.Acquire(ctx, bytes); err != nil {
+	if err := r.memory.free.Acquire(ctx, bytes); err != nil {
 		return err
 	}
 	r.held = bytes
@@ -71,5 +79,5 @@ func (r *run) release() {
 		defer m.mutex.Unlock()
 		m.idle = append(m.idle, r.workspace)
 	}
-	r.memory.turns.Release(r.held)
+	r.memory.free.Release(r.held)
 }

@@ -169,7 +169,7 @@ func (h *hessian) step(d, grad []float64) (blocked int) {
 		}
 	}
 	for k, i := range members {
-		h.set(i, reach(h.beta[i], length*d[k], bound(k)))
+		h.set(i, moved(h.beta[i], length*d[k], bound(k)))
 	}
 	h.routines.Axpy(h.grad, length, h.change)
 	return blocked

@@ -22,7 +22,7 @@ type run struct {
 	noRise, noFall []float64 // for each variable, infinite if it is at that bound, else 0
 	scale          []float64 // for each row, its scale of rounding
 	largest        float64   // of scale
-	reach          float64   // the most that one variable can change an output
+	maxChange      float64   // the most that one variable can change an output
 
 	active     []int32 // the variables that are not set aside
 	activeRows rowSet
@@ -31,22 +31,23 @@ type run struct {
 
 	precision gram.Precision // of the kernel values that steer
 	narrow    bool           // they are float64, but a block of all the active rows stores them in float32
-	// The error of output[row] is within scale[row]·(drift + credit[row]).
-	drift  float64
-	credit []float64
+	// The error of output[row] is within scale[row]·(sharedError + rowError[row]).
+	sharedError float64
+	rowError    []float64
 
-	ease         float64    // the factor on p, which is 1 except on the approach
-	size         int        // of a working set, at least
-	storing      bool       // the working set is all the active variables, however many
-	working      []int      // the variables in the last one
-	rented       float64    // kernel rows computed for working sets that left some active variables out
-	spent        float64    // kernel values computed for updates in this descent
-	crawling     bool       // steps on pairs have failed to solve a working set
-	aims         [2]float64 // the levels that the last sweep aimed at: minus its multipliers
-	sweeps       bool       // coordinate descent is worth trying
-	held         int64      // bytes of the solver's memory
-	steps        int
-	confirmedGap float64
+	linearScale    float64    // the factor on p, which is 1 except in the warm-up
+	size           int        // of a working set, at least
+	caching        bool       // the working set is all the active variables, however many
+	working        []int      // the variables in the last one
+	uncached       float64    // kernel rows computed for working sets that left some active variables out
+	spent          float64    // kernel values computed for updates in this descent
+	pairsStall     bool       // steps on pairs have failed to solve a working set
+	targetLevels   [2]float64 // the levels that coordinate descent last aimed at: minus its multipliers
+	useCoordinates bool       // coordinate descent is worth trying
+	held           int64      // bytes of the solver's memory
+	steps          int
+	used           Technique
+	confirmedGap   float64
 }
 
 // A workspace holds the arrays that a run overwrites in every round.
@@ -79,8 +80,8 @@ func newRun(s *Solver, p *Problem, progress func(float64)) *run {
 	r := &run{
 		Solver: s, Problem: p, workspace: s.memory.workspace(), progress: progress,
 		beta: slices.Clone(p.Start), coefficient: make([]float64, n), output: make([]float64, n),
-		scale: make([]float64, n), credit: make([]float64, n), notedIn: make([]int32, n),
-		noRise: make([]float64, len(p.Start)), noFall: make([]float64, len(p.Start)), precision: gram.Single, ease: 1, size: leastSize,
+		scale: make([]float64, n), rowError: make([]float64, n), notedIn: make([]int32, n),
+		noRise: make([]float64, len(p.Start)), noFall: make([]float64, len(p.Start)), precision: gram.Single, linearScale: 1, size: leastSize,
 	}
 	if len(r.marks) < len(r.beta) {
 		r.marks = make([]bool, len(r.beta))
@@ -119,23 +120,24 @@ func (r *run) set(v int, beta float64) {
 		r.noFall[v] = math.Inf(1)
 	}
 	row := r.row(v)
-	if r.coefficient[row] = r.beta[row]; len(r.beta) > len(r.Rows) {
+	r.coefficient[row] = r.beta[row]
+	if len(r.beta) > len(r.Rows) {
 		r.coefficient[row] += r.beta[row+len(r.Rows)]
 	}
 }
 
-func (r *run) gradient(v int) float64 { return r.output[r.row(v)] + r.ease*r.Linear[v] }
+func (r *run) gradient(v int) float64 { return r.output[r.row(v)] + r.linearScale*r.Linear[v] }
 func (r *run) canRise(v int) bool     { return r.noRise[v] == 0 }
 func (r *run) canFall(v int) bool     { return r.noFall[v] == 0 }
 func (r *run) isFree(v int) bool      { return r.canRise(v) && r.canFall(v) }
 
 func (r *run) solve(ctx context.Context) error {
 	for v := range r.beta {
-		r.reach = max(r.reach, (r.Upper[v]-r.Lower[v])*r.scale[r.row(v)]*r.largest)
+		r.maxChange = max(r.maxChange, (r.Upper[v]-r.Lower[v])*r.scale[r.row(v)]*r.largest)
 	}
 	// With steps as long as the box allows, float32 must at least tell the gradient's sign.
 	r.active = upTo(len(r.beta))
-	if r.rounding.Relative[gram.Single]*r.reach < 10*r.Tolerance+0.01*r.survey(false).gap() {
+	if r.rounding.Relative[gram.Single]*r.maxChange < 10*r.Tolerance+0.01*r.scan(false).gap() {
 		if err := r.iterate(ctx, gram.Single); !gram.IsUndefined(err) || r.precision == gram.Double {
 			return err
 		}
@@ -145,45 +147,47 @@ func (r *run) solve(ctx context.Context) error {
 
 // iterate solves until the gap over all variables is confirmed.
 func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
-	w := &watch{target: 0.9 * r.Tolerance}
-	// Sweeps take no care over rounding, so they are kept from extreme sizes.
-	r.ease, r.sweeps = 1, r.matrix.IsLinear() && len(r.beta) > leastSize && 0 < r.largest && r.reach < 1e12
+	w := &monitor{target: 0.9 * r.Tolerance}
+	// Coordinate descent takes no care over rounding, so it is kept from extreme sizes.
+	r.linearScale, r.useCoordinates = 1, r.matrix.IsLinear() && len(r.beta) > leastSize && 0 < r.largest && r.maxChange < 1e12
 	r.restart(precision)
 	var err error
 	if r.support() == 0 {
-		err = r.approach(ctx, w)
-	} else if err = r.activate(ctx, upTo(len(r.beta))); r.sweeps {
-		r.aims, _ = r.levels()
+		err = r.warmUp(ctx, w)
+	} else {
+		err = r.activate(ctx, upTo(len(r.beta)))
+		r.targetLevels, _ = r.levels()
 	}
 	if err != nil {
 		return err
 	}
-	for w.final = true; ; {
+	w.final = true
+	for {
 		if err := r.converge(ctx, w, w.target); err != nil {
 			return err
 		}
 		if err := r.confirm(ctx); err != nil || r.confirmedGap <= r.Tolerance {
 			return err
 		}
-		if !w.allowFor(r.survey(false).gap(), r.confirmedGap, r.Tolerance) {
+		if !w.allowFor(r.scan(false).gap(), r.confirmedGap, r.Tolerance) {
 			return r.failure(r.confirmedGap)
 		}
 	}
 }
 
 // converge solves for the active variables, and recalls the others, until the gap over all is within the target.
-func (r *run) converge(ctx context.Context, w *watch, target float64) error {
+func (r *run) converge(ctx context.Context, w *monitor, target float64) error {
 	for attempt := 0; ; attempt++ {
 		var err error
-		if r.sweeps && attempt < 2 {
-			err = r.sweep(ctx, target/2)
+		if r.useCoordinates && attempt < 2 {
+			err = r.coordinateDescent(ctx, target/2)
 		} else {
 			err = r.descend(ctx, w, target)
 		}
 		if err == nil {
 			err = r.activate(ctx, upTo(len(r.beta)))
 		}
-		if err != nil || r.survey(false).gap() <= target {
+		if err != nil || r.scan(false).gap() <= target {
 			return err
 		}
 	}
@@ -191,12 +195,13 @@ func (r *run) converge(ctx context.Context, w *watch, target float64) error {
 
 // descend solves working sets until the gap over the active variables is within the target.
 // A long final descent pauses earlier, so as not to run to its end on what may be the wrong variables.
-func (r *run) descend(ctx context.Context, w *watch, target float64) error {
+func (r *run) descend(ctx context.Context, w *monitor, target float64) error {
 	w.markGap, r.spent = math.Inf(1), 0
 	for widest := 0.0; ; {
-		e := r.survey(false)
+		e := r.scan(false)
 		gap := e.gap()
-		if widest = max(widest, gap); gap <= target || w.final && gap < widest/20 && r.recallIsCheap() {
+		widest = max(widest, gap)
+		if gap <= target || w.final && gap < widest/20 && r.unshrinkingIsCheap() {
 			return nil
 		}
 		if err := r.selectWorkingSet(ctx, e, target); err != nil {
@@ -227,7 +232,7 @@ const narrowing = 0x1p-24
 
 // An outcome describes one round.
 type outcome struct {
-	crawled  bool    // steps on pairs did not reach the working set's tolerance
+	stalled  bool    // steps on pairs did not reach the working set's tolerance
 	decrease float64 // of the objective
 	noise    float64 // the likely rounding error that the round added to a gradient
 }
@@ -235,7 +240,7 @@ type outcome struct {
 // solveWorkingSet optimises the working set's variables, and updates the active rows' outputs.
 func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result outcome, err error) {
 	var solved *state
-	narrow := r.narrow && !r.crawling && len(r.working) == len(r.active)
+	narrow := r.narrow && !r.pairsStall && len(r.working) == len(r.active)
 	if r.precision == gram.Single || narrow {
 		solved, err = r.single.solve(ctx, r, tolerance)
 	} else {
@@ -261,23 +266,25 @@ func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result ou
 		r.addRow(&r.moved, row)
 		r.moves = append(r.moves, move)
 	}
-	result.crawled = solved.crawled
+	result.stalled = solved.stalled
 	result.noise = r.rounding.Relative[r.precision] / 4 * r.largest * math.Sqrt(squares)
-	r.drift += r.errorOfSum(r.precision, r.moved, r.moves)
-	if len(r.working) == len(r.active) && !solved.crawled && !r.matrix.IsLinear() {
+	r.sharedError += r.errorOfSum(r.precision, r.moved, r.moves)
+	if len(r.working) == len(r.active) && !solved.stalled && !r.matrix.IsLinear() {
 		// The working set has kept every active gradient up to date, with a rounding at each step.
 		// A linear kernel's product is cheap, and its error bound counts on float64.
 		size := 0.0
 		for i, v := range r.working {
-			r.output[r.row(v)] = solved.grad[solved.place(i)] + solved.shift[r.group(v)] - r.ease*r.Linear[v]
+			r.output[r.row(v)] = solved.grad[solved.place(i)] + solved.shift[r.group(v)] - r.linearScale*r.Linear[v]
 			size = max(size, math.Abs(r.beta[v])*r.scale[r.row(v)])
 		}
-		if r.drift += 0x1p-51 * size * float64(solved.steps); narrow {
-			r.drift += narrowing * total
+		r.sharedError += 0x1p-51 * size * float64(solved.steps)
+		if narrow {
+			r.sharedError += narrowing * total
+			r.used |= RoundedBlock
 		}
 		return result, nil
 	}
-	r.rented += float64(len(r.moves)) + float64(len(r.working)*len(r.working))/float64(len(r.active))
+	r.uncached += float64(len(r.moves)) + float64(len(r.working)*len(r.working))/float64(len(r.active))
 	r.spent += float64(len(r.activeRows.local) * len(r.moves))
 	return result, r.addProduct(ctx, r.precision, r.activeRows, r.moved, r.moves)
 }
@@ -293,7 +300,8 @@ func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, co
 		return err
 	}
 	for i, row := range rows.local {
-		if r.output[row] += r.sums[i]; !(math.Abs(r.output[row]) < 1e150) {
+		r.output[row] += r.sums[i]
+		if !(math.Abs(r.output[row]) < 1e150) {
 			return r.failure(math.Inf(1))
 		}
 	}

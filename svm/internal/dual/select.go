@@ -20,8 +20,8 @@ const (
 	ordinarySize = 1024
 )
 
-// selectWorkingSet follows a survey. It shrinks the problem if enough has settled,
-// and takes all the active variables if they are few or their block is worth storing.
+// selectWorkingSet follows a scan. It shrinks the problem if enough has settled,
+// and takes all the active variables if they are few or their block is worth caching.
 func (r *run) selectWorkingSet(ctx context.Context, e extremes, target float64) error {
 	share := 0.125
 	if len(r.working) == len(r.active) {
@@ -35,11 +35,16 @@ func (r *run) selectWorkingSet(ctx context.Context, e extremes, target float64) 
 	n := len(r.active)
 	size := max(r.size, min(n/6, ordinarySize))
 	if n > size && r.affords(n, r.precision) {
-		if r.storing = r.storing || r.storingPays(e, target); r.storing || 2*n <= 5*size {
+		r.caching = r.caching || r.cachingPays(e, target)
+		if r.caching || 2*n <= 5*size {
 			size = n
+		}
+		if r.caching {
+			r.used |= CachedBlock
 		}
 	}
 	if n > size {
+		r.used |= Decomposition
 		r.chooseViolators(e, size)
 	} else {
 		r.working = r.working[:0]
@@ -69,7 +74,8 @@ func (r *run) chooseViolators(e extremes, size int) {
 		active := r.active[span[0]:span[1]]
 		fill := func(merits []float64, level, floor float64) {
 			end := len(r.working) + (size-len(r.working))/sides
-			if sides--; fewFree {
+			sides--
+			if fewFree {
 				r.addSpread(active, merits[span[0]:], level, (end-len(r.working))*7/8)
 			}
 			r.addBest(active, merits[span[0]:], floor, end-len(r.working))
@@ -82,10 +88,10 @@ func (r *run) chooseViolators(e extremes, size int) {
 	}
 }
 
-// storingPays decides as one does between renting and buying: it stores the active variables' block
-// once about as much has gone, or is sure to go, into rows that are used only once.
-func (r *run) storingPays(e extremes, target float64) bool {
-	if !r.entriesAreDear() {
+// cachingPays reports whether to store the active variables' block: it does once about as much
+// work has gone, or is sure to go, into kernel rows that are used only once.
+func (r *run) cachingPays(e extremes, target float64) bool {
+	if !r.entriesAreCostly() {
 		return false
 	}
 	moving := 0
@@ -97,7 +103,7 @@ func (r *run) storingPays(e extremes, target float64) bool {
 	ahead := 0.7 * float64(moving) * math.Log(e.gap()/target)
 	// Symmetry halves the computing, but an entry is also written and read, and more slowly in a large block.
 	n, cost := float64(len(r.active)), r.matrix.EntryCost(r.precision)
-	return (r.rented+ahead)*cost >= n*(cost/2+0.5+n/4096)
+	return (r.uncached+ahead)*cost >= n*(cost/2+0.5+n/4096)
 }
 
 // addBest adds to the working set up to count unmarked variables, of the greatest merits from floor up.
@@ -160,8 +166,8 @@ func best(list []candidate, count int) []candidate {
 	return list[:count]
 }
 
-// entriesAreDear reports whether computing a kernel value again takes longer than keeping it.
-func (r *run) entriesAreDear() bool {
+// entriesAreCostly reports whether computing a kernel value again takes longer than keeping it.
+func (r *run) entriesAreCostly() bool {
 	return !r.matrix.IsLinear() && r.matrix.EntryCost(gram.Single) > 0.6
 }
 

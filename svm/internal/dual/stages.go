@@ -11,21 +11,21 @@ import (
 const (
 	firstSample = 200  // rows in the first stage, at least
 	stagedSize  = 3000 // variables from which stages pay even if kernel values are cheap
-	roughly     = 0.1  // the share of its gap that a stage leaves
-	easing      = 16   // the factor between one stage's linear term and the next
+	stageGap    = 0.1  // the share of its gap that a stage leaves
+	costRatio   = 16   // the factor between one stage's linear term and the next
 )
 
-// approach gets near the solution at little cost, from a start at which every coefficient is zero.
+// warmUp gets near the solution at little cost, from a start at which every coefficient is zero.
 //
-// It solves on a growing sample of the rows. If that crawls although few variables are free, the cost
+// It solves on a growing sample of the rows. If that stalls although few variables are free, the cost
 // is so large that the problem is nearly a linear programme. Which variables lie at which bound then
 // hardly depends on the cost, so it solves for a small cost first. That is the same as a larger p.
-// A linear kernel starts instead with sweeps over all rows, at a cost so small that one step crosses the box.
-func (r *run) approach(ctx context.Context, w *watch) error {
-	for r.sweeps && 1.5*r.ease < r.typicalDiagonal()*(r.Upper[0]-r.Lower[0]) {
-		r.ease *= easing
+// A linear kernel starts instead with coordinate descent on all rows, at a cost so small that one step crosses the box.
+func (r *run) warmUp(ctx context.Context, w *monitor) error {
+	for r.useCoordinates && 1.5*r.linearScale < r.typicalDiagonal()*(r.Upper[0]-r.Lower[0]) {
+		r.linearScale *= costRatio
 	}
-	for !r.sweeps {
+	for !r.useCoordinates {
 		stiff, err := r.growSample(ctx, w)
 		if err != nil {
 			return err
@@ -36,18 +36,19 @@ func (r *run) approach(ctx context.Context, w *watch) error {
 		for v, beta := range r.Start {
 			r.set(v, beta)
 		}
-		r.ease, r.crawling, r.working = r.ease*easing, false, r.working[:0]
+		r.linearScale, r.pairsStall, r.working = r.linearScale*costRatio, false, r.working[:0]
 		r.restart(r.precision)
 	}
-	for r.ease > 1 {
-		if err := r.converge(ctx, w, max(w.target, r.ease*roughly)); err != nil {
+	for r.linearScale > 1 {
+		r.used |= SmallCostFirst
+		if err := r.converge(ctx, w, max(w.target, r.linearScale*stageGap)); err != nil {
 			return err
 		}
 		levels, free := r.levels()
-		if err := r.activate(ctx, r.nearest(r.active, levels, inDoubt(free, len(r.Rows))/2)); err != nil {
+		if err := r.activate(ctx, r.nearest(r.active, levels, uncertainRows(free, len(r.Rows))/2)); err != nil {
 			return err
 		}
-		r.ease, r.aims = r.ease/easing, [2]float64{levels[0] / easing, levels[1] / easing}
+		r.linearScale, r.targetLevels = r.linearScale/costRatio, [2]float64{levels[0] / costRatio, levels[1] / costRatio}
 	}
 	return nil
 }
@@ -55,28 +56,29 @@ func (r *run) approach(ctx context.Context, w *watch) error {
 // growSample solves roughly on evenly spaced rows, and doubles their number until it has them all.
 // As most rows never leave their bound, each stage works only on those that the last one misjudged,
 // or nearly did. It gives up if the problem is stiff.
-func (r *run) growSample(ctx context.Context, w *watch) (stiff bool, err error) {
+func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error) {
 	stride := 1
 	for len(r.Rows) >= 2*stride*firstSample {
 		stride *= 2
 	}
-	if stride == 1 || !r.entriesAreDear() && len(r.beta) < stagedSize {
+	if stride == 1 || !r.entriesAreCostly() && len(r.beta) < stagedSize {
 		return false, nil
 	}
+	r.used |= Sampling
 	seen := r.sampled(0, stride)
 	for err = r.activate(ctx, slices.Clone(seen)); err == nil && stride > 0; stride /= 2 {
-		patience := r.steps + 16*len(r.active)
-		if err = r.descend(ctx, w, max(w.target, roughly*r.survey(false).gap())); err != nil {
+		stepLimit := r.steps + 16*len(r.active)
+		if err = r.descend(ctx, w, max(w.target, stageGap*r.scan(false).gap())); err != nil {
 			break
 		}
-		w.report(r, stagesShare/float64(stride))
+		w.report(r, warmUpShare/float64(stride))
 		levels, free := r.levels()
-		if stride > 1 && r.steps > patience && r.support() > 2*free && r.ease < 1e12 {
+		if stride > 1 && r.steps > stepLimit && r.support() > 2*free && r.linearScale < 1e12 {
 			return true, nil
 		}
-		if 10*free*stride > 9*len(r.Rows) && r.ease == 1 {
+		if 10*free*stride > 9*len(r.Rows) && r.linearScale == 1 {
 			// Nearly every row will be free, and will have to be confirmed in float64. One stored block serves both.
-			if r.entriesAreDear() && r.affords(len(r.beta), gram.Double) {
+			if r.entriesAreCostly() && r.affords(len(r.beta), gram.Double) {
 				r.restart(gram.Double)
 				r.narrow = r.roundingIsHarmless(stride)
 			}
@@ -84,7 +86,7 @@ func (r *run) growSample(ctx context.Context, w *watch) (stiff bool, err error) 
 		}
 		// The last look is the most careful, as each row that it misses costs one more over all rows.
 		var fresh []int32
-		doubt := inDoubt(free, len(r.Rows)/stride)
+		doubt := uncertainRows(free, len(r.Rows)/stride)
 		revisited, kept := 3*doubt, doubt/2
 		if stride > 1 {
 			fresh, revisited, kept = r.sampled(stride/2, stride), doubt, doubt/8
@@ -106,9 +108,9 @@ func (r *run) roundingIsHarmless(stride int) bool {
 	return narrowing*r.largest*size*float64(stride) < r.Tolerance/4 && 0x1p-30 < r.largest && r.rounding.Relative[gram.Single] < 1
 }
 
-// inDoubt estimates how many rows may yet cross the margin.
+// uncertainRows estimates how many rows may yet cross the margin.
 // A fit to n rows with f degrees of freedom errs by about √(f/n), which affects √(f·n) of them.
-func inDoubt(free, rows int) int { return int(math.Sqrt(float64(free+1) * float64(rows))) }
+func uncertainRows(free, rows int) int { return int(math.Sqrt(float64(free+1) * float64(rows))) }
 
 // sampled lists the variables of the rows first, first+stride, ….
 func (r *run) sampled(first, stride int) (variables []int32) {
@@ -127,7 +129,8 @@ func (r *run) nearest(variables []int32, levels [2]float64, count int) (list []i
 	others := r.candidates[:0]
 	for i, v := range variables {
 		g := r.gradient(int(v)) - levels[r.group(int(v))]
-		if merits[i] = max(-g-r.noRise[v], g-r.noFall[v]); merits[i] < 0 {
+		merits[i] = max(-g-r.noRise[v], g-r.noFall[v])
+		if merits[i] < 0 {
 			others = append(others, candidate{merit: merits[i]})
 		}
 	}

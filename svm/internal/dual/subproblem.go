@@ -23,7 +23,7 @@ type state struct {
 	noRise, noFall     []float64 // simd.Barrier where the variable is at that bound, else 0
 
 	steps   int
-	crawled bool
+	stalled bool
 }
 
 func (s *state) place(member int) int { return s.places[member] }
@@ -44,7 +44,7 @@ func (s *state) isFree(i int) bool { return s.noRise[i] == 0 && s.noFall[i] == 0
 
 // load copies the working set of a run.
 func (s *state) load(r *run) {
-	s.ranges, s.rows, s.steps, s.crawled = s.ranges[:0], s.rows[:0], 0, false
+	s.ranges, s.rows, s.steps, s.stalled = s.ranges[:0], s.rows[:0], 0, false
 	s.places = append(s.places[:0], r.working...)
 	for group := range 2 {
 		from := len(s.rows)
@@ -98,18 +98,19 @@ func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*
 	n := len(p.rows)
 	least := math.Inf(1)
 	for i := range n {
-		if p.diagonal[i] = float64(p.row(i)[i]); p.diagonal[i] > 0 {
+		p.diagonal[i] = float64(p.row(i)[i])
+		if p.diagonal[i] > 0 {
 			least = min(least, p.diagonal[i])
 		}
 	}
 	p.floor = max(1e-150, 0x1p-50*min(least, r.largest*r.largest))
 
-	patience := 20 // steps for each variable
-	if r.crawling {
-		patience = 4
+	stepsEach := 20
+	if r.pairsStall {
+		stepsEach = 4
 	}
 	// Newton's method costs about as much as f²/2 steps, for f free variables.
-	for free := 0; p.steps < patience*n+free*free/2; {
+	for free := 0; p.steps < stepsEach*n+free*free/2; {
 		if p.pairSteps(n, tolerance) || ctx.Err() != nil {
 			return &p.state, ctx.Err()
 		}
@@ -120,8 +121,9 @@ func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*
 			}
 		}
 	}
-	p.crawled = true
+	p.stalled = true
 	if double, ok := any(p).(*subproblem[float64]); ok {
+		r.used |= NewtonSteps
 		return &p.state, newton(ctx, double, tolerance)
 	}
 	return &p.state, nil
@@ -140,14 +142,12 @@ func (p *subproblem[T]) fill(ctx context.Context, r *run) error {
 	matrix, rows, n := r.matrix, p.rows, len(p.rows)
 	if places := placesIn(p.before, p.rows); places != nil && matrix.EntryCost(r.precision) > gatherCost {
 		var err error
-		if matrix, err = gram.Precomputed(len(p.before), p.kernel, gram.Options{}); err != nil {
+		if matrix, err = gram.Precomputed(len(p.before), p.kernel); err != nil {
 			return err
 		}
 		rows, p.kernel, p.spare = places, p.spare, p.kernel
-	} else {
-		if cap(p.spare) > cap(p.kernel) {
-			p.kernel, p.spare = p.spare, p.kernel
-		}
+	} else if cap(p.spare) > cap(p.kernel) {
+		p.kernel, p.spare = p.spare, p.kernel
 	}
 	p.routines, p.kernel = simd.For[T](level), simd.Resize(p.kernel, n*n)
 	if single, ok := any(p.kernel).([]float32); ok && r.precision == gram.Double {
@@ -192,25 +192,25 @@ func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
 			down += from
 			rise := p.grad[down] - p.grad[up]
 			step := rise / max(p.diagonal[up]+p.diagonal[down]-2*float64(row[down]), p.floor)
-			if gap = max(gap, groupGap); rise > 0 && p.noFall[down] == 0 && rise*step > gain {
+			gap = max(gap, groupGap)
+			if rise > 0 && p.noFall[down] == 0 && rise*step > gain {
 				i, j, gain, delta = up, down, rise*step, step
 			}
 		}
 		if gap <= tolerance || gain == 0 {
 			return true
 		}
-		headroom, legroom := p.upper[i]-p.beta[i], p.beta[j]-p.lower[j]
-		delta = min(delta, headroom, legroom)
-		p.set(i, reach(p.beta[i], delta, p.upper[i]))
-		p.set(j, reach(p.beta[j], -delta, p.lower[j]))
+		delta = min(delta, p.upper[i]-p.beta[i], p.beta[j]-p.lower[j])
+		p.set(i, moved(p.beta[i], delta, p.upper[i]))
+		p.set(j, moved(p.beta[j], -delta, p.lower[j]))
 		p.move(i, j, delta)
 		p.steps++
 	}
 	return false
 }
 
-// reach returns beta + delta, or the bound if only rounding keeps the sum from it.
-func reach(beta, delta, bound float64) float64 {
+// moved returns beta + delta, or the bound if only rounding keeps the sum from it.
+func moved(beta, delta, bound float64) float64 {
 	if sum := beta + delta; math.Abs(sum-bound) > 0x1p-51*(math.Abs(beta)+math.Abs(delta)) {
 		return sum
 	}

@@ -38,9 +38,9 @@ func (r *run) spans() [2][2]int {
 	return [2][2]int{{0, split}, {split, len(r.active)}}
 }
 
-// survey fills rise and fall for the active variables, and returns their extremes.
-// A pessimistic survey takes each gradient at the worst that rounding allows.
-func (r *run) survey(pessimistic bool) (result extremes) {
+// scan fills rise and fall for the active variables, and returns their extremes.
+// A pessimistic scan takes each gradient at the worst that rounding allows.
+func (r *run) scan(pessimistic bool) (result extremes) {
 	r.rise, r.fall = simd.Resize(r.rise, len(r.active)), simd.Resize(r.fall, len(r.active))
 	output, linear, noRise, noFall := r.output, r.Linear, r.noRise, r.noFall
 	for group, span := range r.spans() {
@@ -52,15 +52,16 @@ func (r *run) survey(pessimistic bool) (result extremes) {
 			if row >= len(output) {
 				row -= len(output)
 			}
-			g := output[row] + r.ease*linear[v]
+			g := output[row] + r.linearScale*linear[v]
 			up, down := -g-noRise[v], g-noFall[v]
 			if pessimistic {
 				up, down = up+r.errorBound(row), down+r.errorBound(row)
 			}
-			if rise[i] = up; up > mostRise {
+			rise[i], fall[i] = up, down
+			if up > mostRise {
 				mostRise = up
 			}
-			if fall[i] = down; down > mostFall {
+			if down > mostFall {
 				mostFall = down
 			}
 		}
@@ -72,7 +73,7 @@ func (r *run) survey(pessimistic bool) (result extremes) {
 // levels returns the mean gradient of each group's free variables, or the best guess if it has none,
 // and how many are free.
 func (r *run) levels() (levels [2]float64, free int) {
-	e := r.survey(false)
+	e := r.scan(false)
 	for group, span := range r.spans() {
 		sum, count := 0.0, 0
 		for _, v := range r.active[span[0]:span[1]] {
@@ -80,7 +81,8 @@ func (r *run) levels() (levels [2]float64, free int) {
 				sum, count = sum+r.gradient(int(v)), count+1
 			}
 		}
-		if levels[group] = e[group].middle(); count > 0 {
+		levels[group] = e[group].middle()
+		if count > 0 {
 			levels[group] = sum / float64(count)
 		}
 		free += count

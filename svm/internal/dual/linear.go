@@ -7,18 +7,19 @@ import (
 	"math/rand/v2"
 )
 
-// A coordinate is what a sweep needs of one variable, in one place.
+// A coordinate is what coordinate descent needs of one variable, in one place.
 type coordinate struct {
 	beta, lower, upper float64
 	linear, inverse    float64 // p, and the reciprocal of the curvature
 	row, variable      int32
 }
 
-// sweep is coordinate descent for a linear kernel, where a step on one variable costs only a dot
+// coordinateDescent is for a linear kernel, where a step on one variable costs only a dot
 // product (Hsieh, Chang, Lin, Keerthi and Sundararajan, 2008). The groups' sums are held by an
 // augmented Lagrangian, and restored exactly at the end. It stops when the gap seems to be within the
 // target, or for good when that has stopped falling, and leaves every row set aside.
-func (r *run) sweep(ctx context.Context, target float64) error {
+func (r *run) coordinateDescent(ctx context.Context, target float64) error {
+	r.used |= CoordinateDescent
 	plane := r.matrix.Plane()
 	defer plane.Release(r.Rows)
 	for row, c := range r.coefficient {
@@ -30,13 +31,13 @@ func (r *run) sweep(ctx context.Context, target float64) error {
 	all := make([]coordinate, len(r.beta))
 	for v, beta := range r.beta {
 		row := r.row(v)
-		all[v] = coordinate{beta, r.Lower[v], r.Upper[v], r.ease * r.Linear[v], 1 / (r.scale[row]*r.scale[row] + penalty), int32(r.Rows[row]), int32(v)}
+		all[v] = coordinate{beta, r.Lower[v], r.Upper[v], r.linearScale * r.Linear[v], 1 / (r.scale[row]*r.scale[row] + penalty), int32(r.Rows[row]), int32(v)}
 	}
 
 	rng := rand.New(rand.NewPCG(1, uint64(len(all))))
 	var excess [2]float64
 	list, mark, since := all, math.Inf(1), 0
-	for gap := math.Inf(1); gap > target && r.sweeps && ctx.Err() == nil; {
+	for gap := math.Inf(1); gap > target && r.useCoordinates && ctx.Err() == nil; {
 		rng.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 		settled, least, greatest := gap/2, 0.0, 0.0
 		kept := 0
@@ -45,7 +46,7 @@ func (r *run) sweep(ctx context.Context, target float64) error {
 			c := &list[kept]
 			kept++
 			group := r.group(int(c.variable))
-			g := plane.At(int(c.row)) + c.linear - r.aims[group] + penalty*excess[group]
+			g := plane.At(int(c.row)) + c.linear - r.targetLevels[group] + penalty*excess[group]
 			if g >= 0 && c.beta <= c.lower || g <= 0 && c.beta >= c.upper {
 				if math.Abs(g) > settled {
 					kept--
@@ -59,13 +60,14 @@ func (r *run) sweep(ctx context.Context, target float64) error {
 		}
 		list, gap = list[:kept], greatest-least
 		for group, e := range excess {
-			r.aims[group] -= penalty * e
+			r.targetLevels[group] -= penalty * e
 			gap += penalty * math.Abs(e)
 		}
-		if since += len(list) + 16; gap < mark/2 {
+		since += len(list) + 16
+		if gap < mark/2 {
 			mark, since = gap, 0
 		}
-		r.sweeps = since <= 3*len(all)
+		r.useCoordinates = since <= 3*len(all)
 	}
 
 	for _, c := range all {

@@ -1,0 +1,57 @@
+package svm
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
+)
+
+func TestAStrayTargetChangesLittle(t *testing.T) {
+	for _, kind := range []Type{SVR, NuSVR} {
+		for _, stray := range []float64{9999, -1e15, 1e300} {
+			x, y := overlapping(1, 200, 1, 1)
+			for i := range y {
+				y[i] = math.Sin(x.Row(i).Value[0])
+			}
+			y[7] = stray
+			m, err := Fit(t.Context(), nil, x, data.Numbers(y), Options{Type: kind})
+			if err != nil {
+				t.Fatalf("%s with %v: %v", kind, stray, err)
+			}
+			for _, at := range []float64{-1, 0, 0.5} {
+				if p, _ := m.PredictRow([]float64{at}); !(math.Abs(p.Value-math.Sin(at)) < 0.1) {
+					t.Errorf("%s with %v predicts %v at %v", kind, stray, p.Value, at)
+				}
+			}
+		}
+	}
+}
+
+func TestNuBoundsTheOutliers(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, c := range []struct {
+		formula string
+		levels  int // of each column
+		nu      float64
+	}{{"rbf", 1, 0.5}, {"rbf", 2, 0.05}, {"rbf", 3, 0.2}, {"rbf(gamma=1)", 1000, 0.1}, {"rbf(gamma=1)", 1000, 0.004}} {
+		rows := make([][]float64, 500)
+		for i := range rows {
+			rows[i] = []float64{float64(rng.IntN(c.levels)), float64(rng.IntN(c.levels))}
+		}
+		x, _ := data.FromSlices(rows)
+		m, err := Fit(t.Context(), kernel.MustParse(c.formula), x, data.Target{}, Options{Type: OneClass, Nu: c.nu})
+		if err != nil {
+			t.Fatal(err)
+		}
+		p, _ := m.Predict(t.Context(), x, model.Options{})
+		outside := len(slices.DeleteFunc(p.Class, func(class int) bool { return class == 1 }))
+		if far, _ := m.PredictRow([]float64{-50, -50}); float64(outside) > c.nu*500 || far.Class != 0 {
+			t.Errorf("%+v: %d rows are outside, and a far one has the value %v", c, outside, far.Value)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/check/internal/prove"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -17,9 +18,9 @@ func (q inquiry) advise(r *Report) {
 	if r.Verdict != Invalid || r.isSingular {
 		return
 	}
-	r.ValidToDim = q.largestDimension(r.Domain)
+	r.ValidToDim = effort.Within(q.ctx, asideWork, func() int { return q.largestDimension(r.Domain) })
 	if r.Domain == Sphere && q.dim > 0 && r.FirstNegativeDegree != nil {
-		r.Nearest = q.nearest(*r.FirstNegativeDegree)
+		r.Nearest = effort.Within(q.ctx, asideWork, func() *Nearest { return q.nearest(*r.FirstNegativeDegree) })
 	}
 }
 
@@ -30,7 +31,7 @@ func (q inquiry) largestDimension(domain Domain) int {
 		least = 2
 	}
 	if limit == 0 {
-		limit = MaxDim
+		limit = maxDim
 	}
 	fails := func(dim int) bool { return dim >= limit || q.prove(domain, dim, prove.Valid) == nil }
 	if fails(least) {
@@ -48,6 +49,7 @@ func (q inquiry) nearest(failing int) *Nearest {
 	if failing > mostDegree {
 		return nil
 	}
+	zonal.SpendOnSimplifying(q.ctx, q.k)
 	f := zonal.OnSphere(q.k, q.radius)
 	x, err := zonal.Expand(q.ctx, f, q.dim, max(leastDegree, failing), zonal.Options{Bits: 1, Work: 4e5})
 	if err != nil || x.Reached <= failing {
@@ -74,7 +76,7 @@ func (q inquiry) nearest(failing int) *Nearest {
 	if err != nil || !q.radius.IsInt() || q.radius.Num().BitLen() > 1 { // the named series is one of unit vectors
 		return nil
 	}
-	distance := rootMeanSquare(f.Minus(k.Tree()), q.dim)
+	distance := rootMeanSquare(f.Minus(expr.Of(k)), q.dim)
 	if !(distance <= math.MaxFloat64) {
 		return nil
 	}

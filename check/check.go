@@ -20,8 +20,8 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
-// MaxDim bounds the dimension that can be asked about.
-const MaxDim = 100_000
+// maxDim bounds the dimension that can be asked about.
+const maxDim = 100_000
 
 // A Domain is a set that the points come from.
 type Domain string
@@ -47,8 +47,8 @@ func (o Options) check() error {
 	switch {
 	case o.Domain != "" && !slices.Contains(domains, o.Domain):
 		return fmt.Errorf("there is no domain %q: choose sphere, ball or space", string(o.Domain))
-	case o.Dim < 0 || o.Dim > MaxDim:
-		return fmt.Errorf("the dimension is %d, but must be from 1 to %d: leave it out to ask about all at once", o.Dim, MaxDim)
+	case o.Dim < 0 || o.Dim > maxDim:
+		return fmt.Errorf("the dimension is %d, but must be from 1 to %d: leave it out to ask about all at once", o.Dim, maxDim)
 	case o.Dim == 1 && o.Domain == Sphere:
 		return errors.New("a sphere needs a dimension of at least 2: for points on a line, choose the domain ball or space")
 	case o.Radius != 0 && !(o.Radius >= 1e-100 && o.Radius <= 1e100):
@@ -57,7 +57,7 @@ func (o Options) check() error {
 	return nil
 }
 
-// Kernel proves or refutes Mercer's condition for a formula. Its work is capped at a second or two,
+// Kernel proves or refutes Mercer's condition for a formula. Its work is capped at a few seconds,
 // by counting and not by the clock, so the report does not depend on the machine.
 func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error) {
 	if k == nil {
@@ -67,7 +67,8 @@ func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error
 		return nil, err
 	}
 	if opts.Domain == "" {
-		if opts.Domain = Sphere; k.Tree().Uses(expr.R, expr.S) || opts.Dim == 1 {
+		opts.Domain = Sphere
+		if expr.Of(k).Uses(expr.R, expr.S) || opts.Dim == 1 {
 			opts.Domain = Space
 		}
 	}

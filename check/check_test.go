@@ -172,7 +172,7 @@ func TestFalseIdentitiesProveNothing(t *testing.T) {
 			if domain == Sphere && strings.Contains(strings.NewReplacer("sqrt", "", "sin", "", "cos", "", "abs", "").Replace(formula), "s") {
 				continue
 			}
-			if proof := newInquiry(t.Context(), k, Options{Dim: 3}).proveWithin(domain, 1); proof != nil {
+			if proof := newInquiry(t.Context(), k, Options{Dim: 3}).proveWithin(domain, 1, proofWork); proof != nil {
 				t.Errorf("%s on the %s: %v", formula, domain, proof.Lines())
 			}
 		}
@@ -182,7 +182,7 @@ func TestFalseIdentitiesProveNothing(t *testing.T) {
 func TestBadQuestions(t *testing.T) {
 	for want, opts := range map[string]Options{
 		"no domain": {Domain: "torus"}, "dimension is -1": {Dim: -1}, "at least 2": {Domain: Sphere, Dim: 1},
-		"radius is NaN": {Radius: math.NaN()}, "radius is -1": {Radius: -1}, "dimension is 100001": {Dim: MaxDim + 1},
+		"radius is NaN": {Radius: math.NaN()}, "radius is -1": {Radius: -1}, "dimension is 100001": {Dim: maxDim + 1},
 	} {
 		if _, err := Kernel(t.Context(), kernel.MustParse("t"), opts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %q", opts, err, want)
@@ -209,6 +209,18 @@ func TestRequire(t *testing.T) {
 		var r recorder
 		if Require(&r, formula, Options{}); !strings.Contains(r.failure, want) {
 			t.Errorf("%s: got %q", formula, r.failure)
+		}
+	}
+}
+
+// Without a limit on work, each of these takes minutes.
+func TestCostlyFormulasEndWithoutAFalseVerdict(t *testing.T) {
+	if testing.Short() {
+		t.Skip("each uses up the limit")
+	}
+	for formula, wrong := range map[string]Verdict{"vovk(degree=2000) - 1.0001*t^1999": Valid, "arccos(order=50, depth=20)": Invalid} {
+		if r := ask(t, formula, Options{Dim: 3}); r.Verdict == wrong {
+			t.Error(r)
 		}
 	}
 }

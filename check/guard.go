@@ -11,6 +11,8 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/prove"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -38,11 +40,12 @@ func (e *IndefiniteError) Error() string {
 func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool, _ ...any) error {
 	// The sample grows with the rows, so that its factor stays a small part of a fit that reads the whole matrix.
 	const leastSample, mostSample, candidates, margin = 40, 384, 4, 1e-10
+	ctx = effort.Metered(ctx)
 	goal, prover := prove.Valid, prove.NewQuickSearch(ctx)
 	if conditional {
 		goal = prove.Conditional
 	}
-	if prover.InSpace(k.Tree(), 0, nil, goal) != nil {
+	if prover.InSpace(expr.Of(k), 0, nil, goal) != nil {
 		return nil
 	}
 	ctx, release := resource.Scope(ctx)

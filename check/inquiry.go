@@ -10,9 +10,13 @@ import (
 
 	"github.com/mercer-kernels/mercer/check/internal/prove"
 	"github.com/mercer-kernels/mercer/check/internal/refute"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 )
+
+// The most work for the proof of the main question, for its refutation, and for each side question.
+const proofWork, faultWork, asideWork = 9e6, 3.2e7, 3e6
 
 // An inquiry is about one kernel, dimension and radius.
 type inquiry struct {
@@ -25,7 +29,8 @@ type inquiry struct {
 }
 
 func newInquiry(ctx context.Context, k *kernel.Kernel, opts Options) inquiry {
-	return inquiry{ctx: ctx, k: k.Tree(), dim: opts.Dim, radius: exactly(cmp.Or(opts.Radius, 1)), prover: prove.NewSearch(ctx)}
+	ctx = effort.Metered(ctx)
+	return inquiry{ctx: ctx, k: expr.Of(k), dim: opts.Dim, radius: exactly(cmp.Or(opts.Radius, 1)), prover: prove.NewSearch(ctx)}
 }
 
 func (q inquiry) prove(domain Domain, dim int, goal prove.Goal) *prove.Proof {
@@ -39,18 +44,18 @@ func (q inquiry) prove(domain Domain, dim int, goal prove.Goal) *prove.Proof {
 }
 
 // proveWithin also tries the domains that hold the given one, where a formula may have a simpler form.
-func (q inquiry) proveWithin(domain Domain, goal prove.Goal) *prove.Proof {
+func (q inquiry) proveWithin(domain Domain, goal prove.Goal, work float64) *prove.Proof {
 	order := domains[slices.Index(domains, domain):]
 	if q.k.Uses(expr.R, expr.S) {
 		order = slices.Clone(order)
 		slices.Reverse(order)
 	}
-	for _, larger := range order {
-		if proof := q.prove(larger, q.dim, goal); proof != nil {
-			return proof
+	return effort.Within(q.ctx, work, func() (proof *prove.Proof) {
+		for i := 0; i < len(order) && proof == nil; i++ {
+			proof = q.prove(order[i], q.dim, goal)
 		}
-	}
-	return nil
+		return proof
+	})
 }
 
 // refute also returns the degree that it looked to.
@@ -58,21 +63,25 @@ func (q inquiry) proveWithin(domain Domain, goal prove.Goal) *prove.Proof {
 func (q inquiry) refute(domain Domain, isAside bool) (*refute.Fault, int) {
 	search := refute.NewSearch(q.ctx, q.k, isAside || q.brief)
 	search.Bare = isAside
-	var fault *refute.Fault
-	switch domain {
-	case Sphere:
-		fault = search.OnSphere(q.dim, q.radius)
-	case Ball:
-		fault = search.InSpace(q.dim, q.radius)
-	default:
-		fault = search.InSpace(q.dim, nil)
+	work := faultWork
+	if isAside {
+		work = asideWork
 	}
+	fault := effort.Within(q.ctx, work, func() *refute.Fault {
+		switch domain {
+		case Sphere:
+			return search.OnSphere(q.dim, q.radius)
+		case Ball:
+			return search.InSpace(q.dim, q.radius)
+		}
+		return search.InSpace(q.dim, nil)
+	})
 	return fault, search.Checked
 }
 
 func (q inquiry) answer(domain Domain) *Report {
 	r := &Report{Domain: domain}
-	if proof := q.proveWithin(domain, prove.Valid); proof != nil {
+	if proof := q.proveWithin(domain, prove.Valid, proofWork); proof != nil {
 		r.Verdict, r.Reason, r.Proof = Valid, "every Gram matrix is positive semidefinite, by a proof that covers all degrees", proof.Lines()
 		return r
 	}
@@ -95,11 +104,12 @@ func (q inquiry) answer(domain Domain) *Report {
 		if w := fault.Witness; w != nil {
 			r.Witness = &Witness{Points: padded(w.Points, q.dim), Weights: w.Weights, Form: w.Form}
 		}
-		if r.isSingular = fault.IsSingular; r.isSingular {
+		r.isSingular = fault.IsSingular
+		if r.isSingular {
 			return r
 		}
 	}
-	r.ConditionallyValid = q.proveWithin(domain, prove.Conditional) != nil
+	r.ConditionallyValid = q.proveWithin(domain, prove.Conditional, asideWork) != nil
 	return r
 }
 
@@ -126,7 +136,7 @@ func (q inquiry) elsewhere(asked *Report) map[Domain]Verdict {
 			}
 		case i > refutedFrom:
 			verdicts[domain] = Invalid
-		case i < own && asked.Verdict == Valid, (i < own || asked.Verdict == Valid) && q.proveWithin(domain, prove.Valid) != nil:
+		case i < own && asked.Verdict == Valid, (i < own || asked.Verdict == Valid) && q.proveWithin(domain, prove.Valid, asideWork) != nil:
 			verdicts[domain] = Valid
 		default:
 			verdicts[domain] = Undecided

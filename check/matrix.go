@@ -58,7 +58,8 @@ func Matrix(ctx context.Context, k *data.Rows, opts MatrixOptions) (*Report, err
 		return r, nil
 	}
 	outcome, d, err := m.Search(ctx, false)
-	if r.conclude(outcome, d, m.Relative); outcome == definite.Indefinite && n > 1 {
+	r.conclude(outcome, d, m.Relative)
+	if outcome == definite.Indefinite && n > 1 {
 		outcome, _, err = m.Search(ctx, true)
 		r.ConditionallyValid = outcome == definite.Semidefinite
 	}

@@ -11,13 +11,13 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/expr/exprtest"
 	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -111,25 +111,22 @@ func randomPoints(rng *rand.Rand, opts Options, count int) [][]float64 {
 // leastEigenvalue returns that of the Gram matrix, or of its centred form, over the largest entry. It is NaN after an overflow.
 func leastEigenvalue(k *kernel.Kernel, points [][]float64, centred bool) float64 {
 	n, largest := len(points), 1e-6
-	m, shifted := mat.NewSymDense(n, nil), mat.NewSymDense(n, nil)
+	m, shifted := linalg.NewMatrix[float64](n, n), linalg.NewMatrix[float64](n, n)
 	for i, x := range points {
 		for j, y := range points[:i+1] {
-			m.SetSym(i, j, k.Eval(x, y))
-			largest = max(largest, math.Abs(m.At(i, j)))
-			shifted.SetSym(i, j, m.At(i, j)-m.At(i, 0)-m.At(j, 0)+m.At(0, 0))
+			m.Row(j)[i] = k.Eval(x, y)
+			largest = max(largest, math.Abs(m.Row(j)[i]))
+			shifted.Row(j)[i] = m.Row(j)[i] - m.Row(0)[i] - m.Row(0)[j] + m.Row(0)[0]
 		}
 	}
 	if centred {
 		m = shifted
 	}
-	for i := range n { // The shift keeps gonum from the tiny blocks of an exactly singular matrix, which it scales wrongly.
-		m.SetSym(i, i, m.At(i, i)+largest)
-	}
-	var eigen mat.EigenSym
-	if !(largest < 1e150) || !eigen.Factorize(m, false) {
+	values, _, err := linalg.Eigen(m, false)
+	if err != nil {
 		return math.NaN()
 	}
-	return eigen.Values(nil)[0]/largest - 1
+	return values[0] / largest
 }
 
 // witnessSign evaluates c′Kc pair by pair from the printed digits: in float64 if that settles its sign, and otherwise in balls.
@@ -161,7 +158,7 @@ func witnessSign(t *testing.T, k *kernel.Kernel, opts Options, w *Witness) int {
 	if form < -1e-7*size {
 		return -1
 	}
-	program, sum := expr.CompileBall(k.Tree(), p), ball.Ball{}
+	program, sum := expr.CompileBall(expr.Of(k), p), ball.Ball{}
 	for i, u := range exactX {
 		for j, v := range exactX[:i+1] {
 			at := expr.BallPoint{T: p.Dot(u, v), S: p.Sqrt(p.Mul(p.Dot(u, u), p.Dot(v, v)))}
@@ -186,7 +183,7 @@ func witnessSign(t *testing.T, k *kernel.Kernel, opts Options, w *Witness) int {
 // leadingCoefficients are those on the unit sphere, which every domain holds. A line has none.
 func leadingCoefficients(t *testing.T, k *kernel.Kernel, dim int) []ball.Ball {
 	t.Helper()
-	f := zonal.OnSphere(k.Tree(), big.NewRat(1, 1))
+	f := zonal.OnSphere(expr.Of(k), big.NewRat(1, 1))
 	if dim == 0 {
 		return series.Compile(f, expr.T, 128).Taylor(new(big.Rat), 16).Coefficients
 	}

@@ -62,8 +62,8 @@ type Nearest struct {
 	Distance float64 `json:"distance"` // the root mean square of the difference, over pairs of points
 }
 
-// Question says what the verdict is about.
-func (r *Report) Question() string {
+// question says what the verdict is about.
+func (r *Report) question() string {
 	dim := fmt.Sprintf("dimension %d", r.Dim)
 	if r.Dim == 0 {
 		dim = "every dimension at once"
@@ -87,15 +87,17 @@ func (r *Report) String() string {
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(&b, "%-10s %s\n", label, fmt.Sprintf(format, args...))
 	}
-	line(string(r.Verdict), "%s", strings.TrimSpace(r.Kernel+" "+r.Question()))
+	line(string(r.Verdict), "%s", strings.TrimSpace(r.Kernel+" "+r.question()))
 	line("because", "%s", r.Reason)
 	const ends = 8
 	for i, step := range r.Proof {
-		switch label := map[bool]string{true: "proof"}[i == 0]; {
+		switch {
+		case i == 0:
+			line("proof", "1. %s", step)
 		case i < ends || i >= len(r.Proof)-ends:
-			line(label, "%d. %s", i+1, step)
+			line("", "%d. %s", i+1, step)
 		case i == ends:
-			line(label, "…")
+			line("", "…")
 		}
 	}
 	if r.Witness != nil && r.Witness.Form != "" {

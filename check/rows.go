@@ -16,8 +16,10 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/refute"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
+	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -34,13 +36,13 @@ func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) 
 		return nil, errors.New("there are no rows to check")
 	}
 	err := k.CheckBound()
-	if err == nil && k.NeedsVariance() {
-		k, err = k.WithVariance(x.Variance(nil))
+	if err == nil {
+		k, err = k.For(x, nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	ctx, release := resource.Scope(ctx)
+	ctx, release := resource.Scope(effort.Metered(ctx))
 	defer release()
 	r, prover := &Report{Kernel: k.String(), Rows: x.Len()}, prove.NewSearch(ctx)
 	if proof := proveOnRows(prover, k, x, prove.Valid); proof != nil {
@@ -57,13 +59,13 @@ func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) 
 // proveOnRows tries all of space, and the unit sphere if the rows lie on it.
 func proveOnRows(prover *prove.Search, k *kernel.Kernel, x *data.Rows, goal prove.Goal) *prove.Proof {
 	dim := max(x.Columns(), 1)
-	if dim > MaxDim {
+	if dim > maxDim {
 		dim = 0
 	}
-	if proof := prover.InSpace(k.Tree(), dim, nil, goal); proof != nil || !isOnSphere(x) {
+	if proof := prover.InSpace(expr.Of(k), dim, nil, goal); proof != nil || !isOnSphere(x) {
 		return proof
 	}
-	return prover.OnSphere(k.Tree(), dim, big.NewRat(1, 1), goal)
+	return prover.OnSphere(expr.Of(k), dim, big.NewRat(1, 1), goal)
 }
 
 // isOnSphere reports whether the evaluators take every row for a unit vector.
@@ -88,7 +90,7 @@ func spread(count, n int) []int {
 
 // factorRows looks at a sample first, which shows most faults, and then at as many rows as fit.
 func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows) error {
-	const sampled, leastRounding = 512, 0x1p-44
+	const least, sampled, leastRounding = 2, 512, 0x1p-44
 	m, err := gram.New(ctx, k, x)
 	if err != nil {
 		return err
@@ -98,7 +100,10 @@ func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows)
 		return err
 	}
 	relative := max(leastRounding, 4*rounding.Relative[gram.Double])
-	most := min(x.Len(), max(sampled, int(math.Sqrt(float64(resource.Spare(ctx))/bytesPerEntry))))
+	most := min(x.Len(), max(least, int(math.Sqrt(float64(resource.Spare(ctx))/bytesPerEntry))))
+	if err := resource.Take(ctx, fmt.Sprintf("factoring a matrix of %d rows", most), bytesPerEntry*int64(most)*int64(most)); err != nil {
+		return err
+	}
 	for _, count := range slices.Compact([]int{min(sampled, most), most}) {
 		b, err := newBlock(ctx, k, x, m, spread(count, x.Len()))
 		if err != nil {
@@ -108,7 +113,8 @@ func (r *Report) factorRows(ctx context.Context, k *kernel.Kernel, x *data.Rows)
 		if err != nil {
 			return err
 		}
-		if r.conclude(outcome, d, relative); outcome == definite.Indefinite {
+		r.conclude(outcome, d, relative)
+		if outcome == definite.Indefinite {
 			if count == x.Len() {
 				outcome, _, err = b.search(ctx, relative, true)
 				r.ConditionallyValid = outcome == definite.Semidefinite && count > 1
@@ -135,7 +141,7 @@ func (r *Report) conclude(outcome definite.Outcome, d *definite.Direction, relat
 		r.Proof = []string{"the matrix is symmetric", "its diagonal is not negative", "it has a Cholesky factor once the diagonal is raised by what rounding explains"}
 	case definite.Doubtful:
 		r.Verdict = Undecided
-		r.Reason = "the matrix has a negative eigenvalue, but so small a one that rounding may be the cause"
+		r.Reason = "the matrix seems to have a negative eigenvalue, but that could not be certified, so rounding may be the cause"
 	default:
 		r.Verdict, r.Witness = Invalid, witnessOn(d)
 		r.Reason = r.Witness.fault()
@@ -185,7 +191,11 @@ func (w *Witness) fault() string {
 			rows += fmt.Sprintf(" and %d more", len(w.Rows)-most)
 			break
 		}
-		rows += map[bool]string{false: ", ", true: " and "}[i+2 == len(w.Rows)] + strconv.Itoa(row)
+		separator := ", "
+		if i+2 == len(w.Rows) {
+			separator = " and "
+		}
+		rows += separator + strconv.Itoa(row)
 	}
 	return fmt.Sprintf("weights c on rows %s give c'Kc = %s", rows, w.Form)
 }
@@ -204,11 +214,10 @@ func newBlock(ctx context.Context, k *kernel.Kernel, x *data.Rows, m *gram.Matri
 	return b, gram.Block(ctx, m, b.values.Data, b.values.Stride, rows, rows)
 }
 
-// search returns a direction, on rows of x, only if ball arithmetic confirms it or, where that
-// cannot be asked, if it is negative by far more than float64 can be wrong.
+// search returns a direction, on rows of x, only if ball arithmetic confirms it.
 func (b *block) search(ctx context.Context, relative float64, centred bool) (definite.Outcome, *definite.Direction, error) {
-	const gross = 1e-6
-	for margin := relative; ; margin = min(1e3*margin, gross) {
+	// A wider margin finds a deeper fault, on fewer rows.
+	for margin := relative; margin < 0.1; margin *= 1e3 {
 		outcome, d, err := definite.Matrix{Matrix: b.values, Relative: margin}.Search(ctx, centred)
 		if outcome != definite.Indefinite {
 			if margin > relative {
@@ -219,19 +228,17 @@ func (b *block) search(ctx context.Context, relative float64, centred bool) (def
 		for i, row := range d.Rows {
 			d.Rows[i] = b.rows[row]
 		}
-		isNegative, isKnown := b.confirm(ctx, d)
-		if isNegative || margin >= gross && !isKnown {
+		if form := effort.Within(ctx, faultWork, func() ball.Ball { return b.form(ctx, d, centred) }); form.Sign() < 0 {
+			d.Form = form.Float64()
 			return outcome, d, nil
 		}
-		if margin >= gross {
-			return definite.Doubtful, nil, nil
-		}
 	}
+	return definite.Doubtful, nil, ctx.Err()
 }
 
-// confirm evaluates the form in ball arithmetic, if that is affordable.
-func (b *block) confirm(ctx context.Context, d *definite.Direction) (isNegative, isKnown bool) {
-	const maxRows, maxProducts, bits = 400, 2e7, 120
+// form encloses c′Kc. With centred set, it first makes the sum of the weights exactly zero.
+func (b *block) form(ctx context.Context, d *definite.Direction, centred bool) ball.Ball {
+	const bits = 160
 	x := b.x.Select(d.Rows)
 	places := map[int]int{} // of the columns in use
 	for i := range x.Len() {
@@ -242,12 +249,11 @@ func (b *block) confirm(ctx context.Context, d *definite.Direction) (isNegative,
 			}
 		}
 	}
-	if x.Len() > maxRows || x.Len()*x.Len()*len(places) > maxProducts {
-		return false, false
-	}
-	points, weights := make([][]*big.Rat, x.Len()), make([]*big.Rat, x.Len())
+	effort.Spend(ctx, 3*float64(x.Len()*len(places)))
+	points, weights, sum := make([][]*big.Rat, x.Len()), make([]*big.Rat, x.Len()), new(big.Rat)
 	for i := range points {
 		points[i], weights[i] = slices.Repeat([]*big.Rat{new(big.Rat)}, len(places)), exactly(d.Weights[i])
+		sum.Add(sum, weights[i])
 		row := x.Row(i)
 		for at, v := range row.Value {
 			if v != 0 {
@@ -255,10 +261,11 @@ func (b *block) confirm(ctx context.Context, d *definite.Direction) (isNegative,
 			}
 		}
 	}
-	if isOnSphere(x) {
-		form := refute.FormOnSphere(ctx, zonal.OnSphere(b.k.Tree(), big.NewRat(1, 1)), points, weights, bits)
-		return form.Sign() < 0, form.IsFinite()
+	if centred {
+		weights[0].Sub(weights[0], sum)
 	}
-	form := refute.Form(ctx, b.k.Tree(), points, weights, bits)
-	return form.Sign() < 0, form.IsFinite()
+	if isOnSphere(x) {
+		return refute.FormOnSphere(ctx, zonal.OnSphere(expr.Of(b.k), big.NewRat(1, 1)), points, weights, bits)
+	}
+	return refute.Form(ctx, expr.Of(b.k), points, weights, bits)
 }

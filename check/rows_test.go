@@ -12,8 +12,11 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -222,6 +225,18 @@ func BenchmarkGuard(b *testing.B) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// The matrix is grossly wrong, as after a fault of float64. Ball arithmetic contradicts it for the
+// first kernel, and has no value on the diagonal for the second.
+func TestAnUncertifiedWitnessRefutesNothing(t *testing.T) {
+	for _, formula := range []string{"exp(-r)", "sin(1/r)"} {
+		wrong := linalg.Matrix[float64]{Rows: 2, Columns: 2, Stride: 2, Data: []float64{1, 5, 5, 1}}
+		b := block{kernel.MustParse(formula), rowsOf(t, [][]float64{{2}, {3}}), []int{0, 1}, wrong}
+		if outcome, d, err := b.search(effort.Metered(t.Context()), 1e-14, false); outcome != definite.Doubtful || d != nil || err != nil {
+			t.Errorf("%s: outcome %v, direction %v, error %v", formula, outcome, d, err)
 		}
 	}
 }

@@ -71,9 +71,9 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int) (*Map, er
 }
 
 func (h *harmonics) newEvaluator(weights []float64) func([]float64, data.Row) error {
-	evaluator, y := h.all.NewEvaluator(), make([]float64, h.all.Len())
+	evaluate, y := h.all.NewEvaluator(), make([]float64, h.all.Len())
 	return func(dst []float64, row data.Row) error {
-		if length := evaluator.At(y, row); !(math.Abs(length-1) <= unitSlack) {
+		if length := evaluate(y, row); !(math.Abs(length-1) <= unitSlack) {
 			return fmt.Errorf("the length is %.7g, but %w", length, ErrNotUnit)
 		}
 		at := 0

@@ -61,7 +61,8 @@ func Monomials(ctx context.Context, k *kernel.Kernel, columns int) (*Map, error)
 			shift += step
 			ways, runs = p.addDegree(math.Ldexp(1, step), ways, runs)
 		}
-		if p.degrees[degree].used = coefficient.Sign() > 0; !p.degrees[degree].used {
+		p.degrees[degree].used = coefficient.Sign() > 0
+		if !p.degrees[degree].used {
 			continue
 		}
 		scaled := coefficient.Scale(-2 * shift).Float64()
@@ -103,7 +104,7 @@ func polynomial(ctx context.Context, k *kernel.Kernel, columns int) ([]ball.Ball
 	if err := k.CheckBound(); err != nil {
 		return nil, err
 	}
-	tree := expr.Simplify(k.Tree())
+	tree := expr.Simplify(expr.Of(k))
 	degree, ok := zonal.PolynomialDegree(tree)
 	if !ok || tree.Uses(expr.R, expr.S, expr.Theta) {
 		return nil, ErrNotPolynomial

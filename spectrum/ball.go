@@ -52,7 +52,7 @@ func OnBall(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Options
 	if err := cmp.Or(opts.check(k, degree), checkDim(dim), ctx.Err()); err != nil {
 		return nil, err
 	}
-	b := &Ball{Dim: dim, k: k.Tree(), opts: opts}
+	b := &Ball{Dim: dim, k: expr.Of(k), opts: opts}
 	p := working(opts.digits())
 	area := p.Mul(zonal.Area(p, dim), p.PowInt(p.Rat(opts.radius()), dim))
 	counts := zonal.Multiplicities(dim, degree)
@@ -66,7 +66,8 @@ func OnBall(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Options
 			d := BallDegree{Multiplicity: count, Certified: len(modes) > 0 || solver.Vanishes(n)}
 			for _, m := range modes {
 				v := Value{m.Value, opts.digits(), estimated}
-				if d.Certified = d.Certified && v.Certified(); v.Sign() != 0 {
+				d.Certified = d.Certified && v.Certified()
+				if v.Sign() != 0 {
 					d.Eigenvalues, d.MeanEigenvalues = append(d.Eigenvalues, v.times(area)), append(d.MeanEigenvalues, v.times(ball.Int(dim)))
 				}
 			}
@@ -157,9 +158,9 @@ func (e *Eigenfunctions) Evaluate(ctx context.Context, x *data.Rows) ([][]float6
 		return nil, fmt.Errorf("the rows have %d columns, but the ball has %d dimensions", x.Columns(), e.dim)
 	}
 	from, to := h.Range(e.degree)
-	values, y, evaluator := make([][]float64, x.Len()), make([]float64, h.Len()), h.NewEvaluator()
+	values, y, evaluate := make([][]float64, x.Len()), make([]float64, h.Len()), h.NewEvaluator()
 	for i := range values {
-		length := evaluator.At(y, x.Row(i))
+		length := evaluate(y, x.Row(i))
 		if length > e.radius*(1+1e-12) {
 			return nil, fmt.Errorf("row %d has the length %.6g, outside the ball of radius %v", i+1, length, e.radius)
 		}

@@ -179,3 +179,11 @@ func BenchmarkOnBall(b *testing.B) {
 		onBall(b, "exp(t)", 3, 20, spectrum.Options{})
 	}
 }
+
+// The sampled operators of so narrow a kernel are below 1e-122, where gonum's eigensolver panics.
+func TestANarrowKernelOnALargeBall(t *testing.T) {
+	b := must(spectrum.OnBall(t.Context(), kernel.MustParse("exp(-r)"), 784, 0, spectrum.Options{Radius: 255}))
+	if d := b.Degrees[0]; d.Certified || len(d.Eigenvalues) > 0 {
+		t.Errorf("got %+v, but no eigenvalue can be told from zero", d)
+	}
+}

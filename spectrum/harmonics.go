@@ -15,8 +15,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
-// MaxHarmonics bounds the number of functions in a [Harmonics].
-const MaxHarmonics = 1 << 24
+// maxHarmonics bounds the number of functions in a [Harmonics].
+const maxHarmonics = 1 << 24
 
 // Harmonics are the real spherical harmonics of R^dim up to a degree, in ascending degree. They are
 // orthonormal under the uniform probability measure, so those of degree n obey Σ_j Y_j(x) Y_j(y) = N_n P_n(x·y).
@@ -46,9 +46,9 @@ func NewHarmonics(dim, degree int) (*Harmonics, error) {
 	if err := cmp.Or(checkDim(dim), checkDegree(degree)); err != nil {
 		return nil, err
 	}
-	if count := CountHarmonics(dim, degree); count.Cmp(big.NewInt(MaxHarmonics)) > 0 {
+	if count := CountHarmonics(dim, degree); count.Cmp(big.NewInt(maxHarmonics)) > 0 {
 		return nil, fmt.Errorf("%d dimensions have %s harmonics up to degree %d, and the limit is %d: lower the degree",
-			dim, ball.Dyadic(count, 0).Text(3), degree, MaxHarmonics)
+			dim, ball.Dyadic(count, 0).Text(3), degree, maxHarmonics)
 	}
 	h := &Harmonics{dim: dim, starts: []int{0}, steps: make([]step, (dim-2)*degree*(degree+1)/2)}
 	for n, count := range zonal.Multiplicities(dim, degree) {
@@ -89,9 +89,9 @@ func (h *Harmonics) Evaluate(ctx context.Context, dst []float64, x *data.Rows) e
 			x.Len(), x.Columns(), len(dst), size, h.dim)
 	}
 	return parallel.Ranges(ctx, x.Len(), 1+(1<<16)/size, func(from, to int) error {
-		e := h.NewEvaluator()
+		evaluate := h.NewEvaluator()
 		for i := from; i < to; i++ {
-			if e.At(dst[i*size:(i+1)*size], x.Row(i)) == 0 {
+			if evaluate(dst[i*size:(i+1)*size], x.Row(i)) == 0 {
 				return fmt.Errorf("row %d is zero, so it has no direction", i+1)
 			}
 		}
@@ -99,8 +99,8 @@ func (h *Harmonics) Evaluate(ctx context.Context, dst []float64, x *data.Rows) e
 	})
 }
 
-// An Evaluator computes the harmonics a row at a time, without allocating. It serves one goroutine.
-type Evaluator struct {
+// An evaluator holds the working memory of one goroutine.
+type evaluator struct {
 	h      *Harmonics
 	point  []float64
 	states []state // for each degree l
@@ -111,14 +111,14 @@ type state struct {
 	count       int // of the harmonics of degree l in the coordinates before this one
 }
 
-// NewEvaluator returns the working memory for one goroutine.
-func (h *Harmonics) NewEvaluator() *Evaluator {
-	return &Evaluator{h, make([]float64, h.dim), make([]state, len(h.starts)-1)}
+// NewEvaluator returns a function for one goroutine. Without allocating, it sets dst to the harmonics at the direction
+// of a row, and returns the row's length. For a row of zeros it takes the first axis.
+// It panics if dst is too short or the row has too many columns.
+func (h *Harmonics) NewEvaluator() func(dst []float64, row data.Row) (length float64) {
+	return (&evaluator{h, make([]float64, h.dim), make([]state, len(h.starts)-1)}).at
 }
 
-// At sets dst to the harmonics at the direction of a row, and returns the row's length. For a row of zeros
-// it takes the first axis. It panics if dst is too short or the row has too many columns.
-func (e *Evaluator) At(dst []float64, row data.Row) (length float64) {
+func (e *evaluator) at(dst []float64, row data.Row) (length float64) {
 	clear(e.point)
 	if length = floats.Norm(row.Value, 2); length == 0 {
 		e.point[0], row = 1, data.Row{}
@@ -130,7 +130,7 @@ func (e *Evaluator) At(dst []float64, row data.Row) (length float64) {
 	return length
 }
 
-func (e *Evaluator) fill(y []float64) {
+func (e *evaluator) fill(y []float64) {
 	x, states, starts, steps := e.point, e.states, e.h.starts, e.h.steps
 	y[0], states[0].count = 1, 1
 	power, z := complex(1, 0), complex(x[0], x[1])

@@ -51,7 +51,7 @@ func (s *Sphere) untilItDecays(ctx context.Context) (*Sphere, error) {
 	opts := Options{Radius: s.opts.Radius, Digits: 8, Effort: cmp.Or(s.opts.Effort, 1) / 16}
 	for {
 		last := len(s.Degrees) - 1
-		if law := s.Decay().Law; law == Finite || last == MaxDegree || last >= leastDegree && (law != Unknown || s.Tail.Sign() == 0) {
+		if law := s.Decay().Law; law == finite || last == MaxDegree || last >= leastDegree && (law != unknown || s.Tail.Sign() == 0) {
 			return s, nil
 		}
 		longer, err := OnSphere(ctx, s.k, s.Dim, min(max(2*last, leastDegree), MaxDegree), opts)
@@ -75,7 +75,7 @@ func (l *Learning) extrapolate(s *Sphere) {
 		return
 	}
 	tail, left := s.Tail.x.AbsUpper().Log2()*math.Ln2, 1.0
-	if decay := s.Decay(); decay.Law != Unknown {
+	if decay := s.Decay(); decay.Law != unknown {
 		stride := 1
 		if s.Degrees[decay.To-1].Coefficient.Sign() == 0 {
 			stride = 2
@@ -85,7 +85,7 @@ func (l *Learning) extrapolate(s *Sphere) {
 				continue
 			}
 			fall := float64(n-decay.To) * math.Log(decay.Ratio)
-			if decay.Law == Power {
+			if decay.Law == power {
 				fall = -decay.Exponent * math.Log(float64(n)/float64(decay.To))
 			}
 			b := min(l.levels[decay.To].coefficient+fall, tail+math.Log(left))
@@ -149,7 +149,8 @@ func (l *Learning) At(rows float64) Stage {
 	// Bisect log κ. With no ridge and more rows than features it has no root, and ends where all is learned.
 	lo, hi := logSum(l.lambda, l.rest), logSum(l.lambda, l.rest)
 	for _, v := range l.levels {
-		if hi = logSum(hi, v.coefficient); math.IsInf(lo, -1) || v.mean < lo && !math.IsInf(v.mean, -1) {
+		hi = logSum(hi, v.coefficient)
+		if math.IsInf(lo, -1) || v.mean < lo && !math.IsInf(v.mean, -1) {
 			lo = v.mean
 		}
 	}
@@ -169,7 +170,8 @@ func (l *Learning) At(rows float64) Stage {
 	for n, v := range l.levels {
 		total := logSum(v.mean, kappa)
 		share, modes := math.Exp(v.mean-total), math.Exp(v.coefficient-total)
-		if stage.DegreesOfFreedom, used = stage.DegreesOfFreedom+modes, used+modes*share; n < l.known {
+		stage.DegreesOfFreedom, used = stage.DegreesOfFreedom+modes, used+modes*share
+		if n < l.known {
 			stage.Learned, stage.Errors = append(stage.Learned, share), append(stage.Errors, math.Exp(2*(kappa-total)))
 		}
 	}

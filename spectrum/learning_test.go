@@ -111,14 +111,14 @@ func TestFiniteRankIsLearnedExactly(t *testing.T) {
 
 func TestDecay(t *testing.T) {
 	for formula, want := range map[string]spectrum.Decay{
-		"exp(-r)":          {Law: spectrum.Power, Exponent: 2},
-		"ntk":              {Law: spectrum.Power, Exponent: 2},
-		"arccos":           {Law: spectrum.Power, Exponent: 4},
-		"max(1-theta,0)^2": {Law: spectrum.Power},
-		"1/sqrt(1.25 - t)": {Law: spectrum.Geometric, Ratio: 0.5}, // Legendre's generating function
-		"exp(t)":           {Law: spectrum.Faster},
-		"(1+t)^3":          {Law: spectrum.Finite, To: 3},
-		"exp(-1e4*r^2)":    {Law: spectrum.Unknown},
+		"exp(-r)":          {Law: "power", Exponent: 2},
+		"ntk":              {Law: "power", Exponent: 2},
+		"arccos":           {Law: "power", Exponent: 4},
+		"max(1-theta,0)^2": {Law: "power"},
+		"1/sqrt(1.25 - t)": {Law: "geometric", Ratio: 0.5}, // Legendre's generating function
+		"exp(t)":           {Law: "faster"},
+		"(1+t)^3":          {Law: "finite", To: 3},
+		"exp(-1e4*r^2)":    {Law: "unknown"},
 	} {
 		got := onSphere(t, formula, 3, 60, spectrum.Options{}).Decay()
 		if got.Law != want.Law || want.Exponent != 0 && math.Abs(got.Exponent-want.Exponent) > 0.15 ||

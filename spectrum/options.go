@@ -12,13 +12,10 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
-// The limits on what may be asked for.
-const (
-	MaxDim    = 10_000
-	MaxDegree = 1_000
-	MaxDigits = 1_000
-	MaxModes  = 50
-)
+// MaxDegree is the highest degree that may be asked for.
+const MaxDegree = 1_000
+
+const maxDim, maxDigits, maxModes = 10_000, 1_000, 50
 
 // Options adjust [OnSphere], [OnBall] and [Taylor]. The zero value gives 16 digits at radius 1.
 type Options struct {
@@ -53,14 +50,14 @@ func (o Options) check(k *kernel.Kernel, degree int) error {
 	return cmp.Or(
 		k.CheckBound(),
 		checkDegree(degree),
-		checkRange("the number of digits", o.digits(), 1, MaxDigits),
-		checkRange("the number of modes", o.modes(), 1, MaxModes),
+		checkRange("the number of digits", o.digits(), 1, maxDigits),
+		checkRange("the number of modes", o.modes(), 1, maxModes),
 		checkSize("the radius", o.Radius),
 		checkSize("the effort", o.Effort),
 	)
 }
 
-func checkDim(dim int) error       { return checkRange("the dimension", dim, 2, MaxDim) }
+func checkDim(dim int) error       { return checkRange("the dimension", dim, 2, maxDim) }
 func checkDegree(degree int) error { return checkRange("the degree", degree, 0, MaxDegree) }
 
 func checkRange(name string, v, least, most int) error {

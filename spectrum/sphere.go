@@ -43,7 +43,7 @@ func OnSphere(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Optio
 	if err := cmp.Or(opts.check(k, degree), checkDim(dim), ctx.Err()); err != nil {
 		return nil, err
 	}
-	f, p := zonal.OnSphere(k.Tree(), opts.radius()), working(opts.digits())
+	f, p := zonal.OnSphere(expr.Of(k), opts.radius()), working(opts.digits())
 	b, method, err := coefficients(ctx, f, dim, degree, opts)
 	if err != nil {
 		return nil, err
@@ -55,7 +55,8 @@ func OnSphere(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Optio
 		s.Degrees = append(s.Degrees, Degree{count, b[n], mean.times(area), mean})
 	}
 	if last, ok := zonal.PolynomialDegree(f); !ok || last > degree {
-		if s.Tail = (Value{x: zonal.AtPole(f, p), digits: opts.digits()}); !s.Tail.x.IsFinite() {
+		s.Tail = (Value{x: zonal.AtPole(f, p), digits: opts.digits()})
+		if !s.Tail.x.IsFinite() {
 			limit := expr.NewFloat(f).At(expr.OnSphere(1))
 			s.Tail.x, s.Tail.estimated = ball.Float(limit).Widen(ball.MagOf(1e-12*limit)), true
 		}
@@ -91,7 +92,7 @@ func Taylor(ctx context.Context, k *kernel.Kernel, degree int, opts Options) ([]
 	if err := cmp.Or(opts.check(k, degree), ctx.Err()); err != nil {
 		return nil, err
 	}
-	a, err := zonal.Taylor(ctx, zonal.OnSphere(k.Tree(), opts.radius()), degree, opts.zonal())
+	a, err := zonal.Taylor(ctx, zonal.OnSphere(expr.Of(k), opts.radius()), degree, opts.zonal())
 	if errors.Is(err, zonal.ErrExhausted) {
 		return nil, &EffortError{}
 	} else if err != nil {

@@ -93,7 +93,8 @@ func (f *surveyFn) ProcessElement(ctx context.Context, in shard, emit func(*basi
 		if (set.Rows.Layout().Columns == nil) != (columns.Layout().Columns == nil) {
 			return errors.New("tables and LIBSVM files cannot be fitted together: convert one kind, or narrow the pattern")
 		}
-		if dropped += len(set.Dropped); set.Target.Len() != set.Rows.Len() {
+		dropped += len(set.Dropped)
+		if set.Target.Len() != set.Rows.Len() {
 			return errors.New("the rows have no target: give each a label")
 		}
 		if _, err := set.Target.Values(); err != nil && f.Regress {

@@ -1,6 +1,7 @@
 package algebra
 
 import (
+	"context"
 	"math"
 	"math/rand/v2"
 	"testing"
@@ -11,13 +12,13 @@ import (
 )
 
 func onSphere() *Algebra {
-	return New(map[expr.Op]Variable{
+	return New(context.Background(), map[expr.Op]Variable{
 		expr.T: {Range: Closed(expr.Int(-1), one)},
 		expr.R: {Range: Interval{End{Value: zero}, Infinity}},
 	})
 }
 
-func tree(formula string) expr.Node { return kernel.MustParse(formula).Tree() }
+func tree(formula string) expr.Node { return expr.Of(kernel.MustParse(formula)) }
 
 func TestFormsAndSignsAgreeWithValues(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))

@@ -1,6 +1,9 @@
 package algebra
 
-import "github.com/mercer-kernels/mercer/internal/formula/expr"
+import (
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+)
 
 // An End is one end of an interval: a constant formula, so that π/π is exactly 1, or an infinity.
 type End struct {
@@ -86,6 +89,7 @@ func (a *Algebra) Range(n expr.Node) Interval {
 	}
 	i, known := a.ranges[n]
 	if !known {
+		effort.Spend(a.ctx, 60)
 		i = a.enclose(n)
 		a.ranges[n] = i
 	}

@@ -4,7 +4,9 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 )
 
 // Of returns the normal form of n. Its bases are variables, pi, integers, sums, and functions of
@@ -14,6 +16,7 @@ func (a *Algebra) Of(n expr.Node) Sum {
 	s, known := a.forms[n]
 	if !known {
 		s = a.expand(n)
+		effort.Spend(a.ctx, 10+s.work())
 		a.forms[n] = s
 	}
 	return s
@@ -234,6 +237,7 @@ func (a *Algebra) hinge(n expr.Node) Sum {
 }
 
 func (a *Algebra) series(n expr.Node) Sum {
+	zonal.SpendOnPolynomials(a.ctx, n)
 	coefficients, ok := expr.Polynomial(n, n.A())
 	if !ok {
 		return a.atom(n, unit)

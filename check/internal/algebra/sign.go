@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -39,6 +40,7 @@ func (a *Algebra) Signs(n expr.Node) Signs {
 	if known {
 		return signs
 	}
+	effort.Spend(a.ctx, 30)
 	a.signs[n] = anySign // in case the normal form asks again
 	if !n.Varies() {
 		signs = a.constantSign(n)
@@ -79,6 +81,7 @@ func (a *Algebra) constantSign(n expr.Node) Signs {
 		return signOf(s[0].Coefficient.Sign())
 	}
 	for _, prec := range []ball.Prec{64, 1024} {
+		effort.Spend(a.ctx, float64(len(expr.Nodes(a.Node(s)))*int(prec))/4)
 		if sign := expr.ConstantBall(a.Node(s), prec).Sign(); sign != 0 {
 			return signOf(sign)
 		}

@@ -7,9 +7,11 @@ package algebra
 
 import (
 	"cmp"
+	"context"
 	"math/big"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
@@ -44,6 +46,7 @@ type Variable struct {
 
 // An Algebra holds the normal forms and signs of formulas on one region. It is not safe for concurrent use.
 type Algebra struct {
+	ctx       context.Context
 	variables map[expr.Op]Variable
 	ranks     map[expr.Node]int
 	forms     map[expr.Node]Sum
@@ -53,8 +56,10 @@ type Algebra struct {
 }
 
 // New returns the algebra of a region. A variable that is not listed may take any value.
-func New(variables map[expr.Op]Variable) *Algebra {
+// It announces its work to the meter of ctx.
+func New(ctx context.Context, variables map[expr.Op]Variable) *Algebra {
 	return &Algebra{
+		ctx:       ctx,
 		variables: variables,
 		ranks:     map[expr.Node]int{},
 		forms:     map[expr.Node]Sum{},
@@ -170,9 +175,11 @@ func add(sums ...Sum) Sum {
 
 func (a *Algebra) multiply(x, y Sum) Sum {
 	size := len(x) * len(y)
-	if a.work += size; size > 1 && (size > maxTerms || a.work > maxWork) {
+	a.work += size
+	if size > 1 && (size > maxTerms || a.work > maxWork) {
 		return a.atom(a.Node(x).Times(a.Node(y)), unit)
 	}
+	effort.Spend(a.ctx, float64(len(y))*x.work()+float64(len(x))*y.work())
 	products := make([]Sum, 0, size)
 	for _, s := range x {
 		for _, t := range y {
@@ -180,6 +187,15 @@ func (a *Algebra) multiply(x, y Sum) Sum {
 		}
 	}
 	return add(products...)
+}
+
+// work estimates the work of a step on each term, which for a long rational is that of reducing it.
+func (s Sum) work() (work float64) {
+	for _, t := range s {
+		words := float64(t.Coefficient.Num().BitLen()+t.Coefficient.Denom().BitLen()) / 64
+		work += float64(10+16*len(t.Factors)) + words*(4+words/8)
+	}
+	return work
 }
 
 func merge(x, y Term) Term {
@@ -250,6 +266,7 @@ func exactPower(v, power *big.Rat) *big.Rat {
 
 // Node writes a sum as a tree. Equal sums give the same tree, whose normal form is the sum.
 func (a *Algebra) Node(s Sum) expr.Node {
+	effort.Spend(a.ctx, 2*s.work())
 	n := zero
 	for _, t := range s {
 		if t.Coefficient.Sign() < 0 && n != zero {

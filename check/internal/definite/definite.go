@@ -250,7 +250,8 @@ func (s searcher) simplified(ctx context.Context, d *Direction) *Direction {
 		if !s.isReal(shorter) {
 			break
 		}
-		if d = shorter; len(d.Rows) <= 3 {
+		d = shorter
+		if len(d.Rows) <= 3 {
 			break
 		}
 	}

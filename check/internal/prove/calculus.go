@@ -23,7 +23,8 @@ func (p *prover) derivative(n expr.Node, s algebra.Sum, goal Goal) *Proof {
 	}
 	p.depth++
 	premise := p.nearest(slope, goal)
-	if p.depth--; premise == nil {
+	p.depth--
+	if premise == nil {
 		return nil
 	}
 	return p.conclude(n, premise.from+1, "its derivative is %s", slope).given(premise)
@@ -44,7 +45,8 @@ func (p *prover) byArcSine(n expr.Node, _ Goal) *Proof {
 	for _, term := range p.Of(n) {
 		if arcs, rest := term.Split(func(f algebra.Factor) bool { return f.Base == arcSine }); len(arcs.Factors) > 0 {
 			degree, ok := zonal.PolynomialDegree(rest.Node())
-			if order = max(order, degree); !ok || arcs.Node() != arcSine {
+			order = max(order, degree)
+			if !ok || arcs.Node() != arcSine {
 				return nil
 			}
 		}
@@ -54,10 +56,7 @@ func (p *prover) byArcSine(n expr.Node, _ Goal) *Proof {
 		return nil
 	}
 	for range order {
-		p.work += 100 * len(inside.Of(slope))
-		if slope = inside.slope(slope); p.work > maxWork {
-			return nil
-		}
+		slope = inside.slope(slope)
 	}
 	premise := inside.nearest(slope, Valid)
 	if premise == nil {

@@ -101,7 +101,10 @@ func factors(root expr.Node) (constant expr.Node, varying []expr.Node) {
 
 // join combines formulas by Add or Mul.
 func join(op expr.Op, parts []expr.Node) expr.Node {
-	whole := map[expr.Op]expr.Node{expr.Add: zero, expr.Mul: one}[op]
+	whole := zero
+	if op == expr.Mul {
+		whole = one
+	}
 	for _, part := range parts {
 		whole = expr.Binary(op, whole, part)
 	}
@@ -252,7 +255,8 @@ func (p *prover) splitQuadratic(n expr.Node) (first, second expr.Node, ok bool) 
 func (p *prover) variogram(g expr.Node, positive bool) *Proof {
 	var signs algebra.Signs
 	if p.isTaylor() {
-		if signs = p.Signs(g); positive && !p.isAnalytic(p.Algebra, g) {
+		signs = p.Signs(g)
+		if positive && !p.isAnalytic(p.Algebra, g) {
 			return nil
 		}
 	} else if value, ok := p.diagonal.Value(g); ok {

@@ -19,7 +19,8 @@ func operands(root expr.Node) (all, shared []expr.Node) {
 			continue
 		}
 		if len(pending) == 1 && n != root {
-			if all = append(all, n); pending[n] > 1 {
+			all = append(all, n)
+			if pending[n] > 1 {
 				shared = append(shared, n)
 			}
 		}
@@ -88,7 +89,8 @@ func (p *prover) byRegrouping(n expr.Node, goal Goal) *Proof {
 	if len(parts) == 1 {
 		var constant expr.Node
 		constant, parts = factors(n)
-		if op, each = expr.Mul, Valid; p.Signs(constant) != algebra.Positive {
+		op, each = expr.Mul, Valid
+		if p.Signs(constant) != algebra.Positive {
 			parts = append(parts, constant)
 		}
 	}
@@ -140,7 +142,8 @@ func (p *prover) byNormalForm(n expr.Node, goal Goal) *Proof {
 		func() *Proof { return p.derivative(n, s, goal) },
 	} {
 		if proof := attempt(); proof != nil && (best == nil || proof.from < best.from) {
-			if best = proof; best.from <= goal {
+			best = proof
+			if best.from <= goal {
 				break
 			}
 		}

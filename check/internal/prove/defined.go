@@ -4,7 +4,9 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
@@ -58,7 +60,7 @@ func (p *prover) isDefined(root expr.Node) bool {
 }
 
 func (p *prover) applies(n expr.Node) bool {
-	if n.Op() == expr.Param || n.Op() == expr.Sign || p.ctx.Err() != nil {
+	if n.Op() == expr.Param || n.Op() == expr.Sign {
 		return false
 	}
 	if n.Op() == expr.Pow && n.B().Varies() { // 0^0 has a value, which need not be the limit
@@ -101,6 +103,7 @@ func (p *prover) isRarelyZero(n expr.Node) bool {
 // isAnalytic reports whether no operator of a formula meets a pole, a branch point or a kink on the region of a.
 func (p *prover) isAnalytic(a *algebra.Algebra, root expr.Node) bool {
 	return !slices.ContainsFunc(expr.Nodes(root), func(n expr.Node) bool {
+		effort.Spend(p.ctx, 5)
 		if !n.Varies() {
 			return false
 		}
@@ -125,7 +128,9 @@ func (p *prover) isPositiveByBisection(n expr.Node) bool {
 	program, tries := expr.CompileBall(n, prec), 200
 	var positive func(centre, reach float64) bool
 	positive = func(centre, reach float64) bool {
-		if tries--; tries < 0 || reach < 0x1p-40 || program.Eval(expr.BallPoint{T: ball.Float(centre)}).Sign() <= 0 {
+		zonal.SpendOnValues(p.ctx, program, prec, 2)
+		tries--
+		if tries < 0 || reach < 0x1p-40 || program.Eval(expr.BallPoint{T: ball.Float(centre)}).Sign() <= 0 {
 			return false
 		}
 		return program.Eval(expr.BallPoint{T: ball.Float(centre).Widen(ball.MagOf(reach))}).Sign() > 0 ||

@@ -21,7 +21,7 @@ var profiles = sync.OnceValue(func() []profile {
 	var list []profile
 	add := func(dim int, reason string, formulas ...string) {
 		for _, formula := range formulas {
-			list = append(list, profile{kernel.MustParse(formula).Tree(), dim, reason})
+			list = append(list, profile{expr.Of(kernel.MustParse(formula)), dim, reason})
 		}
 	}
 	add(1, "on a line it is cos x cos y + sin x sin y", "cos(r)")

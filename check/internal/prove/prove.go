@@ -14,6 +14,7 @@ import (
 	"math/big"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 )
@@ -37,8 +38,8 @@ const (
 	exhaustive              // also every way to take the formula apart
 )
 
-// maxWork ends a search after about half a second. A step costs the nodes of its formula, and stepWork more.
-const maxWork, stepWork = 1_500_000, 250
+// A step of a search costs stepWork, and nodeWork for each node of its formula. A level may take levelWork.
+const stepWork, nodeWork, levelWork = 800, 4, 4e6
 
 // A Search holds what its proofs have in common. It is not safe for concurrent use.
 type Search struct {
@@ -47,11 +48,10 @@ type Search struct {
 	level   level
 	provers map[region]*prover
 	steps   int // that the current proof may still take
-	work    int // of all proofs so far
 	depth   int // of the derivatives being taken
 }
 
-// NewSearch returns a search that gives up when ctx ends.
+// NewSearch returns a search that keeps to the limits of a metered context.
 func NewSearch(ctx context.Context) *Search {
 	return &Search{ctx: ctx, levels: []level{quick, direct, exhaustive}, provers: map[region]*prover{}}
 }
@@ -67,7 +67,7 @@ func (s *Search) OnSphere(k expr.Node, dim int, radius *big.Rat, goal Goal) *Pro
 	if radius.Cmp(unit) != 0 {
 		where.t = expr.Cosine()
 	}
-	return s.start(where, zonal.OnSphere(k, radius), goal)
+	return s.start(where, k, func() expr.Node { return zonal.OnSphere(k, radius) }, goal)
 }
 
 // InSpace is [Search.OnSphere] for the ball of a radius, or for all of space if that is nil.
@@ -76,13 +76,21 @@ func (s *Search) InSpace(k expr.Node, dim int, radius *big.Rat, goal Goal) *Proo
 	if radius != nil {
 		where.radius = expr.Rational(radius)
 	}
-	return s.start(where, algebra.Polar(expr.Simplify(k)), goal)
+	return s.start(where, k, func() expr.Node { return algebra.Polar(expr.Simplify(k)) }, goal)
 }
 
-func (s *Search) start(where region, k expr.Node, goal Goal) *Proof {
+func (s *Search) start(where region, k expr.Node, rewrite func() expr.Node, goal Goal) *Proof {
+	k = effort.Within(s.ctx, 2*levelWork, func() expr.Node {
+		zonal.SpendOnSimplifying(s.ctx, k)
+		return rewrite()
+	})
+	if k == missing {
+		return nil
+	}
 	for _, s.level = range s.levels {
 		s.steps = 300 + 6*len(expr.Nodes(k))
-		if proof := s.in(where).proveDefined(k, goal); proof != nil {
+		s.depth = 0
+		if proof := effort.Within(s.ctx, levelWork, func() *Proof { return s.in(where).proveDefined(k, goal) }); proof != nil {
 			return proof
 		}
 	}
@@ -141,13 +149,11 @@ func (p *prover) attempt(t task) *Proof {
 		p.level = direct
 		defer func() { p.level = exhaustive }()
 	}
-	if tried, ok := p.tried[t]; ok && tried >= p.level || p.steps <= 0 || p.ctx.Err() != nil {
+	if tried, ok := p.tried[t]; ok && tried >= p.level || p.steps <= 0 {
 		return nil
 	}
 	if p.level > quick {
-		if p.work += stepWork + len(expr.Nodes(t.n)); p.work > maxWork {
-			return nil
-		}
+		effort.Spend(p.ctx, float64(stepWork+nodeWork*len(expr.Nodes(t.n))))
 	}
 	p.tried[t] = exhaustive
 	if p.seemsFalse(t.n, t.goal) {

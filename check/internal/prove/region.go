@@ -85,7 +85,7 @@ func (s *Search) in(where region) *prover {
 	p := s.provers[where]
 	if p == nil {
 		p = &prover{
-			Search: s, region: where, Algebra: algebra.New(where.variables(false)), interior: algebra.New(where.variables(true)),
+			Search: s, region: where, Algebra: algebra.New(s.ctx, where.variables(false)), interior: algebra.New(s.ctx, where.variables(true)),
 			proofs: map[task]*Proof{}, tried: map[task]level{}, dominated: map[expr.Node]*Proof{},
 			lengths: map[expr.Node]int{}, defined: map[expr.Node]bool{}, heads: map[head]bool{},
 		}

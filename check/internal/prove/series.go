@@ -5,7 +5,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -35,7 +34,7 @@ func (p *prover) polynomial(n expr.Node) *Proof {
 		return p.conclude(n, Goal(from), "its coefficients as a polynomial show it")
 	}
 	for i, part := range parts {
-		parts[i].Polynomial = zonal.Exact(part.Polynomial, p.dim, from-1)
+		parts[i].Polynomial = zonal.Exact(p.ctx, part.Polynomial, p.dim, from-1)
 	}
 	return p.conclude(n, Goal(p.lastNegative(parts)+1), "its exact Gegenbauer coefficients in dimension %d show it", p.dim)
 }
@@ -61,7 +60,7 @@ type multiple struct {
 
 // rationalParts writes n as a sum of multiples of rational polynomials.
 func (p *prover) rationalParts(n expr.Node) ([]multiple, bool) {
-	if coefficients, ok := expr.Polynomial(n, cosine); ok {
+	if coefficients, ok := zonal.Polynomial(p.ctx, n); ok {
 		return []multiple{{one, coefficients}}, true
 	}
 	var parts []multiple
@@ -132,7 +131,7 @@ func isNonnegative(b ball.Ball) bool { return b.IsFinite() && b.Sign() > 0 || b.
 
 func (p *prover) taylorHead(n expr.Node, first, last int) bool {
 	const maxDerivatives = 4
-	coefficients := series.Compile(n, expr.T, ball.Prec(256+4*last)).Taylor(new(big.Rat), last+1).Coefficients
+	coefficients := zonal.SeriesAt(p.ctx, n, expr.T, ball.Prec(256+4*last), new(big.Rat), last+1).Coefficients
 	origin := p.Place(map[expr.Node]algebra.End{cosine: {Value: zero}})
 	for degree := first; degree <= last; degree++ {
 		c := coefficients[degree]
@@ -175,7 +174,7 @@ func (p *prover) hasNonnegativeMean(n expr.Node) bool {
 		base, q := asPower(varying.Node())
 		twice, isHalved := two.Times(q).Int()
 		if coefficients, ok := expr.Polynomial(varying.Node(), cosine); ok {
-			mean = mean.Plus(constant.Node().Times(expr.Rational(zonal.Exact(coefficients, p.dim, 0)[0])))
+			mean = mean.Plus(constant.Node().Times(expr.Rational(zonal.Exact(p.ctx, coefficients, p.dim, 0)[0])))
 		} else if isHalved && twice > 0 && twice+p.dim < maxHead && (base == one.Minus(cosine) || base == one.Plus(cosine)) {
 			d := p.dim - 1
 			moment := two.To(q).Times(halfGamma(d + twice)).Times(halfGamma(2 * d)).Over(halfGamma(d)).Over(halfGamma(2*d + twice))

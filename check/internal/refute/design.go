@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
@@ -46,10 +47,14 @@ func (d designer) try(candidate design) *Witness {
 
 // witness turns a negative coefficient into points in at most dim dimensions, trying the small designs first.
 func (d designer) witness(dim int, found *negative) *Witness {
-	const maxCircle, maxPolytope = 200, 128
 	if d.Bare {
 		return nil
 	}
+	return effort.Within(d.ctx, witnessWork, func() *Witness { return d.amongDesigns(dim, found) })
+}
+
+func (d designer) amongDesigns(dim int, found *negative) *Witness {
+	const maxCircle, maxPolytope = 200, 128
 	n := found.degree
 	size := expr.CompileBall(d.f, 64).Eval(expr.BallPoint{T: ball.Float(0.999)}).AbsUpper().Log2()
 	if !isFinite(size) {
@@ -59,7 +64,8 @@ func (d designer) witness(dim int, found *negative) *Witness {
 	if depth > smallestBits+max(size, 0) {
 		return nil
 	}
-	if d.bits = int(depth) + 44; dim != 2 {
+	d.bits = int(depth) + 44
+	if dim != 2 {
 		d.bits += n // the same fault can be 2^n times smaller on the circle
 	}
 	for _, m := range slices.Compact([]int{n, n + 1, n + 2, n - 1, n + 3, n + 4}) {
@@ -177,8 +183,8 @@ func (d designer) productRule(dim, q, n int) design {
 
 // amongSamples looks for a negative direction among scattered points.
 func (d designer) amongSamples(dim int) *Witness {
-	float := expr.NewFloat(d.f)
-	k := func(x, y []float64) float64 { return float.At(expr.Between(x, y)) }
+	float := meteredFloat(d.ctx, d.f)
+	k := func(x, y []float64) float64 { return float(expr.Between(x, y)) }
 	d.bits = 56
 	for points := range SphereSamples(dim, d.brief) {
 		m, singular := gramOf(k, points)

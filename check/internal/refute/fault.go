@@ -9,6 +9,7 @@ import (
 	"math/big"
 	"strings"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -41,7 +42,20 @@ type Search struct {
 	Checked int
 }
 
-// NewSearch returns a search that gives up when ctx ends.
+// The most work that one way of searching, and the witness of a fault that stands without one, may take.
+const attemptWork, witnessWork = 1.2e7, 3e7
+
+// firstFault makes attempts until one finds a fault. One that runs out of work leaves some for the next.
+func firstFault(ctx context.Context, attempts ...func() *Fault) *Fault {
+	for _, attempt := range attempts {
+		if fault := effort.Within(ctx, attemptWork, attempt); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+// NewSearch returns a search for use inside [effort.Within].
 // A brief one keeps to the cheap attempts, as does any on a very long formula.
 func NewSearch(ctx context.Context, k expr.Node, brief bool) *Search {
 	const long = 300

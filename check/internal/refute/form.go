@@ -2,10 +2,13 @@ package refute
 
 import (
 	"context"
+	"math"
 	"math/big"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
@@ -62,6 +65,7 @@ func appendKey(key []byte, v *big.Int) []byte {
 
 // Form encloses c′Kc for the kernel k at exact points.
 func Form(ctx context.Context, k expr.Node, points [][]*big.Rat, weights []*big.Rat, prec ball.Prec) ball.Ball {
+	zonal.SpendOnSimplifying(ctx, k)
 	f := algebra.Polar(expr.Simplify(k))
 	program, t := expr.CompileBall(f, prec), newTally(prec, weights)
 	x, unit := integers(points...)
@@ -70,6 +74,7 @@ func Form(ctx context.Context, k expr.Node, points [][]*big.Rat, weights []*big.
 	var key []byte
 	lengths := make([]*big.Int, len(x))
 	for i := range x {
+		spendOnProducts(ctx, x[i], i+1)
 		lengths[i] = dot(new(big.Int), &scratch, x[i], x[i])
 		for j := range i + 1 {
 			dot(&xy, &scratch, x[i], x[j])
@@ -79,9 +84,9 @@ func Form(ctx context.Context, k expr.Node, points [][]*big.Rat, weights []*big.
 			}
 			ok := t.add(i, j, key, func() ball.Ball {
 				over := func(v *big.Int) *big.Rat { return new(big.Rat).SetFrac(v, unit) }
-				return valueAt(program, f, between(over(lengths[i]), over(lengths[j]), over(&xy)), prec)
+				return valueAt(ctx, program, f, between(over(lengths[i]), over(lengths[j]), over(&xy)), prec)
 			})
-			if !ok || ctx.Err() != nil {
+			if !ok {
 				return ball.Indeterminate()
 			}
 		}
@@ -89,13 +94,23 @@ func Form(ctx context.Context, k expr.Node, points [][]*big.Rat, weights []*big.
 	return t.sum()
 }
 
-func valueAt(program *expr.BallProgram, f expr.Node, at pair, prec ball.Prec) ball.Ball {
+// spendOnProducts announces the work of some dot products with x.
+func spendOnProducts(ctx context.Context, x []*big.Int, count int) {
+	work := 1 + float64(len(x))/32
+	for _, v := range x {
+		work += 0.4 * math.Abs(float64(v.Sign()))
+	}
+	effort.Spend(ctx, float64(count)*work)
+}
+
+func valueAt(ctx context.Context, program *expr.BallProgram, f expr.Node, at pair, prec ball.Prec) ball.Ball {
+	zonal.SpendOnValues(ctx, program, prec, 1)
 	// Each root of a number that is zero only in exact arithmetic loses half of the bits.
 	v := program.Eval(at.balls(prec))
 	if v.IsFinite() && (v.Accuracy() > float64(prec)-40 || at[cosine].Op() != expr.Const || !at[cosine].Rat().IsInt()) {
 		return v
 	}
-	if exact := at.limit(f, prec); exact.Radius().Less(v.Radius()) {
+	if exact := at.limit(ctx, f, prec); exact.Radius().Less(v.Radius()) {
 		return exact
 	}
 	return v
@@ -122,6 +137,7 @@ func FormOnSphere(ctx context.Context, f expr.Node, points [][]*big.Rat, weights
 	var key []byte
 	var exactly big.Int
 	for i := range exact {
+		spendOnProducts(ctx, exact[i], i+1)
 		for j := range i + 1 {
 			dot(&product, &scratch, fixed[i], fixed[j]).Add(&product, rounding).Rsh(&product, uint(bits+2*guard))
 			// A kernel may be steep or singular at 0 and ±1, so those count as exact where they are.
@@ -132,21 +148,20 @@ func FormOnSphere(ctx context.Context, f expr.Node, points [][]*big.Rat, weights
 				dot(&exactly, &scratch, exact[i], exact[j])
 				isExact = exactly.Mul(&exactly, &exactly).Cmp(scratch.Mul(lengths[i], lengths[j])) == 0
 			}
-			if key = appendKey(key[:0], &product); isExact {
+			key = appendKey(key[:0], &product)
+			if isExact {
 				key = append(key, 0)
 			}
 			ok := t.add(i, j, key, func() ball.Ball {
 				if isExact {
-					return valueAt(program, f, atCosine(big.NewRat(int64(product.Sign()), 1)), prec)
+					return valueAt(ctx, program, f, atCosine(big.NewRat(int64(product.Sign()), 1)), prec)
 				}
+				zonal.SpendOnValues(ctx, program, prec, 1)
 				return program.Eval(expr.BallPoint{T: ball.Dyadic(new(big.Int).Set(&product), -bits).Widen(ball.Pow2(-bits))})
 			})
 			if !ok {
 				return ball.Indeterminate()
 			}
-		}
-		if ctx.Err() != nil {
-			return ball.Indeterminate()
 		}
 	}
 	return t.sum()

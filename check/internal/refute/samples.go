@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/check/internal/definite"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
@@ -40,6 +41,7 @@ func gramOf(k Func, points [][]float64) (m linalg.Matrix[float64], singular [][]
 func negativeDirection(ctx context.Context, m linalg.Matrix[float64]) *definite.Direction {
 	// A deep fault makes the better witness.
 	var best *definite.Direction
+	effort.Spend(ctx, float64(m.Rows*m.Rows)*(0.1+float64(m.Rows)/5000))
 	for _, margin := range []float64{1e-14, 1e-9, 1e-5} {
 		_, d, _ := definite.Matrix{Matrix: m, Relative: margin}.Search(ctx, false)
 		if d == nil || best != nil && len(d.Rows) > 2*len(best.Rows) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
@@ -20,9 +21,9 @@ func (s *Search) InSpace(dim int, radius *big.Rat) *Fault {
 	if radius != nil {
 		space.Radius, _ = radius.Float64()
 	}
-	float := expr.NewFloat(s.k)
-	h := hunt{s, space, radius, func(x, y []float64) float64 { return float.At(expr.Between(x, y)) }}
-	small := h.among(space.Small())
+	float := meteredFloat(s.ctx, s.k)
+	h := spaceSearch{s, space, radius, func(x, y []float64) float64 { return float(expr.Between(x, y)) }}
+	small := firstFault(s.ctx, func() *Fault { return h.among(space.Small()) })
 	if small != nil && (small.IsSingular || s.brief) {
 		return small
 	}
@@ -34,7 +35,7 @@ func (s *Search) InSpace(dim int, radius *big.Rat) *Fault {
 			if small != nil {
 				fault.Witness = small.Witness
 			} else if !s.Bare {
-				fault.Witness = h.byDifferences(found.degree)
+				fault.Witness = effort.Within(s.ctx, witnessWork, func() *Witness { return h.byDifferences(found.degree) })
 			}
 			return fault
 		}
@@ -43,20 +44,16 @@ func (s *Search) InSpace(dim int, radius *big.Rat) *Fault {
 		return small
 	}
 	reach := space.Reach(h.float)
-	if fault := h.among(space.Large(reach, s.brief)); fault != nil {
-		return fault
-	}
-	if fault := h.atInfinity(); fault != nil {
-		return fault
-	}
-	if fault := h.onInfiniteLattice(reach); fault != nil {
-		return fault
-	}
-	return h.onSpheres(reach)
+	return firstFault(s.ctx,
+		func() *Fault { return h.among(space.Large(reach, s.brief)) },
+		h.atInfinity,
+		func() *Fault { return h.onInfiniteLattice(reach) },
+		func() *Fault { return h.onSpheres(reach) },
+	)
 }
 
-// A hunt is a search of a ball or of all space.
-type hunt struct {
+// A spaceSearch is a search of a ball or of all space.
+type spaceSearch struct {
 	*Search
 	Space
 	radius *big.Rat
@@ -72,7 +69,7 @@ func shortest(values []float64, digits int) []string {
 }
 
 // certify returns the witness if its points lie in the region and its form is negative.
-func (h hunt) certify(w *Witness, prec ball.Prec) *Witness {
+func (h spaceSearch) certify(w *Witness, prec ball.Prec) *Witness {
 	return w.certified(func(points [][]*big.Rat, weights []*big.Rat) ball.Ball {
 		if !h.holds(points...) {
 			return ball.Indeterminate()
@@ -89,7 +86,7 @@ func product(x, y []*big.Rat) *big.Rat {
 	return sum
 }
 
-func (h hunt) holds(points ...[]*big.Rat) bool {
+func (h spaceSearch) holds(points ...[]*big.Rat) bool {
 	for _, x := range points {
 		if h.radius != nil && product(x, x).Cmp(new(big.Rat).Mul(h.radius, h.radius)) > 0 {
 			return false
@@ -99,15 +96,16 @@ func (h hunt) holds(points ...[]*big.Rat) bool {
 }
 
 // among looks for a singular pair or a negative direction in each set of points.
-func (h hunt) among(sets iter.Seq[[][]float64]) *Fault {
+func (h spaceSearch) among(sets iter.Seq[[][]float64]) *Fault {
 	gaps, misses := 8, 4 // how often floating point may mislead
 	for points := range sets {
-		if h.ctx.Err() != nil || misses == 0 {
+		if misses == 0 {
 			break
 		}
 		m, singular := gramOf(h.float, points)
 		if singular != nil {
-			if gaps--; gaps >= 0 {
+			gaps--
+			if gaps >= 0 {
 				if fault := h.singularAt(singular[0], singular[1]); fault != nil {
 					return fault
 				}
@@ -132,9 +130,9 @@ func (h hunt) among(sets iter.Seq[[][]float64]) *Fault {
 	return nil
 }
 
-func (h hunt) singularAt(first, second []float64) *Fault {
+func (h spaceSearch) singularAt(first, second []float64) *Fault {
 	x, y := parseAll(shortest(first, 17)), parseAll(shortest(second, 17))
-	what := between(product(x, x), product(y, y), product(x, y)).singularity(algebra.Polar(h.k))
+	what := between(product(x, x), product(y, y), product(x, y)).singularity(h.ctx, algebra.Polar(h.k))
 	if what == "" || !h.holds(x, y) {
 		return nil
 	}
@@ -142,7 +140,7 @@ func (h hunt) singularAt(first, second []float64) *Fault {
 }
 
 // byDifferences isolates a power of t: the nth difference of close points on a line is blind to the lower ones.
-func (h hunt) byDifferences(n int) *Witness {
+func (h spaceSearch) byDifferences(n int) *Witness {
 	for e := int(math.Floor(math.Log10(min(h.Radius, 10) / float64(n+1)))); e*n > -smallestBits/3 && e > -smallestBits/6; e -= 1 - e/4 {
 		w := &Witness{}
 		for j := range n + 1 {
@@ -152,7 +150,7 @@ func (h hunt) byDifferences(n int) *Witness {
 			}
 			w.Points, w.Weights = append(w.Points, []string{fmt.Sprintf("%de%d", 2*j-n, e)}), append(w.Weights, weight.String())
 		}
-		if w = h.certify(w, 2*smallestBits); w != nil || h.ctx.Err() != nil {
+		if w = h.certify(w, 2*smallestBits); w != nil {
 			return w
 		}
 	}
@@ -160,7 +158,7 @@ func (h hunt) byDifferences(n int) *Witness {
 }
 
 // onSpheres looks for a negative coefficient on spheres inside the region.
-func (h hunt) onSpheres(reach float64) *Fault {
+func (h spaceSearch) onSpheres(reach float64) *Fault {
 	sizes, stages := []float64{reach / 2, 2 * reach, reach / 8, 8 * reach, reach / 64}, []stage{{16, 2e5}, {64, 6e5}}
 	if h.brief {
 		sizes, stages = sizes[:2], briefStages
@@ -170,14 +168,17 @@ func (h hunt) onSpheres(reach float64) *Fault {
 		if h.Dim == 1 || radius == nil || radius.Sign() == 0 || !h.holds([]*big.Rat{radius}) {
 			continue
 		}
+		zonal.SpendOnSimplifying(h.ctx, h.k)
 		f := zonal.OnSphere(h.k, radius)
 		found, checked := h.scan(f, h.Dim, stages)
-		if h.Checked = max(h.Checked, checked); found == nil {
+		h.Checked = max(h.Checked, checked)
+		if found == nil {
 			continue
 		}
 		fault := &Fault{Reason: fmt.Sprintf("on the sphere of radius %s, %s", expr.Rational(radius), found.describe(h.Dim))}
 		if w := (designer{h.Search, f, radius, 0}).witness(h.Dim, found); w != nil && len(w.Weights) <= maxScattered {
-			fault.Witness = h.certify(w, ball.Prec(128+4*len(w.Points[len(w.Points)/3][0])))
+			prec := ball.Prec(128 + 4*len(w.Points[len(w.Points)/3][0]))
+			fault.Witness = effort.Within(h.ctx, witnessWork, func() *Witness { return h.certify(w, prec) })
 		}
 		return fault
 	}

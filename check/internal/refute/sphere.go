@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -53,7 +53,8 @@ func (s *Search) scan(f expr.Node, dim int, stages []stage) (*negative, int) {
 			}
 			return found, n - 1
 		}
-		if checked = max(checked, reached-1); reached == 0 && st.degree > briefStages[0].degree {
+		checked = max(checked, reached-1)
+		if reached == 0 && st.degree > briefStages[0].degree {
 			break
 		}
 	}
@@ -61,13 +62,21 @@ func (s *Search) scan(f expr.Node, dim int, stages []stage) (*negative, int) {
 }
 
 // coefficients also returns how many of the leading ones have a sign or are negligible.
-func (s *Search) coefficients(f expr.Node, dim int, st stage, bits int) ([]ball.Ball, int) {
+func (s *Search) coefficients(f expr.Node, dim int, st stage, bits int) (b []ball.Ball, reached int) {
+	reached = effort.Within(s.ctx, attemptWork, func() int {
+		b, reached = s.expand(f, dim, st, bits)
+		return reached
+	})
+	return b, reached
+}
+
+func (s *Search) expand(f expr.Node, dim int, st stage, bits int) ([]ball.Ball, int) {
 	const maxRetried = 96
 	opts := zonal.Options{Bits: bits, Work: st.work}
 	if dim == 0 {
 		a, err := zonal.Taylor(s.ctx, f, st.degree, opts)
 		if errors.Is(err, zonal.ErrExhausted) && st.degree <= maxRetried { // the work may have gone into coefficients that are zero
-			a = series.Compile(f, expr.T, ball.Prec(256+4*st.degree)).Taylor(new(big.Rat), st.degree+1).Coefficients
+			a = zonal.SeriesAt(s.ctx, f, expr.T, ball.Prec(256+4*st.degree), new(big.Rat), st.degree+1).Coefficients
 			a = slices.DeleteFunc(a, func(c ball.Ball) bool { return !c.IsFinite() })
 		}
 		return a, len(a)
@@ -111,36 +120,37 @@ func (n *negative) fault(dim int) *Fault {
 
 // OnSphere searches the sphere of a radius in R^dim, or in every dimension if dim is 0. It returns nil if it finds no fault.
 func (s *Search) OnSphere(dim int, radius *big.Rat) *Fault {
+	zonal.SpendOnSimplifying(s.ctx, s.k)
 	f := zonal.OnSphere(s.k, radius)
-	cosines := suspectCosines(f)
+	cosines := suspectCosines(s.ctx, f)
 	if dim == 1 {
 		cosines = cosines[:2]
 	}
 	for _, t := range cosines {
-		if what := atCosine(t).singularity(f); what != "" {
+		if what := atCosine(t).singularity(s.ctx, f); what != "" {
 			return &Fault{Reason: fmt.Sprintf("the kernel is %s where the cosine of the angle is %s", what, expr.Rational(t)), IsSingular: true}
 		}
 	}
-	designer := designer{s, f, radius, 0}
+	d := designer{s, f, radius, 0}
 	if dim == 1 {
-		return designer.onTwoPoints().fault()
+		return d.onTwoPoints().fault()
 	}
 	var found *negative
 	if found, s.Checked = s.scan(f, dim, s.stages(dim)); found != nil {
 		fault := found.fault(dim)
-		fault.Witness = designer.witness(dim, found)
+		fault.Witness = d.witness(dim, found)
 		return fault
 	}
 	// A fault in fewer dimensions is one in more, and there a rough kernel is cheaper to expand.
 	for _, fewer := range []int{2, 3, 6, 12, 40} {
 		if dim == 0 && (s.Checked < 0 || algebra.IsPiecewise(f)) || fewer < dim && s.Checked < s.stages(dim)[1].degree {
 			if found, _ = s.scan(f, fewer, briefStages); found != nil {
-				return &Fault{Reason: found.describe(fewer), Witness: designer.witness(fewer, found)}
+				return &Fault{Reason: found.describe(fewer), Witness: d.witness(fewer, found)}
 			}
 		}
 	}
-	if w := designer.amongSamples(dim); w != nil || s.doubted == nil {
+	if w := d.amongSamples(dim); w != nil || s.doubted == nil {
 		return w.fault()
 	}
-	return designer.witness(dim, s.doubted).fault()
+	return d.witness(dim, s.doubted).fault()
 }

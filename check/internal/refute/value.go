@@ -1,13 +1,14 @@
 package refute
 
 import (
+	"context"
 	"maps"
 	"math/big"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/check/internal/algebra"
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -52,45 +53,46 @@ func (at pair) balls(prec ball.Prec) expr.BallPoint {
 	return expr.BallPoint{T: value(cosine), R: value(distance), S: value(norms)}
 }
 
-func (at pair) place() *algebra.Place {
+func (at pair) place(ctx context.Context) *algebra.Place {
 	values := map[expr.Node]algebra.End{}
 	for variable, value := range at {
 		values[variable] = algebra.End{Value: value}
 	}
-	return placeOf(values)
+	return placeOf(ctx, values)
 }
 
-func placeOf(values map[expr.Node]algebra.End) *algebra.Place {
+func placeOf(ctx context.Context, values map[expr.Node]algebra.End) *algebra.Place {
 	halfLine := algebra.Variable{Range: algebra.Interval{Lo: algebra.End{Value: zero}, Hi: algebra.Infinity}}
-	return algebra.New(map[expr.Op]algebra.Variable{
+	return algebra.New(ctx, map[expr.Op]algebra.Variable{
 		expr.T: {Range: algebra.Closed(expr.Int(-1), one)}, expr.R: halfLine, expr.S: halfLine,
 	}).Place(values)
 }
 
 // limit encloses the value of f at a removable singularity, and is indeterminate if it finds none.
-func (at pair) limit(f expr.Node, prec ball.Prec) ball.Ball {
-	if value, ok := at.place().Value(f); ok {
+func (at pair) limit(ctx context.Context, f expr.Node, prec ball.Prec) ball.Ball {
+	if value, ok := at.place(ctx).Value(f); ok {
 		return expr.ConstantBall(value, prec)
 	}
 	for _, variable := range []expr.Node{distance, norms, cosine} {
 		if centre, ok := at[variable]; ok && centre.Op() == expr.Const && f.Uses(variable.Op()) {
 			others := maps.Clone(at)
 			delete(others, variable)
-			if v := series.Compile(algebra.Replace(f, others), variable.Op(), prec).Taylor(centre.Rat(), 1).Coefficients[0]; v.IsFinite() {
+			if v := zonal.SeriesAt(ctx, algebra.Replace(f, others), variable.Op(), prec, centre.Rat(), 1).Coefficients[0]; v.IsFinite() {
 				return v
 			}
 		}
 	}
 	if at[cosine] == one && !f.Uses(expr.R, expr.S) {
-		return series.Compile(zonal.InAngle(f), expr.Theta, prec).Taylor(new(big.Rat), 1).Coefficients[0]
+		return zonal.SeriesAt(ctx, zonal.InAngle(f), expr.Theta, prec, new(big.Rat), 1).Coefficients[0]
 	}
 	return ball.Indeterminate()
 }
 
 // singularity returns "undefined" or "unbounded" if f is certainly so at the pair, and otherwise "".
-func (at pair) singularity(f expr.Node) string {
+func (at pair) singularity(ctx context.Context, f expr.Node) string {
 	const prec = ball.Prec(128)
 	program, point := expr.CompileBall(f, prec), at.balls(prec)
+	zonal.SpendOnValues(ctx, program, prec, 3)
 	if program.Eval(point).IsFinite() {
 		return ""
 	}
@@ -108,7 +110,7 @@ func (at pair) singularity(f expr.Node) string {
 			values[i] = step.Apply(prec, values[step.A], values[step.B])
 		}
 	}
-	if at.place().Diverges(f) {
+	if at.place(ctx).Diverges(f) {
 		return "unbounded"
 	}
 	return ""
@@ -130,7 +132,7 @@ func isOutside(prec ball.Prec, step *expr.BallStep, a, b ball.Ball) bool {
 }
 
 // suspectCosines lists the places on the sphere at which a pole or a gap is likeliest: the ends, the zeros of linear operands, and a grid.
-func suspectCosines(f expr.Node) []*big.Rat {
+func suspectCosines(ctx context.Context, f expr.Node) []*big.Rat {
 	cosines := []*big.Rat{big.NewRat(1, 1), big.NewRat(-1, 1), new(big.Rat)}
 	for _, n := range expr.Nodes(f) {
 		operand := n.A()
@@ -141,6 +143,7 @@ func suspectCosines(f expr.Node) []*big.Rat {
 		default:
 			continue
 		}
+		effort.Spend(ctx, 4*float64(len(expr.Nodes(operand))))
 		if degree, ok := zonal.PolynomialDegree(operand); !ok || degree != 1 {
 			continue
 		}
@@ -152,13 +155,25 @@ func suspectCosines(f expr.Node) []*big.Rat {
 		}
 	}
 	const steps = 100
-	float := expr.NewFloat(f)
+	float := meteredFloat(ctx, f)
 	for i := 1 - steps; i < steps && len(cosines) < 16; i++ {
-		if !isFinite(float.At(expr.OnSphere(float64(i) / steps))) {
+		if !isFinite(float(expr.OnSphere(float64(i) / steps))) {
 			cosines = append(cosines, big.NewRat(int64(i), steps))
 		}
 	}
 	return cosines
+}
+
+// meteredFloat evaluates f in float64, and announces the work of each value.
+func meteredFloat(ctx context.Context, f expr.Node) func(expr.Point) float64 {
+	float, work := expr.NewFloat(f), 1.0
+	for _, step := range expr.CompileBall(f, 64).Steps() {
+		work += 0.25 + float64(len(step.Series))/16
+	}
+	return func(at expr.Point) float64 {
+		effort.Spend(ctx, work)
+		return float.At(at)
+	}
 }
 
 func isFinite(v float64) bool { return v-v == 0 }

@@ -111,7 +111,8 @@ func (e *expansion) accumulate(sum polynomial, c *big.Rat, p polynomial) {
 			return
 		}
 		if v.Sign() != 0 {
-			e.work += 8 + (bits(c)+bits(v))/8
+			size := bits(c) + bits(v) + bits(sum[i])
+			e.work += 8 + size/12 + (size>>8)*(size>>8) // reducing a fraction takes quadratic time
 			term := new(big.Rat).Mul(c, v)
 			sum[i] = term.Add(term, sum[i])
 		}

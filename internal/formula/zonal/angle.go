@@ -134,6 +134,7 @@ func (e *expander) splitAtKinks(whole piece, bits int) ([]piece, error) {
 	stretches := []stretch{{whole.span, 1}}
 	if nodes[i].A() != nodes[i].B() {
 		finder := newSignFinder(test, bits)
+		SpendOnValues(e.ctx, finder.slope, finder.p, 64)
 		stretches = finder.stretches(whole.span)
 		if err := e.spend(finder.p, finder.work); err != nil {
 			return nil, err

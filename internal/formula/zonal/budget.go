@@ -5,8 +5,12 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/big"
+	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
@@ -21,12 +25,12 @@ type Options struct {
 
 func (o Options) bits() int { return cmp.Or(o.Bits, 64) }
 
-func (o Options) budget(ctx context.Context) *budget { return &budget{cmp.Or(o.Work, 5e7), ctx.Err} }
+func (o Options) budget(ctx context.Context) *budget { return &budget{cmp.Or(o.Work, 5e7), ctx} }
 
 // A budget counts work rather than time, so that a result does not depend on the machine.
 type budget struct {
-	left     float64
-	canceled func() error
+	left float64
+	ctx  context.Context
 }
 
 // ErrExhausted reports that the work ran out.
@@ -34,10 +38,19 @@ var ErrExhausted = errors.New("the limit on work is reached")
 
 // spend charges for some products at a precision, and reports whether to stop.
 func (b *budget) spend(p ball.Prec, products int) error {
-	if b.left -= float64(products) * (1 + math.Pow(float64(p)/640, 1.7)); b.left < 0 {
+	work := weighted(p, products)
+	b.left -= work
+	if b.left < 0 {
+		effort.Spend(b.ctx, max(0, work+b.left))
 		return ErrExhausted
 	}
-	return b.canceled()
+	effort.Spend(b.ctx, work)
+	return b.ctx.Err()
+}
+
+// weighted counts products at a precision in short ones.
+func weighted(p ball.Prec, products int) float64 {
+	return float64(products) * (1 + math.Pow(float64(p)/640, 1.7))
 }
 
 // evaluationWork estimates the products in one evaluation of a program.
@@ -54,4 +67,78 @@ func evaluationWork(program *expr.BallProgram, p ball.Prec) int {
 		}
 	}
 	return work
+}
+
+// SpendOnValues announces the work of evaluating a program some times.
+func SpendOnValues(ctx context.Context, program *expr.BallProgram, p ball.Prec, count int) {
+	effort.Spend(ctx, weighted(p, count*evaluationWork(program, p)))
+}
+
+// seriesWork estimates the products in expanding a tree to some terms, or only its parts that are polynomials.
+func seriesWork(k expr.Node, terms int64, onlyPolynomials bool) (work float64) {
+	expr.Fold(k, func(n expr.Node, a, b int64) int64 {
+		work += 4
+		switch {
+		case !n.Varies():
+			return 0
+		case n.Op().Arity() == 0:
+			return 1
+		}
+		degree := min(degreeOf(n, a, b), unbounded)
+		if onlyPolynomials && n.Op() == expr.Div && b < unbounded {
+			degree = a // if it leaves no remainder
+		}
+		if onlyPolynomials && degree == unbounded {
+			return degree
+		}
+		length, first, second := min(degree+1, terms), min(a+1, terms), min(b+1, terms)
+		switch n.Op() {
+		case expr.Add, expr.Sub, expr.Neg:
+			work += float64(2 * length)
+		case expr.Mul, expr.Div:
+			work += float64(length * (2 + min(first, second)/2))
+		case expr.Gegenbauer:
+			_, b := n.Series()
+			work += float64(int64(len(b)) * length * 4 * (8 + first))
+		default:
+			work += float64(length * (4 + first))
+		}
+		return degree
+	})
+	return work
+}
+
+// SpendOnSimplifying announces the work of [expr.Simplify], and so of [OnSphere].
+func SpendOnSimplifying(ctx context.Context, k expr.Node) {
+	nodes := expr.Nodes(k)
+	effort.Spend(ctx, 50*float64(len(nodes)))
+	if slices.ContainsFunc(nodes, func(n expr.Node) bool { return n.Op() == expr.Div && n != expr.Cosine() && n.B().Varies() }) {
+		SpendOnPolynomials(ctx, k)
+	}
+}
+
+// SpendOnPolynomials announces the work of [expr.Polynomial], which has a limit of its own.
+func SpendOnPolynomials(ctx context.Context, k expr.Node) {
+	const perRational, most = 3, 5e6
+	words := 1.0
+	for _, n := range expr.Nodes(k) {
+		if n.Op() == expr.Const {
+			v := n.Rat()
+			words = max(words, float64(v.Num().BitLen()+v.Denom().BitLen())/128)
+		}
+	}
+	effort.Spend(ctx, min(perRational*words*words*seriesWork(k, unbounded, true), most))
+}
+
+// Polynomial is [expr.Polynomial] in T, with its work announced.
+func Polynomial(ctx context.Context, k expr.Node) ([]*big.Rat, bool) {
+	SpendOnPolynomials(ctx, k)
+	return expr.Polynomial(k, dot)
+}
+
+// SeriesAt is [series.Program.Taylor], with its work announced.
+func SeriesAt(ctx context.Context, k expr.Node, variable expr.Op, p ball.Prec, at *big.Rat, terms int) series.Series {
+	const exactTerms, perRational = 24, 8
+	effort.Spend(ctx, weighted(p, 1)*seriesWork(k, int64(terms), false)+perRational*seriesWork(k, int64(min(terms, exactTerms)), false))
+	return series.Compile(k, variable, p).Taylor(at, terms)
 }

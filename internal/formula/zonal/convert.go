@@ -141,7 +141,7 @@ func (e *expander) bySeries(goals []float64, terms int) ([]ball.Ball, error) {
 		if err := e.spend(p, len(goals)*terms/2); err != nil {
 			return nil, err
 		}
-		taylor := series.Compile(e.k, expr.T, p).Taylor(half(0), terms)
+		taylor := SeriesAt(e.ctx, e.k, expr.T, p, half(0), terms)
 		return NewConversion(p, e.dim, terms).means(taylor.Coefficients, len(goals)-1), e.spend(p, taylor.Work/2)
 	})
 	if err != nil {

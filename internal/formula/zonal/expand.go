@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -61,8 +62,8 @@ const maxPrecision = 1 << 15
 func Expand(ctx context.Context, k expr.Node, dim, degree int, opts Options) (*Expansion, error) {
 	e := &expander{budget: opts.budget(ctx), k: k, dim: dim, bits: opts.bits()}
 	p := ball.Prec(e.bits + 32)
-	if a, ok := expr.Polynomial(k, dot); ok {
-		x := &Expansion{Exact: Exact(a, dim, degree), Reached: degree + 1, Method: Rational}
+	if a, ok := Polynomial(ctx, k); ok {
+		x := &Expansion{Exact: Exact(ctx, a, dim, degree), Reached: degree + 1, Method: Rational}
 		for _, b := range x.Exact {
 			x.B = append(x.B, p.Rat(b))
 		}
@@ -70,7 +71,7 @@ func Expand(ctx context.Context, k expr.Node, dim, degree int, opts Options) (*E
 		return x, nil
 	}
 	x := &Expansion{B: make([]ball.Ball, degree+1), Estimates: make([]ball.Ball, degree+1)}
-	last := combine(k, p).lastDegrees()
+	last := combine(ctx, k, p).lastDegrees()
 	for n, count := range Multiplicities(dim, degree) {
 		e.counts = append(e.counts, ball.Dyadic(count, 0))
 		if n <= last[n%2] {
@@ -142,7 +143,7 @@ func keepNarrower(kept, fresh []ball.Ball) {
 }
 
 func (e *expander) closedMeans(p ball.Prec) []ball.Ball {
-	return closedForm{p, e.dim, len(e.counts) - 1}.means(combine(e.k, p))
+	return closedForm{p, e.dim, len(e.counts) - 1}.means(combine(e.ctx, e.k, p))
 }
 
 // untilRounded turns the μ_n that means finds into b_n, doubling the precision until each meets its goal.
@@ -166,9 +167,11 @@ func (e *expander) untilRounded(goals []float64, means func(ball.Prec) ([]ball.B
 
 // survey checks that the kernel is defined at some angles, and finds its size where the sphere has its mass.
 func (e *expander) survey() error {
-	e.tail, e.inAngle = NewTail(e.k), InAngle(e.k)
 	const p, samples = 96, 32
+	effort.Spend(e.ctx, 12*seriesWork(e.k, 16, false))
+	e.tail, e.inAngle = NewTail(e.k), InAngle(e.k)
 	program, analytic := expr.CompileBall(e.inAngle, p), !e.tail.From(1).IsInf()
+	SpendOnValues(e.ctx, program, p, 3*samples)
 	var angles []float64
 	for i := range samples {
 		angles = append(angles, math.Pi*(float64(i)+0.5)/samples)
@@ -187,6 +190,7 @@ func (e *expander) survey() error {
 		at := expr.BallPoint{Theta: ball.Float(theta)}
 		value := program.Eval(at)
 		if !value.IsFinite() {
+			SpendOnValues(e.ctx, program, 2048, 1)
 			value = expr.CompileBall(e.inAngle, 2048).Eval(at)
 		}
 		if !value.IsFinite() {

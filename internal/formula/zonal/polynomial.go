@@ -1,12 +1,17 @@
 package zonal
 
-import "math/big"
+import (
+	"context"
+	"math/big"
+
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
+)
 
 // Exact returns b_0 to b_degree of the polynomial Σ a[m] t^m.
 //
 // They are b_n = Σ_j a_{n+2j} g(n,j), where g(n,0) = Π_{i<n} (i+d−2)/(2i+d−2)
 // and g(n,j+1)/g(n,j) = (n+2j+1)(n+2j+2)/(2(j+1)(2n+2j+d)).
-func Exact(a []*big.Rat, dim, degree int) []*big.Rat {
+func Exact(ctx context.Context, a []*big.Rat, dim, degree int) []*big.Rat {
 	common := big.NewInt(1)
 	for _, c := range a {
 		common.Mul(common, new(big.Int).Quo(c.Denom(), new(big.Int).GCD(nil, nil, common, c.Denom())))
@@ -35,6 +40,8 @@ func Exact(a []*big.Rat, dim, degree int) []*big.Rat {
 			}
 			num.Add(&num, term.Mul(&whole[n+2*j], den))
 		}
+		words := float64(len(num.Bits()) + len(den.Bits()))
+		effort.Spend(ctx, float64(len(a)-n)*(1+words/200)+words*words/40)
 		b[n] = new(big.Rat).SetFrac(&num, den)
 		b[n].Mul(b[n], leading)
 	}

@@ -101,8 +101,8 @@ func (q *quadrature) disc(s piece, centre ball.Ball, radii []ball.Mag) (series.D
 }
 
 const (
-	// maxBlindDepth is how far bisection follows a piece on which the kernel has no bound at all.
-	maxBlindDepth = 64
+	// maxUnboundedDepth is how far bisection follows a piece on which the kernel has no bound at all.
+	maxUnboundedDepth = 64
 	// maxSearch is the work on discs after which a singularity that spreads over many pieces goes without a proof.
 	// Nested arc-cosine kernels do that near θ = 0, where each layer cancels to second order.
 	maxSearch = 8e6
@@ -118,7 +118,7 @@ func (q *quadrature) integrate(level []piece) error {
 				return err
 			case outcome == tooLong:
 				long = append(long, s)
-			case outcome == noBound && s.depth() > maxBlindDepth:
+			case outcome == noBound && s.depth() > maxUnboundedDepth:
 				unproved = append(unproved, s)
 			case outcome != settled:
 				singular = append(singular, s)
@@ -289,7 +289,7 @@ func (q *quadrature) estimate(s piece, gaps []ball.Mag) error {
 		q.estimated = q.estimated.Add(gap.Scale(4)).Add(q.tolerance)
 		return nil
 	}
-	if n := len(gaps) - 16; s.depth() > 2*int(q.p) || s.depth() > maxBlindDepth && n >= 0 && gaps[n].Less(gap.Scale(1)) {
+	if n := len(gaps) - 16; s.depth() > 2*int(q.p) || s.depth() > maxUnboundedDepth && n >= 0 && gaps[n].Less(gap.Scale(1)) {
 		return singularAt(s.enclosure(64))
 	}
 	for _, part := range s.halves() {

@@ -113,7 +113,8 @@ func (r *Radial) Modes(degree, count int, functions bool) ([]Mode, error) {
 		if !(lacking > 0) {
 			break
 		}
-		if r.depth += int(lacking) + 16; r.depth > maxPrecision {
+		r.depth += int(lacking) + 16
+		if r.depth > maxPrecision {
 			return nil, ErrExhausted
 		}
 	}
@@ -145,7 +146,8 @@ func factorise(t radialTerms, p ball.Prec, depth int) factor {
 		pivot := 0
 		f.rest = ball.Mag{}
 		for j := range diagonal {
-			if f.rest = f.rest.Add(diagonal[j].AbsUpper()); diagonal[pivot].AbsLower().Less(diagonal[j].AbsLower()) {
+			f.rest = f.rest.Add(diagonal[j].AbsUpper())
+			if diagonal[pivot].AbsLower().Less(diagonal[j].AbsLower()) {
 				pivot = j
 			}
 		}
@@ -180,7 +182,8 @@ func (r *Radial) solve(t radialTerms, p ball.Prec, functions bool) ([]Mode, erro
 		depth *= 2
 	}
 	f := factorise(t, p, depth)
-	if t.omitted = t.omitted.Add(f.rest); indefinite {
+	t.omitted = t.omitted.Add(f.rest)
+	if indefinite {
 		t.omitted = t.omitted.Add(f.rest.Mul(f.trace).Sqrt())
 	}
 	size := len(f.rows[0])

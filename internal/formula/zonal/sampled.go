@@ -121,7 +121,8 @@ func (g *grid) fill(ctx context.Context) error {
 	err := parallel.For(ctx, len(g.lengths), func(i int) error {
 		for j, v := range g.lengths[:i+1] {
 			values := g.profile(g.lengths[i], v)
-			if heights[i] = max(heights[i], floats.Norm(values, math.Inf(1))); !(heights[i] < 1e300) {
+			heights[i] = max(heights[i], floats.Norm(values, math.Inf(1)))
+			if !(heights[i] < 1e300) {
 				return fmt.Errorf("the kernel is undefined or overflows between points of the lengths %.3g and %.3g",
 					g.lengths[i]*g.radius, v*g.radius)
 			}

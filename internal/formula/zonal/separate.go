@@ -37,7 +37,7 @@ func newPowerSeries(b *budget, k expr.Node, radius *big.Rat, dim, degree int) *p
 		f = f.Times(expr.Unary(expr.Exp, two.Times(gamma).Times(dot)))
 	}
 	s := &powerSeries{budget: b, f: OnSphere(f, radius), damping: gamma.Times(expr.Rational(radius).To(two)), dim: dim}
-	s.tail, s.last, s.counts = NewTail(s.f), combine(s.f, 64).lastDegrees(), Multiplicities(dim, degree)
+	s.tail, s.last, s.counts = NewTail(s.f), combine(b.ctx, s.f, 64).lastDegrees(), Multiplicities(dim, degree)
 	if !s.tail.From(maxRadialTerms/2).Less(s.tail.From(1).Scale(-64)) && !s.tail.From(maxRadialTerms/2).IsZero() {
 		return nil
 	}
@@ -108,7 +108,8 @@ func (s *powerSeries) prepare(p ball.Prec, length int) error {
 	s.moments = make([]ball.Ball, length)
 	moment, edge := ball.Ball{}.Widen(unit), s.p.Exp(gamma.Scale(1).Neg())
 	for m := start; m >= 0; m-- {
-		if moment = s.p.DivInt(s.p.Add(edge, s.p.Mul(gamma.Scale(2), moment)), 2*m+s.dim); m < length {
+		moment = s.p.DivInt(s.p.Add(edge, s.p.Mul(gamma.Scale(2), moment)), 2*m+s.dim)
+		if m < length {
 			s.moments[m] = moment
 		}
 	}

@@ -1,9 +1,11 @@
 package zonal
 
 import (
+	"context"
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
@@ -102,14 +104,18 @@ func (c combination) isPolynomial() bool { return len(c) == 1 && c[0].atom == on
 
 // combine splits a tree into a combination. It writes acos as π/2 − asin, and max and min by abs,
 // which shows the parity of the arc-cosine kernels and of the rectifier.
-func combine(root expr.Node, p ball.Prec) combination {
+func combine(ctx context.Context, root expr.Node, p ball.Prec) combination {
 	constant := func(v ball.Ball) []ball.Ball { return []ball.Ball{v} }
 	plus, minus, halved := constant(ball.Int(1)), constant(ball.Int(-1)), constant(ball.Float(0.5))
+	constants := map[expr.Node]ball.Ball{}
+	for _, step := range expr.CompileBall(root, p).Steps() {
+		constants[step.Node] = step.Value
+	}
 	return expr.Fold(root, func(n expr.Node, a, b combination) combination {
 		var c combination
 		switch op := n.Op(); {
 		case !n.Varies():
-			c = combination{{one, constant(expr.ConstantBall(n, p))}}
+			c = combination{{one, constant(constants[n])}}
 		case n == dot:
 			c = combination{{one, []ball.Ball{{}, ball.Int(1)}}}
 		case op == expr.Neg:
@@ -137,6 +143,9 @@ func combine(root expr.Node, p ball.Prec) combination {
 			c = c.add(p, halved, a.add(p, plus, b).add(p, plus, alone(expr.Unary(expr.Abs, n.A().Minus(n.B())))))
 		case op == expr.Min:
 			c = c.add(p, halved, a.add(p, plus, b).add(p, minus, alone(expr.Unary(expr.Abs, n.A().Minus(n.B())))))
+		}
+		for _, t := range c {
+			effort.Spend(ctx, float64(len(c)+8*len(t.multiplier)))
 		}
 		if c == nil || len(c) > maxTerms || slices.ContainsFunc(c, func(t term) bool { return len(t.multiplier) > maxMultiplier+1 }) {
 			return alone(n)

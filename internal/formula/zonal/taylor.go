@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/formula/series"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
@@ -16,9 +15,9 @@ var ErrNotSmooth = errors.New("the kernel is not smooth at t = 0")
 // A coefficient that is known to vanish is the exact ball 0.
 func Taylor(ctx context.Context, k expr.Node, degree int, opts Options) ([]ball.Ball, error) {
 	e := expander{budget: opts.budget(ctx), bits: opts.bits()}
-	last := combine(k, 64).lastDegrees()
+	last := combine(ctx, k, 64).lastDegrees()
 	for p := roundUp(e.bits + 48); p <= maxPrecision; p *= 2 {
-		taylor := series.Compile(k, expr.T, p).Taylor(half(0), degree+1)
+		taylor := SeriesAt(ctx, k, expr.T, p, half(0), degree+1)
 		a, done := taylor.Coefficients, true
 		if !a[degree].IsFinite() && int(p) > e.bits+patienceAfter {
 			return nil, ErrNotSmooth

@@ -16,7 +16,7 @@ import (
 const prec ball.Prec = 256
 
 func tree(formula string) expr.Node {
-	return OnSphere(kernel.MustParse(formula).Tree(), big.NewRat(1, 1))
+	return OnSphere(expr.Of(kernel.MustParse(formula)), big.NewRat(1, 1))
 }
 
 func expand(t *testing.T, formula string, dim, degree int) *Expansion {
@@ -62,7 +62,7 @@ func TestRandomKernelsMatchPlainQuadrature(t *testing.T) {
 	}
 	for range formulas {
 		formula, dim := exprtest.Formula(rng, 2, "t", "t", "r", "theta"), 2+rng.IntN(3)*rng.IntN(10)
-		f := expr.NewFloat(kernel.MustParse(formula).Tree())
+		f := expr.NewFloat(expr.Of(kernel.MustParse(formula)))
 		var want [degree + 1]float64
 		var mass, size float64
 		for i := range nodes {

@@ -76,8 +76,12 @@ func (s setting) trainHard(ctx context.Context, src *source, targets, weights []
 		if _, failed := errors.AsType[*ConvergenceError](err); failed {
 			break
 		}
-		if err != nil || m.Bounded == 0 {
-			return m, err
+		if err != nil {
+			return nil, err
+		}
+		if m.Bounded == 0 {
+			m.Nu = 0
+			return m, nil
 		}
 	}
 	return nil, errNoHardMargin

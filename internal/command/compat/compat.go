@@ -137,7 +137,7 @@ func assign(place any, text string) error {
 	case *unbounded:
 		*place = unbounded(v)
 		if err != nil || math.IsNaN(v) {
-			return fmt.Errorf("takes a number, not %q", text)
+			return fmt.Errorf("takes a finite number or inf, not %q", text)
 		}
 	}
 	return nil

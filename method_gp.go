@@ -8,10 +8,10 @@ import (
 )
 
 var gpMethod = method{
-	name: GP, tasks: []Task{Regress}, options: []string{"basis", "noise"}, streams: true,
+	name: GP, tasks: []Task{Regress}, options: []string{"basis", "noise", "amplitude"}, streams: true,
 	fit: func(ctx context.Context, j *job) (*model.Model, error) {
 		opts := gp.Options{
-			Noise: j.Noise, Basis: j.Basis,
+			Noise: j.Noise, Amplitude: j.Amplitude, Basis: j.Basis,
 			Weights: j.Weights, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
 		}
 		if j.stream != nil {

@@ -55,7 +55,8 @@ type Options struct {
 	Targets []string `option:"targets"`
 
 	// For gp.
-	Noise *float64 `option:"noise"`
+	Noise     *float64 `option:"noise"`
+	Amplitude *float64 `option:"amplitude"`
 
 	// For pca.
 	Components int `option:"components"`

@@ -2,40 +2,42 @@
 //
 // The targets are taken to be a constant, plus a function whose covariance is an amplitude times the
 // kernel, plus independent noise. The constant is fitted by generalised least squares. The amplitude, the
-// noise and any parameter that the formula leaves free maximise the marginal likelihood.
+// noise, and any parameter or width that the formula leaves open maximise the marginal likelihood.
 //
 // A fitted [model.Model] predicts the posterior mean, and on request standard deviations, intervals
 // and covariances. [Sample] draws functions from it.
 package gp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
-	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
-	// ExactRows is the most rows that are fitted exactly when no basis is chosen.
-	ExactRows = 10_000
-	// LearningRows is about how many rows the kernel's parameters are learned on when the basis is not all rows.
-	LearningRows = 4000
+	// exactRows is the most rows that are fitted exactly when no basis is chosen.
+	exactRows = 10_000
+	// With a basis, the kernel is learned on twice as many rows as it has functions, within these bounds.
+	leastLearningRows, mostLearningRows = 1200, 4000
 )
 
 // Options adjust [Fit]. The zero value learns the noise and the amplitude.
 type Options struct {
-	// Noise is the variance of an observation about the function. If it is given, the amplitude is 1.
-	Noise *float64
-	Basis basis.Choice
+	// Noise is the variance of an observation about the function, and Amplitude the factor of the kernel.
+	// Each is learned if it is nil.
+	Noise, Amplitude *float64
+	Basis            basis.Choice
 
 	// Weights has one for each row, and divides its noise variance: weight k makes it the mean of k observations.
 	// Nil means all 1.
@@ -45,47 +47,48 @@ type Options struct {
 	// AllowIndefinite skips the test of the kernel on the rows. The noise must then make up for any negative eigenvalue.
 	AllowIndefinite bool
 	Seed            uint64 // for the basis and the subsets of rows
-
-	Threads int   // 0 means all; it never changes the result
-	Memory  int64 // in bytes; 0 means half of the machine's
-	// Progress, if not nil, is told now and then what share of the work is done.
-	Progress func(done float64)
-	// Note, if not nil, hears of each approximation and of any jitter, in a sentence.
-	Note func(string)
 }
 
 func (o *Options) shared() prepare.Options {
 	return prepare.Options{
 		Basis: o.Basis, Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, Seed: o.Seed,
-		ExactRows: ExactRows, Learns: true,
+		ExactRows: exactRows, Learns: true,
 	}
 }
 
-func (o *Options) kernel(k *kernel.Kernel) *kernel.Kernel {
-	if k == nil && o.Noise == nil && o.Scale != data.ScaleLearn {
-		return kernel.MustParse("rbf(gamma=gamma)")
-	}
-	return k
-}
-
-// Fit trains on the rows x and their targets y. The kernel's free parameters are kept positive.
-// A nil kernel stands for rbf, whose gamma is learned too unless the noise is given or the columns' scales are learned.
+// Fit trains on the rows x and their targets y. The kernel's free parameters are kept positive. A nil kernel stands for rbf.
+// If the noise is learned, a row that only copies another and its target is left out.
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
-	return fit(ctx, y, opts, func(ctx context.Context) (*prepare.Problem, error) {
-		return prepare.New(ctx, opts.kernel(k), x, opts.shared())
+	return fit(ctx, k, y, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
+		values, err := y.Values()
+		if err == nil && opts.Noise == nil && x != nil && x.Len() == len(values) && data.CheckWeights(opts.Weights, x.Len()) == nil {
+			if weights, copies := marginal.WithoutCopies(x, values, opts.Weights); copies > 0 {
+				opts.Weights = weights
+				resource.Notef(ctx, "%d of the %d rows only copy another row and its target, and are left out", copies, x.Len())
+			}
+		}
+		return prepare.New(ctx, k, x, opts.shared())
 	})
 }
 
 // FitStream is [Fit] for rows that need not fit in memory, which it reads three times. The basis cannot be all rows.
 func FitStream(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*model.Model, error) {
-	return fit(ctx, data.Target{}, opts, func(ctx context.Context) (*prepare.Problem, error) {
-		return prepare.Read(ctx, opts.kernel(k), stream, opts.shared())
+	return fit(ctx, k, data.Target{}, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
+		return prepare.Read(ctx, k, stream, opts.shared())
 	})
 }
 
-// A posterior is a fitted process.
+// A process is a problem whose kernel has been learned.
+type process struct {
+	*prepare.Problem
+	*marginal.Result
+	given marginal.Variances
+	y     data.Target
+}
+
+// A posterior is a process that has been conditioned on its rows.
 type posterior struct {
-	basis         *basis.Basis
+	basis         *functions.Basis
 	coefficients  []float64
 	mean          float64
 	variance      model.Variance
@@ -94,72 +97,83 @@ type posterior struct {
 	jitter        float64 // as a share of the diagonal
 }
 
-func fit(ctx context.Context, y data.Target, opts Options, open func(context.Context) (*prepare.Problem, error)) (*model.Model, error) {
+func fit(ctx context.Context, k *kernel.Kernel, y data.Target, opts Options, open func(context.Context, *kernel.Kernel) (*prepare.Problem, error)) (*model.Model, error) {
 	if opts.Noise != nil && !(*opts.Noise >= 0 && *opts.Noise <= 1e300) {
 		return nil, fmt.Errorf("the noise is %v, but must be a variance from 0 to 1e300", *opts.Noise)
 	}
-	ctx, release := resource.Scope(resource.With(ctx, resource.Options{Threads: opts.Threads, Memory: opts.Memory, Progress: opts.Progress, Note: opts.Note}))
+	if opts.Amplitude != nil && !(*opts.Amplitude >= 1e-300 && *opts.Amplitude <= 1e300) {
+		return nil, fmt.Errorf("the amplitude is %v, but must lie between 1e-300 and 1e300", *opts.Amplitude)
+	}
+	k = cmp.Or(k, kernel.MustParse("rbf"))
+	if err := k.CheckLearnable(); err != nil {
+		return nil, err
+	}
+	ctx, release := resource.Scope(ctx)
 	defer release()
-	c, err := open(ctx)
+	problem, err := open(ctx, k.Free())
 	if err != nil {
 		return nil, err
 	}
-	l, err := learn(ctx, c, y, opts.Noise)
+	p := &process{Problem: problem, given: marginal.Variances{Noise: opts.Noise, Amplitude: opts.Amplitude}, y: y}
+	p.Result, err = marginal.Learn(resource.Stage(ctx, 0, 0.8), problem, y, marginal.Options{Rows: p.learningRows(ctx), Variances: p.given})
 	if err != nil {
-		return nil, c.Renumber(err)
+		return nil, p.Renumber(err)
 	}
-	b, err := c.ChooseBasis(ctx)
-	var p *posterior
+	m, err := p.condition(resource.Stage(ctx, 0.8, 1))
+	return m, p.Renumber(err)
+}
+
+// learningRows says how many rows the likelihood is maximised on. With a basis, the noise is fitted again to all.
+func (p *process) learningRows(ctx context.Context) int {
+	shapes := len(p.Kernel.Params()) > 0 || p.Schema.Scale() == data.ScaleLearn
+	if p.IsExact() && (shapes || functions.Monomials(ctx, p.Kernel, p.Schema.Columns(), p.Len/3) == nil) {
+		return p.Len
+	}
+	if !shapes {
+		return leastLearningRows
+	}
+	size := cmp.Or(p.Basis.Size, mostLearningRows)
+	if p.Basis.Points != nil {
+		size = p.Basis.Points.Len()
+	}
+	rows := max(leastLearningRows, min(mostLearningRows, 2*size))
+	if rows < p.Len {
+		resource.Notef(ctx, "the kernel's parameters are learned on %d of the %d rows", rows, p.Len)
+	}
+	return rows
+}
+
+// condition returns the model of all the rows.
+func (p *process) condition(ctx context.Context) (*model.Model, error) {
+	b, err := p.ChooseBasis(ctx)
+	var post *posterior
 	if err == nil && b == nil {
-		p, err = l.exactPosterior(ctx, c, y)
+		post, err = p.exactPosterior(ctx)
 	} else if err == nil {
-		p, err = l.basisPosterior(ctx, c, y, b)
+		post, err = p.basisPosterior(ctx, b)
 	}
 	if err != nil {
-		return nil, c.Renumber(err)
+		return nil, err
 	}
-	if !(p.variance.Amplitude+p.variance.Noise <= math.MaxFloat64) {
+	if p.given.Noise != nil {
+		post.variance.Noise = *p.given.Noise
+	}
+	if !(post.variance.Amplitude+post.variance.Noise <= math.MaxFloat64) {
 		return nil, errors.New("the target's variance overflows: use a larger unit")
 	}
-	parts := prepare.Parts(c.Kernel, c.Schema, p.basis, [][]float64{p.coefficients}, []float64{p.mean})
-	parts.Variance, parts.Summary = &p.variance, model.Summary{
-		Method: "gp", Rows: c.Len, Settings: l.values, Basis: c.Describe(b), Solver: "Cholesky",
-		LogLikelihood: prepare.Figure(p.logLikelihood), Regulariser: prepare.Figure(p.regulariser),
+	parts := prepare.Parts(p.Kernel, p.Schema, post.basis, [][]float64{post.coefficients}, []float64{post.mean})
+	p.Values["amplitude"], p.Values["noise"] = post.variance.Amplitude, post.variance.Noise
+	parts.Variance, parts.Summary = &post.variance, model.Summary{
+		Method: "gp", Rows: p.Len, Settings: p.Values, Basis: p.Describe(b), Solver: "Cholesky",
+		LogLikelihood: prepare.Figure(post.logLikelihood), Regulariser: prepare.Figure(post.regulariser),
 	}
-	l.values["amplitude"], l.values["noise"] = p.variance.Amplitude, p.variance.Noise
-	if p.jitter > 0 {
-		parts.Summary.Jitter = &p.jitter
+	if post.jitter > 0 {
+		parts.Summary.Jitter = &post.jitter
 	}
 	return model.New(parts)
 }
 
-// shuffled returns the rows that hyperparameters are learned on, in random order: all of them, or about limit.
-func shuffled(ctx context.Context, c *prepare.Problem, y data.Target, limit int) (solve.Batch, error) {
-	var parts []*data.Rows
-	rng, all := rand.New(rand.NewPCG(c.Seed, 4)), solve.Batch{Targets: make([][]float64, 1)}
-	wanted, left := min(limit, c.Len), c.Len
-	err := c.Each(ctx, func(ctx context.Context, b prepare.Batch) error {
-		values, err := b.Targets[0].Values()
-		if err != nil {
-			return err
-		}
-		var taken []int
-		for i := range values {
-			if left > 0 && rng.IntN(left) < wanted {
-				taken, wanted = append(taken, i), wanted-1
-				all.Targets[0], all.Weights = append(all.Targets[0], values[i]), append(all.Weights, b.Weights[i])
-			}
-			left--
-		}
-		if b.Scaled.Columns() != c.Schema.Columns() {
-			return errors.New("a later pass over the data has columns that the first lacked")
-		}
-		parts = append(parts, b.Scaled.Select(taken))
-		return nil
-	}, y)
-	if err != nil {
-		return all, err
-	}
-	all.Rows = data.Concat(parts...)
-	return all.Select(rng.Perm(all.Rows.Len())), nil
+// noteJitter reports a variance that was added to the noise.
+func noteJitter(ctx context.Context, variance float64) {
+	resource.Notef(ctx, "the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", variance)
 }

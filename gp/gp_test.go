@@ -2,6 +2,7 @@ package gp_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math"
@@ -20,6 +21,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -33,10 +35,9 @@ func TestMeanEqualsRidge(t *testing.T) {
 	for _, formula := range []string{"rbf", "laplace", "poly"} {
 		for _, choice := range []basis.Choice{{}, {Size: 30}} {
 			for _, noise := range []*float64{new(0.05), nil} {
-				k := kernel.MustParse(formula)
-				m := fittest.Must(gp.Fit(t.Context(), k, x, y, gp.Options{Noise: noise, Basis: choice, Weights: weights}))
+				m := fittest.Must(gp.Fit(t.Context(), kernel.MustParse(formula), x, y, gp.Options{Noise: noise, Basis: choice, Weights: weights}))
 				s := m.Summary().Settings
-				r := fittest.Must(ridge.Fit(t.Context(), k, x, y, ridge.Options{Lambda: s["noise"] / s["amplitude"], Basis: choice, Weights: weights}))
+				r := fittest.Must(ridge.Fit(t.Context(), m.Kernel(), x, y, ridge.Options{Lambda: s["noise"] / s["amplitude"], Basis: choice, Weights: weights}))
 				fittest.Near(t, formula+" on "+m.Summary().Basis, fittest.Values(t, m, test), fittest.Values(t, r, test), 1e-5)
 			}
 		}
@@ -62,7 +63,7 @@ func TestPosteriorMatchesTheTextbook(t *testing.T) {
 		logDeterminant, _ := mat.LogDet(a)
 		likelihood := -(mat.Inner(r, &inverse, r) + logDeterminant + n*math.Log(2*math.Pi)) / 2
 		for _, choice := range choices {
-			m := fittest.Reloaded(t, fittest.Must(gp.Fit(t.Context(), k, x, data.Numbers(y), gp.Options{Noise: new(noise), Basis: choice})))
+			m := fittest.Reloaded(t, fittest.Must(gp.Fit(t.Context(), k, x, data.Numbers(y), gp.Options{Noise: new(noise), Amplitude: new(1.0), Basis: choice})))
 			p, name := spread(t, m, test), m.Summary().Basis
 			fittest.Near(t, name+", covariance", fittest.Must(m.Covariance(t.Context(), test, model.Options{})), prior.RawMatrix().Data, 1e-7)
 			fittest.Near(t, name+", likelihood", []float64{*m.Summary().LogLikelihood}, []float64{likelihood}, 1e-6)
@@ -146,11 +147,117 @@ func TestLearningFindsStructureThatASubsetMisses(t *testing.T) {
 	}
 }
 
+func likelihood(t *testing.T, formula string, x *data.Rows, y []float64, opts gp.Options) float64 {
+	return *fittest.Must(gp.Fit(t.Context(), kernel.MustParse(formula), x, data.Numbers(y), opts)).Summary().LogLikelihood
+}
+
+func TestNoModelEndsBelowOneThatItContains(t *testing.T) {
+	for seed := range uint64(4) {
+		x := fittest.Normals(seed, 30+20*int(seed), 3)
+		y := fittest.Wave(x, 0.5/float64(1+seed))
+		plain := likelihood(t, "rbf", x, y, gp.Options{})
+		for what, gain := range map[string]float64{
+			"a width":    plain - likelihood(t, "rbf(gamma=0.7)", x, y, gp.Options{}),
+			"the noise":  plain - likelihood(t, "rbf", x, y, gp.Options{Noise: new(0.05)}),
+			"amplitude":  plain - likelihood(t, "rbf", x, y, gp.Options{Amplitude: new(3.0)}),
+			"scales":     likelihood(t, "rbf", x, y, gp.Options{Scale: data.ScaleLearn}) - likelihood(t, "rbf", x, y, gp.Options{Scale: data.ScaleStandard}),
+			"more terms": likelihood(t, "rbf + a*laplace + b*linear", x, y, gp.Options{}) - plain,
+		} {
+			if !(gain > -0.05) { // A climb stops at a gain of 0.01.
+				t.Errorf("seed %d: learning %s gains %.3f", seed, what, gain)
+			}
+		}
+	}
+}
+
+func TestKnownNoiseSuitsAnyUnit(t *testing.T) {
+	x, test := fittest.Normals(1, 80, 2), fittest.Normals(2, 10, 2)
+	var want []float64
+	for _, unit := range []float64{1, 1e-6, 1e6} {
+		y := fittest.Wave(x, 0.1)
+		floats.Scale(unit, y)
+		p := spread(t, fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(y), gp.Options{Noise: new(0.01 * unit * unit)})), test)
+		got := slices.Concat(p.Values, p.Std)
+		floats.Scale(1/unit, got)
+		if want == nil {
+			want = got
+		}
+		fittest.Near(t, fmt.Sprint("unit ", unit), got, want, 1e-5)
+	}
+}
+
+func TestCopiesAreNoMeasurements(t *testing.T) {
+	x := fittest.Normals(1, 100, 2)
+	for _, step := range []float64{1e-9, 0.25} { // The coarse targets often tie.
+		y := fittest.Wave(x, 0.3)
+		for i := range y {
+			y[i] = step * math.Round(y[i]/step)
+		}
+		once := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(y), gp.Options{}))
+		thrice := fittest.Must(gp.Fit(t.Context(), nil, data.Concat(x, x, x), data.Numbers(slices.Repeat(y, 3)), gp.Options{}))
+		fittest.Near(t, "bounds", spread(t, thrice, x).Upper, spread(t, once, x).Upper, 1e-9)
+	}
+	// A tenth of 200 coins at one place are heads, and nine tenths at another.
+	places, coins := make([]float64, 400), make([]float64, 400)
+	for i := range places {
+		if places[i] = float64(i % 2); (i%20 < 2) == (i%2 == 0) {
+			coins[i] = 1
+		}
+	}
+	x = fittest.Must(data.FromFlat(400, 1, places))
+	fittest.Near(t, "shares", fittest.Values(t, fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(coins), gp.Options{})), x.Slice(0, 2)), []float64{0.1, 0.9}, 0.01)
+}
+
+func TestAFlatTargetLeavesUncertainty(t *testing.T) {
+	far := fittest.Must(data.FromSlices([][]float64{{30, 30}}))
+	for _, n := range []int{1, 40} {
+		for _, opts := range []gp.Options{{}, {Noise: new(0.1)}, {Basis: basis.Choice{Size: 10}}} {
+			m := fittest.Must(gp.Fit(t.Context(), nil, fittest.Normals(1, n, 2), data.Numbers(slices.Repeat([]float64{5}, n)), opts))
+			if p := spread(t, m, far); p.Values[0] != 5 || !(p.Std[0] >= 5 && p.Std[0] < 10) {
+				t.Errorf("%d rows: got %g ± %g", n, p.Values[0], p.Std[0])
+			}
+		}
+	}
+}
+
+func TestABudgetRefusesButChangesNothing(t *testing.T) {
+	x := fittest.Normals(1, 700, 2)
+	y, k, opts := data.Numbers(fittest.Wave(x, 0.1)), kernel.MustParse("rbf(gamma=1)"), gp.Options{Noise: new(0.01), Amplitude: new(1.0)}
+	within := func(bytes int64) context.Context { return resource.With(t.Context(), resource.Options{Memory: bytes}) }
+	m := fittest.Must(gp.Fit(t.Context(), k, x, y, opts))
+	_, fitErr := gp.Fit(within(2e6), k, x, y, opts)
+	_, predictErr := m.Predict(within(2e6), x, model.Options{Std: true})
+	for _, err := range []error{fitErr, predictErr} {
+		if _, ok := errors.AsType[*resource.MemoryError](err); !ok {
+			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+	small := fittest.Must(fittest.Must(gp.Fit(within(7e6), k, x, y, opts)).Predict(within(7e6), x, model.Options{Std: true}))
+	fittest.Near(t, "deviations", small.Std, spread(t, m, x).Std, 0)
+}
+
+func TestNilArgumentsAreErrors(t *testing.T) {
+	x := fittest.Normals(1, 5, 2)
+	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(fittest.Wave(x, 0.1)), gp.Options{}))
+	for i, err := range []error{
+		second(gp.Fit(t.Context(), nil, nil, data.Target{}, gp.Options{})), second(gp.Fit(t.Context(), nil, x, data.Target{}, gp.Options{})),
+		second(gp.FitStream(t.Context(), nil, nil, gp.Options{})), second(m.Covariance(t.Context(), nil, model.Options{})),
+		second(gp.Sample(t.Context(), nil, x, 1, 0)), second(gp.Sample(t.Context(), m, nil, 1, 0)),
+	} {
+		if err == nil {
+			t.Errorf("call %d succeeded", i+1)
+		}
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
 func TestJitterIsReported(t *testing.T) {
 	x := fittest.Normals(1, 60, 2)
 	x = data.Concat(x, x)
 	var note string
-	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(fittest.Wave(x, 0)), gp.Options{Noise: new(0.0), Note: func(s string) { note = s }}))
+	ctx := resource.With(t.Context(), resource.Options{Note: func(s string) { note = s }})
+	m := fittest.Must(gp.Fit(ctx, nil, x, data.Numbers(fittest.Wave(x, 0)), gp.Options{Noise: new(0.0)}))
 	if m.Summary().Jitter == nil || !strings.Contains(note, "jitter") {
 		t.Errorf("the note is %q", note)
 	}
@@ -161,7 +268,7 @@ func TestSamplesHaveThePosteriorMoments(t *testing.T) {
 	const count = 20_000
 	x, test := fittest.Normals(1, 10, 2), fittest.Normals(2, 3, 2)
 	test = data.Concat(test, test.Slice(0, 1)) // which makes the covariance singular
-	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(fittest.Wave(x, 0.1)), gp.Options{Noise: new(0.1)}))
+	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(fittest.Wave(x, 0.1)), gp.Options{Noise: new(0.1), Amplitude: new(1.0)}))
 	samples := mat.NewDense(count, test.Len(), slices.Concat(fittest.Must(gp.Sample(t.Context(), m, test, count, 1))...))
 	var covariance mat.SymDense
 	stat.CovarianceMatrix(&covariance, samples, nil)
@@ -185,7 +292,7 @@ func BenchmarkFit(b *testing.B) {
 func ExampleFit() {
 	ctx := context.Background()
 	x, _ := data.FromSlices([][]float64{{-1}, {1}})
-	m, err := gp.Fit(ctx, kernel.MustParse("rbf(gamma=1)"), x, data.Numbers([]float64{3, 5}), gp.Options{Noise: new(0.01)})
+	m, err := gp.Fit(ctx, kernel.MustParse("rbf(gamma=1)"), x, data.Numbers([]float64{3, 5}), gp.Options{Noise: new(0.01), Amplitude: new(1.0)})
 	if err != nil {
 		log.Fatal(err)
 	}

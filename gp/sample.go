@@ -2,25 +2,31 @@ package gp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Sample draws functions from the posterior of a model that [Fit] returned, and gives each one's values,
 // without noise, at the unscaled rows x.
 func Sample(ctx context.Context, m *model.Model, x *data.Rows, count int, seed uint64) ([][]float64, error) {
+	if m == nil || x == nil {
+		return nil, errors.New("samples need a model and rows")
+	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	n := x.Len()
 	if count < 0 || count > 1<<30 {
 		return nil, fmt.Errorf("%d samples cannot be drawn", count)
 	}
-	if err := (gram.Options{}).Reserve(fmt.Sprintf("drawing %d samples at %d rows", count, n), 16*int64(n)*int64(n+count)); err != nil {
+	if err := resource.Take(ctx, fmt.Sprintf("drawing %d samples at %d rows", count, n), 8*int64(n)*int64(n+2*count)); err != nil {
 		return nil, err
 	}
 	covariance, err := m.Covariance(ctx, x, model.Options{})

@@ -7,25 +7,24 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A bound is Titsias's lower bound on the log likelihood ("Variational learning of inducing variables in sparse
 // Gaussian processes"): that of the process confined to some orthonormal features, less a charge for the variance that they miss.
 type bound struct {
-	moments     *solve.Moments
-	normal      *solve.Normal
-	rows        float64
-	logWeights  float64 // Σ log wᵢ
-	trace       float64 // Σ wᵢ k(xᵢ, xᵢ)
-	missed      float64 // the part of it that the features miss
-	learnsNoise bool
+	moments    *solve.Moments
+	normal     *solve.Normal
+	rows       float64
+	logWeights float64 // Σ log wᵢ
+	trace      float64 // Σ wᵢ k(xᵢ, xᵢ)
+	missed     float64 // the part of it that the features miss
 }
 
 func newBound(ctx context.Context, c *prepare.Problem, y data.Target, f solve.Features) (*bound, error) {
@@ -50,8 +49,8 @@ func newBound(ctx context.Context, c *prepare.Problem, y data.Target, f solve.Fe
 	return b, err
 }
 
-// at returns the mean function, the amplitude and the bound for a noise ratio.
-func (b *bound) at(ctx context.Context, ratio float64) (s *solve.Solution, amplitude, value float64, err error) {
+// at returns the mean function, the amplitude and the bound for a noise ratio and an amplitude, of which 0 stands for the best.
+func (b *bound) at(ctx context.Context, ratio, amplitude float64) (s *solve.Solution, used, value float64, err error) {
 	if s, err = b.normal.Solve(ctx, b.moments, ratio); err != nil {
 		return nil, 0, 0, err
 	}
@@ -64,8 +63,8 @@ func (b *bound) at(ctx context.Context, ratio float64) (s *solve.Solution, ampli
 	}
 	logDeterminant := b.normal.Factor.LogDeterminant() + math.Log1p(b.moments.Weight*floats.Dot(mean[0], mean[0])) +
 		(b.rows-float64(size))*math.Log(ratio) - b.logWeights
-	amplitude, value = profile(errs[0]/ratio+2*s.Regulariser, logDeterminant, b.rows, 1, b.learnsNoise)
-	return s, amplitude, value - b.missed/(2*ratio), nil
+	used, value = marginal.Profile(amplitude, errs[0]/ratio+2*s.Regulariser, logDeterminant, b.rows)
+	return s, used, value - b.missed/(2*ratio), nil
 }
 
 // factor returns the rows of the Cholesky factor of I + ΨᵀWΨ/ratio, for the features Ψ of the rows.
@@ -83,47 +82,46 @@ func (b *bound) factor(ctx context.Context, ratio, jitter float64) ([]float64, e
 
 // basisPosterior conditions on all the rows through a basis. It fits the noise again, which must also cover what the basis misses.
 // The variance keeps the part of the prior that the basis cannot express, so far from the points it returns to the prior's.
-func (l *learned) basisPosterior(ctx context.Context, c *prepare.Problem, y data.Target, functions *basis.Basis) (*posterior, error) {
-	l.factor = nil
-	if err := solve.Take(ctx, functions, solve.MomentsBytes(functions.Len()+1)); err != nil {
+func (p *process) basisPosterior(ctx context.Context, basis *functions.Basis) (*posterior, error) {
+	if err := solve.Take(ctx, basis, solve.MomentsBytes(basis.Len()+1)); err != nil {
 		return nil, err
 	}
-	f, err := solve.Orthonormal(ctx, functions)
+	f, err := solve.Orthonormal(ctx, basis)
 	if err != nil {
 		return nil, err
 	}
-	b, err := newBound(ctx, c, y, f)
+	b, err := newBound(ctx, p.Problem, p.y, f)
 	if err != nil {
 		return nil, err
 	}
-	floor := learnedFloor * max(b.trace, 0x1p-500)
-	ratio := max(*cmp.Or(l.noise, &l.ratio), floor)
-	if b.learnsNoise = l.noise == nil; b.learnsNoise {
+	floor, ratio, amplitude := marginal.Floor(max(b.trace, 0x1p-500), 1), p.Ratio, p.Amplitude
+	if p.given.LearnsRatio() && !(p.Flat && b.moments.Scatter.Row(f.Len())[f.Len()] == 0) {
 		ratio, err = solve.Minimise(func(ratio float64) (float64, error) {
-			_, _, value, err := b.at(ctx, ratio)
+			_, amplitude := p.given.At(ratio)
+			_, _, value, err := b.at(ctx, ratio, amplitude)
 			if solve.IsUnsolved(err) {
 				return math.Inf(1), nil
 			}
 			return -value, err
-		}, ratio+b.missed/b.rows, floor, 1e6*b.trace, 2)
-	} else if *l.noise < floor {
-		resource.Notef(ctx, "the noise is below the kernel's rounding, so a jitter of %.2g is added to its variance", floor-*l.noise)
+		}, min(max(ratio, floor)+b.missed/b.rows, 1e6*b.trace), floor, 1e6*b.trace, 2)
+		if err != nil {
+			return nil, err
+		}
+		_, amplitude = p.given.At(ratio)
 	}
+	post, lifted := &posterior{basis: basis}, max(ratio, floor)
+	s, amplitude, value, err := b.at(ctx, lifted, amplitude)
 	if err != nil {
 		return nil, err
 	}
-	s, amplitude, value, err := b.at(ctx, ratio)
-	if err != nil {
+	if lifted > 1.01*ratio {
+		noteJitter(ctx, (lifted-ratio)*amplitude)
+	}
+	post.coefficients, post.mean, post.logLikelihood = s.Coefficients[0], s.Bias[0], value
+	post.regulariser, post.jitter = s.Regulariser, max(f.JitterShare, s.Jitter)
+	post.variance.Amplitude, post.variance.Noise, post.variance.Diagonal = amplitude, amplitude*lifted, f.Jitter
+	if post.variance.Factor, err = b.factor(ctx, lifted, s.Jitter); err != nil {
 		return nil, err
 	}
-	p := &posterior{
-		basis: functions, coefficients: s.Coefficients[0], mean: s.Bias[0], logLikelihood: value,
-		regulariser: s.Regulariser, jitter: max(f.JitterShare, s.Jitter),
-	}
-	p.variance.Amplitude, p.variance.Noise = l.scales(amplitude, ratio)
-	p.variance.Diagonal = f.Jitter
-	if p.variance.Factor, err = b.factor(ctx, ratio, s.Jitter); err != nil {
-		return nil, err
-	}
-	return p, f.Expand(ctx, s.Coefficients)
+	return post, f.Expand(ctx, s.Coefficients)
 }

@@ -98,7 +98,7 @@ type Model struct {
 	expansion   lazy[expansion]
 	buildScreen sync.Once
 	screen      expansion
-	posterior   lazyPosterior
+	posterior   lazy[*posterior]
 	scratch     sync.Pool // of *rowScratch
 }
 

@@ -6,13 +6,12 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
-	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Variance makes a model's one output the mean of a Gaussian process, whose covariance is
@@ -32,7 +31,7 @@ type Variance struct {
 // HasVariance reports whether the model is a Gaussian process.
 func (m *Model) HasVariance() bool { return m.parts.Variance != nil }
 
-var errNoVariance = errors.New("the model gives no standard deviations or intervals: train one with --method gp")
+var errNoVariance = errors.New("the model gives no standard deviations or intervals: only a Gaussian process does")
 
 // CheckSpread returns the error that [Model.Predict] would give for [Options.Std] and [Options.Interval].
 func (m *Model) CheckSpread(opts Options) error {
@@ -93,41 +92,37 @@ func decodeVariance(payload []byte) (*Variance, error) {
 
 // A posterior holds the factors of a [Variance].
 type posterior struct {
-	basis *basis.Basis
+	basis *functions.Basis
 	l, m  *linalg.Lower[float64] // either may be nil
 }
 
-// A lazyPosterior is built by the first call that needs it, and again if that call failed.
-type lazyPosterior struct {
-	mutex sync.Mutex
-	value *posterior
-}
-
-func (l *lazyPosterior) get(ctx context.Context, parts *Parts) (*posterior, error) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.value != nil {
-		return l.value, nil
-	}
-	n, p := parts.functions(), &posterior{}
-	err := gram.Options{}.Reserve(fmt.Sprintf("the variance of a model with %d points", n), linalg.LowerBytes[float64](n))
-	if err == nil {
-		p.basis, err = parts.basis(ctx)
-	}
-	if err == nil && parts.Features == nil {
-		if p.l, err = kernelmatrix.Of(ctx, parts.Kernel, parts.Points, gram.Options{}); err == nil {
-			p.l.AddDiagonal(1, parts.Variance.Diagonal)
-			err = p.l.Cholesky(ctx)
-		}
-	}
-	if err != nil {
-		return nil, err
+// factors debits the memory of the posterior, which the first call builds.
+func (m *Model) factors(ctx context.Context) (*posterior, error) {
+	parts, n, bytes := &m.parts, m.parts.functions(), int64(0)
+	if parts.Features == nil {
+		bytes += linalg.LowerBytes[float64](n)
 	}
 	if len(parts.Variance.Factor) > 0 {
-		p.m = linalg.Unpack(n, parts.Variance.Factor)
+		bytes += linalg.LowerBytes[float64](n)
 	}
-	l.value = p
-	return p, nil
+	if err := resource.Take(ctx, fmt.Sprintf("the variance of a model with %d points", n), bytes); err != nil {
+		return nil, err
+	}
+	return m.posterior.get(func() (p *posterior, err error) {
+		ctx, release := resource.Scope(ctx)
+		defer release()
+		p = &posterior{}
+		if p.basis, err = parts.basis(ctx); err == nil && parts.Features == nil {
+			if p.l, err = kernelmatrix.Of(ctx, parts.Kernel, parts.Points); err == nil {
+				p.l.AddDiagonal(1, parts.Variance.Diagonal)
+				err = p.l.Cholesky(ctx)
+			}
+		}
+		if len(parts.Variance.Factor) > 0 {
+			p.m = linalg.Unpack(n, parts.Variance.Factor)
+		}
+		return p, err
+	})
 }
 
 // terms hands over ψ with the sign −1 and then M⁻¹ψ with +1, as a row of psi for each scaled row of x.
@@ -153,11 +148,17 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 	if !opts.Std && opts.Interval == 0 {
 		return nil
 	}
-	p, err := m.posterior.get(ctx, &m.parts)
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	p, err := m.factors(ctx)
 	if err != nil {
 		return err
 	}
-	const batch = 768
+	rowBytes := 8 * int64(p.basis.Len())
+	batch := int(max(leastBatch, min(768, resource.Spare(ctx)/2/rowBytes)))
+	if err := resource.Take(ctx, "a batch of deviations", int64(batch)*rowBytes); err != nil {
+		return err
+	}
 	var psi linalg.Matrix[float64]
 	v, variances := m.parts.Variance, kernelmatrix.Diagonal(m.parts.Kernel, x)
 	for first := 0; first < x.Len() && err == nil; first += batch {
@@ -184,26 +185,31 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 }
 
 // Covariance returns a Gaussian process's covariance of the function, without noise, between
-// unscaled rows. That of rows i and j is at i*x.Len()+j. Of the options it reads only the threads.
-func (m *Model) Covariance(ctx context.Context, x *data.Rows, opts Options) ([]float64, error) {
+// unscaled rows. That of rows i and j is at i*x.Len()+j.
+func (m *Model) Covariance(ctx context.Context, x *data.Rows, _ Options) ([]float64, error) {
 	if !m.HasVariance() {
 		return nil, errNoVariance
 	}
+	if x == nil {
+		return nil, errors.New("a covariance needs rows")
+	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
 	n := x.Len()
-	if err := (gram.Options{}).Reserve(fmt.Sprintf("the covariance of %d rows", n), 8*int64(n)*int64(n+m.parts.functions())); err != nil || n == 0 {
+	if err := resource.Take(ctx, fmt.Sprintf("the covariance of %d rows", n), 8*int64(n)*int64(n+m.parts.functions())); err != nil || n == 0 {
 		return nil, err
 	}
 	x, err := m.parts.Schema.Apply(x)
 	if err != nil {
 		return nil, err
 	}
-	p, err := m.posterior.get(ctx, &m.parts)
+	p, err := m.factors(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var psi linalg.Matrix[float64]
 	c := linalg.NewMatrix[float64](n, n)
-	if err := basis.OnPoints(m.parts.Kernel, x).Evaluate(ctx, c.Data, n, x, 0); err != nil {
+	if err := functions.OnPoints(m.parts.Kernel, x).Evaluate(ctx, c.Data, n, x, 0); err != nil {
 		return nil, err
 	}
 	err = p.terms(ctx, &psi, x, 0, func(sign float64) error { return linalg.MulTransposed(ctx, c, sign, psi, psi) })

@@ -8,5 +8,6 @@ import (
 
 // gpFlags gives cmd the flags of a Gaussian process.
 func gpFlags(cmd *cobra.Command, o *mercer.Options) {
-	cmd.Flags().Func("noise", "gp's noise `variance` (default learned, with an amplitude)", notNegative(&o.Noise))
+	cmd.Flags().Func("noise", "gp's noise `variance` (default learned)", notNegative(&o.Noise))
+	cmd.Flags().Func("amplitude", "gp's `factor` on the kernel (default learned)", notNegative(&o.Amplitude))
 }

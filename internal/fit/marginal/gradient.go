@@ -1,59 +1,73 @@
-package gp
+package marginal
 
 import (
 	"context"
 	"errors"
 	"math"
 	"math/big"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// sensitivity replaces the factor by the M for which a change in the covariance changes the log likelihood by its
-// sum with M over the lower triangle. That is ααᵀ/amplitude − (K + ratio·W⁻¹)⁻¹, halved on the diagonal and zero above.
-// The mean and the amplitude are at their best, so their own changes add nothing.
-func (e *evidence) sensitivity(ctx context.Context, s *state) error {
-	if err := e.factor.Invert(ctx); err != nil {
-		return err
-	}
-	return e.factor.EachStrip(ctx, func(strip linalg.Matrix[float64], top int) error {
-		for i, row := range strip.Vectors() {
-			floats.Scale(-1, row[:top+i+1])
-			linalg.Axpy(row[:top+i+1], s.alpha[top+i]/s.amplitude, s.alpha)
-			row[top+i] /= 2
-			clear(row[top+i+1:])
-		}
-		return nil
-	})
+// A Gradient gathers the derivatives of a log likelihood from those by the entries of its [Covariance].
+type Gradient struct {
+	// Ratio and LogAmplitude are the derivatives by the noise ratio and by the logarithm of the amplitude.
+	Ratio, LogAmplitude float64
+
+	*space
+	at     Covariance
+	values map[string]float64
+	frozen []int
+	slopes []float64
 }
 
-// noiseSlope returns the derivative of the log likelihood with respect to the noise ratio.
-func (e *evidence) noiseSlope() (sum float64) {
-	for i, w := range e.Weights {
-		sum += e.factor.Row(i)[i] / w
+// AddMatrix takes the derivative by each entry of K on or below the diagonal. The strips hold zeros above it.
+func (g *Gradient) AddMatrix(ctx context.Context, sensitivity *linalg.Lower[float64]) error {
+	for i, p := range g.params {
+		if slices.Contains(g.frozen, i) {
+			continue
+		}
+		err := g.sumTiles(ctx, expr.Bind(p.derivative, g.values), sensitivity, g.slopes[i:i+1], func(sums []float64, values, weights linalg.Matrix[float64], _, _ int) error {
+			for i := range values.Rows {
+				sums[0] += g.values[p.name] * linalg.Dot(values.Row(i), weights.Row(i))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return sum
+	if g.columns == nil || slices.Contains(g.frozen, len(g.params)) {
+		return nil
+	}
+	slopes, err := g.scaleSlopes(ctx, sensitivity)
+	for i, j := range g.columns {
+		g.slopes[len(g.params)+i] += slopes[j]
+	}
+	return err
 }
 
 // A tileFunc adds to sums what comes from a tile of a kernel's values and the same tile of the sensitivity.
 type tileFunc func(sums []float64, values, sensitivity linalg.Matrix[float64], top, left int) error
 
 // sumTiles adds to total what use finds in each tile of the lower triangle, in a fixed order.
-func (e *evidence) sumTiles(ctx context.Context, k *kernel.Kernel, x *data.Rows, total []float64, use tileFunc) error {
+func (g *Gradient) sumTiles(ctx context.Context, tree expr.Node, sensitivity *linalg.Lower[float64], total []float64, use tileFunc) error {
 	const width = 256
-	matrix, err := gram.New(ctx, k, x, e.resources)
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	matrix, err := gram.New(ctx, expr.With(g.at.Kernel, tree), g.at.Rows)
 	if err != nil {
 		return err
 	}
-	all, sums := kernelmatrix.Span(0, x.Len()), make([][]float64, x.Len())
-	err = e.factor.EachStrip(ctx, func(strip linalg.Matrix[float64], top int) (err error) {
+	all, sums := kernelmatrix.Span(0, matrix.Len()), make([][]float64, matrix.Len())
+	err = sensitivity.EachStrip(ctx, func(strip linalg.Matrix[float64], top int) (err error) {
 		var values linalg.Matrix[float64]
 		sums[top] = make([]float64, len(total))
 		for left := 0; left < strip.Columns && err == nil; left += width {
@@ -69,18 +83,6 @@ func (e *evidence) sumTiles(ctx context.Context, k *kernel.Kernel, x *data.Rows,
 		linalg.Axpy(total[:len(sum)], 1, sum)
 	}
 	return err
-}
-
-// parameterSlope returns the derivative of the log likelihood with respect to a parameter, given that of the kernel.
-func (e *evidence) parameterSlope(ctx context.Context, derivative *kernel.Kernel, x *data.Rows) (float64, error) {
-	var slope [1]float64
-	err := e.sumTiles(ctx, derivative, x, slope[:], func(sums []float64, values, sensitivity linalg.Matrix[float64], _, _ int) error {
-		for i, row := range values.Vectors() {
-			sums[0] += linalg.Dot(row, sensitivity.Row(i))
-		}
-		return nil
-	})
-	return slope[0], err
 }
 
 // nearZero stands in for a length, an angle or a root that is zero in a derivative. Where two rows coincide,
@@ -127,7 +129,8 @@ func lifted(n expr.Node) expr.Node {
 //	2xⱼyⱼ·(k_t + k_c/s) + (xⱼ − yⱼ)²·k_r/r + (u + v)·(s·k_s − c·k_c)
 //
 // where k_c is the derivative by the cosine c, through which the angle also changes.
-func (e *evidence) scaleSlopes(ctx context.Context, k *kernel.Kernel, x *data.Rows) ([]float64, error) {
+func (g *Gradient) scaleSlopes(ctx context.Context, sensitivity *linalg.Lower[float64]) ([]float64, error) {
+	x := g.at.Rows
 	n, d := x.Len(), x.Columns()
 	table := linalg.NewMatrix[float64](n, 1+3*d) // 1, x, x², u
 	for i, row := range table.Vectors() {
@@ -141,7 +144,7 @@ func (e *evidence) scaleSlopes(ctx context.Context, k *kernel.Kernel, x *data.Ro
 	}
 	r, s, theta := expr.Leaf(expr.R), expr.Leaf(expr.S), expr.Leaf(expr.Theta)
 	c := expr.Parameter("cosine") // which the derivatives by t and s must not see into
-	tree := expr.Substitute(k.Tree(), map[expr.Node]expr.Node{expr.Cosine(): c})
+	tree := expr.Substitute(expr.Of(g.at.Kernel), map[expr.Node]expr.Node{expr.Cosine(): c})
 	by := func(leaf expr.Node) expr.Node {
 		return expr.Substitute(expr.Derivative(tree, leaf), map[expr.Node]expr.Node{c: expr.Cosine()})
 	}
@@ -161,8 +164,7 @@ func (e *evidence) scaleSlopes(ctx context.Context, k *kernel.Kernel, x *data.Ro
 		if term.tree == expr.Int(0) {
 			continue
 		}
-		weights := kernel.FromTree(awayFromZero(term.tree))
-		err = errors.Join(err, e.sumTiles(ctx, weights, x, slopes, func(total []float64, values, sensitivity linalg.Matrix[float64], top, left int) error {
+		err = errors.Join(err, g.sumTiles(ctx, awayFromZero(term.tree), sensitivity, slopes, func(total []float64, values, sensitivity linalg.Matrix[float64], top, left int) error {
 			for i, row := range values.Vectors() {
 				floats.Mul(row, sensitivity.Row(i))
 			}

@@ -1,4 +1,4 @@
-package gp
+package marginal
 
 import (
 	"context"
@@ -16,12 +16,16 @@ type climber struct {
 	value   float64
 	inverse *mat.SymDense // of minus the Hessian; nil until a step has measured it
 	settled bool          // the latest climb ended at a maximum, and not for lack of steps
+	// frozen lists coordinates that stay as they are, which confines the climber to a simpler model.
+	frozen []int
 }
 
 const (
 	// enough is the gain in log likelihood that is not worth another step.
 	enough   = 0.01
-	maxSteps = 200
+	maxSteps = 300
+	// reach is how many times its latest gain a climb can still be expected to make.
+	reach = 30
 	// maxStride bounds a step's change in any logarithm, and maxLogarithm the logarithms themselves.
 	maxStride, maxLogarithm = 2, 705
 )
@@ -59,18 +63,20 @@ func (c *climber) update(step, fall []float64) {
 	c.inverse.SymRankOne(c.inverse, (1+mat.Dot(y, &image)/bend)/bend, s)
 }
 
-// climb goes uphill from the point, unless the objective has no value there.
-func (c *climber) climb(ctx context.Context, o *objective) error {
+// climb goes uphill from the point, unless the objective has no value there. It gives up once a rival's value is out of reach.
+func (c *climber) climb(ctx context.Context, o *objective, rival float64) error {
 	value, slope, err := o.value(ctx, c.point)
-	if c.value, c.settled = value, true; slope == nil {
+	c.value, c.settled = value, true
+	if slope == nil {
 		return err
 	}
-	gradient, err := slope()
+	gradient, err := slope(c.frozen)
 	gain := math.Inf(1)
 	for steps := 0; err == nil; steps++ {
 		step := c.direction(gradient)
 		rise := floats.Dot(step, gradient)
-		if c.settled = !(rise > 2*enough || rise > enough/100 && gain > 10*enough); c.settled || steps == maxSteps {
+		c.settled = !(rise > 2*enough || rise > enough/100 && gain > 10*enough)
+		if c.settled || steps == maxSteps || steps > 2 && c.value+reach*max(rise, gain) < rival {
 			break
 		}
 		before := c.value
@@ -79,12 +85,13 @@ func (c *climber) climb(ctx context.Context, o *objective) error {
 			break
 		}
 		// A small step that gained what was foretold has reached the top of a parabola.
-		if gain = c.value - before; c.inverse != nil && rise < 20*enough && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
+		gain = c.value - before
+		if c.inverse != nil && rise < 20*enough && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
 			c.settled = true
 			break
 		}
 		fall := gradient
-		if gradient, err = slope(); err == nil {
+		if gradient, err = slope(c.frozen); err == nil {
 			c.update(step, floats.SubTo(fall, fall, gradient))
 		}
 	}
@@ -93,7 +100,7 @@ func (c *climber) climb(ctx context.Context, o *objective) error {
 
 // search shortens a step, along which the objective starts to rise at the given rate, until it gains enough (Armijo).
 // It then moves there and returns the function for the gradient, or else returns nil.
-func (c *climber) search(ctx context.Context, o *objective, step []float64, rise float64) (func() ([]float64, error), error) {
+func (c *climber) search(ctx context.Context, o *objective, step []float64, rise float64) (slopeFunc, error) {
 	const tries = 10
 	shrink := min(1, maxStride/floats.Norm(step, math.Inf(1)))
 	for range tries {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -29,12 +30,18 @@ func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows,
 }
 
 func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
+	bytes := int64(simd.RoundUp(p.rows.Len(), simd.Block)) * int64(p.depth+4) * int64(simd.Size[T]())
+	if p.storage == sparseStorage {
+		bytes += indexBytes * int64(p.rows.Entries())
+	}
+	if err := p.take(ctx, bytes); err != nil {
+		return nil, err
+	}
 	b = &Basis[T]{}
 	if b.engine, err = newEngine[T](ctx, p); err != nil {
 		return nil, err
 	}
 	err = b.engine.pack(ctx, &b.panels, listed(nil, p.rows.Len()))
-	b.engine.floatRow = nil // only the panels are read from here on
 	return b, err
 }
 
@@ -53,17 +60,8 @@ func (b *Basis[T]) generalBasis(ctx context.Context) (*Basis[T], error) {
 
 // Block sets dst[i*stride+j] to the kernel value between row i of x and point j.
 func (b *Basis[T]) Block(ctx context.Context, dst []T, stride int, x *data.Rows) error {
-	return b.block(ctx, dst, stride, x, true)
-}
-
-// UncheckedBlock is a faster [Basis.Block] that may leave a value that overflows in dst, as an infinity or NaN.
-func (b *Basis[T]) UncheckedBlock(ctx context.Context, dst []T, stride int, x *data.Rows) error {
-	return b.block(ctx, dst, stride, x, false)
-}
-
-func (b *Basis[T]) block(ctx context.Context, dst []T, stride int, x *data.Rows, careful bool) error {
 	return b.eachRun(ctx, x, func(b *Basis[T], w *worker[T]) error {
-		return w.store(&b.panels, dst[w.queries[0].number*stride:], stride, careful)
+		return w.store(&b.panels, dst[w.queries[0].number*stride:], stride)
 	})
 }
 

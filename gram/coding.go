@@ -141,7 +141,6 @@ type encoder struct {
 	*coding
 	routines *simd.Routines[float64]
 	dense    []float64
-	centred  []float64
 	codes    []uint8
 	widened  []float64 // for [data.Rows.RowIn]
 }
@@ -149,7 +148,7 @@ type encoder struct {
 func newEncoder(c *coding, level simd.Level) *encoder {
 	e := &encoder{coding: c, routines: simd.For[float64](level)}
 	if c.storage != sparseStorage {
-		e.dense, e.centred = make([]float64, c.columns), make([]float64, c.columns)
+		e.dense = make([]float64, c.columns)
 		e.codes = make([]uint8, c.depth*len(c.narrow.Shifts))
 	}
 	return e
@@ -163,26 +162,37 @@ func (e *encoder) measure(row data.Row) (stat, []float64) {
 	if e.storage == sparseStorage {
 		return s, nil
 	}
-	x, beyond := row.Value, 0.0
-	if row.Index != nil || len(x) != e.columns {
-		x = e.dense
-		clear(x)
-		for k, v := range row.Value {
-			if column := row.Column(k); column < len(x) {
-				x[column] = v
-			} else {
-				beyond += v * v
-			}
-		}
-	}
+	x := e.centred(row)
 	if e.centre != nil {
-		copy(e.centred, x)
-		x = e.centred
-		e.routines.Axpy(x, -1, e.centre)
-		s.square = e.routines.Dot(x, x) + beyond
+		s.square = e.routines.Dot(x, x)
+		for k := len(row.Value) - 1; k >= 0 && row.Column(k) >= e.columns; k-- {
+			s.square += row.Value[k] * row.Value[k]
+		}
 		s.along = e.routines.Dot(x, e.centre) + e.routines.Dot(e.centre, e.centre)/2
 	}
 	return s, x
+}
+
+// centred returns x − centre in the coding's columns, which is valid until the next call.
+func (e *encoder) centred(row data.Row) []float64 {
+	x := e.dense
+	switch {
+	case row.Index != nil:
+		clear(x)
+		for k, column := range row.Index {
+			if int(column) < len(x) {
+				x[column] = row.Value[k]
+			}
+		}
+	case len(row.Value) == len(x) && e.centre == nil:
+		return row.Value
+	default:
+		clear(x[copy(x, row.Value):])
+	}
+	if e.centre != nil {
+		e.routines.Axpy(x, -1, e.centre)
+	}
+	return x
 }
 
 // pack stores a row in words, and reports whether the narrow coding holds it exactly.

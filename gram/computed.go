@@ -43,7 +43,7 @@ type computed struct {
 }
 
 func linearFormOf(p *points) *linearForm {
-	if slope, offset, ok := vector.Linear(p.kernel.Tree()); ok {
+	if slope, offset, ok := vector.Linear(expr.Of(p.kernel)); ok {
 		return &linearForm{slope, offset, simd.For[float64](p.level)}
 	}
 	return nil
@@ -52,7 +52,7 @@ func linearFormOf(p *points) *linearForm {
 func newComputed(p *points) *computed {
 	c := &computed{points: p, linear: linearFormOf(p)}
 	c.planes.New = func() any { return &Plane{matrix: c, hyperplane: hyperplane{w: make([]float64, p.columns)}} }
-	c.steps = sync.OnceValue(func() int { return vector.Compile(p.kernel.Tree(), simd.For[float32](p.level)).Steps() })
+	c.steps = sync.OnceValue(func() int { return vector.Compile(simd.For[float32](p.level), expr.Of(p.kernel)).Steps() })
 	return c
 }
 
@@ -86,7 +86,7 @@ func eachSlab[T Float](ctx context.Context, p *points, l *lazy[engine[T]], rows,
 func computeBlock[T Float](ctx context.Context, p *points, l *lazy[engine[T]], dst []T, stride int, rows, columns indices) error {
 	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[T], from, _ int) func(*worker[T], *panels[T], int) error {
 		return func(w *worker[T], packed *panels[T], first int) error {
-			return w.store(packed, dst[first*stride+from:], stride, true)
+			return w.store(packed, dst[first*stride+from:], stride)
 		}
 	})
 }
@@ -99,7 +99,12 @@ func computeProduct[T Float](ctx context.Context, p *points, l *lazy[engine[T]],
 		}
 		plan := newPlan(terms, len(v), to-from, e.chunk)
 		return func(w *worker[T], packed *panels[T], first int) error {
-			return w.sum(packed, plan, dst[first*len(v):])
+			w.sums = simd.Resize(w.sums, len(w.queries)*len(v))
+			err := w.sum(packed, plan, w.sums)
+			for i, sum := range w.sums {
+				dst[first*len(v)+i] += sum
+			}
+			return err
 		}
 	})
 }

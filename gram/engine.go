@@ -40,7 +40,7 @@ type engine[T Float] struct {
 
 func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 	e := &engine[T]{points: p, routines: simd.For[T](p.level)}
-	e.program = vector.Compile(p.kernel.Tree(), e.routines)
+	e.program = vector.Compile(e.routines, expr.Of(p.kernel))
 	e.workers.New = func() any { return newWorker(e) }
 	e.panels.New = func() any { return new(panels[T]) }
 
@@ -83,13 +83,13 @@ func (e *engine[T]) findSensitivity(eps, tolerance float64) {
 		return !(math.Abs(e.scalar.At(rounded)-v) <= tolerance*size)
 	}
 	exact := e.storage == narrowStorage && e.unit == 1 && 4*float64(e.columns)*e.top*e.top*eps < 1
-	if e.program.Slot(vector.Squared) >= 0 && !exact {
+	if e.program.Slot(expr.Leaf(expr.R)) >= 0 && !exact {
 		same := expr.OnDiagonal(extreme.length)
 		rounded, far := same, same
 		rounded.R, far.R = math.Sqrt(8*eps*extreme.square), math.Sqrt(e.stats[0].square)
 		e.mendDistance = e.program.Singular() || sensitive(same, rounded, far)
 	}
-	if e.program.Slot(vector.Dot) >= 0 && e.program.Singular() {
+	if e.program.Slot(expr.Leaf(expr.T)) >= 0 && e.program.Singular() {
 		across := expr.OnSphere(0)
 		e.mendSphere = sensitive(expr.OnSphere(1), expr.OnSphere(1-8*eps), across) ||
 			sensitive(expr.OnSphere(-1), expr.OnSphere(8*eps-1), across)

@@ -6,10 +6,12 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An Expansion evaluates several weighted sums of kernel values against the same points, for rows
@@ -36,29 +38,33 @@ func (t Term) Check(points, outputs int) error {
 	return nil
 }
 
-// An evaluator adds an expansion's sums to dst.
+// An evaluator puts an expansion's sums in dst, which holds zeros.
 type evaluator interface {
 	addRows(ctx context.Context, dst []float64, x *data.Rows) error
 	addRow(dst []float64, row data.Row) error
 }
 
-// NewExpansion returns the sums that the terms describe. It keeps no reference to their weights.
+// NewExpansion returns the sums that the terms describe. It keeps the terms, which must not change.
 func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision, _ ...Options) (*Expansion, error) {
 	for _, term := range terms {
 		if err := term.Check(points.Len(), outputs); err != nil {
 			return nil, err
 		}
 	}
-	if err := k.CheckBound(); err != nil {
+	e := &Expansion{&hyperplanes{}, outputs}
+	if points.Len() == 0 {
+		return e, k.CheckBound()
+	}
+	k, err := bound(k, points)
+	if err != nil {
 		return nil, err
 	}
-	e := &Expansion{outputs: outputs}
-	slope, offset, linear := vector.Linear(k.Tree())
-	var err error
+	slope, offset, linear := vector.Linear(expr.Of(k))
 	switch {
-	case points.Len() == 0:
-		e.evaluator = &hyperplanes{}
 	case linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(points.Entries())):
+		if err := resource.Take(ctx, "the weights of a linear model", 8*int64(outputs)*int64(points.Columns()+4)); err != nil {
+			return nil, err
+		}
 		e.evaluator = collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms)
 	case precision == Single:
 		e.evaluator, err = newKernelSums[float32](ctx, k, points, outputs, terms)
@@ -98,11 +104,14 @@ func newKernelSums[T Float](ctx context.Context, k *kernel.Kernel, points *data.
 	if err != nil {
 		return nil, err
 	}
+	if err := resource.Take(ctx, "the weights of a model", planBytes(terms)); err != nil {
+		return nil, err
+	}
 	s := &kernelSums[T]{basis: b, plan: newPlan(terms, outputs, b.Len(), b.engine.chunk)}
 	var once sync.Once
 	var general *plan
 	s.generalPlan = func(chunk int) *plan {
-		once.Do(func() { general = newPlan(s.plan.terms(), outputs, b.Len(), chunk) })
+		once.Do(func() { general = newPlan(terms, outputs, b.Len(), chunk) })
 		return general
 	}
 	return s, nil

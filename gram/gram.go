@@ -22,7 +22,7 @@ import (
 )
 
 // Float is a type that kernel values are computed in.
-type Float = simd.Float
+type Float interface{ float32 | float64 }
 
 // A Precision is the arithmetic for kernel values. Sums of them are always taken in float64.
 type Precision uint8
@@ -87,16 +87,20 @@ type UndefinedError struct {
 	sameRows    bool
 }
 
+// Overflows reports whether the kernel is too large there, and not outside its domain.
+func (e *UndefinedError) Overflows() bool {
+	return !math.IsNaN(e.Value) || !isFinite(e.T) || !isFinite(e.R*e.R)
+}
+
 func (e *UndefinedError) Error() string {
-	place := fmt.Sprintf("row %d", e.Row+1)
+	place, fault := fmt.Sprintf("row %d", e.Row+1), "is undefined"
 	if e.sameRows {
 		place = fmt.Sprintf("rows %d and %d", e.Row+1, e.Column+1)
 	}
-	fault, remedy := "overflows or has a pole", "scale the data, as with --scale standard or --scale unit"
-	if math.IsNaN(e.Value) && isFinite(e.T) && isFinite(e.R*e.R) {
-		fault, remedy = "is undefined", "if it is a kernel for the unit sphere, put the rows there with --scale unit"
+	if e.Overflows() {
+		fault = "overflows or has a pole"
 	}
-	return fmt.Sprintf("kernel %s %s at %s, where t = %.6g and r = %.6g: %s", e.Kernel, fault, place, e.T, e.R, remedy)
+	return fmt.Sprintf("kernel %s %s at %s, where t = %.6g and r = %.6g", e.Kernel, fault, place, e.T, e.R)
 }
 
 // IsUndefined reports whether err is an [*UndefinedError]. One that [Single] gives may be only its overflow.

@@ -138,7 +138,7 @@ func TestBlocksAndProductsMatchDirectEvaluation(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	v := table(2, n, rng.NormFloat64)
 	for _, s := range samples(n) {
-		formulas := []string{"2*t+1", "rbf", "laplace", "ntk(depth=2)", "sin(r)/r", "t*exp(-r^2)+s", "theta-r"}
+		formulas := []string{"2*t+1", "rbf(0.3)", "laplace(0.6)", "ntk(depth=2)", "sin(r)/r", "t*exp(-r^2)+s", "theta-r"}
 		for range 4 {
 			formulas = append(formulas, exprtest.Formula(rng, 2, "t", "r", "s", "theta"))
 		}
@@ -239,7 +239,7 @@ func TestExpansionTakesAnyRowAndIgnoresItsNeighbours(t *testing.T) {
 			}
 		}
 		terms := []Term{{1, 0, table(1, 131, rng.NormFloat64)[0]}, {0, 61, table(1, 9, rng.NormFloat64)[0]}, {0, 3, []float64{2}}}
-		for _, formula := range []string{"matern(1.5) + arccos", "t - 1"} {
+		for _, formula := range []string{"matern(1.5, 2) + arccos", "t - 1"} {
 			k := kernel.MustParse(formula)
 			values, want := direct(k, queries, basis.x), make([]float64, 2*len(queries))
 			for i := range queries {
@@ -284,7 +284,7 @@ func TestAwkwardGeometryKeepsItsDigits(t *testing.T) {
 		"rbf(0.5)":                    table(40, 2, func() float64 { return 1e7 + rng.NormFloat64() }),
 		"rbf(0.25)":                   table(40, 1, func() float64 { return 1e7*float64(rng.IntN(2)) + rng.NormFloat64() }),
 		"rbf(1e-300)":                 table(40, 2, func() float64 { return 1e150 * rng.NormFloat64() }),
-		"laplace":                     table(40, 1, func() float64 { return float64(rng.IntN(3)) + 1e-9*rng.NormFloat64() }),
+		"laplace(1)":                  table(40, 1, func() float64 { return float64(rng.IntN(3)) + 1e-9*rng.NormFloat64() }),
 		"exp(-acos(t))":               sphere,
 		"exp(-sqrt(2-2*t))":           sphere,
 		"(1-t^2.5)/(1-t)":             {{1, 0}, {0.6, 0.8}},
@@ -302,7 +302,7 @@ func TestFaultsAreNamed(t *testing.T) {
 	x := must(data.FromSlices([][]float64{{0.1}, {0.2}, {40}}))
 	for formula, want := range map[string]string{"acos(t)": "undefined at rows 1 and 3", "exp(t)": "overflows or has a pole at rows 3 and 3"} {
 		err := must(New(t.Context(), kernel.MustParse(formula), x)).Multiply(t.Context(), Double, make([]float64, 3), nil, nil, []float64{1, 1, 1})
-		if !IsUndefined(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "--scale unit") {
+		if !IsUndefined(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", formula, err, want)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Matrix is the kernel matrix of a set of rows. It is safe for concurrent use.
@@ -33,6 +32,7 @@ type source interface {
 var errNoRows = errors.New("there are no rows")
 
 // New returns the matrix of a kernel on the rows x. It computes entries only when asked for them.
+// A width that the kernel omits comes from x. What it stores besides x is debited from the context's memory budget.
 func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...Options) (*Matrix, error) {
 	if x.Len() == 0 {
 		return nil, errNoRows
@@ -41,15 +41,15 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...Options) (*Ma
 	if err != nil {
 		return nil, err
 	}
-	m := &Matrix{newComputed(p), x.Len(), x.Bytes() + p.bytes()}
 	if p.storage == sparseStorage {
+		if err := p.take(ctx, 4*int64(x.Entries())); err != nil {
+			return nil, err
+		}
 		p.rows = x.Condensed()
-		p.columns, m.bytes = p.rows.Columns(), m.bytes+p.rows.Bytes()
+		p.columns = p.rows.Columns()
 	}
-	if err := resource.Take(ctx, fmt.Sprintf("packing %d rows of %d columns", x.Len(), x.Columns()), m.bytes-x.Bytes()); err != nil {
-		return nil, err
-	}
-	return m, nil
+	p.reserveCopies(ctx)
+	return &Matrix{newComputed(p), x.Len(), x.Bytes()}, nil
 }
 
 // Precomputed returns the symmetric matrix whose n rows lie one after another in values,

@@ -3,13 +3,16 @@ package gram
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // encodeValues is about how many values one task encodes.
@@ -26,16 +29,28 @@ type points struct {
 	words  []uint32 // depth for each row, if storage is narrow
 	// general takes the rows that a narrow coding cannot.
 	general *coding
+	// copied says for each precision whether rows in float storage are converted once, and not at each use.
+	copied [2]bool
 }
 
 var errNotNarrow = errors.New("a row does not fit the narrow coding")
 
-// newPoints stores the rows in the fastest coding that holds them exactly.
-func newPoints(ctx context.Context, k *kernel.Kernel, x *data.Rows, level simd.Level) (*points, error) {
-	if err := k.CheckBound(); err != nil {
+// bound fills the widths that a kernel omits from the rows, and makes sure that it then has no parameter.
+func bound(k *kernel.Kernel, x *data.Rows) (*kernel.Kernel, error) {
+	k, err := k.For(x, nil)
+	if err != nil {
 		return nil, err
 	}
-	tree := k.Tree()
+	return k, k.CheckBound()
+}
+
+// newPoints stores the rows in the fastest coding that holds them exactly.
+func newPoints(ctx context.Context, k *kernel.Kernel, x *data.Rows, level simd.Level) (*points, error) {
+	k, err := bound(k, x)
+	if err != nil {
+		return nil, err
+	}
+	tree := expr.Of(k)
 	// The cosine of short rows needs their dot product to its own relative accuracy, which centring spoils.
 	mayCentre := tree.Uses(expr.R) && !tree.Uses(expr.Theta) && !slices.Contains(expr.Nodes(tree), expr.Cosine())
 	codings := profileOf(x).codings(x, level, mayCentre)
@@ -49,15 +64,26 @@ func newPoints(ctx context.Context, k *kernel.Kernel, x *data.Rows, level simd.L
 
 // in returns the same rows in another coding.
 func (p points) in(ctx context.Context, c *coding) (*points, error) {
-	p.coding, p.stats, p.words = c, make([]stat, p.rows.Len()), nil
+	bytes := 32 * int64(p.rows.Len())
 	if c.storage == narrowStorage {
 		// Most rows that are not narrow show it at once, before any memory is taken.
 		if _, ok := newEncoder(c, p.level).packRow(p.rows, 0, make([]uint32, c.depth)); !ok {
 			return nil, errNotNarrow
 		}
+		bytes += 4 * int64(p.rows.Len()) * int64(c.depth)
+	}
+	// A coding that fails on a later row must leave nothing debited.
+	trial, release := resource.Scope(ctx)
+	err := p.take(trial, bytes)
+	release()
+	if err != nil {
+		return nil, err
+	}
+	p.coding, p.stats, p.words = c, make([]stat, p.rows.Len()), nil
+	if c.storage == narrowStorage {
 		p.words = simd.Make[uint32](p.rows.Len() * c.depth)
 	}
-	return &p, p.eachRow(ctx, func(e *encoder, i int) (ok bool) {
+	err = p.eachRow(ctx, func(e *encoder, i int) (ok bool) {
 		if c.storage == narrowStorage {
 			p.stats[i], ok = e.packRow(p.rows, i, p.words[i*c.depth:][:c.depth])
 			return ok
@@ -65,6 +91,14 @@ func (p points) in(ctx context.Context, c *coding) (*points, error) {
 		p.stats[i], _ = e.measure(p.rows.RowIn(&e.widened, i))
 		return true
 	})
+	if err != nil {
+		return nil, err
+	}
+	return &p, p.take(ctx, bytes)
+}
+
+func (p *points) take(ctx context.Context, bytes int64) error {
+	return resource.Take(ctx, fmt.Sprintf("packing %d rows of %d columns", p.rows.Len(), p.rows.Columns()), bytes)
 }
 
 func (p *points) eachRow(ctx context.Context, fits func(e *encoder, i int) bool) error {
@@ -90,44 +124,57 @@ func (p *points) farthest() (row int) {
 	return row
 }
 
-// sharesRows reports whether float64 products can read the rows where they are.
-func (p *points) sharesRows() bool { return p.centre == nil && !p.rows.IsSparse() }
-
-// bytes returns the memory that the coded rows take once both precisions are in use.
-func (p *points) bytes() int64 {
-	each := 4 * p.depth
-	if p.storage == floatStorage && !p.sharesRows() {
-		each += 8 * p.depth
+// isStoredIn reports whether products in a precision can read the rows where they are.
+func (p *points) isStoredIn(precision Precision) bool {
+	if precision == Single {
+		return p.centre == nil && p.rows.SingleRow(0) != nil
 	}
-	return int64(p.rows.Len()) * int64(each+32)
+	return p.centre == nil && !p.rows.IsSparse() && !p.rows.IsCompact()
 }
 
-// widensEach reports whether float64 products widen compact rows each time that they use them.
-// That costs less than a copy of many, which a few products would not repay.
-func (p *points) widensEach() bool {
-	const many = 1 << 22
-	return p.sharesRows() && p.rows.IsCompact() && p.rows.Entries() > many
+// reserveCopies decides which copies of the rows to keep, and debits them. They are a cache, and change no entry.
+// A large one in float64 is not repaid by the few products that are taken in it.
+func (p *points) reserveCopies(ctx context.Context) {
+	const mostDoubles = 1 << 22
+	values := int64(p.rows.Len()) * int64(p.depth)
+	for _, precision := range []Precision{Single, Double} {
+		bytes := values * 8 >> precision
+		if p.storage == floatStorage && !p.isStoredIn(precision) && (precision == Single || values <= mostDoubles) {
+			p.copied[precision] = bytes <= resource.Spare(ctx)/2 && p.take(ctx, bytes) == nil
+		}
+	}
 }
+
+func precisionOf[T Float]() Precision { return Precision(2 - simd.Size[T]()/4) }
 
 // floatRows returns a function that gives row i in float storage, for which it may use a buffer.
 func floatRows[T Float](ctx context.Context, p *points) (func(buffer *[]T, i int) []T, error) {
-	var shared any = func(_ *[]float64, i int) []float64 { return p.rows.Row(i).Value }
-	if simd.Size[T]() == 4 && p.rows.SingleRow(0) != nil {
-		shared = func(_ *[]float32, i int) []float32 { return p.rows.SingleRow(i) }
-	} else if p.widensEach() {
-		shared = func(buffer *[]float64, i int) []float64 { return p.rows.RowIn(buffer, i).Value }
+	depth, precision := p.depth, precisionOf[T]()
+	var direct any
+	switch {
+	case p.copied[precision]:
+		values := simd.Make[T](p.rows.Len() * depth)
+		row := func(_ *[]T, i int) []T { return values[i*depth:][:depth] }
+		return row, p.eachRow(ctx, func(e *encoder, i int) bool {
+			round(row(nil, i), e.centred(p.rows.RowIn(&e.widened, i)))
+			return true
+		})
+	case precision == Single && p.isStoredIn(Single):
+		direct = func(_ *[]float32, i int) []float32 { return p.rows.SingleRow(i) }
+	case precision == Double && p.centre == nil && !p.rows.IsSparse():
+		direct = func(buffer *[]float64, i int) []float64 { return p.rows.RowIn(buffer, i).Value }
 	}
-	if row, ok := shared.(func(*[]T, int) []T); ok && p.sharesRows() {
-		return row, nil
+	if direct != nil {
+		return direct.(func(*[]T, int) []T), nil
 	}
-	depth := p.depth
-	values := simd.Make[T](p.rows.Len() * depth)
-	row := func(_ *[]T, i int) []T { return values[i*depth:][:depth] }
-	return row, p.eachRow(ctx, func(e *encoder, i int) bool {
-		_, x := e.measure(p.rows.RowIn(&e.widened, i))
-		round(row(nil, i), x)
-		return true
-	})
+	encoders := &sync.Pool{New: func() any { return newEncoder(p.coding, p.level) }}
+	return func(buffer *[]T, i int) []T {
+		e := encoders.Get().(*encoder)
+		defer encoders.Put(e)
+		*buffer = simd.Resize(*buffer, depth)
+		round(*buffer, e.centred(p.rows.RowIn(&e.widened, i)))
+		return *buffer
+	}, nil
 }
 
 func round[T Float](dst []T, x []float64) {

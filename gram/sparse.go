@@ -8,6 +8,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
+// indexBytes is about what an inverted index takes for each entry of its rows.
+const indexBytes = 32
+
 // An invertedIndex lists, for each feature of some sparse rows, which of those rows have it.
 // Its size follows the rows' entries, however many features there are.
 type invertedIndex[T Float] struct {

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -31,12 +31,14 @@ type worker[T Float] struct {
 
 	buffers [maxTaskRows][]T // for [engine.floatRow]
 
+	dot, squared, norms, cosine []T // the slots of the inputs, or nil
+
 	slots    [][]T
 	spare    []T // holds the raw products if the program does not
 	integers []uint32
 	terms    []T // one for each row of a tile
 	suspects []int
-	before   []float64 // the outputs of a sum, in case it has to start again
+	sums     []float64 // of one slab of a product
 	pair     pair
 	widened  [2][]float64 // for a query and a point, if their rows are compact
 
@@ -59,6 +61,7 @@ func newWorker[T Float](e *engine[T]) *worker[T] {
 	for range e.program.Slots() {
 		w.slots = append(w.slots, simd.Make[T](e.entries))
 	}
+	w.dot, w.squared, w.norms, w.cosine = w.slot(expr.Leaf(expr.T)), w.slot(expr.Leaf(expr.R)), w.slot(expr.Leaf(expr.S)), w.slot(expr.Cosine())
 	if e.storage == narrowStorage {
 		w.integers = simd.Make[uint32](e.entries)
 	}
@@ -153,9 +156,6 @@ func (w *worker[T]) run(p *panels[T], out sink[T], careful bool) error {
 		for first := 0; first < len(w.queries); first += height {
 			t := tile[T]{p, first, min(height, len(w.queries)-first), column, width}
 			w.fillInputs(t)
-			if c, ok := out.(*copier[T]); ok && w.storeDirectly(c, t, careful) {
-				continue
-			}
 			values := w.program.Run(w.slots, t.rows*width)
 			if careful || w.program.Singular() || len(w.suspects) > 0 {
 				if err := w.mend(t, values); err != nil {
@@ -189,8 +189,8 @@ func (w *worker[T]) products(t tile[T], dst []T) {
 }
 
 // slot returns the array for an input, or nil if the program does not read it.
-func (w *worker[T]) slot(input vector.Input) []T {
-	if i := w.program.Slot(input); i >= 0 {
+func (w *worker[T]) slot(leaf expr.Node) []T {
+	if i := w.program.Slot(leaf); i >= 0 {
 		return w.slots[i]
 	}
 	return nil
@@ -198,7 +198,7 @@ func (w *worker[T]) slot(input vector.Input) []T {
 
 // fillInputs computes the variables that the program reads, and notes the entries where they are unreliable.
 func (w *worker[T]) fillInputs(t tile[T]) {
-	dot, squared, norms, cosine := w.slot(vector.Dot), w.slot(vector.Squared), w.slot(vector.Norms), w.slot(vector.Cosine)
+	dot, squared, norms, cosine := w.dot, w.squared, w.norms, w.cosine
 	raw, queries, terms, scale := w.spare, w.queries[t.first:][:t.rows], w.terms[:t.rows], T(w.unit*w.unit)
 	switch {
 	case dot != nil:

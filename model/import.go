@@ -155,7 +155,7 @@ func (m *Model) Regulariser(ctx context.Context) (*float64, error) {
 	if p.Points.Len() == 0 {
 		return &total, nil
 	}
-	matrix, err := gram.New(ctx, p.Kernel, p.Points, gram.Options{})
+	matrix, err := gram.New(ctx, p.Kernel, p.Points)
 	if err != nil {
 		return nil, err
 	}

@@ -34,3 +34,21 @@ func TestCloseVotesAreSettledInFloat64(t *testing.T) {
 		t.Errorf("with no row in doubt, the labels start with %v", got.Labels[:20])
 	}
 }
+
+// Far out, the two distances differ by less than float32 can tell, and by far more than the error at the training scale.
+func TestFarRowsGetTheSameLabelsTogetherAsAlone(t *testing.T) {
+	p := model.Parts{
+		Kernel: kernel.MustParse("-r^2"), Readout: model.Votes, Classes: []string{"left", "right"},
+		Terms: []gram.Term{{Weights: []float64{-1, 1}}}, Bias: []float64{0}, Precision: gram.Double, SingleError: 1e-5,
+	}
+	p.Schema, p.Points, _ = data.Fit(must(data.FromSlices([][]float64{{-0.6, -0.8}, {0.6, 0.8}})), nil, data.ScaleNone)
+	var rows [][]float64
+	var want []string
+	for i := range 600 {
+		far, side := 1000+float64(i), 0.001*float64(2*(i%2)-1)
+		rows, want = append(rows, []float64{0.8*far + 0.6*side, -0.6*far + 0.8*side}), append(want, p.Classes[i%2])
+	}
+	if got := must(must(model.New(p)).Predict(t.Context(), must(data.FromSlices(rows)), model.Options{})); !slices.Equal(got.Labels, want) {
+		t.Errorf("the labels should alternate, and start with %v", got.Labels[:20])
+	}
+}

@@ -137,9 +137,9 @@ func (s *cache) derive(ctx context.Context, k *kernel.Kernel) bool {
 		s.variable = variable
 	}
 	routines := simd.For[float32](simd.Best())
-	program := vector.Compile(expr.Substitute(tree, map[expr.Node]expr.Node{variable: expr.Leaf(expr.T)}), routines)
+	program := vector.Compile(routines, expr.Substitute(tree, map[expr.Node]expr.Node{variable: expr.Leaf(expr.T)}))
 	const piece = 16 * simd.Block
-	input := program.Slot(vector.Dot)
+	input := program.Slot(expr.Leaf(expr.T))
 	return input >= 0 && parallel.Ranges(ctx, n*n, 1024*piece, func(from, to int) error {
 		slots := make([][]float32, program.Slots())
 		for i := range slots {

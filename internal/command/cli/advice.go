@@ -8,6 +8,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/features"
+	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
@@ -31,6 +32,12 @@ var remedies = []remedy{
 	}),
 	forType(func(*svm.ConvergenceError) string {
 		return "scale the data (--scale standard), lower --cost, or raise --tolerance"
+	}),
+	forType(func(e *gram.UndefinedError) string {
+		if e.Overflows() {
+			return "scale the data, as with --scale standard or --scale unit"
+		}
+		return "if it is a kernel for the unit sphere, put the rows there with --scale unit"
 	}),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),

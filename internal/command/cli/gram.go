@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 )
 
 func (a *app) gramCommand() *cobra.Command {
@@ -44,12 +45,12 @@ func (a *app) gram(ctx context.Context, f *matrixFlags, formula string, paths []
 	}
 	m := matrix{rows: job.rows.Len(), columns: job.rows.Len(), numbered: true}
 	if len(paths) == 1 {
-		square, err := gram.New(ctx, job.kernel, job.rows, gram.Options{})
+		square, err := gram.New(ctx, job.kernel, job.rows)
 		if err != nil {
 			return err
 		}
 		m.fill = func(ctx context.Context, dst []float64, first int) error {
-			return gram.Block(ctx, square, dst, m.columns, countFrom(first, len(dst)/m.columns), nil)
+			return gram.Block(ctx, square, dst, m.columns, kernelmatrix.Span(first, first+len(dst)/m.columns), nil)
 		}
 		return a.finishMatrix(ctx, job, m, nil)
 	}
@@ -62,25 +63,17 @@ func (a *app) gram(ctx context.Context, f *matrixFlags, formula string, paths []
 	if err != nil {
 		return fmt.Errorf("%s: %w", paths[0], err)
 	}
-	basis, err := gram.NewBasis[float64](ctx, job.kernel, job.rows, gram.Options{})
+	basis, err := gram.NewBasis[float64](ctx, job.kernel, job.rows)
 	if err != nil {
 		return err
 	}
 	job.target, m.rows = set.Target, x.Len()
 	m.fill = func(ctx context.Context, dst []float64, first int) error {
-		err := basis.Block(ctx, dst, m.columns, x.Select(countFrom(first, len(dst)/m.columns)))
+		err := basis.Block(ctx, dst, m.columns, x.Slice(first, first+len(dst)/m.columns))
 		if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
 			undefined.Row += first
 		}
 		return err
 	}
 	return a.finishMatrix(ctx, job, m, nil)
-}
-
-func countFrom(first, n int) []int {
-	numbers := make([]int, n)
-	for i := range numbers {
-		numbers[i] = first + i
-	}
-	return numbers
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
@@ -97,7 +96,7 @@ func (t *trainer) read(ctx context.Context, path string) error {
 	if t.formula, err = kernel.Parse(t.kernel.Formula()); err != nil {
 		return err
 	}
-	err = check.Guard(ctx, t.formula, t.x, true, gram.Options{})
+	err = check.Guard(ctx, t.formula, t.x, true)
 	if _, ok := errors.AsType[*check.IndefiniteError](err); ok {
 		evidence, _, _ := strings.Cut(err.Error(), ": choose another")
 		t.warnf("%s; %s", evidence, stationary)

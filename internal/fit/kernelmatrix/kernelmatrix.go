@@ -63,7 +63,7 @@ func Pivoted[T linalg.Float](ctx context.Context, diagonal []float64, block lina
 
 // Diagonal returns k(x, x) for each row, or 0 where that has no finite value, which any block with it reports.
 func Diagonal(k *kernel.Kernel, x *data.Rows) []float64 {
-	f, diagonal := expr.NewFloat(k.Tree()), make([]float64, x.Len())
+	f, diagonal := expr.NewFloat(expr.Of(k)), make([]float64, x.Len())
 	var buffer []float64
 	for i := range diagonal {
 		row := x.RowIn(&buffer, i).Value

@@ -53,7 +53,7 @@ func (d *design[T]) eachBlock(ctx context.Context, order []int, from, to int, us
 	}
 	for top := from; top < to; top += height {
 		block.Resize(min(height, to-top), d.points.Len())
-		if err := d.points.UncheckedBlock(ctx, block.Data, block.Stride, rows.Slice(top-first, top-first+block.Rows)); err != nil {
+		if err := d.points.Block(ctx, block.Data, block.Stride, rows.Slice(top-first, top-first+block.Rows)); err != nil {
 			return err
 		}
 		use(*block, top)

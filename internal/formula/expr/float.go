@@ -6,30 +6,92 @@ import (
 	"sync"
 )
 
+// mostDoubt is the most roundings of error that a value in float64 may have.
+const mostDoubt = 1 << 12
+
 // A Float evaluates a tree in float64, one point at a time. It is safe for concurrent use.
 type Float struct {
-	steps  []floatStep
-	values sync.Pool // of *[]float64, for trees too large for the stack
-	limits limits
+	written, stable func() *floatProgram
+	limits          limits
+}
+
+// NewFloat prepares a tree. A parameter evaluates to NaN.
+func NewFloat(root Node) *Float {
+	return &Float{
+		written: sync.OnceValue(func() *floatProgram { return compileFloat(Simplify(root)) }),
+		stable: sync.OnceValue(func() *floatProgram {
+			s := Stabilize(root)
+			if s.Doubt == (Node{}) {
+				return compileFloat(s.Tree)
+			}
+			return compileFloat(s.Tree, s.Doubt)
+		}),
+		limits: limits{root: root},
+	}
+}
+
+// At returns the value at p, or the limit there if the formula has a removable singularity.
+// The result is NaN or infinite where the formula is undefined or overflows.
+func (f *Float) At(p Point) float64 {
+	results, singular := f.stable().at(&p)
+	trusted := results[1] <= mostDoubt
+	if trusted && !singular && isFinite(results[0]) {
+		return results[0]
+	}
+	results, singular = f.written().at(&p)
+	if singular || !trusted {
+		if v := f.limits.at(p, singular); !math.IsNaN(v) {
+			return v
+		}
+	}
+	return results[0]
+}
+
+// AsWritten is [Float.At] without the costly care for singularities.
+func (f *Float) AsWritten(p Point) float64 {
+	results, _ := f.written().at(&p)
+	return results[0]
+}
+
+// Value returns the value of a tree that does not vary.
+func (n Node) Value() float64 {
+	if n.Op() == Const {
+		v, _ := n.Rat().Float64()
+		return v
+	}
+	return compileFloat(n).along(0)[0]
+}
+
+// A floatProgram evaluates one or two trees as they are written.
+type floatProgram struct {
+	steps   []floatStep
+	results []int
+	values  sync.Pool // of *[]float64, for trees too large for the stack
 }
 
 type floatStep struct {
-	op               Op
-	a, b             int
-	constant         float64
-	dim              int
-	series           []float64
-	isCosine, isArcT bool // t/s and acos(t), which the point knows better than the formula
+	op             Op
+	a, b           int
+	constant       float64
+	dim            int
+	series         []float64
+	isAtom, isArcT bool // the point knows acos(t) better than the formula
 }
 
-// NewFloat compiles a tree. A parameter evaluates to NaN.
-func NewFloat(root Node) *Float {
-	f := &Float{limits: limits{root: Simplify(root)}}
-	Fold(f.limits.root, func(n Node, a, b int) int {
-		step := floatStep{op: n.Op(), a: a, b: b, isCosine: n == cosine, isArcT: n.Op() == Acos && n.A().Op() == T}
+func compileFloat(trees ...Node) *floatProgram {
+	f, places := &floatProgram{}, map[Node]int{}
+	var add func(n Node) int
+	add = func(n Node) int {
+		if place, done := places[n]; done || n == (Node{}) {
+			return place
+		}
+		step := floatStep{op: n.Op(), isAtom: isAtom(n), isArcT: n.Op() == Acos && n.A().Op() == T}
+		if !step.isAtom {
+			step.a, step.b = add(n.A()), add(n.B())
+		}
 		switch n.Op() {
 		case Const:
-			step.constant, _ = n.Rat().Float64()
+			step.constant = n.Value()
 		case Pi:
 			step.constant = math.Pi
 		case Gegenbauer:
@@ -37,11 +99,83 @@ func NewFloat(root Node) *Float {
 		default:
 			step.constant = math.NaN()
 		}
-		f.steps = append(f.steps, step)
-		return len(f.steps) - 1
-	})
+		places[n], f.steps = len(f.steps), append(f.steps, step)
+		return places[n]
+	}
+	for _, tree := range trees {
+		f.results = append(f.results, add(tree))
+	}
 	f.values.New = func() any { return new(make([]float64, len(f.steps))) }
 	return f
+}
+
+func (f *floatProgram) at(p *Point) (results [2]float64, singular bool) {
+	return f.run(func(_ int, step *floatStep) (float64, bool) {
+		switch step.op {
+		case T:
+			return p.T, true
+		case R:
+			return p.R, true
+		case S:
+			return p.S, true
+		case Div:
+			return p.Cosine, true
+		default:
+			return p.Theta, step.isAtom || p.S == 1
+		}
+	})
+}
+
+// along evaluates trees in one variable.
+func (f *floatProgram) along(x float64) [2]float64 {
+	results, _ := f.run(func(_ int, step *floatStep) (float64, bool) { return x, step.isAtom })
+	return results
+}
+
+// probe evaluates the trees where their variables have unrelated values, somewhat less than the scale.
+func (f *floatProgram) probe(scale float64) [2]float64 {
+	results, _ := f.run(func(i int, step *floatStep) (float64, bool) {
+		return scale * (0.3 + math.Mod(float64(i+1)*math.Phi, 0.6)), step.isAtom
+	})
+	return results
+}
+
+// run asks given for each atom, and for acos(t). The point is singular if the first step that is not finite
+// divides by zero or takes its logarithm, and the result is then not finite or rests on 1^∞, ∞^0 or 0^0.
+func (f *floatProgram) run(given func(i int, step *floatStep) (float64, bool)) (results [2]float64, singular bool) {
+	var stack [64]float64
+	values := stack[:]
+	if len(f.steps) > len(stack) {
+		pooled := f.values.Get().(*[]float64)
+		defer f.values.Put(pooled)
+		values = *pooled
+	}
+	indeterminate := false
+	for i := range f.steps {
+		step, known := &f.steps[i], false
+		a, b := values[step.a], values[step.b]
+		if step.isAtom || step.isArcT {
+			values[i], known = given(i, step)
+		}
+		if !known {
+			values[i] = step.apply(a, b)
+		}
+		if step.op == Pow && (a == 1 && !isFinite(b) || b == 0 && (a == 0 || !isFinite(a))) {
+			indeterminate = true
+		}
+	}
+	for i, place := range f.results {
+		results[i] = values[place]
+	}
+	if isFinite(results[0]) && !indeterminate {
+		return results, false
+	}
+	first := slices.IndexFunc(values[:len(f.steps)], func(v float64) bool { return !isFinite(v) })
+	if first < 0 {
+		return results, false
+	}
+	step := f.steps[first]
+	return results, !step.isAtom && (step.op == Div && values[step.b] == 0 || (step.op == Log || step.op == Pow) && values[step.a] == 0)
 }
 
 // FloatSeries is [Node.Series] with the coefficients rounded.
@@ -54,66 +188,10 @@ func (n Node) FloatSeries() (dim int, b []float64) {
 	return dim, b
 }
 
-// Value returns the value of a tree that does not vary.
-func (n Node) Value() float64 {
-	v, _ := NewFloat(n).literal(Point{})
-	return v
-}
-
-// At returns the value at p, or the limit there if the formula has a removable singularity.
-// The result is NaN or infinite where the formula is undefined or overflows.
-func (f *Float) At(p Point) float64 {
-	v, singular := f.literal(p)
-	if singular {
-		if limit := f.limits.at(p); !math.IsNaN(limit) {
-			return limit
-		}
-	}
-	return v
-}
-
-// AsWritten is [Float.At] without the costly search for a limit.
-func (f *Float) AsWritten(p Point) float64 {
-	v, _ := f.literal(p)
-	return v
-}
-
-// literal evaluates the formula as written. The point is singular if the value is not finite,
-// and the first step that is not finite divides by zero or takes its logarithm.
-func (f *Float) literal(p Point) (v float64, singular bool) {
-	var stack [48]float64
-	values := stack[:]
-	if len(f.steps) > len(stack) {
-		pooled := f.values.Get().(*[]float64)
-		defer f.values.Put(pooled)
-		values = *pooled
-	}
-	for i := range f.steps {
-		step := &f.steps[i]
-		v = step.apply(&p, values[step.a], values[step.b])
-		values[i] = v
-	}
-	if isFinite(v) {
-		return v, false
-	}
-	step := f.steps[slices.IndexFunc(values, func(v float64) bool { return !isFinite(v) })]
-	return v, step.op == Div && values[step.b] == 0 || (step.op == Log || step.op == Pow) && values[step.a] == 0
-}
-
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
-func (s *floatStep) apply(p *Point, a, b float64) float64 {
+func (s *floatStep) apply(a, b float64) float64 {
 	switch {
-	case s.op == T:
-		return p.T
-	case s.op == R:
-		return p.R
-	case s.op == S:
-		return p.S
-	case s.op == Theta, s.isArcT && p.S == 1:
-		return p.Theta
-	case s.isCosine:
-		return p.Cosine
 	case s.op == Gegenbauer:
 		return gegenbauerSum(s.dim, s.series, a)
 	case s.op.Arity() == 0:

@@ -15,17 +15,25 @@ const (
 	maxRemembered  = 1 << 12
 )
 
-// limits finds the value that a tree tends to at a singular point, by evaluating it very close
-// by in ball arithmetic. It remembers its answers, as a Gram matrix asks the same one in every row.
+// limits finds in ball arithmetic the values that floating point cannot: beside a singular point directly,
+// and at one by evaluating very close by. It remembers its answers, as a Gram matrix asks the same one in every row.
 type limits struct {
-	root    Node
-	mutex   sync.Mutex
-	program *BallProgram
-	known   map[Point]float64
+	root           Node
+	compile        sync.Once
+	rough, program *BallProgram
+	mutex          sync.Mutex
+	known          map[Point]float64
 }
 
-// at returns the limit at p, or NaN if there is no finite one.
-func (l *limits) at(p Point) float64 {
+func (l *limits) prepare() {
+	l.compile.Do(func() {
+		root := Simplify(l.root)
+		l.rough, l.program = CompileBall(root, 192), CompileBall(root, limitPrecision)
+	})
+}
+
+// at returns the value at p or, if p is singular, the limit there. It returns NaN if there is no finite one.
+func (l *limits) at(p Point, singular bool) float64 {
 	if !l.root.Uses(R) {
 		p.R = 0
 	}
@@ -34,24 +42,46 @@ func (l *limits) at(p Point) float64 {
 	} else if !l.root.Uses(S, Theta) {
 		p = Point{T: p.T, R: p.R, S: math.MaxFloat64} // t alone is free to move either way
 	}
+	if !isFinite(p.T+p.R+p.Theta) || !isFinite(p.S) {
+		return math.NaN()
+	}
+	l.mutex.Lock()
+	v, ok := l.known[p]
+	l.mutex.Unlock()
+	if ok {
+		return v
+	}
+	if v = l.value(p); math.IsNaN(v) && singular {
+		v = l.twoSided(p)
+	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	v, ok := l.known[p]
-	if !ok {
-		if l.program == nil {
-			l.program = CompileBall(l.root, limitPrecision)
-		}
-		if len(l.known)%maxRemembered == 0 {
-			l.known = map[Point]float64{}
-		}
-		v = l.twoSided(p)
-		l.known[p] = v
+	if len(l.known)%maxRemembered == 0 {
+		l.known = map[Point]float64{}
 	}
+	l.known[p] = v
 	return v
+}
+
+func (l *limits) value(p Point) float64 {
+	l.prepare()
+	at := BallPoint{T: ball.Float(p.T), R: ball.Float(p.R), S: ball.Float(p.S), Theta: ball.Float(p.Theta)}
+	for _, program := range []*BallProgram{l.rough, l.program} {
+		if v := program.Eval(at); isSharp(v) {
+			return v.Float64()
+		}
+	}
+	return math.NaN()
+}
+
+// isSharp reports whether a ball has more digits than float64, or is as good as zero.
+func isSharp(v ball.Ball) bool {
+	return v.IsFinite() && (v.Accuracy() >= 64 || v.Radius().Less(ball.Pow2(-3*nearBits)))
 }
 
 // twoSided requires the two sides to agree where the formula is defined on both.
 func (l *limits) twoSided(p Point) float64 {
+	l.prepare()
 	above, below := l.oneSided(p, 1), l.oneSided(p, -1)
 	switch {
 	case math.IsNaN(above):

@@ -1,7 +1,6 @@
 package vector
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -45,53 +44,64 @@ func (v value) affine(a, b float64) value {
 	return value{v.register, terms}
 }
 
-// An instruction writes the register numbered inputCount plus its place in the code.
+// An instruction writes the register numbered by its place in the code. One with a leaf stands for an input.
 type instruction struct {
+	operation
+	terms []float64
+}
+
+type operation struct {
+	leaf   expr.Node
 	op     simd.Map
 	x, y   int
 	affine [4]float64
-	terms  []float64
 	power  int
 }
 
 type compiler struct {
-	double   bool
-	code     []instruction
-	emitted  map[string]int
-	distance int // the register of r
+	double  bool
+	code    []instruction
+	emitted map[operation][]int
+	values  map[expr.Node]value
+	squares map[int]int // for the register of a distance, that of its square
 }
 
+// newCompiler keeps register 0 for constants, which so match no other.
 func newCompiler(double bool) *compiler {
-	c := &compiler{double: double, emitted: map[string]int{}, distance: -1}
-	c.distance = c.unary(simd.Sqrt, held(int(Squared))).register
-	return c
+	return &compiler{double, make([]instruction, 1, 32), map[operation][]int{}, map[expr.Node]value{}, map[int]int{}}
 }
 
 func (c *compiler) emit(in instruction) value {
-	key := fmt.Sprint(in)
-	if _, ok := c.emitted[key]; !ok {
-		c.emitted[key] = int(inputCount) + len(c.code)
-		c.code = append(c.code, in)
+	for _, register := range c.emitted[in.operation] {
+		if slices.Equal(c.code[register].terms, in.terms) {
+			return held(register)
+		}
 	}
-	return held(c.emitted[key])
+	c.emitted[in.operation] = append(c.emitted[in.operation], len(c.code))
+	c.code = append(c.code, in)
+	return held(len(c.code) - 1)
+}
+
+func (c *compiler) input(leaf expr.Node) value {
+	return c.emit(instruction{operation: operation{leaf: leaf}})
 }
 
 // operand computes as much of v as is needed to write it a·register + b.
 func (c *compiler) operand(v value) (register int, a, b float64) {
-	if v.register == c.distance {
+	if square, ok := c.squares[v.register]; ok {
 		var even, odd []float64
 		for n := 0; n < len(v.terms); n += 2 {
 			even, odd = append(even, v.at(n)), append(odd, v.at(n+1))
 		}
 		if allZero(odd) { // no square root is needed
-			v = value{int(Squared), even}
+			v = value{square, even}
 		}
 	}
 	degree := len(v.terms) - 1
 	if degree <= 1 {
 		return v.register, v.at(1), v.at(0)
 	}
-	in := instruction{op: simd.Power, x: v.register, y: v.register, affine: [4]float64{1}, power: degree}
+	in := instruction{operation: operation{op: simd.Power, x: v.register, y: v.register, affine: [4]float64{1}, power: degree}}
 	if allZero(v.terms[1:degree]) && degree > 2 {
 		return c.emit(in).register, v.terms[degree], v.terms[0]
 	}
@@ -108,16 +118,17 @@ func (c *compiler) register(v value) int {
 	return c.unary(simd.Affine, v).register
 }
 
-func (c *compiler) unary(op simd.Map, v value) value { return c.apply(instruction{op: op}, v) }
+func (c *compiler) unary(op simd.Map, v value) value { return c.apply(op, v, nil, 0) }
 
-func (c *compiler) apply(in instruction, v value) value {
+func (c *compiler) apply(op simd.Map, v value, terms []float64, power int) value {
+	in := instruction{operation{op: op, power: power}, terms}
 	in.x, in.affine[0], in.affine[1] = c.operand(v)
 	in.y = in.x
 	return c.emit(in)
 }
 
 func (c *compiler) binary(op simd.Map, u, v value) value {
-	in := instruction{op: op}
+	in := instruction{operation: operation{op: op}}
 	in.x, in.affine[0], in.affine[1] = c.operand(u)
 	in.y, in.affine[2], in.affine[3] = c.operand(v)
 	if u.isConstant() {
@@ -159,8 +170,8 @@ func (c *compiler) multiply(u, v value) value {
 		if !slices.ContainsFunc(product.terms, extreme) && !slices.ContainsFunc(u.terms, extreme) {
 			return product
 		}
-		if u.register == c.distance && degree == 1 && slices.Equal(u.terms, v.terms) {
-			return held(int(Squared)).affine(product.terms[2], 0)
+		if square, ok := c.squares[u.register]; ok && degree == 1 && slices.Equal(u.terms, v.terms) {
+			return held(square).affine(product.terms[2], 0)
 		}
 	}
 	return c.binary(simd.Mul, u, v)
@@ -173,33 +184,39 @@ func (c *compiler) divide(u, v value) value {
 	return c.binary(simd.Div, u, v)
 }
 
-func (c *compiler) tree(root expr.Node) value {
-	return expr.Fold(expr.Simplify(root), func(n expr.Node, a, b value) value {
-		switch op := n.Op(); {
-		case !n.Varies():
-			return constant(n.Value())
-		case n == expr.Cosine():
-			return held(int(Cosine))
-		case op == expr.Cos && n.A().Op() == expr.Theta:
-			return held(int(Cosine))
-		case op == expr.Gegenbauer:
-			return c.gegenbauer(n, a)
-		default:
-			return c.operator(op, a, b)
-		}
-	})
+func (c *compiler) tree(n expr.Node) value {
+	v, done := c.values[n]
+	if !done && n != (expr.Node{}) {
+		v = c.node(n)
+		c.values[n] = v
+	}
+	return v
+}
+
+func (c *compiler) node(n expr.Node) value {
+	switch op := n.Op(); {
+	case !n.Varies() && !n.Uses(expr.Param):
+		return constant(n.Value())
+	case op == expr.R:
+		square := c.input(n)
+		distance := c.unary(simd.Sqrt, square)
+		c.squares[distance.register] = square.register
+		return distance
+	case op == expr.Theta:
+		return c.acos(c.input(expr.Cosine()))
+	case op == expr.Cos && n.A().Op() == expr.Theta:
+		return c.input(expr.Cosine())
+	case op.Arity() == 0 || n == expr.Cosine():
+		return c.input(n)
+	case op == expr.Gegenbauer:
+		return c.gegenbauer(n, c.tree(n.A()))
+	default:
+		return c.operator(op, c.tree(n.A()), c.tree(n.B()))
+	}
 }
 
 func (c *compiler) operator(op expr.Op, a, b value) value {
 	switch op {
-	case expr.T:
-		return held(int(Dot))
-	case expr.R:
-		return held(c.distance)
-	case expr.S:
-		return held(int(Norms))
-	case expr.Theta:
-		return c.acos(held(int(Cosine)))
 	case expr.Neg:
 		return a.affine(-1, 0)
 	case expr.Add:

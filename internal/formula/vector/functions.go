@@ -20,7 +20,11 @@ func (c *compiler) function(op expr.Op, x value) value {
 	case expr.Abs:
 		return c.abs(x)
 	case expr.Sign:
-		return c.clamp(held(c.register(x)).affine(0x1p120, 0), 1)
+		huge := 0x1p126 // takes every normal number past 1
+		if c.double {
+			huge = 0x1p1022
+		}
+		return c.clamp(held(c.register(x)).affine(huge, 0), 1)
 	case expr.Tanh:
 		e := c.expm1(c.binary(simd.Min, x, constant(20)).affine(2, 0))
 		return c.divide(e, e.affine(1, 2))
@@ -102,7 +106,7 @@ func (c *compiler) power(base, exponent value) value {
 	case p == 1:
 		return base
 	}
-	return c.apply(instruction{op: simd.Power, power: int(p)}, base)
+	return c.apply(simd.Power, base, nil, int(p))
 }
 
 // gegenbauer sums the series by Clenshaw's recurrence.
@@ -167,5 +171,5 @@ func (c *compiler) approximate(f func(float64) float64, top float64, x value) va
 	}
 	terms := sum[:degree+1]
 	slices.Reverse(terms)
-	return c.apply(instruction{op: simd.Polynomial, terms: terms}, x.affine(2/top, -1))
+	return c.apply(simd.Polynomial, x.affine(2/top, -1), terms, 0)
 }

@@ -1,4 +1,4 @@
-// Package vector compiles a formula to a short program of elementwise vector routines,
+// Package vector compiles formulas to a short program of elementwise vector routines,
 // so that every formula runs as fast as the routines allow without assembly of its own.
 package vector
 
@@ -9,27 +9,22 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
-// An Input is an array that the caller fills before a program runs.
-type Input int
+// An Input is a slot that the caller fills before each run, with the values of a variable, a parameter or
+// a cosine t/s. The slot of a distance r takes r², and an angle is read from its cosine.
+type Input struct {
+	Leaf expr.Node
+	Slot int
+}
 
-// The inputs.
-const (
-	Dot     Input = iota // t
-	Squared              // r²
-	Norms                // s
-	Cosine               // t/s
-	inputCount
-)
-
-// A Program evaluates a formula over arrays. It is immutable.
+// A Program evaluates formulas over arrays. It is immutable.
 //
-// Its results are close to those of [expr.Float] wherever they are finite. At a singular point,
+// Its results are close to those of [expr.Float] wherever they are finite. Beside some singular points,
 // or where an intermediate value overflows, a result can be NaN although the formula has a value.
 type Program[T simd.Float] struct {
 	steps    []step[T]
-	inputs   [inputCount]int
+	inputs   []Input
 	slots    int
-	result   int
+	results  []int
 	singular bool
 }
 
@@ -39,38 +34,45 @@ type step[T simd.Float] struct {
 	affine    [4]T
 	terms     []T
 	power     int
+	blank     bool // its operand is a constant, which a map computes from zeros
 }
 
-// Compile translates a tree without parameters.
-func Compile[T simd.Float](tree expr.Node, routines *simd.Routines[T]) *Program[T] {
+// Compile translates trees, whose common subexpressions are then computed once.
+func Compile[T simd.Float](routines *simd.Routines[T], trees ...expr.Node) *Program[T] {
 	c := newCompiler(simd.Size[T]() == 8)
-	result := c.register(c.tree(tree))
+	p := &Program[T]{}
+	for _, tree := range trees {
+		p.results = append(p.results, c.register(c.stable(expr.Stabilize(tree))))
+	}
 
 	// Walking backwards drops dead steps, and finds the last use of each register.
-	lastUse := map[int]int{result: len(c.code)}
+	lastUse := make([]int, len(c.code))
+	for _, result := range p.results {
+		lastUse[result] = len(c.code)
+	}
 	for i, in := range slices.Backward(c.code) {
-		if _, live := lastUse[int(inputCount)+i]; live {
+		if lastUse[i] > 0 && in.leaf == (expr.Node{}) {
 			lastUse[in.x], lastUse[in.y] = max(i, lastUse[in.x]), max(i, lastUse[in.y])
 		}
 	}
-	p := &Program[T]{}
-	slot, free := map[int]int{}, []int{}
+	slot, free := make([]int, len(c.code)), []int{}
 	allocate := func(register int) {
 		if len(free) == 0 {
 			free, p.slots = append(free, p.slots), p.slots+1
 		}
 		slot[register], free = free[len(free)-1], free[:len(free)-1]
 	}
-	for input := range p.inputs {
-		p.inputs[input] = -1
-		if _, live := lastUse[input]; live {
-			allocate(input)
-			p.inputs[input] = slot[input]
+	for i, in := range c.code {
+		if lastUse[i] > 0 && in.leaf != (expr.Node{}) {
+			allocate(i)
+			p.inputs = append(p.inputs, Input{in.leaf, slot[i]})
 		}
 	}
+	if lastUse[0] > 0 {
+		allocate(0)
+	}
 	for i, in := range c.code {
-		dst := int(inputCount) + i
-		if _, live := lastUse[dst]; !live {
+		if i == 0 || lastUse[i] == 0 || in.leaf != (expr.Node{}) {
 			continue
 		}
 		for _, operand := range slices.Compact([]int{in.y, in.x}) {
@@ -78,15 +80,30 @@ func Compile[T simd.Float](tree expr.Node, routines *simd.Routines[T]) *Program[
 				free = append(free, slot[operand])
 			}
 		}
-		allocate(dst)
+		allocate(i)
 		p.steps = append(p.steps, step[T]{
-			run: routines.Maps[in.op], dst: slot[dst], x: slot[in.x], y: slot[in.y],
-			affine: [4]T(convert[T](in.affine[:])), terms: convert[T](in.terms), power: in.power,
+			run: routines.Maps[in.op], dst: slot[i], x: slot[in.x], y: slot[in.y],
+			affine: [4]T(convert[T](in.affine[:])), terms: convert[T](in.terms), power: in.power, blank: in.x == 0,
 		})
 		p.singular = p.singular || slices.Contains([]simd.Map{simd.Div, simd.Log, simd.Sqrt, simd.Exp2m1}, in.op)
 	}
-	p.result = slot[result]
+	for i, result := range p.results {
+		p.results[i] = slot[result]
+	}
 	return p
+}
+
+// stable gives NaN where the error bound says that too many digits are lost.
+func (c *compiler) stable(s expr.Stable) value {
+	v := c.tree(s.Tree)
+	if s.Doubt == (expr.Node{}) {
+		return v
+	}
+	most := float64(1 << 8)
+	if c.double {
+		most = 1 << 12
+	}
+	return c.binary(simd.Add, v, c.unary(simd.Sqrt, c.tree(s.Doubt).affine(-1, most)).affine(0, 0))
 }
 
 func convert[T simd.Float](values []float64) []T {
@@ -100,8 +117,18 @@ func convert[T simd.Float](values []float64) []T {
 // Slots returns the number of arrays that the program works in.
 func (p *Program[T]) Slots() int { return p.slots }
 
-// Slot returns which array holds an input, or −1 if the program does not read it.
-func (p *Program[T]) Slot(input Input) int { return p.inputs[input] }
+// Inputs lists the slots to fill. The caller must not change the list.
+func (p *Program[T]) Inputs() []Input { return p.inputs }
+
+// Slot returns the slot of one of the inputs, or −1 if the program does not read the leaf.
+func (p *Program[T]) Slot(leaf expr.Node) int {
+	for _, input := range p.inputs {
+		if input.Leaf == leaf {
+			return input.Slot
+		}
+	}
+	return -1
+}
 
 // Steps returns the number of passes that the program makes over its arrays.
 func (p *Program[T]) Steps() int { return len(p.steps) }
@@ -110,37 +137,25 @@ func (p *Program[T]) Steps() int { return len(p.steps) }
 func (p *Program[T]) Singular() bool { return p.singular }
 
 // Run evaluates the first n entries of the slots, where [simd.Block] divides n,
-// and returns the results, which lie in one of the slots.
+// and returns the values of the first tree. It overwrites the inputs.
 func (p *Program[T]) Run(slots [][]T, n int) []T {
-	runSteps(p.steps, slots, n)
-	return slots[p.result][:n]
-}
-
-// RunInto is [Program.Run] for rows of some width, whose results it leaves stride apart in dst.
-// Its last step writes them there, so that memory is waited for during the arithmetic.
-func (p *Program[T]) RunInto(dst []T, stride int, slots [][]T, rows, width int) {
-	last := len(p.steps) - 1
-	if last < 0 || p.steps[last].dst != p.result {
-		for i, values := 0, p.Run(slots, rows*width); i < rows; i++ {
-			copy(dst[i*stride:][:width], values[i*width:])
+	for i := range p.steps {
+		s := &p.steps[i]
+		x := slots[s.x][:n]
+		if s.blank {
+			clear(x)
 		}
-		return
+		s.run(slots[s.dst][:n], x, slots[s.y], &s.affine, s.terms, s.power)
 	}
-	runSteps(p.steps[:last], slots, rows*width)
-	for i, s := 0, &p.steps[last]; i < rows; i++ {
-		s.run(dst[i*stride:][:width], slots[s.x][i*width:], slots[s.y][i*width:], &s.affine, s.terms, s.power)
-	}
+	return slots[p.results[0]][:n]
 }
 
-func runSteps[T simd.Float](steps []step[T], slots [][]T, n int) {
-	for i := range steps {
-		s := &steps[i]
-		s.run(slots[s.dst][:n], slots[s.x], slots[s.y], &s.affine, s.terms, s.power)
-	}
-}
+// Result returns the slot in which a run leaves the values of tree i.
+func (p *Program[T]) Result(slots [][]T, i int) []T { return slots[p.results[i]] }
 
 // Linear reports whether a tree is slope·t + offset.
 func Linear(tree expr.Node) (slope, offset float64, ok bool) {
-	v := newCompiler(true).tree(tree)
-	return v.at(1), v.at(0), v.isConstant() || v.register == int(Dot) && len(v.terms) == 2
+	c := newCompiler(true)
+	v := c.tree(expr.Simplify(tree))
+	return v.at(1), v.at(0), v.isConstant() || c.code[v.register].leaf == expr.Leaf(expr.T) && len(v.terms) == 2
 }

@@ -3,6 +3,7 @@ package vector_test
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,17 +15,18 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
+func parse(formula string) expr.Node { return expr.Of(kernel.MustParse(formula)) }
+
 func run[T simd.Float](level simd.Level, tree expr.Node, points []expr.Point) []float64 {
-	p := vector.Compile(tree, simd.For[T](level))
+	p := vector.Compile(simd.For[T](level), tree)
 	slots := make([][]T, p.Slots())
 	for i := range slots {
 		slots[i] = make([]T, len(points))
 	}
 	for i, at := range points {
-		for input, v := range []float64{vector.Dot: at.T, vector.Squared: at.R * at.R, vector.Norms: at.S, vector.Cosine: at.Cosine} {
-			if slot := p.Slot(vector.Input(input)); slot >= 0 {
-				slots[slot][i] = T(v)
-			}
+		values := map[expr.Op]float64{expr.T: at.T, expr.R: at.R * at.R, expr.S: at.S, expr.Div: at.Cosine}
+		for _, input := range p.Inputs() {
+			slots[input.Slot][i] = T(values[input.Leaf.Op()])
 		}
 	}
 	var results []float64
@@ -37,12 +39,16 @@ func run[T simd.Float](level simd.Level, tree expr.Node, points []expr.Point) []
 // compare holds every evaluator to ball arithmetic, within a number of roundings of max(|value|, floor).
 func compare(t *testing.T, formula string, points []expr.Point, roundings, floor float64) {
 	t.Helper()
-	tree := kernel.MustParse(formula).Tree()
-	exact, scalar := expr.CompileBall(tree, 100), expr.NewFloat(tree)
+	tree := parse(formula)
+	exact, finer, scalar := expr.CompileBall(tree, 100), expr.CompileBall(tree, 400), expr.NewFloat(tree)
 	var want, got []float64
 	for _, p := range points {
 		at := expr.BallPoint{T: ball.Float(p.T), R: ball.Float(p.R), S: ball.Float(p.S), Theta: ball.Float(p.Theta)}
-		want, got = append(want, exact.Eval(at).Float64()), append(got, scalar.At(p))
+		v := exact.Eval(at)
+		if !v.IsFinite() || v.Accuracy() < 60 {
+			v = finer.Eval(at)
+		}
+		want, got = append(want, v.Float64()), append(got, scalar.At(p))
 	}
 	check := func(name string, got []float64, eps float64) {
 		for i := range got {
@@ -107,12 +113,26 @@ func TestHandWrittenFormulasCompileAsShortAsNamedOnes(t *testing.T) {
 		4: {"matern(2.5, 2)", "(1 + sqrt(5)*r/2 + 5*r^2/12) * exp(-sqrt(5)*r/2)"},
 	} {
 		for _, formula := range formulas {
-			if got := vector.Compile(kernel.MustParse(formula).Tree(), simd.For[float32](simd.Portable)).Steps(); got != steps {
+			if got := vector.Compile(simd.For[float32](simd.Portable), parse(formula)).Steps(); got != steps {
 				t.Errorf("%s takes %d steps, want %d", formula, got, steps)
 			}
 		}
 	}
-	if slope, offset, ok := vector.Linear(kernel.MustParse("poly(1, 2) + t/2").Tree()); !ok || slope != 2.5 || offset != 1 {
+	if slope, offset, ok := vector.Linear(parse("poly(1, 2) + t/2")); !ok || slope != 2.5 || offset != 1 {
 		t.Errorf("linear form %v·t + %v, %v", slope, offset, ok)
+	}
+}
+
+func TestSeveralTreesShareTheirSteps(t *testing.T) {
+	p := vector.Compile(simd.For[float64](simd.Best()), parse("exp(-r^2)"), parse("g*exp(-r^2)"), parse("2"))
+	slots := make([][]float64, p.Slots())
+	for i := range slots {
+		slots[i] = slices.Repeat([]float64{math.NaN()}, simd.Block)
+	}
+	slots[p.Slot(parse("r"))][0], slots[p.Slot(parse("g"))][0] = 0, 3
+	p.Run(slots, simd.Block)
+	got := [...]float64{p.Result(slots, 0)[0], p.Result(slots, 1)[0], p.Result(slots, 2)[0]}
+	if got != [...]float64{1, 3, 2} || p.Steps() != 3 {
+		t.Errorf("got %v in %d steps", got, p.Steps())
 	}
 }

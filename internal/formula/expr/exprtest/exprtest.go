@@ -31,3 +31,18 @@ func Formula(rng *rand.Rand, depth int, leaves ...string) string {
 	}
 	return strings.Join(parts, "")
 }
+
+// quotients have a removable singularity where x is 0, and are defined for every moderate x and _.
+var quotients = []string{
+	"(log(1 + x^2)/x^2)", "((1 - exp(-x))/x)", "((1 - cos(x))/x^2)", "(sinh(x)/x)", "((x - sin(x))/x^3)", "((sqrt(1 + x^2) - 1)/x^2)",
+	"((1 + x^2)^(1/x^2))", "(1/x - 1/(exp(x) - 1))", "((cosh(x) - 1)/log(1 + x^2))", "(_*(exp(x) - 1)/x)", "((1 - exp(-abs(x)^2.5))/abs(x))",
+	"((exp(x*atan(_)) - 1)/x)", "((sin(1 + x) - sin(1))/x)", "((1 - cos(x*atan(_)))/x^2)",
+}
+
+// Singular is [Formula] around a quotient that has a removable singularity where one of the leaves is 0.
+func Singular(rng *rand.Rand, leaves ...string) string {
+	leaf := func() string { return leaves[rng.IntN(len(leaves))] }
+	x := strings.NewReplacer("x", leaf(), "y", leaf()).Replace([]string{"x", "x", "(0.3*x)", "tanh(2*x)", "atan(x*y)"}[rng.IntN(5)])
+	quotient := strings.NewReplacer("exp", "exp", "x", x, "_", Formula(rng, 1, leaves...)).Replace(quotients[rng.IntN(len(quotients))])
+	return "(" + quotient + " + " + Formula(rng, 1, quotient, leaf()) + ")"
+}

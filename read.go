@@ -12,7 +12,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/kpca"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -20,7 +19,7 @@ const (
 	// largeFile is the size beyond which a method that can stream a file does so.
 	largeFile = 128 << 20
 	// exactRows is the most rows that any method fits exactly by default, for which it must hold them.
-	exactRows = kpca.ExactRows
+	exactRows = 30_000
 )
 
 // read gives the job its rows or its stream, and the points of its basis.

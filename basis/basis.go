@@ -56,11 +56,5 @@ func (c Choice) Check() error {
 	return nil
 }
 
-// Explicit names the explicit features of a kernel.
+// Explicit names the explicit features of a kernel: its monomials in some columns, or its harmonics up to a degree.
 type Explicit = functions.Explicit
-
-// Basis is [functions.Basis].
-type Basis = functions.Basis
-
-// These are those of package functions.
-var OnPoints, OnFeatures, Monomials = functions.OnPoints, functions.OnFeatures, functions.Monomials

@@ -1,7 +1,6 @@
 package basis
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,9 +10,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 )
-
-// leastSample is enough rows to test a kernel on, and to estimate their spread on a sphere.
-const leastSample = 2048
 
 // A Survey is the first of two passes over rows that do not fit in memory. It gathers what must be
 // settled before any sum is taken: the scaling, the candidates for a basis, and the classes.
@@ -28,11 +24,7 @@ type Survey struct {
 
 // NewSurvey returns an empty survey that keeps enough rows for a choice of basis.
 func NewSurvey(c Choice, seed uint64) *Survey {
-	size := min(MaxSize, cmp.Or(c.Size, functions.DefaultSize))
-	if c.Select == Pivoted {
-		size *= functions.Oversampling
-	}
-	return &Survey{sample: functions.NewSample(max(size, leastSample), seed), labels: map[string]bool{}}
+	return &Survey{sample: functions.NewSample(functions.SurveyRows(c.Size, c.Select == Pivoted), seed), labels: map[string]bool{}}
 }
 
 var errNil = errors.New("the rows are nil, or a survey was not made by NewSurvey or UnmarshalBinary")
@@ -51,7 +43,8 @@ func (s *Survey) Add(x *data.Rows, y data.Target, weights []float64) error {
 	s.sample.Add(x, weights)
 	for i := range x.Len() {
 		if weights == nil || weights[i] > 0 {
-			if s.Rows++; y.Len() > 0 && len(s.labels) <= data.MaxClasses {
+			s.Rows++
+			if y.Len() > 0 && len(s.labels) <= data.MaxClasses {
 				s.labels[y.Label(i)] = true
 			}
 		}
@@ -71,7 +64,8 @@ func (s *Survey) Merge(other *Survey) error {
 	if err := s.sample.Merge(other.sample); err != nil {
 		return err
 	}
-	if s.Totals, s.Rows = totals, s.Rows+other.Rows; len(s.labels) <= data.MaxClasses {
+	s.Totals, s.Rows = totals, s.Rows+other.Rows
+	if len(s.labels) <= data.MaxClasses {
 		maps.Copy(s.labels, other.labels)
 	}
 	return nil

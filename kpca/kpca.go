@@ -27,8 +27,8 @@ import (
 )
 
 const (
-	// ExactRows is the most rows that are analysed exactly when no basis is chosen.
-	ExactRows = 30_000
+	// exactRows is the most rows that are analysed exactly when no basis is chosen.
+	exactRows = 30_000
 	// maxComponents bounds [Options.Components].
 	maxComponents = 512
 )
@@ -49,7 +49,7 @@ type Options struct {
 func (o *Options) preparation() prepare.Options {
 	return prepare.Options{
 		Basis: o.Basis, Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, Seed: o.Seed,
-		ExactRows: ExactRows, Conditional: true,
+		ExactRows: exactRows, Conditional: true,
 	}
 }
 

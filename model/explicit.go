@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
@@ -27,11 +27,11 @@ func (p *Parts) functions() int {
 }
 
 // basis returns the functions that the terms weight.
-func (p *Parts) basis(ctx context.Context) (*basis.Basis, error) {
+func (p *Parts) basis(ctx context.Context) (*functions.Basis, error) {
 	if p.Features == nil {
-		return basis.OnPoints(p.Kernel, p.Points), nil
+		return functions.OnPoints(p.Kernel, p.Points), nil
 	}
-	b, err := basis.OnFeatures(ctx, p.Kernel, *p.Features)
+	b, err := functions.OnFeatures(ctx, p.Kernel, *p.Features)
 	if err == nil && b.Len() != p.functions() {
 		return nil, fmt.Errorf("the model has weights for %d features, but its kernel has %d", p.functions(), b.Len())
 	}
@@ -40,7 +40,7 @@ func (p *Parts) basis(ctx context.Context) (*basis.Basis, error) {
 
 // featureSums are the outputs w·Φ(x) of explicit features.
 type featureSums struct {
-	basis   *basis.Basis
+	basis   *functions.Basis
 	terms   []gram.Term
 	outputs int
 	scratch sync.Pool // of features

@@ -76,7 +76,8 @@ func newForm(ctx context.Context, p *prepare.Problem, labels data.Target, target
 		if f.Classes, _, err = labels.Classes(); err != nil {
 			return nil, err
 		}
-		if f.Outputs, f.Names = len(f.Classes), nil; f.Outputs < 2 {
+		f.Outputs, f.Names = len(f.Classes), nil
+		if f.Outputs < 2 {
 			return nil, fmt.Errorf("the target has only the labels %q: classifying needs two or more", f.Classes)
 		} else if f.Outputs == 2 {
 			f.Outputs = 1

@@ -139,7 +139,8 @@ func (b *Basis) Evaluate(ctx context.Context, dst []float64, stride int, x *data
 func (b *Basis) FeaturesAt(dst []float64, row data.Row) error {
 	// A column that training never saw is zero in every training row, so no weight falls on its features.
 	if last := len(row.Value) - 1; last >= 0 && row.Column(last) >= b.explicit.Columns {
-		if row.Value = row.Value[:last]; row.Index != nil {
+		row.Value = row.Value[:last]
+		if row.Index != nil {
 			row.Index = row.Index[:last]
 		}
 	}

@@ -16,7 +16,18 @@ const (
 	DefaultSize = 4000
 	// Oversampling is how many rows are drawn for each that pivoting keeps.
 	Oversampling = 3
+	// leastSample is enough rows to test a kernel on, and to estimate their spread on a sphere.
+	leastSample = 2048
 )
+
+// SurveyRows returns how many rows a survey keeps for a basis of some size, which may be 0.
+func SurveyRows(size int, pivoted bool) int {
+	size = min(MaxSize, cmp.Or(size, DefaultSize))
+	if pivoted {
+		size *= Oversampling
+	}
+	return max(size, leastSample)
+}
 
 // A Sample is a uniform draw of distinct rows: those with the smallest seeded hashes. It is therefore
 // the same however the rows are ordered, repeated, or cut into batches and shards.
@@ -39,7 +50,8 @@ func (s *Sample) Add(x *data.Rows, weights []float64) {
 	keys, limit := x.Keys(s.seed), s.limit
 	for i, key := range keys {
 		if key <= s.limit && !s.held[key] && (weights == nil || weights[i] > 0) {
-			if s.held[key], taken = true, append(taken, i); len(s.held) >= 2*s.size {
+			s.held[key], taken = true, append(taken, i)
+			if len(s.held) > s.size+s.size/4 {
 				s.tighten()
 			}
 		}
@@ -47,7 +59,8 @@ func (s *Sample) Add(x *data.Rows, weights []float64) {
 	if s.limit < limit {
 		s.dropStale()
 	}
-	if taken = slices.DeleteFunc(taken, func(i int) bool { return keys[i] > s.limit }); len(taken) > 0 {
+	taken = slices.DeleteFunc(taken, func(i int) bool { return keys[i] > s.limit })
+	if len(taken) > 0 {
 		s.parts = append(s.parts, x.Select(taken))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -80,7 +81,10 @@ func (p *Problem) inducingPoints(ctx context.Context, size int) (_ *functions.Ba
 	if err != nil {
 		return nil, err
 	}
-	rows = rows.Slice(0, min(rows.Len(), drawn))
+	rows = rows.Select(kernelmatrix.Span(0, min(rows.Len(), drawn)))
+	if err := resource.Take(ctx, fmt.Sprintf("a basis of %d rows", rows.Len()), 2*rows.Bytes()); err != nil { // with their packed copy
+		return nil, err
+	}
 	if p.Basis.Select == basis.Pivoted {
 		return functions.Pivoted(ctx, p.Kernel, rows, size, p.Seed)
 	}

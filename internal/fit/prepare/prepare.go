@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -126,18 +127,27 @@ func Read(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Option
 	if err := opts.checkStreamed(); err != nil {
 		return nil, err
 	}
+	sampling, release := resource.Scope(ctx)
+	defer release()
 	survey := basis.NewSurvey(opts.Basis, opts.Seed)
 	for set, err := range stream(nil) {
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		if set == nil {
+		if set == nil || set.Rows == nil {
 			return nil, errNilBatch
+		}
+		// The sample is held as it is read, and once more in each step of its scaling.
+		const copies = 4
+		more := max(0, min(set.Rows.Len(), functions.SurveyRows(opts.Basis.Size, opts.Basis.Select == basis.Pivoted)-survey.Rows))
+		if err := resource.Take(sampling, "a sample of the rows", copies*int64(more)*set.Rows.Bytes()/int64(max(1, set.Rows.Len()))); err != nil {
+			return nil, err
 		}
 		if err := survey.Add(set.Rows, set.Target, set.Weights); err != nil {
 			return nil, err
 		}
 	}
+	release()
 	p, err := Surveyed(ctx, k, survey, opts)
 	if err == nil {
 		p.stream = stream

@@ -72,7 +72,8 @@ func (m *Moments) addChunk(ctx context.Context, weights []float64) error {
 	}
 	err := parallel.Ranges(ctx, rows.Rows, 1+(1<<16)/rows.Columns, func(from, to int) error {
 		for i := from; i < to; i++ {
-			if linalg.Axpy(rows.Row(i), -1, mean); weights[i] != 1 {
+			linalg.Axpy(rows.Row(i), -1, mean)
+			if weights[i] != 1 {
 				floats.Scale(math.Sqrt(weights[i]), rows.Row(i))
 			}
 		}

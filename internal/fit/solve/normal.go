@@ -54,7 +54,8 @@ func (n *Normal) factor(ctx context.Context, lambda, jitter float64) ([]float64,
 	}
 	added := n.Factor.Diagonal()
 	for i, v := range added {
-		if added[i] = jitter * v; v == 0 { // The function is zero everywhere, so any value serves.
+		added[i] = jitter * v
+		if v == 0 { // The function is zero everywhere, so any value serves.
 			added[i] = 1
 		}
 	}

@@ -18,7 +18,7 @@ type Basis[T Float] struct {
 }
 
 // NewBasis packs the points.
-func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, _ ...Options) (*Basis[T], error) {
+func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows) (*Basis[T], error) {
 	if points.Len() == 0 {
 		return nil, errNoRows
 	}

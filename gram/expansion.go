@@ -45,7 +45,7 @@ type evaluator interface {
 }
 
 // NewExpansion returns the sums that the terms describe. It keeps the terms, which must not change.
-func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision, _ ...Options) (*Expansion, error) {
+func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision) (*Expansion, error) {
 	for _, term := range terms {
 		if err := term.Check(points.Len(), outputs); err != nil {
 			return nil, err

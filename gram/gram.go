@@ -14,9 +14,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"sync"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -34,39 +31,6 @@ const (
 )
 
 func (p Precision) String() string { return [...]string{"float64", "float32"}[p] }
-
-// Options are the resources for a computation. The zero value suits the machine.
-type Options struct {
-	Threads int   // 0 means all
-	Memory  int64 // in bytes; 0 means half of what the machine or its control group has
-}
-
-// Budget returns the memory in bytes that the options allow.
-func (o Options) Budget() int64 {
-	if o.Memory > 0 {
-		return o.Memory
-	}
-	return machineBudget()
-}
-
-var machineBudget = sync.OnceValue(func() int64 {
-	total := uint64(math.MaxInt)
-	for _, limit := range []memlimit.Provider{memlimit.FromSystem, memlimit.FromCgroup} {
-		if bytes, err := limit(); err == nil && bytes > 0 {
-			total = min(total, bytes)
-		}
-	}
-	return int64(total / 2)
-})
-
-// Reserve returns an error that gives the estimate if a job needs more bytes than the budget.
-func (o Options) Reserve(job string, bytes int64) error {
-	if budget := o.Budget(); bytes > budget {
-		return fmt.Errorf("%s needs about %d MB, which is over the budget of %d MB: raise --memory, or use fewer rows or columns",
-			job, bytes/1e6+1, budget/1e6)
-	}
-	return nil
-}
 
 // levelKey marks the instruction set that a test puts on a context.
 type levelKey struct{}

@@ -17,7 +17,6 @@ import (
 type Matrix struct {
 	source source
 	n      int
-	bytes  int64
 }
 
 // A source is where a matrix gets its entries.
@@ -33,7 +32,7 @@ var errNoRows = errors.New("there are no rows")
 
 // New returns the matrix of a kernel on the rows x. It computes entries only when asked for them.
 // A width that the kernel omits comes from x. What it stores besides x is debited from the context's memory budget.
-func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...Options) (*Matrix, error) {
+func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
 	if x.Len() == 0 {
 		return nil, errNoRows
 	}
@@ -49,24 +48,21 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...Options) (*Ma
 		p.columns = p.rows.Columns()
 	}
 	p.reserveCopies(ctx)
-	return &Matrix{newComputed(p), x.Len(), x.Bytes()}, nil
+	return &Matrix{newComputed(p), x.Len()}, nil
 }
 
 // Precomputed returns the symmetric matrix whose n rows lie one after another in values,
 // which it shares with the caller.
-func Precomputed[T Float](n int, values []T, _ ...Options) (*Matrix, error) {
+func Precomputed[T Float](n int, values []T) (*Matrix, error) {
 	if n <= 0 || len(values)/n != n || len(values)%n != 0 {
 		return nil, fmt.Errorf("a kernel matrix of %d rows cannot have %d entries", n, len(values))
 	}
 	s := &stored[T]{values, n, simd.For[T](simd.Best())}
-	return &Matrix{s, n, int64(len(values)) * int64(simd.Size[T]())}, nil
+	return &Matrix{s, n}, nil
 }
 
 // Len returns the number of rows.
 func (m *Matrix) Len() int { return m.n }
-
-// Bytes returns the memory that the matrix takes, with its rows.
-func (m *Matrix) Bytes() int64 { return m.bytes }
 
 // Diagonal returns K[i][i], in float64. It is not finite if the kernel is undefined there.
 func (m *Matrix) Diagonal(i int) float64 { return m.source.diagonal(i) }

@@ -1,7 +1,5 @@
 package gram
 
-import ()
-
 // A copier stores tiles in a block whose first row is the first query's.
 type copier[T Float] struct {
 	dst             []T

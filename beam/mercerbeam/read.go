@@ -1,6 +1,7 @@
 package mercerbeam
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +18,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // NotePrefix starts each message that this package logs.
@@ -101,7 +102,7 @@ func readBatches(ctx context.Context, name string, opts file.Options, use func(*
 	}
 	defer fs.Close()
 	opts.Open = func(name string) (io.ReadCloser, error) { return fs.OpenRead(ctx, name) }
-	opts.Memory = gram.Options{Memory: opts.Memory}.Budget()
+	opts.Memory = cmp.Or(opts.Memory, resource.Spare(ctx))
 	for set, err := range file.Batches(ctx, name, opts) {
 		if errors.Is(err, file.ErrNoRows) {
 			return nil

@@ -47,7 +47,7 @@ func Multiply[T linalg.Float](ctx context.Context, dst, x linalg.Matrix[T], m *g
 }
 
 // Of returns the matrix of a kernel on some rows.
-func Of(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ ...gram.Options) (*linalg.Lower[float64], error) {
+func Of(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*linalg.Lower[float64], error) {
 	m, err := gram.New(ctx, k, x)
 	if err != nil {
 		return nil, err

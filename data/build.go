@@ -1,8 +1,10 @@
 package data
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data/internal/store"
@@ -31,20 +33,72 @@ func FromFlat(rows, columns int, values []float64) (*Rows, error) {
 	if rows < 0 || columns < 0 || columns > MaxColumns || rows > math.MaxInt/max(columns, 1) || rows*columns != len(values) {
 		return nil, fmt.Errorf("%d values do not make %d rows of %d columns", len(values), rows, columns)
 	}
-	if k := firstNonFinite(values); k >= 0 {
-		return nil, fmt.Errorf("element [%d][%d] is %v: replace it or leave the row out", k/columns, k%columns, values[k])
+	if columns == 0 {
+		return &Rows{count: rows}, nil
 	}
-	return &Rows{count: rows, columns: columns, wide: store.Flat(values, columns)}, nil
+	return FromBlocks(columns, values)
 }
 
-// A Matrix is the part of gonum's mat.Matrix that [FromMatrix] needs.
-type Matrix interface {
+// FromBlocks is [FromFlat] for rows that lie in one or more arrays, which may be of a narrower type.
+func FromBlocks[T uint8 | float32 | float64](columns int, blocks ...[]T) (*Rows, error) {
+	m := matrix{Columns: columns}
+	for _, values := range blocks {
+		if columns < 1 || columns > MaxColumns || len(values)%columns != 0 {
+			return nil, fmt.Errorf("%d values do not make rows of %d columns", len(values), columns)
+		}
+		if k := firstNonFinite(values); k >= 0 {
+			return nil, fmt.Errorf("element [%d][%d] is %v: replace it or leave the row out", m.Count+k/columns, k%columns, values[k])
+		}
+		m.Count += len(values) / columns
+	}
+	switch dense := any(store.Flat(columns, blocks...)).(type) {
+	case store.Dense[uint8]:
+		m.Narrow = dense
+	case store.Dense[float32]:
+		m.Single = dense
+	case store.Dense[float64]:
+		m.Wide = dense
+	}
+	return newRows(m, Layout{}), nil
+}
+
+// FromCSR takes over a matrix in compressed sparse row form: row i has the entries from starts[i] up to
+// starts[i+1], whose indices ascend and count from 0. It removes any zeros in place.
+func FromCSR(columns int, starts []int, indices []int32, values []float64) (*Rows, error) {
+	rows := len(starts) - 1
+	if columns < 0 || columns > MaxColumns || rows < 0 || starts[0] != 0 || !slices.IsSorted(starts) || starts[rows] != len(values) || len(indices) != len(values) {
+		return nil, fmt.Errorf("%d starts, %d indices and %d values do not make sparse rows of %d columns", len(starts), len(indices), len(values), columns)
+	}
+	kept, k := 0, 0
+	for i := range rows {
+		for last := int32(-1); k < starts[i+1]; k++ {
+			j, v := indices[k], values[k]
+			if v == 0 {
+				continue
+			}
+			if j <= last || int(j) >= columns || v*0 != 0 {
+				return nil, fmt.Errorf("rows[%d] has %v at index %d: values must be finite, and indices ascend from 0 to %d", i, v, j, columns-1)
+			}
+			indices[kept], values[kept], last = j, v, j
+			kept++
+		}
+		starts[i+1] = kept
+	}
+	if indices == nil {
+		indices = []int32{}
+	}
+	return newRows(matrix{Count: rows, Columns: columns, Starts: starts, Indices: indices[:kept], Values: values[:kept]}, Layout{}), nil
+}
+
+// FromMatrix copies a matrix, such as gonum's, that has one point in each row.
+func FromMatrix(m interface {
 	Dims() (rows, columns int)
 	At(i, j int) float64
-}
-
-// FromMatrix copies a matrix that has one point in each row.
-func FromMatrix(m Matrix) (*Rows, error) {
+},
+) (*Rows, error) {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("the matrix is nil")
+	}
 	rows, columns := m.Dims()
 	values := make([]float64, 0, rows*columns)
 	for i := range rows {
@@ -104,9 +158,12 @@ func FromSparse(rows []SparseRow) (*Rows, error) {
 	return x.rows(Layout{}).WithLayout(Layout{Indices: literal})
 }
 
-func firstNonFinite(values []float64) int {
+func firstNonFinite[T store.Value](values []T) int {
+	if _, whole := any(T(0)).(uint8); whole {
+		return -1
+	}
 	for k, v := range values {
-		if !(math.Abs(v) <= math.MaxFloat64) {
+		if v*0 != 0 {
 			return k
 		}
 	}

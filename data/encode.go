@@ -10,8 +10,11 @@ import (
 
 // AppendBinary appends the form that [DecodeRows] reads. The error is always nil.
 func (x *Rows) AppendBinary(b []byte) ([]byte, error) {
-	b = appendFlag(appendCount(appendCount(b, x.count), x.columns), x.IsSparse())
-	switch b = x.layout.appendBinary(b); {
+	b = x.layout.appendBinary(appendFlags(appendCount(appendCount(b, x.count), x.columns), x.IsSparse(), x.HasMissing()))
+	for _, gaps := range x.gaps {
+		b = appendColumns(b, gaps)
+	}
+	switch {
 	case !x.narrow.IsEmpty():
 		b = startList(b, x.Entries(), 1)
 		for i := range x.count {
@@ -23,73 +26,96 @@ func (x *Rows) AppendBinary(b []byte) ([]byte, error) {
 	default:
 		b = appendNumbers(b, x.values)
 		for i := range x.count {
-			index := x.Row(i).Index
-			b = appendCount(b, len(index))
-			next := int32(0)
-			for _, j := range index {
-				b, next = appendCount(b, int(j-next)), j+1
-			}
+			b = appendColumns(b, x.Row(i).Index)
 		}
 	}
 	return b, nil
 }
 
-// DecodeRows reads the whole of b, which it does not keep, and checks each size against its length.
+// appendColumns writes ascending columns, each as the number skipped before it.
+func appendColumns[J int | int32](b []byte, columns []J) []byte {
+	b = appendCount(b, len(columns))
+	next := J(0)
+	for _, j := range columns {
+		b, next = appendCount(b, int(j-next)), j+1
+	}
+	return b
+}
+
+// readColumns appends what appendColumns wrote for a matrix of the given width.
+func readColumns[J int | int32](d *decoder, dst []J, width int) []J {
+	next := 0
+	for n := d.count(); n > 0 && !d.bad; n-- {
+		next += d.upTo(MaxColumns) + 1
+		d.require(next <= width)
+		dst = append(dst, J(next-1))
+	}
+	return dst
+}
+
+// DecodeRows reads the whole of b, and checks each size against its length. Dense rows may stay
+// in b, which the caller must then not change; they do if b ends on a multiple of 8 in memory.
 func DecodeRows(b []byte) (*Rows, error) {
 	d := &decoder{rest: b}
-	m := store.Matrix{Count: d.upTo(math.MaxInt32), Columns: d.upTo(MaxColumns)}
-	sparse := d.flag()
-	layout := d.layout(m.Columns, sparse)
+	m := matrix{Count: d.upTo(math.MaxInt32), Columns: d.upTo(MaxColumns)}
+	sparse, gaps := d.flags()
+	layout := d.layout(m.Columns)
+	for i := 0; gaps && i < m.Count && !d.bad; i++ {
+		m.Gaps = append(m.Gaps, readColumns[int32](d, nil, m.Columns))
+	}
 	list, width := d.list()
 	switch d.require(sparse && m.Count <= len(d.rest) || !sparse && m.Count*m.Columns*width == len(list)); {
 	case d.bad:
 	case sparse:
 		m.Values = d.floats(list, width)
-		d.places(&m)
+		m.Starts, m.Indices = make([]int, 1, m.Count+1), make([]int32, 0, len(m.Values))
+		for range m.Count {
+			m.Indices = readColumns(d, m.Indices, m.Columns)
+			m.Starts = append(m.Starts, len(m.Indices))
+		}
+		d.require(len(m.Indices) == len(m.Values))
 	case width == 1:
-		m.Narrow = store.Flat(slices.Clone(list), m.Columns)
+		m.Narrow = store.Flat(m.Columns, list)
 	case width == 4:
-		m.Single = store.Flat(d.singles(list), m.Columns)
+		m.Single = store.Flat(m.Columns, view[float32](d, list))
 	default:
-		m.Wide = store.Flat(d.floats(list, width), m.Columns)
+		m.Wide = store.Flat(m.Columns, view[float64](d, list))
 	}
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
-	return Adopt(m, layout), nil
-}
-
-// places reads the row and the column of each value of a sparse matrix.
-func (d *decoder) places(m *store.Matrix) {
-	m.Starts, m.Indices = make([]int, 1, m.Count+1), make([]int32, 0, len(m.Values))
-	for range m.Count {
-		next := 0
-		for range d.upTo(len(m.Values) - len(m.Indices)) {
-			next += d.upTo(MaxColumns) + 1
-			d.require(next <= m.Columns)
-			m.Indices = append(m.Indices, int32(next-1))
-		}
-		m.Starts = append(m.Starts, len(m.Indices))
-	}
-	d.require(len(m.Indices) == len(m.Values))
+	return newRows(m, layout), nil
 }
 
 // AppendBinary appends the form that [DecodeSchema] reads. The error is always nil.
 func (s *Schema) AppendBinary(b []byte) ([]byte, error) {
-	b = appendFlag(appendCount(appendCount(b, s.inputs), int(s.scale)), s.sparse)
-	b = s.layout.appendBinary(b)
-	return appendNumbers(appendNumbers(appendNumbers(b, s.means), s.shift), s.spread), nil
+	b = s.layout.appendBinary(appendFlags(appendCount(appendCount(b, s.inputs), int(s.scale)), s.sparse, s.low != nil))
+	b = appendNumbers(appendNumbers(appendNumbers(b, s.fills), s.shift), s.spread)
+	if s.low != nil {
+		b = appendColumns(appendNumbers(appendNumbers(b, s.low), s.high), s.ignored)
+	}
+	return b, nil
 }
 
 // DecodeSchema reads the whole of b, which it does not keep, and checks each size against its length.
 func DecodeSchema(b []byte) (*Schema, error) {
-	d := &decoder{rest: b}
-	inputs, scale, sparse := d.upTo(MaxColumns), Scale(d.upTo(int(ScaleLearn))), d.flag()
-	s := newSchema(d.layout(inputs, sparse), inputs, scale, sparse)
-	s.means, s.shift, s.spread = d.numbers(), d.numbers(), d.numbers()
-	d.require(scale != ScaleDefault && (s.means == nil || len(s.means) == inputs))
+	d := &decoder{rest: slices.Clone(b)}
+	inputs, scale := d.upTo(MaxColumns), Scale(d.upTo(int(ScaleLearn)))
+	sparse, ranges := d.flags()
+	layout := d.layout(inputs)
+	if d.bad {
+		return nil, errCorrupt
+	}
+	s := newSchema(layout, inputs, scale, sparse)
+	s.fills, s.shift, s.spread = d.numbers(), d.numbers(), d.numbers()
+	if ranges {
+		s.low, s.high, s.ignored = d.numbers(), d.numbers(), readColumns[int](d, nil, inputs)
+		d.require(len(s.low) == inputs && len(s.high) == inputs)
+	}
+	d.require(scale != ScaleDefault && (s.fills == nil || len(s.fills) == inputs))
 	d.require(len(s.shift) == len(s.spread) && (s.spread == nil || len(s.spread) == s.Columns()))
 	d.require(!slices.ContainsFunc(s.spread, func(v float64) bool { return v <= 0 }))
+	d.require(!slices.ContainsFunc(s.ignored, func(j int) bool { return sparse && (layout.Columns == nil || layout.kind(j) == Indicator) }))
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
@@ -112,10 +138,10 @@ func (l Layout) appendBinary(b []byte) []byte {
 	for _, name := range l.Header {
 		b = appendText(b, name)
 	}
-	return appendFlag(appendText(appendFlag(b, l.Headerless), l.Target), l.Impute)
+	return appendCount(appendText(appendFlag(b, l.Headerless), l.Target), max(0, int(l.Missing)-int(MissingDrop)))
 }
 
-func (d *decoder) layout(columns int, sparse bool) Layout {
+func (d *decoder) layout(columns int) Layout {
 	var l Layout
 	for n := d.count(); n > 0 && !d.bad; n-- {
 		l.Columns = append(l.Columns, Column{d.text(), Kind(d.upTo(int(Longitude))), d.text()})
@@ -132,7 +158,8 @@ func (d *decoder) layout(columns int, sparse bool) Layout {
 	for n := d.count(); n > 0 && !d.bad; n-- {
 		l.Header = append(l.Header, d.text())
 	}
-	l.Headerless, l.Target, l.Impute = d.flag(), d.text(), d.flag()
-	d.require(l.validate(columns, sparse) == nil)
+	l.Headerless, l.Target = d.flag(), d.text()
+	l.Missing = [...]Missing{MissingDefault, MissingMean}[d.upTo(1)]
+	d.require(l.validate(columns) == nil)
 	return l
 }

@@ -19,7 +19,7 @@ type Layout struct {
 	Header     []string // all fields of the table, also those that are not features
 	Headerless bool     // the table had no header, and its fields are named by their numbers
 	Target     string   // the field that held the target, if any
-	Impute     bool     // a missing cell stands for its column's mean
+	Missing    Missing  // how missing cells are filled, or MissingDefault if they are not
 }
 
 // A Column describes one column of a table.
@@ -61,7 +61,7 @@ func (x *Rows) Layout() Layout { return x.layout }
 
 // WithLayout returns the same numbers under another description.
 func (x *Rows) WithLayout(layout Layout) (*Rows, error) {
-	if err := layout.validate(x.columns, x.IsSparse()); err != nil {
+	if err := layout.validate(x.columns); err != nil {
 		return nil, err
 	}
 	out := *x
@@ -78,33 +78,14 @@ func (x *Rows) WithNames(names ...string) (*Rows, error) {
 	return x.WithLayout(layout)
 }
 
-// WithLatLon marks two named columns as degrees of latitude and longitude.
-// A [Schema] turns them into a point on the unit sphere, which it does not scale.
-func (x *Rows) WithLatLon(latitude, longitude string) (*Rows, error) {
-	layout := x.layout
-	layout.Columns = slices.Clone(layout.Columns)
-	names := make([]string, len(layout.Columns))
-	for j, c := range layout.Columns {
-		names[j] = c.Name
-	}
-	for k, name := range []string{latitude, longitude} {
-		j := FindName(names, name)
-		if j < 0 || layout.Columns[j].Kind != Number {
-			return nil, fmt.Errorf("%q is not a column of degrees: name two different numeric feature columns", name)
-		}
-		layout.Columns[j].Kind = Latitude + Kind(k)
-	}
-	return x.WithLayout(layout)
-}
-
-func (l Layout) validate(columns int, sparse bool) error {
+func (l Layout) validate(columns int) error {
 	switch {
 	case columns > MaxColumns:
 		return fmt.Errorf("%d columns are more than the limit of %d", columns, MaxColumns)
 	case l.Scale > ScaleLearn:
 		return fmt.Errorf("unknown scaling %d", l.Scale)
-	case l.Columns != nil && (sparse || l.Indices != nil):
-		return errors.New("sparse rows have indices and cannot have names")
+	case l.Columns != nil && l.Indices != nil:
+		return errors.New("columns have either names or indices")
 	case l.Columns != nil && len(l.Columns) != columns:
 		return fmt.Errorf("there are %d names for %d columns", len(l.Columns), columns)
 	case l.Indices != nil && len(l.Indices) != columns:
@@ -137,4 +118,27 @@ func (l Layout) validate(columns int, sparse bool) error {
 // find returns the first column of a kind, or -1.
 func (l Layout) find(kind Kind) int {
 	return slices.IndexFunc(l.Columns, func(c Column) bool { return c.Kind == kind })
+}
+
+func (l Layout) kind(j int) Kind {
+	if j < len(l.Columns) {
+		return l.Columns[j].Kind
+	}
+	return Number
+}
+
+// fields counts the columns, but the categories of one text field once.
+func (l Layout) fields() (n int) {
+	for j, c := range l.Columns {
+		if j == 0 || c.Kind != Indicator || c.Name != l.Columns[j-1].Name {
+			n++
+		}
+	}
+	return n
+}
+
+// hasManyCategories reports whether scaled rows are so nearly empty that they are stored sparsely.
+func (l Layout) hasManyCategories() bool {
+	const leastColumns, columnsPerField = 500, 8
+	return len(l.Columns) > max(leastColumns, columnsPerField*l.fields())
 }

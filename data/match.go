@@ -11,12 +11,17 @@ const (
 	unseen  = -2 // an index or a category that no training row had
 )
 
-// match returns the training column for each column of x.
-func (s *Schema) match(x *Rows) ([]int32, error) {
+// match returns the training column for each column of x, and the first training column of its field.
+func (s *Schema) match(x *Rows) (to, homes []int32, err error) {
 	if s.layout.Columns != nil && x.layout.Columns != nil && s.layout.Headerless == x.layout.Headerless {
+		if slices.Equal(s.layout.Columns, x.layout.Columns) { // as when x was read with this schema
+			to, err = s.matchUnnamed(make([]int32, 0, x.columns), nil, x.columns)
+			return to, to, err
+		}
 		return s.matchNames(x.layout.Columns)
 	}
-	return s.matchUnnamed(make([]int32, 0, x.columns), x.layout.Indices, x.columns)
+	to, err = s.matchUnnamed(make([]int32, 0, x.columns), x.layout.Indices, x.columns)
+	return to, to, err
 }
 
 // matchUnnamed appends to dst the training column for each of the indices, or for each of the
@@ -59,7 +64,7 @@ func (s *Schema) matchUnnamed(dst []int32, indices []uint64, columns int) ([]int
 }
 
 // matchNames needs every training field to be present, but not every category of a text field.
-func (s *Schema) matchNames(columns []Column) ([]int32, error) {
+func (s *Schema) matchNames(columns []Column) (to, homes []int32, err error) {
 	fields := map[string][]int{}    // the columns of each name
 	spelling := map[string]string{} // the first name with each key
 	for k, c := range slices.Backward(columns) {
@@ -70,9 +75,10 @@ func (s *Schema) matchNames(columns []Column) ([]int32, error) {
 	for j, c := range s.layout.Columns {
 		position[[2]string{c.Name, c.Category}] = int32(j)
 	}
-	to := slices.Repeat([]int32{dropped}, len(columns))
+	to = slices.Repeat([]int32{dropped}, len(columns))
+	homes = slices.Clone(to)
 	done := map[string]bool{}
-	for _, want := range s.layout.Columns {
+	for home, want := range s.layout.Columns {
 		if done[want.Name] {
 			continue
 		}
@@ -82,17 +88,17 @@ func (s *Schema) matchNames(columns []Column) ([]int32, error) {
 			found = fields[name]
 		}
 		if found == nil || to[found[0]] != dropped {
-			return nil, fmt.Errorf("column %q is missing: supply every column that the model was trained on", want.Name)
+			return nil, nil, fmt.Errorf("column %q is missing: supply every column that the model was trained on", want.Name)
 		}
 		for _, k := range found {
 			if (columns[k].Kind == Indicator) != (want.Kind == Indicator) {
-				return nil, fmt.Errorf("column %q holds text on one side and numbers on the other: read the file with the model's schema", want.Name)
+				return nil, nil, fmt.Errorf("column %q holds text on one side and numbers on the other: read the file with the model's schema", want.Name)
 			}
-			to[k] = unseen
+			to[k], homes[k] = unseen, int32(home)
 			if j, ok := position[[2]string{want.Name, columns[k].Category}]; ok {
 				to[k] = j
 			}
 		}
 	}
-	return to, nil
+	return to, homes, nil
 }

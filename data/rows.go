@@ -22,6 +22,8 @@ type Rows struct {
 	values  []float64
 	starts  []int   // nil when dense; otherwise row i is entries starts[i] to starts[i+1]
 	indices []int32 // the column of each entry, ascending within a row; never nil when sparse
+
+	gaps [][]int32 // for each row, the columns of its missing cells; or nil
 }
 
 // A Row is a view of one point. Its slices must not be changed.
@@ -30,11 +32,25 @@ type Row struct {
 	Value []float64
 }
 
-// Adopt wraps what one of this module's file readers has checked and stored.
-func Adopt(m store.Matrix, layout Layout) *Rows {
+// A matrix is the numbers of [Rows] while they are put together. It is sparse if it has Starts,
+// and otherwise its rows are in the one of Wide, Single and Narrow that has any.
+type matrix struct {
+	Count, Columns int
+
+	Wide   store.Dense[float64]
+	Single store.Dense[float32]
+	Narrow store.Dense[uint8]
+
+	Values  []float64
+	Starts  []int
+	Indices []int32
+	Gaps    [][]int32
+}
+
+func newRows(m matrix, layout Layout) *Rows {
 	x := &Rows{
 		count: m.Count, columns: m.Columns, layout: layout,
-		wide: m.Wide, single: m.Single, narrow: m.Narrow, values: m.Values, starts: m.Starts, indices: m.Indices,
+		wide: m.Wide, single: m.Single, narrow: m.Narrow, values: m.Values, starts: m.Starts, indices: m.Indices, gaps: m.Gaps,
 	}
 	if !m.Narrow.IsEmpty() || !m.Single.IsEmpty() {
 		x.widened = sync.OnceValue(func() store.Dense[float64] {
@@ -42,7 +58,7 @@ func Adopt(m store.Matrix, layout Layout) *Rows {
 			for i := range m.Count {
 				x.widen(values[i*m.Columns:], i)
 			}
-			return store.Flat(values, m.Columns)
+			return store.Flat(m.Columns, values)
 		})
 	}
 	return x
@@ -103,6 +119,27 @@ func (r Row) Column(k int) int {
 	return int(r.Index[k])
 }
 
+// cell returns where the value of column j is stored, or nil.
+func (r Row) cell(j int) *float64 {
+	if r.Index == nil {
+		return &r.Value[j]
+	}
+	if k, found := slices.BinarySearch(r.Index, int32(j)); found {
+		return &r.Value[k]
+	}
+	return nil
+}
+
+// appendNonzero appends the entries of r that are not 0 to a sparse row.
+func (r Row) appendNonzero(dst Row) Row {
+	for k, v := range r.Value {
+		if v != 0 {
+			dst = Row{append(dst.Index, int32(r.Column(k))), append(dst.Value, v)}
+		}
+	}
+	return dst
+}
+
 // Entries returns the number of values stored.
 func (x *Rows) Entries() int {
 	if x.IsSparse() {
@@ -121,7 +158,7 @@ func (x *Rows) Slice(from, to int) *Rows {
 	if to-from == x.count {
 		return x
 	}
-	m := store.Matrix{Count: to - from, Columns: x.columns}
+	m := matrix{Count: to - from, Columns: x.columns, Gaps: part(x.gaps, from, to)}
 	m.Wide, m.Single, m.Narrow = x.wide.Slice(from, to), x.single.Slice(from, to), x.narrow.Slice(from, to)
 	if x.IsSparse() {
 		first, end := x.starts[from], x.starts[to]
@@ -130,7 +167,7 @@ func (x *Rows) Slice(from, to int) *Rows {
 			m.Starts[i] -= first
 		}
 	}
-	return Adopt(m, x.layout)
+	return newRows(m, x.layout)
 }
 
 // Select returns a copy of the given rows, in the given order, with the same columns.
@@ -144,15 +181,16 @@ func (x *Rows) Select(rows []int) *Rows {
 		for _, i := range rows {
 			b.append(x.Row(i))
 		}
+		b.Gaps = pick(x.gaps, rows)
 		return b.rows(x.layout)
 	}
-	m := store.Matrix{Count: len(rows), Columns: x.columns}
+	m := matrix{Count: len(rows), Columns: x.columns, Gaps: pick(x.gaps, rows)}
 	m.Wide, m.Single, m.Narrow = x.wide.Select(rows), x.single.Select(rows), x.narrow.Select(rows)
-	return Adopt(m, x.layout)
+	return newRows(m, x.layout)
 }
 
 // A builder makes a matrix of one row after another.
-type builder store.Matrix
+type builder matrix
 
 func newBuilder(columns int, sparse bool, rows, entries int) *builder {
 	b := &builder{Columns: columns, Values: make([]float64, 0, entries)}
@@ -172,7 +210,7 @@ func (b *builder) append(r Row) {
 
 func (b *builder) rows(layout Layout) *Rows {
 	if b.Starts == nil {
-		b.Wide, b.Values = store.Flat(b.Values, b.Columns), nil
+		b.Wide, b.Values = store.Flat(b.Columns, b.Values), nil
 	}
-	return Adopt(store.Matrix(*b), layout)
+	return newRows(matrix(*b), layout)
 }

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
 	"github.com/mercer-kernels/mercer/data"
 )
 
@@ -179,18 +182,62 @@ func TestUnchangedRowsAreNotCopied(t *testing.T) {
 	}
 }
 
+func placed(rows [][]float64, columns ...data.Column) *data.Rows {
+	place := []data.Column{{Name: "lon", Kind: data.Longitude}, {Name: "lat", Kind: data.Latitude}}
+	return must(must(data.FromSlices(rows)).WithLayout(data.Layout{Columns: append(place, columns...)}))
+}
+
 func TestLatLonAndStretching(t *testing.T) {
-	x := must(must(data.FromSlices([][]float64{{90, 10, 0}, {0, 30, 30}})).WithNames("lon", "h", "lat"))
-	schema, scaled := fit(must(x.WithLatLon("LAT", "lon")), nil, data.ScaleStandard)
-	if want := []float64{1, -1, 0, 0, 0, 1, math.Sqrt(0.75), 0.5}; !near(flat(scaled), want) {
+	x := placed([][]float64{{90, 0}, {0, 30}})
+	schema, scaled := fit(x, nil, data.ScaleStandard)
+	if want := []float64{1, 0, 0, 0, math.Sqrt(0.75), 0.5}; !near(flat(scaled), want) {
 		t.Errorf("got %v, want %v", flat(scaled), want)
 	}
-	stretched := must(must(schema.Stretched([]float64{2, 3, 1, 4})).Apply(x))
-	if want := []float64{2, -3, 0, 0, 0, 3, math.Sqrt(0.75), 2}; !near(flat(stretched), want) {
+	stretched := must(must(schema.Stretched([]float64{2, 1, 4})).Apply(x))
+	if want := []float64{2, 0, 0, 0, math.Sqrt(0.75), 2}; !near(flat(stretched), want) {
 		t.Errorf("got %v, want %v", flat(stretched), want)
 	}
-	if _, err := schema.ApplyRow([]float64{0, 0, 91}, new(data.Scratch)); err == nil {
+	if _, err := schema.ApplyRow([]float64{0, 91}, nil); err == nil {
 		t.Error("latitude 91 was accepted")
+	}
+}
+
+// Two rows lie 2 apart in a standardised column, and so should lie √8 apart in a place.
+func TestAPlaceCountsAsTwoColumnsInAnyRegion(t *testing.T) {
+	for _, size := range []float64{1e-5, 0.01, 1, 40} {
+		_, scaled := fit(placed([][]float64{{11, 48, 5}, {11 + size, 48 - size, 7}}, data.Column{Name: "h"}), nil, data.ScaleStandard)
+		if got := floats.Distance(scaled.Row(0).Value, scaled.Row(1).Value, 2); !(math.Abs(got*got-12) < 1e-6) {
+			t.Errorf("%g degrees: the squared distance is %v", size, got*got)
+		}
+	}
+}
+
+func TestConstantColumnsAreIgnoredUnlessUnsupervised(t *testing.T) {
+	tenth := 0.1
+	single := float64(math.Nextafter32(1, 2))
+	x := must(data.FromSlices([][]float64{{1, 202301, 0, 1, 0.3, 1}, {3, 202301, 0, 1, tenth + 0.2, single}}))
+	for scale, want := range map[data.Scale][]float64{data.ScaleStandard: {1, 0, 0, 1, 0, 0}, data.ScaleMinMax: {1, 0, 0, 0, 0, 0}} {
+		fitted, _ := fit(x, nil, scale)
+		schema, fresh := must(data.DecodeSchema(must(fitted.AppendBinary(nil)))), []float64{3, 202307, 1, 0, 0.5, 2}
+		if got := must(schema.ApplyRow(fresh, nil)).Value; !slices.Equal(got, want) {
+			t.Errorf("%v: got %v, want %v", scale, got, want)
+		}
+		if got := must(schema.Unsupervised().ApplyRow(fresh, nil)).Value; got[1] != 6 || !near(got[4:5], []float64{0.2}) {
+			t.Errorf("%v, unsupervised: got %v", scale, got)
+		}
+	}
+	if _, scaled := fit(must(data.FromSlices([][]float64{{1e15}, {1e15 + 2}})), nil, data.ScaleStandard); !near(flat(scaled), []float64{-1, 1}) {
+		t.Errorf("large whole numbers became %v", flat(scaled))
+	}
+}
+
+func TestHeldOutRowsHaveNoPartInAFill(t *testing.T) {
+	x := must(must(data.FromSlices([][]float64{{1}, {0}, {3}, {100}, {0}})).WithMissing([][]int32{nil, {0}, nil, nil, {0}}))
+	_, weighted := fit(x, []float64{1, 1, 1, 0, 0}, data.ScaleNone)
+	schema, _ := fit(x.Select([]int{0, 1, 2}), nil, data.ScaleNone)
+	held := must(schema.Apply(must(data.DecodeRows(must(x.Slice(3, 5).AppendBinary(nil))))))
+	if got := fmt.Sprint(flat(weighted), flat(held)); got != "[1 2 3 100 2] [100 2]" {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -199,14 +246,18 @@ func TestBadInputIsRefused(t *testing.T) {
 	weigh := func(w ...float64) error { _, _, err := data.Fit(x, w, 0); return err }
 	second := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"rows[1] has 2 values":  second(data.FromSlices([][]float64{{1}, {2, 3}})),
-		"element [1][0] is NaN": second(data.FromFlat(2, 1, []float64{1, math.NaN()})),
-		"do not make":           second(data.FromFlat(1<<62, 4, nil)),
-		"index 2 follows 2":     second(data.FromSparse([]data.SparseRow{{Index: []uint64{2, 2}, Value: []float64{1, 1}}})),
-		"2 names for 1":         second(x.WithNames("a", "b")),
-		"weight of row 2":       weigh(1, -1),
-		"every weight is 0":     weigh(0, 0),
-		"1 weights for 2":       weigh(1),
+		"rows[1] has 2 values":   second(data.FromSlices([][]float64{{1}, {2, 3}})),
+		"element [1][0] is NaN":  second(data.FromFlat(2, 1, []float64{1, math.NaN()})),
+		"do not make":            second(data.FromFlat(1<<62, 4, nil)),
+		"index 2 follows 2":      second(data.FromSparse([]data.SparseRow{{Index: []uint64{2, 2}, Value: []float64{1, 1}}})),
+		"2 names for 1":          second(x.WithNames("a", "b")),
+		"weight of row 2":        weigh(1, -1),
+		"every weight is 0":      weigh(0, 0),
+		"matrix is nil":          second(data.FromMatrix((*mat.Dense)(nil))),
+		"rows are nil":           second(new(data.Schema).Apply(nil)),
+		"indices ascend":         second(data.FromCSR(3, []int{0, 2}, []int32{2, 1}, []float64{1, 1})),
+		"element [1][0] is +Inf": second(data.FromBlocks(1, []float32{1}, []float32{float32(math.Inf(1))})),
+		"1 weights for 2":        weigh(1),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -226,7 +277,7 @@ func sameRows(a, b *data.Rows) bool {
 func encodings() (rows, schemas [][]byte) {
 	table := must(must(data.FromSlices([][]float64{{0.1, 1}, {7, 0}})).WithLayout(data.Layout{
 		Columns: []data.Column{{Name: "a"}, {Name: "c", Kind: data.Indicator, Category: "p"}},
-		Header:  []string{"a", "c", "y"}, Target: "y", Impute: true, Scale: data.ScaleStandard,
+		Header:  []string{"a", "c", "y"}, Target: "y", Missing: data.MissingMean, Scale: data.ScaleStandard,
 	}))
 	for _, x := range []*data.Rows{
 		table, must(data.FromSlices([][]float64{{0, 255}})), must(data.FromSlices([][]float64{{256, -0.5}})),

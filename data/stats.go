@@ -40,10 +40,39 @@ func (x *Rows) Variance(weights []float64) float64 {
 // A summary describes one column over the rows of positive weight.
 type summary struct {
 	low, high, mean, deviation float64
-	binary                     bool // every value is 0 or 1
+	binary                     bool    // every value is 0 or 1
+	weight                     float64 // of the rows that have a value
+}
 
-	stored int     // the number of values that are not implicit zeros
-	share  float64 // their part of the total weight
+func constant(v, weight float64) summary {
+	return summary{low: v, high: v, mean: v, binary: v == 0 || v == 1, weight: max(0, weight)}
+}
+
+// merged describes the rows of both summaries.
+func (a summary) merged(b summary) summary {
+	share := b.weight / (a.weight + b.weight)
+	if a.weight == 0 {
+		return b
+	} else if b.weight == 0 {
+		return a
+	}
+	gap := b.mean - a.mean
+	within := math.Hypot(math.Sqrt(1-share)*a.deviation, math.Sqrt(share)*b.deviation)
+	return summary{
+		low: min(a.low, b.low), high: max(a.high, b.high), binary: a.binary && b.binary, weight: a.weight + b.weight,
+		mean: a.mean + share*gap, deviation: math.Hypot(within, math.Sqrt(share*(1-share))*gap),
+	}
+}
+
+// roundingError is the relative error of a short sum in float64, written with a spreadsheet's 15 digits.
+const roundingError = 2e-14
+
+// isRounding reports whether the values differ only as roundings of one number do, in float64 or in float32.
+func (a summary) isRounding() bool {
+	width, size := a.high-a.low, max(-a.low, a.high)
+	single := float64(float32(a.low)) == a.low && float64(float32(a.high)) == a.high && width < 1e-3
+	counts := size < 1<<53 && a.low == math.Trunc(a.low) && a.high == math.Trunc(a.high)
+	return !counts && (width <= roundingError*size || single && width <= 0x1p-21*size)
 }
 
 // summarize takes two passes, and squares deviations only in units of the column's range, so that
@@ -55,14 +84,17 @@ func (x *Rows) summarize(weights []float64) []summary {
 	}
 	columns := make([]summary, x.columns)
 	for j := range columns {
-		columns[j] = summary{low: math.Inf(1), high: math.Inf(-1), binary: true}
+		columns[j] = summary{low: math.Inf(1), high: math.Inf(-1), binary: true, weight: total}
 	}
+	// For each column, how many values are not implicit zeros, and their part of the total weight.
+	stored, shares := make([]int, x.columns), make([]float64, x.columns)
 	rows := 0
 	x.eachBand(weights, total, func(b *band) {
 		rows += len(b.shares)
 		for k := range b.values[0] {
-			c := &columns[Row{Index: b.index}.Column(k)]
-			low, high, mean, share := c.low, c.high, c.mean, c.share
+			j := Row{Index: b.index}.Column(k)
+			c := &columns[j]
+			low, high, mean, share := c.low, c.high, c.mean, shares[j]
 			for i, w := range b.shares {
 				v := b.values[i%bandRows][k]
 				if v < low {
@@ -76,19 +108,19 @@ func (x *Rows) summarize(weights []float64) []summary {
 				}
 				mean, share = mean+w*v, share+w
 			}
-			c.low, c.high, c.mean, c.share, c.stored = low, high, mean, share, c.stored+len(b.shares)
+			c.low, c.high, c.mean, shares[j], stored[j] = low, high, mean, share, stored[j]+len(b.shares)
 		}
 	})
 	units := make([]float64, x.columns)
 	for j := range columns {
 		c := &columns[j]
-		if c.stored < rows || rows == 0 {
+		if stored[j] < rows || rows == 0 {
 			c.low, c.high = min(c.low, 0), max(c.high, 0)
 		}
 		c.mean = min(max(c.mean, c.low), c.high)
 		units[j] = 1 / max(c.high/2-c.low/2, 0x1p-1000)
-		if d := c.mean * units[j]; c.stored < rows {
-			c.deviation = max(0, 1-c.share) * d * d
+		if d := c.mean * units[j]; stored[j] < rows {
+			c.deviation = max(0, 1-shares[j]) * d * d
 		}
 	}
 	x.eachBand(weights, total, func(b *band) {

@@ -4,23 +4,26 @@ import (
 	"hash/fnv"
 	"iter"
 	"math"
+	"slices"
 )
 
 // A Stream gives the same rows in batches each time that it is called. It should read them with
 // the schema as [ReadOptions.Schema], which is nil on the first pass.
 type Stream func(schema *Schema) iter.Seq2[*Set, error]
 
-// Keys returns a seeded hash of each row. It depends only on the row's nonzero values and on their
-// columns' names, indices or positions, so a row has the same key in any batch.
+// Keys returns a seeded hash of each row. It depends only on the row's nonzero and missing cells, and on
+// their columns' names, indices or positions, so a row has the same key in any batch.
 func (x *Rows) Keys(seed uint64) []uint64 {
-	salts := make([]uint64, x.columns)
+	salts, gapSalts := make([]uint64, x.columns), make([]uint64, x.columns)
 	for j := range salts {
 		column := uint64(j)
 		if x.layout.Indices != nil {
 			column = x.layout.Indices[j]
 		} else if x.layout.Columns != nil {
 			name := fnv.New64a()
-			name.Write([]byte(x.layout.Columns[j].Name + "\x00" + x.layout.Columns[j].Category))
+			name.Write([]byte(x.layout.Columns[j].Name + "\x00"))
+			gapSalts[j] = scramble(^name.Sum64())
+			name.Write([]byte(x.layout.Columns[j].Category))
 			column = name.Sum64()
 		}
 		salts[j] = scramble(scramble(seed) + column)
@@ -33,6 +36,9 @@ func (x *Rows) Keys(seed uint64) []uint64 {
 			if v != 0 {
 				key += scramble(salts[row.Column(k)] ^ math.Float64bits(v))
 			}
+		}
+		for _, j := range x.gapsOf(i) {
+			key += gapSalts[j]
 		}
 		keys[i] = scramble(key)
 	}
@@ -59,8 +65,12 @@ func Concat(parts ...*Rows) *Rows {
 	}
 	out := newBuilder(first.columns, first.IsSparse(), rows, entries)
 	var buffer []float64
+	gaps := slices.ContainsFunc(parts, (*Rows).HasMissing)
 	for _, x := range parts {
 		for i := range x.count {
+			if gaps {
+				out.Gaps = append(out.Gaps, x.gapsOf(i))
+			}
 			out.append(x.RowIn(&buffer, i))
 		}
 	}

@@ -2,25 +2,25 @@ package data
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data/internal/number"
+	"github.com/mercer-kernels/mercer/data/internal/spelling"
 )
 
-const (
-	// MaxClasses bounds the classes of a target.
-	MaxClasses = 4096
-	// fewIntegers is the most values that a target of integers has when it is taken for classes.
-	fewIntegers = 30
-)
+// MaxClasses bounds the classes of a target.
+const MaxClasses = 4096
 
 // A Target holds the value to be predicted for each row. It is immutable; the zero value has no rows.
 type Target struct {
-	labels []string  // as written; nil if given as numbers
-	values []float64 // nil if a label is not a number
+	labels   []string  // as written; nil if given as numbers
+	values   []float64 // nil if a label is not a number
+	verbatim bool      // each spelling is a class
 }
 
 // Numbers returns a numeric target. The caller must not change y afterwards.
@@ -37,7 +37,14 @@ func Labels(y []string) Target {
 		}
 		values = append(slices.Grow(values, len(y)-i), v)
 	}
-	return Target{y, values}
+	return Target{labels: y, values: values}
+}
+
+// Categories is [Labels] for a target of classes, with one for each spelling: "1.1" and "1.10" are two.
+func Categories(y []string) Target {
+	target := Labels(y)
+	target.verbatim = true
+	return target
 }
 
 // Len returns the number of rows.
@@ -61,6 +68,9 @@ func (y Target) Value(i int) (float64, bool) {
 
 // Values returns the target as finite numbers, which must not be changed.
 func (y Target) Values() ([]float64, error) {
+	if y.verbatim {
+		return nil, errors.New("the target was declared to hold categories, so it is no quantity")
+	}
 	if y.values == nil {
 		for i, label := range y.labels {
 			if _, ok := number.Parse(label); !ok {
@@ -74,21 +84,16 @@ func (y Target) Values() ([]float64, error) {
 	return y.values, nil
 }
 
-// IsCategorical reports whether the target looks like classes: text, or at most 30 different integers.
+// IsCategorical is [Tally.IsCategorical] for these rows.
 func (y Target) IsCategorical() bool {
-	seen := map[float64]bool{}
-	for _, v := range y.values {
-		seen[v] = true
-		if v != math.Trunc(v) || len(seen) > fewIntegers {
-			return false
-		}
-	}
-	return y.Len() > 0
+	var t Tally
+	t.Add(y, nil)
+	return t.IsCategorical()
 }
 
 // Classes returns the distinct labels in sorted order, and the position among them of each row's.
 // If all labels are numbers they are compared as numbers, so that "+1", "1" and "1.0" are one
-// class, spelled as it first occurs.
+// class, spelled as it first occurs. So are "true" and "TRUE".
 func (y Target) Classes() (names []string, class []int, err error) {
 	if y.labels == nil {
 		if _, err := y.Values(); err != nil {
@@ -126,56 +131,93 @@ func (y Target) Classes() (names []string, class []int, err error) {
 
 // Select returns the target of the given rows. An empty target stays empty.
 func (y Target) Select(rows []int) Target {
-	return Target{pick(y.labels, rows), pick(y.values, rows)}
+	return Target{pick(y.labels, rows), pick(y.values, rows), y.verbatim}
 }
 
 func (y Target) slice(from, to int) Target {
-	return Target{part(y.labels, from, to), part(y.values, from, to)}
+	return Target{part(y.labels, from, to), part(y.values, from, to), y.verbatim}
 }
 
 // FindClass returns the position of label among the names that [Target.Classes] gave, or -1.
-// A number also matches its other spellings.
-func FindClass(names []string, label string) int {
-	if c := slices.Index(names, label); c >= 0 {
-		return c
-	}
-	v, ok := number.Parse(label)
-	return slices.IndexFunc(names, func(name string) bool {
-		w, isNumber := number.Parse(name)
-		return ok && isNumber && numberKey(v, label) == numberKey(w, name)
-	})
-}
+// A number or a boolean also matches its other spellings, and a word another letter case if only one fits.
+func FindClass(names []string, label string) int { return spelling.Find(names, label) }
 
 type classKey struct {
 	value float64
 	text  string
 }
 
-func (y Target) key(i int) classKey {
+func (y Target) key(i int) (key classKey) {
+	if y.values != nil {
+		key.value = y.values[i]
+	}
 	switch {
-	case y.values == nil:
-		return classKey{text: y.labels[i]}
 	case y.labels == nil:
-		return classKey{value: y.values[i]}
+	case y.verbatim:
+		key.text = y.labels[i]
+	case y.values == nil:
+		if key.text = y.labels[i]; spelling.IsTrueOrFalse(key.text) {
+			key.text = strings.ToLower(key.text)
+		}
+	case math.Abs(key.value) >= 1<<53:
+		key.text = spelling.Key(y.labels[i])
 	}
-	return numberKey(y.values[i], y.labels[i])
+	return key
 }
 
-// numberKey keeps the digits of a label that is too long for float64 to tell from its neighbours.
-func numberKey(v float64, label string) classKey {
-	if math.Abs(v) < 1<<53 {
-		return classKey{value: v}
-	}
-	return classKey{v, strings.TrimLeft(label, "+0")}
+// A Tally sums up a target that comes in batches or shards. The zero value has no rows.
+type Tally struct {
+	Labels   map[string]bool // the different ones, until there are more than [MaxClasses]
+	Rows     int             // of positive weight
+	Verbatim bool            // the target is of [Categories]
 }
 
-func pick[T any](all []T, rows []int) []T {
-	if len(all) == 0 {
-		return nil
+// Add takes in the rows of positive weight. Nil weights are all 1.
+func (t *Tally) Add(y Target, weights []float64) {
+	t.Merge(&Tally{Verbatim: y.verbatim})
+	for i := range y.Len() {
+		if i < len(weights) && !(weights[i] > 0) {
+			continue
+		}
+		t.Rows++
+		if len(t.Labels) <= MaxClasses {
+			t.Labels[y.Label(i)] = true
+		}
 	}
-	out := make([]T, len(rows))
-	for k, i := range rows {
-		out[k] = all[i]
+}
+
+// Merge takes in the rows of other.
+func (t *Tally) Merge(other *Tally) {
+	if t.Labels == nil {
+		t.Labels = map[string]bool{}
 	}
-	return out
+	if len(t.Labels) <= MaxClasses {
+		maps.Copy(t.Labels, other.Labels)
+	}
+	t.Rows, t.Verbatim = t.Rows+other.Rows, t.Verbatim || other.Verbatim
+}
+
+// Distinct returns a target that has each label once.
+func (t *Tally) Distinct() Target {
+	y := Labels(slices.Sorted(maps.Keys(t.Labels)))
+	y.verbatim = t.Verbatim
+	return y
+}
+
+// IsCategorical reports whether the target is classes and not a quantity: text, [Categories], or at most
+// 30 whole numbers that repeat. They must occur five times each on average, or twice if they lie as
+// close together as codes do. A pair such as 0 and 1, or −1 and 1, need not repeat.
+func (t *Tally) IsCategorical() bool {
+	const few, repeats, codeRepeats = 30, 5, 2
+	y := t.Distinct()
+	if y.values == nil || y.verbatim {
+		return y.Len() > 0
+	}
+	names, _, err := y.Classes()
+	if err != nil || len(names) > few || slices.ContainsFunc(y.values, func(v float64) bool { return v != math.Trunc(v) }) {
+		return false
+	}
+	n := len(names)
+	areCodes := slices.Max(y.values)-slices.Min(y.values) <= float64(n)
+	return t.Rows >= repeats*n || areCodes && (n <= 2 || t.Rows >= codeRepeats*n)
 }

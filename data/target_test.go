@@ -3,6 +3,7 @@ package data_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +12,8 @@ import (
 
 func TestClasses(t *testing.T) {
 	for labels, want := range map[string]string{
-		"+1 -1 1 1.0 10 2":                  "[-1 +1 2 10] [1 0 1 1 3 2] true",
+		"+1 -1 1 1.0 10 2":                  "[-1 +1 2 10] [1 0 1 1 3 2] false",
+		"True false TRUE False":             "[false True] [1 0 1 0] true",
 		"b 10 a 2 b":                        "[10 2 a b] [3 0 2 1 3] true",
 		"0.7 0.2":                           "[0.2 0.7] [1 0] false",
 		"0 -0":                              "[0] [0 0] true",
@@ -36,15 +38,47 @@ func TestTargetLimits(t *testing.T) {
 	for i := range counting {
 		counting[i] = float64(i)
 	}
-	if !data.Numbers(counting[:30]).IsCategorical() || data.Numbers(counting[:31]).IsCategorical() {
-		t.Error("30 integers are classes, and 31 are not")
-	}
 	if _, _, err := data.Numbers(counting).Classes(); err == nil {
 		t.Error("too many classes were accepted")
 	}
 	for _, y := range []data.Target{data.Numbers([]float64{1, math.NaN()}), data.Labels([]string{"1", "x"})} {
 		if _, err := y.Values(); err == nil || !strings.Contains(err.Error(), "row 2") {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestClassesOrQuantity(t *testing.T) {
+	for _, c := range []struct {
+		values, step, copies int
+		classes              bool
+	}{{30, 1, 2, true}, {31, 1, 9, false}, {25, 1, 1, false}, {2, 2, 1, true}, {2, 700, 1, false}, {8, 100, 4, false}, {8, 100, 5, true}} {
+		var y []float64
+		var batches data.Tally
+		for k := range c.values {
+			y = append(y, float64(k*c.step))
+		}
+		for range c.copies {
+			batches.Add(data.Numbers(append(y, 0.5)), append(slices.Repeat([]float64{1}, c.values), 0))
+		}
+		if whole := data.Numbers(slices.Repeat(y, c.copies)).IsCategorical(); whole != c.classes || batches.IsCategorical() != c.classes {
+			t.Errorf("%+v: %v whole, %v in batches", c, whole, batches.IsCategorical())
+		}
+	}
+	var written data.Tally
+	written.Add(data.Categories([]string{"10", "1.10", "1.1", "2"}), nil)
+	if names, _, _ := written.Distinct().Classes(); fmt.Sprint(names) != "[1.1 1.10 2 10]" || !written.IsCategorical() {
+		t.Errorf("the categories are %v", names)
+	}
+}
+
+func TestOtherSpellingsOfAClass(t *testing.T) {
+	for _, c := range []struct {
+		names, label string
+		want         int
+	}{{"False True", "1.0", 1}, {"0 1", "FALSE", 0}, {"N Y", "true", 1}, {"F M", "no", -1}, {"a b Cat", "CAT", 2}, {"cat Cat", "CAT", -1}} {
+		if got := data.FindClass(strings.Fields(c.names), c.label); got != c.want {
+			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 )
 
@@ -14,34 +13,66 @@ type Totals struct {
 	layout  Layout
 	sparse  bool
 	weight  float64
-	columns []summary
+	columns []summary  // of the cells that are not missing
+	gaps    bool       // some are
+	sphere  [3]summary // of the points that a latitude and a longitude give
 }
 
 // Add takes in some rows, where a row of weight k counts k times and nil weights are all 1.
 func (t *Totals) Add(x *Rows, weights []float64) error {
+	if x == nil {
+		return errors.New("the rows are nil")
+	}
 	if x.count == 0 || len(weights) == x.count && !slices.ContainsFunc(weights, func(w float64) bool { return w != 0 }) {
 		return nil
 	}
 	if err := CheckWeights(weights, x.count); err != nil {
 		return err
 	}
-	batch := &Totals{layout: x.layout, sparse: x.IsSparse(), columns: x.summarize(weights)}
+	return t.Merge(x.totals(weights))
+}
+
+func (x *Rows) totals(weights []float64) *Totals {
+	t := &Totals{layout: x.layout, sparse: x.IsSparse(), columns: x.summarize(weights), gaps: x.HasMissing()}
+	lacking := map[int]bool{}
 	for i := range x.count {
-		batch.weight += weightOf(weights, i)
+		t.weight += weightOf(weights, i)
+		for _, j := range x.gapsOf(i) {
+			lacking[int(j)] = true
+		}
 	}
-	return t.Merge(batch)
+	for j := range lacking {
+		if x.layout.kind(j) != Indicator {
+			t.columns[j] = summarizePresent(x.column(j), weights)
+		}
+	}
+	if latitude := x.layout.find(Latitude); latitude >= 0 {
+		p := [3][]float64{x.column(latitude), x.column(x.layout.find(Longitude)), make([]float64, x.count)}
+		for i := range x.count {
+			p[0][i], p[1][i], p[2][i] = onSphere(p[0][i], p[1][i])
+		}
+		for k, values := range p {
+			t.sphere[k] = summarizePresent(values, weights)
+		}
+	}
+	return t
 }
 
 // Merge takes in the rows of other, which it leaves as it is.
 func (t *Totals) Merge(other *Totals) error {
-	if t.weight == 0 {
+	switch {
+	case other == nil:
+		return errors.New("the totals are nil")
+	case t.weight == 0:
 		*t = *other
 		return nil
-	}
-	if other.weight == 0 {
+	case other.weight == 0:
 		return nil
 	}
-	out := Totals{layout: t.layout, sparse: t.sparse || other.sparse, weight: t.weight + other.weight}
+	out := Totals{layout: t.layout, sparse: t.sparse || other.sparse, weight: t.weight + other.weight, gaps: t.gaps || other.gaps}
+	for k := range t.sphere {
+		out.sphere[k] = t.sphere[k].merged(other.sphere[k])
+	}
 	out.layout.Columns, out.layout.Indices = t.layout.Columns[:0:0], t.layout.Indices[:0:0]
 	if (t.layout.Columns == nil) != (other.layout.Columns == nil) || (t.layout.Indices == nil) != (other.layout.Indices == nil) {
 		return errOtherColumns
@@ -51,14 +82,14 @@ func (t *Totals) Merge(other *Totals) error {
 		if err != nil {
 			return err
 		}
-		a, b, from, at := summary{binary: true}, summary{binary: true}, t, i
+		a, b, from, at := constant(0, t.weight), constant(0, other.weight), t, i
 		if order >= 0 {
 			b, from, at, j = other.columns[j], other, j, j+1
 		}
 		if order <= 0 {
 			a, from, at, i = t.columns[i], t, i, i+1
 		}
-		out.columns = append(out.columns, a.merged(b, other.weight/out.weight))
+		out.columns = append(out.columns, a.merged(b))
 		if from.layout.Columns != nil {
 			out.layout.Columns = append(out.layout.Columns, from.layout.Columns[at])
 		} else if from.layout.Indices != nil {
@@ -105,29 +136,20 @@ func (t *Totals) order(other *Totals, i, j int, merged []Column) (int, error) {
 	return 0, fmt.Errorf("%w: look at %q", errOtherColumns, cmp.Or(a.Name, b.Name))
 }
 
-// merged describes the rows of both summaries, of which b has the given share of the weight.
-func (a summary) merged(b summary, share float64) summary {
-	gap := b.mean - a.mean
-	within := math.Hypot(math.Sqrt(1-share)*a.deviation, math.Sqrt(share)*b.deviation)
-	return summary{
-		low: min(a.low, b.low), high: max(a.high, b.high), binary: a.binary && b.binary,
-		mean: a.mean + share*gap, deviation: math.Hypot(within, math.Sqrt(share*(1-share))*gap),
-	}
-}
-
 // Schema returns what [Fit] would for all the rows, up to rounding.
 func (t *Totals) Schema(scale Scale) (*Schema, error) {
 	if t.weight == 0 {
-		return nil, errors.New("there are no rows to learn from")
+		return nil, errNoRows
 	}
-	return fitSchema(t.layout, len(t.columns), t.sparse, scale, func() []summary { return t.columns })
+	return fitSchema(t.layout, len(t.columns), t.sparse, scale, t.gaps, func() *Totals { return t })
 }
 
 // Variance returns [Rows.Variance] of all the rows under their [Totals.Schema].
 // It reports false if the schema puts them on a sphere, which totals of columns cannot follow.
 func (t *Totals) Variance(s *Schema) (total float64, ok bool) {
 	_, spread := s.Scaling()
-	for j, c := range t.columns {
+	columns, _ := t.filled()
+	for j, c := range columns {
 		total += (c.deviation / spread[j]) * (c.deviation / spread[j])
 	}
 	return total, s.scale != ScaleUnit && s.latitude < 0
@@ -135,9 +157,10 @@ func (t *Totals) Variance(s *Schema) (total float64, ok bool) {
 
 // MarshalBinary returns the form that [Totals.UnmarshalBinary] reads. The error is always nil.
 func (t *Totals) MarshalBinary() ([]byte, error) {
-	b, numbers := t.layout.appendBinary(appendFlag(appendCount(nil, len(t.columns)), t.sparse)), []float64{t.weight}
-	for _, c := range t.columns {
-		b, numbers = appendFlag(b, c.binary), append(numbers, c.low, c.high, c.mean, c.deviation)
+	b := t.layout.appendBinary(appendFlag(appendFlag(appendCount(nil, len(t.columns)), t.sparse), t.gaps))
+	numbers := []float64{t.weight}
+	for _, c := range slices.Concat(t.columns, t.sphere[:]) {
+		b, numbers = appendFlag(b, c.binary), append(numbers, c.low, c.high, c.mean, c.deviation, c.weight)
 	}
 	return appendNumbers(b, numbers), nil
 }
@@ -145,21 +168,21 @@ func (t *Totals) MarshalBinary() ([]byte, error) {
 // UnmarshalBinary replaces the totals by those in b.
 func (t *Totals) UnmarshalBinary(b []byte) error {
 	d := &decoder{rest: b}
-	out := Totals{columns: make([]summary, d.count()), sparse: d.flag()}
-	out.layout = d.layout(len(out.columns), out.sparse)
-	for j := range out.columns {
-		out.columns[j].binary = d.flag()
+	n := d.count()
+	out, columns := Totals{sparse: d.flag(), gaps: d.flag(), layout: d.layout(n)}, make([]summary, n+3)
+	for j := range columns {
+		columns[j].binary = d.flag()
 	}
 	numbers := d.numbers()
-	d.require(len(numbers) == 1+4*len(out.columns) && numbers[0] >= 0)
+	d.require(len(numbers) == 1+5*len(columns) && numbers[0] >= 0)
 	if err := d.finish(); err != nil {
 		return err
 	}
-	for j := range out.columns {
-		c, v := &out.columns[j], numbers[1+4*j:]
-		c.low, c.high, c.mean, c.deviation = v[0], v[1], v[2], v[3]
+	for j := range columns {
+		c, v := &columns[j], numbers[1+5*j:]
+		c.low, c.high, c.mean, c.deviation, c.weight = v[0], v[1], v[2], v[3], v[4]
 	}
-	out.weight = numbers[0]
+	out.weight, out.columns, out.sphere = numbers[0], columns[:n], [3]summary(columns[n:])
 	*t = out
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/mercer-kernels/mercer/data/internal/store"
 )
@@ -23,6 +24,14 @@ func appendFlag(b []byte, flag bool) []byte {
 		return append(b, 1)
 	}
 	return append(b, 0)
+}
+
+// appendFlags makes one count of two flags, the first its low bit.
+func appendFlags(b []byte, first, second bool) []byte {
+	if b = appendFlag(b, first); second {
+		b[len(b)-1] |= 2
+	}
+	return b
 }
 
 func appendNumbers(b []byte, values []float64) []byte {
@@ -116,6 +125,11 @@ func (d *decoder) count() int { return d.upTo(len(d.rest)) }
 
 func (d *decoder) flag() bool { return d.upTo(1) == 1 }
 
+func (d *decoder) flags() (first, second bool) {
+	bits := d.upTo(3)
+	return bits&1 != 0, bits&2 != 0
+}
+
 func (d *decoder) bytes(n int) []byte {
 	if d.require(n <= len(d.rest)); d.bad {
 		return nil
@@ -141,28 +155,25 @@ func (d *decoder) floats(b []byte, width int) []float64 {
 	if len(b) == 0 {
 		return nil
 	}
-	values := make([]float64, len(b)/width)
 	switch width {
 	case 1:
-		return store.Widen(values, b)
+		return store.Widen(make([]float64, len(b)), b)
 	case 4:
-		return store.Convert(values, d.singles(b))
+		return store.Convert(make([]float64, len(b)/4), view[float32](d, b))
 	}
-	for k := range values {
-		values[k] = math.Float64frombits(binary.LittleEndian.Uint64(b[8*k:]))
-	}
-	d.require(firstNonFinite(values) < 0)
-	return values
+	return view[float64](d, b)
 }
 
-func (d *decoder) singles(b []byte) []float32 {
-	const exponent = 0x7f800000
-	values := make([]float32, len(b)/4)
-	for k := range values {
-		bits := binary.LittleEndian.Uint32(b[4*k:])
-		if values[k] = math.Float32frombits(bits); bits&exponent == exponent {
-			d.require(false)
-		}
+// view returns the finite numbers in b, without a copy if the processor can read them there.
+func view[T float32 | float64](d *decoder, b []byte) (values []T) {
+	size, start := unsafe.Sizeof(T(0)), unsafe.Pointer(unsafe.SliceData(b))
+	if n := len(b) / int(size); n > 0 && uintptr(start)%size == 0 && binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
+		values = unsafe.Slice((*T)(start), n)
+	} else {
+		values = make([]T, n)
+		_, err := binary.Decode(b, binary.LittleEndian, values)
+		d.require(err == nil)
 	}
+	d.require(firstNonFinite(values) < 0)
 	return values
 }

@@ -80,6 +80,9 @@ func libsvmRanges(schema *data.Schema) (*svmfile.Ranges, error) {
 	shift, spread := schema.Scaling()
 	for j := range shift {
 		f := svmfile.Feature{Index: uint64(j) + 1, Interval: svmfile.Interval{Low: shift[j], High: shift[j] + spread[j]}}
+		if low, _ := schema.Range(); schema.Ignores(j) && low[j] == shift[j] {
+			f.High = f.Low // svm-scale then leaves the feature out.
+		}
 		if indices != nil {
 			f.Index = indices[j]
 		}

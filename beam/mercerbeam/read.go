@@ -1,7 +1,6 @@
 package mercerbeam
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,7 +101,6 @@ func readBatches(ctx context.Context, name string, opts file.Options, use func(*
 	}
 	defer fs.Close()
 	opts.Open = func(name string) (io.ReadCloser, error) { return fs.OpenRead(ctx, name) }
-	opts.Memory = cmp.Or(opts.Memory, resource.Spare(ctx))
 	for set, err := range file.Batches(ctx, name, opts) {
 		if errors.Is(err, file.ErrNoRows) {
 			return nil
@@ -123,8 +121,7 @@ func firstColumns(ctx context.Context, files []string, opts file.Options) (colum
 	errEnough := errors.New("one batch is enough")
 	for _, name := range files {
 		var first *data.Set
-		opts.Note = noter(ctx, name+": ")
-		err := readBatches(ctx, name, opts, func(set *data.Set) error {
+		err := readBatches(resource.With(ctx, resource.Options{Note: noter(ctx, name+": ")}), name, opts, func(set *data.Set) error {
 			if set.Rows.Len() == 0 {
 				return nil
 			}

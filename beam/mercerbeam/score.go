@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // ScoreOptions adjust [Score]. The zero value predicts, with each row's place as its key.
@@ -62,7 +63,7 @@ func (f *scoreFn) ProcessElement(ctx context.Context, in shard, fitted []*model.
 		return err
 	}
 	columns, opts, batch, rows := sheet.Columns(m, f.Predict), f.Read, 0, 0
-	opts.Schema, opts.Note = m.Schema(), noter(ctx, in.Path+": ")
+	opts.Schema, ctx = m.Schema(), resource.With(ctx, resource.Options{Note: noter(ctx, in.Path+": ")})
 	if most := sheet.BatchRows(m, len(columns)); opts.BatchRows <= 0 || opts.BatchRows > most {
 		opts.BatchRows = most
 	}
@@ -71,15 +72,18 @@ func (f *scoreFn) ProcessElement(ctx context.Context, in shard, fitted []*model.
 		if err != nil {
 			return err
 		}
-		keys := Column{Name: set.IDName, Texts: set.IDs}
-		if opts.ID == "" {
-			keys = Column{Name: "key"}
+		scores := Scores{f.Files, in.Index, batch, nil}
+		for _, id := range set.IDs {
+			scores.Columns = append(scores.Columns, Column{Name: id.Name, Texts: id.Cells})
+		}
+		if set.IDs == nil {
+			keys := Column{Name: "key"}
 			for range set.FileRows() {
 				rows++
 				keys.Texts = append(keys.Texts, in.Path+":"+strconv.Itoa(rows))
 			}
+			scores.Columns = []Column{keys}
 		}
-		scores := Scores{f.Files, in.Index, batch, []Column{keys}}
 		for _, c := range columns {
 			scores.Columns = append(scores.Columns, fill(c, set, results))
 		}

@@ -1,7 +1,7 @@
 // Package csv reads tables of text as spreadsheets, R, pandas and NumPy save them, and writes CSV.
 //
 // The delimiter, the decimal mark, the header and the type of each column are told from the first
-// rows. Where those leave a doubt, reading fails and names the option that settles it.
+// rows. Where those leave a doubt, reading fails with a [data.InputError].
 package csv
 
 import (
@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
@@ -24,18 +25,18 @@ func Read(ctx context.Context, r io.Reader, opts data.ReadOptions) (*data.Set, e
 }
 
 // Batches reads r a bounded number of rows at a time. The sequence ends at the first error.
-// Without a schema in opts, each batch has the categories and the means of its own rows.
+// Without a schema in opts, each batch has the categories of the rows so far.
 func Batches(ctx context.Context, r io.Reader, opts data.ReadOptions) iter.Seq2[*data.Set, error] {
 	return sets(ctx, r, opts, true)
 }
 
 func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool) iter.Seq2[*data.Set, error] {
-	return chunk.Deferred(func() (iter.Seq2[*data.Set, error], error) {
+	return chunk.Deferred(r, func() (iter.Seq2[*data.Set, error], error) {
 		sample, text, err := chunk.Head(r)
 		if err != nil {
 			return nil, err
 		}
-		s, err := examine(sample, opts)
+		s, err := examine(ctx, sample, opts)
 		if err != nil {
 			return nil, err
 		}
@@ -46,11 +47,41 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 		if _, err := io.CopyN(io.Discard, text, int64(s.offset)); err != nil {
 			return nil, err
 		}
-		blocks := chunk.Parse(ctx, text, s.line, opts.Threads, s.wholeRecords, func() func(chunk.Piece) (*table.Block, error) {
+		pieces := chunk.Parse(ctx, text, s.line, s.wholeRecords, func() func(chunk.Piece) (parsed, error) {
 			return newParser(s.dialect, plan).parse
 		})
-		return plan.Sets(blocks, batched), nil
+		return plan.Sets(ctx, blocks(plan, pieces), batched), nil
 	})
+}
+
+// parsed is the rows of a piece, and the lines of the empty rows after them.
+type parsed struct {
+	block  *table.Block
+	blanks []int
+}
+
+// blocks puts the empty rows between the others. Those at the end of the file are a spreadsheet's margin.
+func blocks(plan *table.Plan, pieces iter.Seq2[parsed, error]) iter.Seq2[*table.Block, error] {
+	return func(yield func(*table.Block, error) bool) {
+		var blanks []int
+		for piece, err := range pieces {
+			if err == nil && piece.block.Len() > 0 {
+				for lines := range slices.Chunk(blanks, max(1, chunk.Size/len(plan.Roles))) {
+					block := plan.NewBlock(len(lines), nil)
+					for _, line := range lines {
+						block.Blank(line)
+					}
+					if block.Pack(); !yield(block, nil) {
+						return
+					}
+				}
+				blanks = nil
+			}
+			if blanks = append(blanks, piece.blanks...); !yield(piece.block, err) {
+				return
+			}
+		}
+	}
 }
 
 // A parser holds one core's working memory.
@@ -71,29 +102,39 @@ func newParser(d dialect, plan *table.Plan) *parser {
 		p.mark = number.NoMark
 	}
 	for f, role := range plan.Roles {
-		if p.slots[f] = role.Slot; role.Use != table.Number || f == plan.ID {
+		if p.slots[f] = role.Slot; role.Use != table.Number || role.IsID {
 			p.slots[f] = -1
 		}
 	}
 	return p
 }
 
-func (p *parser) parse(piece chunk.Piece) (*table.Block, error) {
+func (p *parser) parse(piece chunk.Piece) (out parsed, err error) {
 	text := piece.Text
-	block := p.plan.NewBlock(min(bytes.Count(text, []byte{'\n'}), len(text)/len(p.slots)), p.spare)
+	if err := chunk.CheckUTF8(text, piece.Line); err != nil {
+		return out, err
+	}
+	out.block = p.plan.NewBlock(min(bytes.Count(text, []byte{'\n'}), len(text)/len(p.slots)), p.spare)
 	for i, line := 0, piece.Line; i < len(text); line++ {
 		if end := p.skippable(text, i, len(p.slots)); end > i {
+			hasCells := len(p.slots) == 1 || p.delimiter != ' ' && bytes.IndexByte(text[i:end], p.delimiter) >= 0
+			if hasCells && text[i] != '#' && p.plan.KeepsBlankRows() {
+				out.blanks = append(out.blanks, line)
+			}
 			i = end
 			continue
 		}
-		next, breaks, err := p.record(text, p.skipSpaces(text, i), line, block)
+		for ; len(out.blanks) > 0; out.blanks = out.blanks[1:] {
+			out.block.Blank(out.blanks[0])
+		}
+		next, breaks, err := p.record(text, p.skipSpaces(text, i), line, out.block)
 		if err != nil {
-			return nil, err
+			return out, err
 		}
 		i, line = next, line+breaks
 	}
-	p.spare = block.Pack()
-	return block, nil
+	p.spare = out.block.Pack()
+	return out, nil
 }
 
 // record reads one row. It returns where the next starts, and how many line breaks were in quotes.
@@ -116,15 +157,8 @@ func (p *parser) record(text []byte, i, line int, block *table.Block) (next, bre
 		} else if f < p.width {
 			return 0, 0, p.errRagged(text, start, line)
 		}
-		if f == p.plan.ID {
-			block.SetID(c.text)
-		}
-		if err := p.set(block, f, c.text); err != nil {
-			if cells, _, _ := p.split(text, start); len(trimBlanks(cells)) > len(p.slots) || len(cells) < p.width {
-				err = p.errRagged(text, start, line)
-			}
-			return 0, 0, err
-		}
+		block.SetID(f, c.text)
+		p.set(block, f, c.text)
 	}
 	for !ended {
 		c, err := p.cut(text, i)
@@ -159,16 +193,17 @@ func (p *parser) plainNumbers(text []byte, f, i int, row []float64) (field, posi
 	return f, i
 }
 
-func (p *parser) set(block *table.Block, f int, text []byte) error {
-	if use := p.plan.Roles[f].Use; use != table.Skip && use != table.Category {
+func (p *parser) set(block *table.Block, f int, text []byte) {
+	if r := &p.plan.Roles[f]; r.Use != table.Skip && r.Use != table.Category && !r.Verbatim {
 		var ok bool
 		if p.scratch, ok = p.appendPlain(p.scratch[:0], text); ok {
 			text = p.scratch
 		} else if _, end := number.Scan(text, 0, '.'); end > 0 && end == len(text) {
-			return block.Reject(f, text)
+			block.Reject(f, text)
+			return
 		}
 	}
-	return block.SetText(f, text)
+	block.SetText(f, text)
 }
 
 func (p *parser) errRagged(text []byte, start, line int) error {

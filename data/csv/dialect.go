@@ -13,7 +13,7 @@ import (
 type dialect struct {
 	delimiter byte // a space stands for any run of blanks, and 0 for a table of one column
 	decimal   byte
-	grouping  bool // numbers may have their thousands set apart
+	grouping  bool // a point or a comma may set thousands apart, as a space or an apostrophe always may
 	width     int  // the fields that each row must have
 }
 
@@ -166,7 +166,7 @@ func (d dialect) appendPlain(b, text []byte) ([]byte, bool) {
 	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
 		b, text = append(b, text[0]), text[1:]
 	}
-	if n := countDigits(text); d.grouping && n >= 1 && n <= 3 && text[0] != '0' {
+	if n := countDigits(text); n >= 1 && n <= 3 && text[0] != '0' {
 		b, text = append(b, text[:n]...), text[n:]
 		for mark := d.groupMark(text); mark > 0 && countDigits(text[mark:]) == 3; mark = d.groupMark(text) {
 			b, text = append(b, text[mark:mark+3]...), text[mark+3:]
@@ -184,7 +184,7 @@ func (d dialect) appendPlain(b, text []byte) ([]byte, bool) {
 
 // groupMark returns the length of the thousands separator that text starts with, or 0.
 func (d dialect) groupMark(text []byte) int {
-	if len(text) < 4 || text[0] == d.decimal {
+	if len(text) < 4 || text[0] == d.decimal || !d.grouping && (text[0] == '.' || text[0] == ',') {
 		return 0
 	}
 	for _, mark := range [...]string{",", ".", " ", "'", "’", "\u00a0", "\u202f"} {

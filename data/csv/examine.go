@@ -3,6 +3,7 @@ package csv
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -23,18 +24,22 @@ const (
 type shape struct {
 	dialect
 	source       table.Source
-	offset, line int // of the first row of data
+	offset, line int // just after the header
 }
 
 // A record is one row of the sample.
 type record struct {
-	cells        [][]byte
-	offset, line int
+	cells         [][]byte
+	line          int
+	end, nextLine int // where the next record may start
 }
 
-func examine(sample []byte, opts data.ReadOptions) (shape, error) {
+func examine(ctx context.Context, sample []byte, opts data.ReadOptions) (shape, error) {
 	if opts.Decimal != 0 && opts.Decimal != '.' && opts.Decimal != ',' || strings.IndexByte("\"\r\n.+-0123456789", opts.Delimiter) >= 0 {
 		return shape{}, fmt.Errorf("%q and %q cannot serve as delimiter and decimal mark", opts.Delimiter, opts.Decimal)
+	}
+	if err := chunk.CheckUTF8(sample, 1); err != nil {
+		return shape{}, err
 	}
 	if !bytes.HasSuffix(sample, []byte{'\n'}) {
 		sample = append(slices.Clip(sample), '\n')
@@ -47,11 +52,14 @@ func examine(sample []byte, opts data.ReadOptions) (shape, error) {
 	if len(records) == 0 {
 		return shape{}, cmp.Or(err, chunk.ErrNoRows)
 	}
-	header, body, herr := findHeader(records, opts)
+	header, body, herr := findHeader(ctx, records, opts)
 	if herr != nil || len(body) == 0 {
 		return shape{}, cmp.Or(herr, err, chunk.ErrNoRows)
 	}
-	s.offset, s.line = body[0].offset, body[0].line
+	s.line = 1
+	if above := len(records) - len(body) - 1; above >= 0 {
+		s.offset, s.line = records[above].end, records[above].nextLine
+	}
 	if err := s.findDecimal(body, opts.Decimal); err != nil {
 		return shape{}, err
 	}
@@ -79,10 +87,11 @@ func (d dialect) records(sample []byte, cells int) ([]record, error) {
 		if err != nil {
 			return records, fmt.Errorf("line %d: %w", line, err)
 		}
+		nextLine := line + bytes.Count(sample[i:next], []byte{'\n'})
 		if len(row) == 1 || len(trimBlanks(row)) > 0 {
-			records = append(records, record{row, i, line})
+			records = append(records, record{row, line, next, nextLine})
 		}
-		i, line, cells = next, line+bytes.Count(sample[i:next], []byte{'\n'}), cells-len(row)
+		i, line, cells = next, nextLine, cells-len(row)
 	}
 	return records, nil
 }
@@ -182,18 +191,18 @@ func (d *dialect) findDecimal(body []record, given byte) error {
 			}
 		}
 	}
-	const remedy = "give --decimal point or --decimal comma"
+	option := []string{"Decimal"}
 	d.decimal, d.grouping = '.', true
 	switch {
 	case given != 0:
 		d.decimal = given
 	case point != "" && comma != "":
-		return fmt.Errorf("%s has a decimal point but %s a decimal comma: correct one, or %s", point, comma, remedy)
+		return chunk.Fault(option, "%s has a decimal point but %s a decimal comma", point, comma)
 	case comma != "":
 		d.decimal = ','
 	case point != "":
 	case either != "":
-		return fmt.Errorf("%s may have a decimal mark or a thousands separator: %s", either, remedy)
+		return chunk.Fault(option, "%s may have a decimal mark or a thousands separator", either)
 	case d.delimiter == ';':
 		d.decimal, d.grouping = ',', false
 	default:

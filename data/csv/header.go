@@ -2,12 +2,13 @@ package csv
 
 import (
 	"bytes"
-	"fmt"
+	"context"
 	"slices"
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // maxTitle bounds the lines of text above a table.
@@ -15,7 +16,7 @@ const maxTitle = 200
 
 // findHeader separates the names of the columns, which are nil if there are none, from the rows
 // of data, and drops any title above them.
-func findHeader(records []record, opts data.ReadOptions) (header [][]byte, body []record, err error) {
+func findHeader(ctx context.Context, records []record, opts data.ReadOptions) (header [][]byte, body []record, err error) {
 	at := slices.IndexFunc(records[:min(len(records), maxTitle)], func(r record) bool { return namesFeatures(r.cells, opts.Schema) })
 	present := at >= 0 && opts.Header != data.HeaderAbsent
 	if !present {
@@ -37,12 +38,12 @@ func findHeader(records []record, opts data.ReadOptions) (header [][]byte, body 
 	default:
 		var sure bool
 		if present, sure = isHeader(names, records[at+1:]); !sure {
-			return nil, nil, fmt.Errorf("line %d, which starts with %s, may be names or data: give --header yes or --header no",
+			return nil, nil, chunk.Fault([]string{"Header"}, "line %d, which starts with %s, may be names or data",
 				first.line, chunk.Quote(bytes.Join(names[:min(len(names), 5)], []byte(", "))))
 		}
 	}
 	if at > 0 {
-		opts.Notef("the table starts on line %d; the text above it is skipped", first.line)
+		resource.Notef(ctx, "the table starts on line %d; the text above it is skipped", first.line)
 	}
 	if present {
 		return names, records[at+1:], nil

@@ -9,11 +9,15 @@ import (
 	"io"
 	"iter"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/csv"
@@ -21,6 +25,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/libsvm"
 	"github.com/mercer-kernels/mercer/data/npy"
 	"github.com/mercer-kernels/mercer/data/parquet"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Format settles what kind of text a file holds. Binary formats are always told from the content.
@@ -71,13 +76,13 @@ type input struct {
 	close   func()
 }
 
-func newInput(ctx context.Context, r io.Reader, progress func(float64)) *input {
+func newInput(ctx context.Context, r io.Reader) *input {
 	if f, ok := r.(*os.File); ok {
 		info, err := f.Stat()
 		offset, _ := f.Seek(0, io.SeekCurrent)
 		if err == nil && info.Mode().IsRegular() && info.Size() > offset {
 			size := info.Size() - offset
-			m := &meter{r: f, size: size, progress: progress}
+			m := &meter{r: f, size: size, progress: func(done float64) { resource.Report(ctx, done) }}
 			return &input{content: m, meter: m, file: io.NewSectionReader(f, offset, size), close: func() {}}
 		}
 	}
@@ -115,9 +120,9 @@ func (in *input) detect(opts Options) (reader, error) {
 			if in.content, err = zstd.NewReader(in.content, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxWindow)); err != nil {
 				return reader{}, err
 			}
-		case strings.HasPrefix(start, npy.Magic):
+		case strings.HasPrefix(start, "\x93NUMPY"):
 			return reader{npy.Read, npy.Batches}, nil
-		case strings.HasPrefix(start, parquet.Magic) && len(start) > 4 && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]):
+		case strings.HasPrefix(start, "PAR1") && len(start) > 4 && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]):
 			if in.file != nil {
 				in.content = in.file
 			}
@@ -138,6 +143,13 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 			return reader{}, fmt.Errorf("this is %s", u.what)
 		}
 	}
+	if opts.Encoding != "" {
+		encoding, err := htmlindex.Get(opts.Encoding)
+		if err != nil {
+			return reader{}, chunk.Fault([]string{"Encoding"}, "the encoding %s is not known", chunk.Quote(opts.Encoding))
+		}
+		in.content = transform.NewReader(in.content, unicode.BOMOverride(encoding.NewDecoder()))
+	}
 	sample, text, err := chunk.Head(in.content)
 	if err != nil {
 		return reader{}, err
@@ -148,12 +160,51 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 		// Rows of zeros have only labels, and look like a table of one column.
 		onlyLabels := opts.Schema != nil && opts.Schema.Layout().Indices != nil && len(bytes.Trim(sample, "0123456789+-. \r\n")) == 0 &&
 			len(bytes.Fields(sample)) <= bytes.Count(bytes.TrimSpace(sample), []byte{'\n'})+1
-		isLIBSVM = onlyLabels || libsvm.Detect(sample)
+		isLIBSVM = onlyLabels || looksLikeLIBSVM(sample)
 	}
 	if isLIBSVM {
 		return reader{libsvm.Read, libsvm.Batches}, nil
 	}
 	return reader{csv.Read, csv.Batches}, nil
+}
+
+// looksLikeLIBSVM reports whether index:value follows the label on most lines that hold more than a label.
+// A time of day looks like such a pair, but a table has bare numbers or more fields after it.
+func looksLikeLIBSVM(sample []byte) bool {
+	const enough, width = 50, 200
+	votes, lines := 0, 0
+	for whole := range bytes.Lines(sample) {
+		line, _, _ := bytes.Cut(whole[:min(len(whole), width)], []byte("#"))
+		words := bytes.Fields(line)
+		if len(line) == width && len(words) > 2 {
+			words = words[:len(words)-1] // It may be cut short.
+		}
+		at := slices.IndexFunc(words, isPair)
+		switch {
+		case at < 0 && lines == 0 && len(words) > 1 && bytes.IndexByte(line, '\t') > 0:
+			return false
+		case at >= 0 && slices.ContainsFunc(words[at:], isNumber) && !bytes.Contains(line, []byte(": ")):
+			votes--
+		case at == 0, at == 1 && (!bytes.ContainsAny(words[0], ",;|/") || len(bytes.Trim(words[0], "0123456789,")) == 0):
+			votes++
+		case len(words) > 1 || bytes.ContainsAny(line, ",;"):
+			votes--
+		default:
+			continue
+		}
+		if lines++; lines == enough {
+			break
+		}
+	}
+	return votes >= 0 && lines > 0
+}
+
+func isNumber(word []byte) bool { return len(bytes.Trim(word, "+-.,eE0123456789")) == 0 }
+
+func isPair(word []byte) bool {
+	index, value, ok := bytes.Cut(word, []byte(":"))
+	isIndex := len(index) > 0 && len(bytes.Trim(index, "+-0123456789")) == 0
+	return ok && (isIndex || string(index) == "qid") && !bytes.ContainsAny(value, ",;:|")
 }
 
 // A meter reports how much of a file has been read.
@@ -166,9 +217,8 @@ type meter struct {
 
 func (m *meter) Read(b []byte) (int, error) {
 	n, err := m.r.Read(b)
-	if m.read.Add(int64(n)); m.progress != nil {
-		m.progress(m.fraction())
-	}
+	m.read.Add(int64(n))
+	m.progress(m.fraction())
 	return n, err
 }
 
@@ -176,8 +226,9 @@ func (m *meter) fraction() float64 { return min(1, float64(m.read.Load())/float6
 
 // extrapolate makes an error about the memory for the start of a file speak of all of it.
 func (in *input) extrapolate(err error) error {
-	if e, ok := errors.AsType[*data.MemoryError](err); ok && !e.Estimated && in.meter != nil && in.content != io.Reader(in.file) {
-		e.Need, e.Estimated = int64(float64(e.Need)/in.meter.fraction()), true
+	_, partial := errors.AsType[chunk.PartialError](err)
+	if e, ok := errors.AsType[*resource.MemoryError](err); ok && partial && in.meter != nil && in.content != io.Reader(in.file) {
+		e.Need = int64(float64(e.Need) / in.meter.fraction())
 	}
 	return err
 }

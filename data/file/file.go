@@ -12,6 +12,9 @@ import (
 	"os"
 	"slices"
 
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 )
@@ -20,6 +23,8 @@ import (
 type Options struct {
 	data.ReadOptions
 	Format Format
+	// Encoding names that of a text which is not UTF-8, as web pages do: "windows-1252", "shift_jis", …
+	Encoding string
 
 	// TargetFile and WeightsFile name files of one column, with a value for each row.
 	// They are held whole, also when the rows are read in batches.
@@ -27,9 +32,8 @@ type Options struct {
 
 	BatchRows int // if set, the most rows in one of [Batches]
 
-	Stdin    io.Reader                                `json:"-"` // what the path "-" reads; if nil, "-" is a file like any other
-	Open     func(path string) (io.ReadCloser, error) `json:"-"` // if set, takes the place of [os.Open]
-	Progress func(fraction float64)                   `json:"-"` // if set, hears how much of a regular file has been read
+	Stdin io.Reader                                `json:"-"` // what the path "-" reads; if nil, "-" is a file like any other
+	Open  func(path string) (io.ReadCloser, error) `json:"-"` // if set, takes the place of [os.Open]
 }
 
 // ErrNoRows is the cause of the error for a file that is empty or has only a header.
@@ -42,7 +46,7 @@ func (o *Options) open(path string) (io.ReadCloser, error) {
 	return os.Open(path)
 }
 
-// Read reads a whole file. An error starts with the file's name.
+// Read reads a whole file, and reports its progress through a regular one. An error starts with the file's name.
 func Read(ctx context.Context, path string, opts Options) (*data.Set, error) {
 	return chunk.First(sets(ctx, path, opts, false))
 }
@@ -65,7 +69,7 @@ func sets(ctx context.Context, path string, opts Options, batched bool) iter.Seq
 			name = "standard input"
 		}
 		err = each(ctx, path, opts, batched, func(set *data.Set) error {
-			if err := sides.attach(set, !batched); err != nil {
+			if err := sides.attach(set); err != nil {
 				return err
 			}
 			parts := slices.Values([]*data.Set{set})
@@ -86,6 +90,8 @@ func sets(ctx context.Context, path string, opts Options, batched bool) iter.Seq
 			err = fmt.Errorf("cannot be read: %w", cause.Err)
 		} else if errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errors.New("the file is cut short: copy or download it again")
+		} else if errors.Is(err, gzip.ErrChecksum) || errors.Is(err, zstd.ErrCRCMismatch) {
+			err = fmt.Errorf("the file is damaged (%w): copy or download it again", err)
 		}
 		if err != nil && !errors.Is(err, errStop) {
 			yield(nil, fmt.Errorf("%s: %w", name, err))
@@ -106,7 +112,7 @@ func each(ctx context.Context, path string, opts Options, batched bool, use func
 		defer f.Close()
 		r = f
 	}
-	in := newInput(ctx, r, opts.Progress)
+	in := newInput(ctx, r)
 	defer in.close()
 	f, err := in.detect(opts)
 	if err != nil {
@@ -122,6 +128,8 @@ func each(ctx context.Context, path string, opts Options, batched bool, use func
 	for set, err := range f.batches(ctx, in.content, opts.ReadOptions) {
 		if err == nil {
 			err = use(set)
+		} else {
+			err = in.extrapolate(err)
 		}
 		if err != nil {
 			return err

@@ -3,6 +3,7 @@ package file_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -30,11 +31,21 @@ func dense(x *data.Rows, i int) []float64 {
 }
 
 // show writes a set as "columns | row label | row label", or else the error.
-func show(set *data.Set, err error) string {
-	if err != nil {
+// Missing cells are filled by a schema, which may be nil.
+func show(schema *data.Schema, set *data.Set, err error) string {
+	if e, ok := errors.AsType[*data.InputError](err); ok {
+		return fmt.Sprint("error: ", err, " ", e.Options)
+	} else if err != nil {
 		return "error: " + err.Error()
 	}
 	var names []string
+	x := set.Rows
+	if x.HasMissing() {
+		if schema == nil {
+			schema, _, _ = data.Fit(x, set.Weights, data.ScaleNone)
+		}
+		x, _ = schema.Apply(x)
+	}
 	for _, c := range set.Rows.Layout().Columns {
 		if names = append(names, c.Name); c.Kind == data.Indicator {
 			names[len(names)-1] += "=" + c.Category
@@ -45,7 +56,7 @@ func show(set *data.Set, err error) string {
 	}
 	out := strings.Join(names, " ")
 	for i := range set.Rows.Len() {
-		out += " | " + strings.Trim(fmt.Sprint(dense(set.Rows, i)), "[]")
+		out += " | " + strings.Trim(fmt.Sprint(dense(x, i)), "[]")
 		if set.Target.Len() > 0 {
 			out += " > " + set.Target.Label(i)
 		}
@@ -73,7 +84,8 @@ func (f form) check(t *testing.T, got string) {
 func checkForms(t *testing.T, forms []form) {
 	t.Helper()
 	for _, f := range forms {
-		f.check(t, show(read(t, f.content, f.opts)))
+		set, err := read(t, f.content, f.opts)
+		f.check(t, show(f.opts.Schema, set, err))
 	}
 }
 
@@ -189,7 +201,7 @@ func TestHeaders(t *testing.T) {
 		{"pandas numbers, index", ",0,1\n0,5,1\n1,6,0\n", options{}, "0 | 5 > 1 | 6 > 0"},
 		{"pandas numbers, named target", "0,1,y\n5,1,0\n2,3,1\n", options{}, "0 1 | 5 1 > 0 | 2 3 > 1"},
 		{"years", "2019,2020,y\n5,1,0\n2,3,1\n", options{}, "2019 2020 | 5 1 > 0 | 2 3 > 1"},
-		{"counting integers", "0,1,2\n5,1,0\n", options{}, "error: --header yes or --header no"},
+		{"counting integers", "0,1,2\n5,1,0\n", options{}, "error: may be names or data [Header]"},
 		{"counting integers, settled", "0,1,2\n5,1,0\n", options{Header: data.HeaderAbsent}, "1 2 | 0 1 > 2 | 5 1 > 0"},
 		{"a word in the first row", "1.5,oops,0\n2,3,1\n", options{}, "error: line 1"},
 		{"numbers as names", "400.5,410,y\n1,2,3\n", options{Header: data.HeaderPresent}, "400.5 410 | 1 2 > 3"},
@@ -220,19 +232,19 @@ func TestCells(t *testing.T) {
 		{"thousands", "a,y\n\"1,234.5\",0\n\"2,000\",1\n", options{}, "a | 1234.5 > 0 | 2000 > 1"},
 		{"thousands, German", "a;y\n1.234,5;0,5\n2.000;1\n", options{}, "a | 1234.5 > 0.5 | 2000 > 1"},
 		{"thousands, French", "a;y\n1\u202f234,5;0\n", options{}, "a | 1234.5 > 0"},
-		{"point or thousands", "a;y\n1.234;0\n", options{}, "error: \"1.234\" on line 2 may have a decimal mark or a thousands separator: give --decimal"},
-		{"comma or thousands", "a,y\n\"1,234\",0\n", options{}, "error: --decimal"},
+		{"point or thousands", "a;y\n1.234;0\n", options{}, "error: \"1.234\" on line 2 may have a decimal mark or a thousands separator [Decimal]"},
+		{"comma or thousands", "a,y\n\"1,234\",0\n", options{}, "error: [Decimal]"},
 		{"settled as a mark", "a;y\n1.234;0\n", options{Decimal: '.'}, "a | 1.234 > 0"},
 		{"settled as thousands", "a;y\n1.234;0\n", options{Decimal: ','}, "a | 1234 > 0"},
 		{"both marks", "a;b;y\n1,5;2.5;0\n", options{}, "error: has a decimal point but"},
 		{"the other mark", "a;y\n1.5;0\n", options{Decimal: ','}, "error: line 2, column \"a\": \"1.5\" is not"},
 		{"stray word", "a,y\n1,0\n2,1\noops,0\n", options{}, "error: line 4, column \"a\": \"oops\" is not a finite number"},
 		{"stray word in target", "a,y\n1,0.5\n2,1.5\n3,oops\n", options{}, "error: line 4, column \"y\""},
-		{"one frequent word", "a,y\n1,0\nlow,1\nlow,0\n2,0\nlow,1\n", options{}, "error: --categorical"},
+		{"one frequent word", "a,y\n1,0\nlow,1\nlow,0\n2,0\nlow,1\n", options{}, "error: [Categorical Ignore]"},
 		{"infinity", "a,y\n1,0\ninf,1\n", options{}, "error: line 3"},
 		{"overflow", "a,y\n1,0\n1e999,1\n", options{}, "error: line 3"},
 		{"categorical", "a,y\n01,0\n1,1\nNA,0\n", options{Categorical: []string{"A"}}, "a=01 a=1 a=NA | 1 0 0 > 0 | 0 1 0 > 1 | 0 0 1 > 0"},
-		{"unique text", unique, options{}, "error: --ignore \"id\""},
+		{"unique text", unique, options{}, "a" + strings.Repeat(" | 1 > 0", 30)},
 		{"amounts with a unit", amounts, options{}, "error: line 2, column \"y\": \"0.5 kg\" is not a finite number"},
 		{"long row", clean + "1,2,u,3\n", options{}, "error: line 5 has 4 fields"},
 		{"short row", clean + "1,u\n", options{}, "error: line 5 has 2 fields"},
@@ -242,31 +254,20 @@ func TestCells(t *testing.T) {
 		{"missing, mean", gaps, options{Missing: data.MissingMean}, "a c=p c=q | 1 1 0 > 0 | 2.5 0 1 > 1 | 4 0.5 0.5 > 1"},
 		{"weighted mean", "a,w,y\n1,3,0\n5,1,0\n99,0,0\n,1,1\n", options{Missing: data.MissingMean, Weights: "w"}, "a | 1 > 0 × 3 | 5 > 0 × 1 | 99 > 0 × 0 | 2 > 1 × 1"},
 		{"nothing to average", "a,b,y\n,1,0\n", options{Missing: data.MissingMean}, "error: column \"a\" has no value"},
-		{"negative weight", "a,w,y\n1,-1,0\n", options{Weights: "w"}, "error: line 2, column \"w\": the weight -1"},
+		{"negative weight", "a,w,y\n1,-1,0\n", options{Weights: "w"}, "error: line 2, column \"w\": the weight \"-1\" is negative"},
 		{"target by number", clean, options{Target: "1", Ignore: []string{" Y"}}, "b | 2 > 1.5 | 4.25 > -3 | 6 > 5"},
 		{"weights last", "a,y,w\n1,u,2\n", options{Weights: "w"}, "a | 1 > u × 2"},
 		{"no target", "a,b\n1,2\n", options{Target: "none"}, "a b | 1 2"},
-		{"unknown column", clean, options{Target: "z"}, "error: --target \"z\" is not a column"},
-		{"two roles", clean, options{Target: "a", Weights: "a"}, "error: both"},
+		{"unknown column", clean, options{Target: "z"}, "error: \"z\" is not a column"},
+		{"two roles", clean, options{Target: "a", Weights: "a"}, "error: two uses: choose one [Weights Target]"},
 	})
 }
 
 func TestReadingForAModel(t *testing.T) {
-	schemaOf := func(content string, opts options) *data.Schema {
-		set, err := read(t, content, opts)
-		if err != nil {
-			t.Fatal(err)
-		}
-		schema, _, err := data.Fit(set.Rows, set.Weights, data.ScaleNone)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return schema
-	}
 	const table = "y,Net Size,note,c\n0,1,k,p\n1,3,l,q\n"
-	named := schemaOf(table, options{Target: "y", Ignore: []string{"note"}})
-	imputing := schemaOf(table, options{Target: "y", Ignore: []string{"note"}, Missing: data.MissingMean})
-	headerless := schemaOf("0,1.5,2\n1,3,4\n", options{Target: "1"})
+	named := schemaOf(t, table, options{Target: "y", Ignore: []string{"note"}})
+	imputing := schemaOf(t, table, options{Target: "y", Ignore: []string{"note"}, Missing: data.MissingMean})
+	headerless := schemaOf(t, "0,1.5,2\n1,3,4\n", options{Target: "1"})
 	const columns = "Net Size c=p c=q"
 	checkForms(t, []form{
 		{"reordered and respelled", "C,extra, net  size\nq,x,7\n", options{Schema: named}, columns + " | 7 0 1"},
@@ -277,18 +278,14 @@ func TestReadingForAModel(t *testing.T) {
 		{"no header, no target", "7,m,q\n", options{Schema: named}, columns + " | 7 0 1"},
 		{"no header, all", "1,7,m,q\n", options{Schema: named}, columns + " | 7 0 1 > 1"},
 		{"no header, too many", "1,7,3,4,5\n", options{Schema: named}, "error: by position"},
-		{"gap", "c,Net Size\nq,\n", options{Schema: named}, "error: --missing"},
+		{"gap", "c,Net Size\nq,\n", options{Schema: named}, "error: [Missing]"},
 		{"gap, training means", "c,Net Size\nq,\n,9\n", options{Schema: imputing}, columns + " | 2 0 1 | 9 0.5 0.5"},
 		{"trained without header", "u,v\n7,8\n", options{Schema: headerless}, "2 3 | 7 8"},
 		{"NPY", fixture(t, "f4.npy"), options{Schema: headerless}, "2 3 | -2 3 > 1 | 5 -6 > 4"},
 	})
 
-	var notes []string
-	set, err := read(t, ",c,Net Size\nr1,z,1\nr2,p,\nr3,q,2\n", options{Schema: named, ID: "1", Missing: data.MissingDrop, Note: func(n string) { notes = append(notes, n) }})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got := fmt.Sprint(set.IDs, set.Dropped, set.Lines); got != "[r1 r2 r3] [1] [2 4]" || len(notes) != 1 || !strings.Contains(notes[0], `"z"`) {
+	set, notes := noted(t, ",c,Net Size\nr1,z,1\nr2,p,\nr3,q,2\n", options{Schema: named, IDs: []string{"1", "c"}, Missing: data.MissingDrop})
+	if got := fmt.Sprint(set.IDs, set.Dropped, set.Lines); got != "[{1 [r1 r2 r3]} {c [z p q]}] [1] [2 4]" || len(notes) != 1 || !strings.Contains(notes[0], `"z"`) {
 		t.Errorf("got %s and notes %q", got, notes)
 	}
 }
@@ -324,7 +321,7 @@ func TestLIBSVMForms(t *testing.T) {
 		{"negative index", good + "1 -1:1\n", options{}, "error: line 2: the index"},
 		{"huge index", good + "1 18446744073709551616:1\n", options{}, "error: line 2: the index"},
 		{"several labels", "1,2 1:1\n", options{}, "error: line 1: the label \"1,2\""},
-		{"columns", good, options{Weights: "1"}, "error: --weights-file"},
+		{"columns", good, options{Weights: "1"}, "error: [TargetFile]"},
 	})
 }
 
@@ -347,7 +344,7 @@ func TestBinaryFormats(t *testing.T) {
 		{name: "embedding.parquet", opts: options{Target: "v"}, want: "error: is a vector"},
 		{name: "types.parquet", want: "error: column \"day\" holds neither"},
 		{name: "types.parquet", opts: options{Ignore: []string{"day"}}, want: "u i h d flag=false flag=true | 4e+09 -7 0.5 -12.34 0 1 > 0.1 | 1 8 -2 0.05 1 0 > 2"},
-		{name: "nulls.parquet", want: "error: row 1, column \"v[0]\": the value is missing (null)"},
+		{name: "nulls.parquet", want: "error: row 1, column \"v[0]\": the value is missing (\"null\")"},
 		{name: "nulls.parquet", opts: options{Missing: data.MissingMean}, want: "a v[0] v[1] | 1 2 4 > u | 2 1 2 > v | 3 3 6 > u"},
 		{name: "ragged.parquet", want: "error: row 2, column \"v\": the list"},
 	}
@@ -355,7 +352,8 @@ func TestBinaryFormats(t *testing.T) {
 		forms = append(forms, form{name: name + ".npy", want: matrix})
 	}
 	for _, f := range forms {
-		f.check(t, show(file.Read(t.Context(), "testdata/"+f.name, file.Options{ReadOptions: f.opts})))
+		set, err := file.Read(t.Context(), "testdata/"+f.name, file.Options{ReadOptions: f.opts})
+		f.check(t, show(nil, set, err))
 	}
 
 	dir := t.TempDir()
@@ -371,7 +369,8 @@ func TestBinaryFormats(t *testing.T) {
 		dir + "/three":         "error: has 3 values",
 		dir + "/wide":          "error: more than one column",
 	} {
-		form{name: target, want: want}.check(t, show(file.Read(t.Context(), "testdata/f8.npy", file.Options{TargetFile: target, WeightsFile: dir + "/two"})))
+		set, err := file.Read(t.Context(), "testdata/f8.npy", file.Options{TargetFile: target, WeightsFile: dir + "/two"})
+		form{name: target, want: want}.check(t, show(nil, set, err))
 	}
 }
 
@@ -389,6 +388,5 @@ func TestUnsupportedAndDamagedFiles(t *testing.T) {
 		{"NPY with a negative shape", strings.Replace(npy, "(2, 3)", "(2,-3)", 1), options{}, "error: damaged"},
 		{"Parquet cut short", parquet[:len(parquet)-1], options{}, "error: damaged"},
 		{"Parquet that claims much", "PAR1\x15\x02\x19\xfc\xff\xff\xff\xff\x07\x00\x0a\x00\x00\x00PAR1", options{}, "error: claims more"},
-		{"over the budget", clean, options{Memory: 10}, "error: raise --memory"},
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // sides holds the target and the weights that come from files of their own.
@@ -29,7 +30,7 @@ func readSides(ctx context.Context, opts *Options) (*sides, error) {
 		if side.path == "" {
 			continue
 		}
-		set, err := Read(ctx, side.path, Options{ReadOptions: data.ReadOptions{TargetOnly: true, Decimal: opts.Decimal}})
+		set, err := Read(resource.Quiet(ctx), side.path, Options{Encoding: opts.Encoding, ReadOptions: data.ReadOptions{TargetOnly: true, Decimal: opts.Decimal}})
 		if err != nil {
 			return nil, err
 		}
@@ -39,11 +40,16 @@ func readSides(ctx context.Context, opts *Options) (*sides, error) {
 		side.values = set.Target
 	}
 	opts.NoTarget = opts.NoTarget || opts.TargetFile != ""
+	if streamIf := opts.StreamIf; streamIf != nil && opts.TargetFile != "" {
+		var target data.Tally
+		target.Add(s.target.values, nil)
+		opts.StreamIf = func(rows int, bytes int64, _ *data.Tally) bool { return streamIf(rows, bytes, &target) }
+	}
 	return s, nil
 }
 
 // attach gives set the next values, which must be the last if set is the whole file.
-func (s *sides) attach(set *data.Set, whole bool) error {
+func (s *sides) attach(set *data.Set) error {
 	if s.target.path == "" && s.weights.path == "" {
 		return nil
 	}
@@ -54,7 +60,7 @@ func (s *sides) attach(set *data.Set, whole bool) error {
 		}
 	}
 	s.used += len(rows) + len(set.Dropped)
-	if err := s.check(func(values int) bool { return values == s.used || !whole && values > s.used }); err != nil {
+	if err := s.check(func(values int) bool { return values == s.used || !set.Whole && values > s.used }); err != nil {
 		return err
 	}
 	if s.target.path != "" {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // repeating is a file without end.
@@ -67,7 +68,7 @@ func TestLargeFilesComeBackExactly(t *testing.T) {
 		}
 		for threads := 1; threads <= 2; threads++ {
 			for content, label := range map[string]func(int) string{table.String(): func(i int) string { return labels[i] }, sparse.String(): strconv.Itoa} {
-				set, err := read(t, content, options{Threads: threads})
+				set, err := file.Read(resource.With(t.Context(), resource.Options{Threads: threads}), "-", file.Options{Stdin: strings.NewReader(content)})
 				if err != nil || set.Rows.Len() != rows {
 					t.Fatalf("%+v: %v", c, err)
 				}
@@ -144,7 +145,7 @@ func TestShortBatchesAddUpToTheFile(t *testing.T) {
 		table += fmt.Sprintf("r%d,%s,%d\n", i, []string{"1.5", "", "", "", "7"}[i%5], i)
 		sparse += fmt.Sprintf("%d %d:1 %d:2\n", i, i, 2*i+1)
 	}
-	for content, opts := range map[string]options{table: {ID: "id", Missing: data.MissingDrop}, sparse: {}, "a,y\n1,2\n3,4\n5,6\n": {}} {
+	for content, opts := range map[string]options{table: {IDs: []string{"id"}, Missing: data.MissingDrop}, sparse: {}, "a,y\n1,2\n3,4\n5,6\n": {}} {
 		describe := func(batchRows int) (rows []string) {
 			for set, err := range file.Batches(t.Context(), "-", file.Options{ReadOptions: opts, Stdin: strings.NewReader(content), BatchRows: batchRows}) {
 				if err != nil || batchRows > 0 && set.Rows.Len()+len(set.Dropped) > batchRows {
@@ -152,7 +153,7 @@ func TestShortBatchesAddUpToTheFile(t *testing.T) {
 				}
 				for i, row := range set.FileRows() {
 					if set.IDs != nil {
-						rows = append(rows, set.IDs[i])
+						rows = append(rows, set.IDs[0].Cells[i])
 					}
 					if row >= 0 {
 						rows = append(rows, fmt.Sprint(dense(set.Rows, row), set.Target.Label(row), set.Lines[row]))
@@ -212,9 +213,9 @@ func TestLimits(t *testing.T) {
 	if testing.Short() {
 		t.Skip("reads lines of the greatest length")
 	}
-	categories := "c,y\n"
+	var categories strings.Builder
 	for i := range 10001 {
-		categories += fmt.Sprintf("k%d,1\n", i)
+		fmt.Fprintf(&categories, "k%d,1\nk%[1]d,2\nk%[1]d,3\n", i)
 	}
 	endless := func(start, text string) io.Reader {
 		return io.MultiReader(strings.NewReader(start), &repeating{text: strings.Repeat(text, 1<<14)})
@@ -225,11 +226,12 @@ func TestLimits(t *testing.T) {
 	}{
 		{endless("", "1"), "longer than the limit"},
 		{endless(strings.Repeat("1,u\n", 70000)+`2,"`, "u\n"), "line 70001: a line is longer"},
-		{endless("", "1,2\n"), "raise --memory"},
+		{endless("a,y\n", "1"), "line 2: a line is longer"},
+		{endless("", "1,2\n"), "over the budget"},
 		{strings.NewReader(strings.Repeat("1,", 1<<20) + "1\n"), "limit of 1048576 columns"},
-		{strings.NewReader(categories), "limit of 10000"},
+		{strings.NewReader("c,y\n" + categories.String()), "limit of 10000"},
 	} {
-		_, err := file.Read(t.Context(), "-", file.Options{Stdin: c.in, ReadOptions: options{Memory: 10 << 20}})
+		_, err := file.Read(resource.With(t.Context(), resource.Options{Memory: 10 << 20}), "-", file.Options{Stdin: c.in})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %s", err, c.want)
 		}
@@ -252,9 +254,9 @@ func TestCancellingEndsABlockedRead(t *testing.T) {
 // checkReading holds any content to the readers' contract: an error, or a consistent set of finite
 // numbers, which a schema fitted to it can store, and read again to the same rows.
 func checkReading(t *testing.T, content []byte, choices uint8) {
-	opts := options{Missing: data.Missing(choices % 4), NoTarget: choices&4 != 0, Header: data.Header(choices >> 3 % 3), Memory: 64 << 20, Threads: 1}
+	opts := options{Missing: data.Missing(choices % 4), NoTarget: choices&4 != 0, Header: data.Header(choices >> 3 % 3)}
 	if choices&128 != 0 {
-		opts.ID, opts.Weights = "1", "2"
+		opts.IDs, opts.Weights = []string{"1"}, "2"
 	}
 	set, err := read(t, string(content), opts)
 	if err != nil {
@@ -262,7 +264,7 @@ func checkReading(t *testing.T, content []byte, choices uint8) {
 	}
 	n := set.Rows.Len()
 	if n == 0 || len(set.Lines) != n || set.Target.Len() != 0 && set.Target.Len() != n || set.Weights != nil && len(set.Weights) != n ||
-		set.IDs != nil && len(set.IDs) != n+len(set.Dropped) {
+		set.IDs != nil && len(set.IDs[0].Cells) != n+len(set.Dropped) {
 		t.Fatalf("inconsistent lengths: %+v", set)
 	}
 	encoded, _ := set.Rows.AppendBinary(nil)

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/store"
 )
@@ -26,6 +27,8 @@ type block struct {
 
 func (b *block) Len() int     { return len(b.ends) }
 func (b *block) Bytes() int64 { return 8*int64(b.entries) + 48*int64(b.Len()) }
+
+func (b *block) Tally(t *data.Tally) { t.Add(data.Labels(b.labels.AppendTo(nil)), nil) }
 
 // isFilled reports whether rows are two fifths full. From there, dense rows take at most 5/3 of
 // the memory and are much faster to multiply.

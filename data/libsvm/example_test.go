@@ -18,8 +18,3 @@ func ExampleRead() {
 	fmt.Println(set.Rows.Layout().Indices, set.Target.Label(0))
 	// Output: [3 4294967296] +1
 }
-
-func ExampleParseRow() {
-	fmt.Println(libsvm.ParseRow([]byte("0:7 1:0 2:1e-3")))
-	// Output: {[0 1 2] [7 0 0.001]} <nil>
-}

@@ -1,6 +1,7 @@
 package libsvm
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/number"
 	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 // A joiner makes sets of blocks, and remembers the first label of the file.
@@ -17,7 +19,7 @@ type joiner struct {
 	firstLine  int
 }
 
-func (j *joiner) join(blocks []*block) (*data.Set, error) {
+func (j *joiner) join(ctx context.Context, blocks []*block, whole bool) (*data.Set, error) {
 	firstRow, entries := make([]int, len(blocks)+1), 0
 	for k, b := range blocks {
 		firstRow[k+1], entries = firstRow[k]+b.Len(), entries+b.entries
@@ -37,28 +39,33 @@ func (j *joiner) join(blocks []*block) (*data.Set, error) {
 	}
 
 	columns := findColumns(blocks, entries, j.trainedIndices(rows, entries))
-	m := store.Matrix{Count: rows, Columns: len(columns.indices)}
-	if m.Columns > data.MaxColumns {
-		return nil, fmt.Errorf("%d different indices are more than the limit of %d", m.Columns, data.MaxColumns)
+	width := len(columns.indices)
+	if width > data.MaxColumns {
+		return nil, fmt.Errorf("%d different indices are more than the limit of %d", width, data.MaxColumns)
 	}
-	dense := isFilled(rows, m.Columns, entries)
-	bytes := 12 * int64(entries)
+	dense, bytes := isFilled(rows, width, entries), 12*int64(entries)
 	if dense {
-		bytes = 8 * int64(rows*m.Columns)
+		bytes = 8 * int64(rows*width)
 	}
-	if err := j.opts.CheckMemory(bytes); err != nil {
-		return nil, err
+	var err error
+	if whole {
+		err = chunk.CheckMemory(ctx, bytes)
 	}
 	switch {
+	case err != nil:
+	case width == 0:
+		set.Rows, err = data.FromFlat(rows, 0, nil)
 	case !dense:
-		joinSparse(&m, blocks, firstRow, columns, j.opts.Threads)
+		set.Rows, err = joinSparse(ctx, blocks, firstRow, columns)
 	case slices.ContainsFunc(blocks, func(b *block) bool { return b.narrow == nil }):
-		m.Wide = joinDense[float64](blocks, firstRow, columns, j.opts.Threads)
+		set.Rows, err = joinDense[float64](ctx, blocks, columns)
 	default:
-		m.Narrow = joinDense[uint8](blocks, firstRow, columns, j.opts.Threads)
+		set.Rows, err = joinDense[uint8](ctx, blocks, columns)
 	}
-	set.Rows = data.Adopt(m, data.Layout{Indices: columns.indices})
-	return set, nil
+	if err == nil {
+		set.Rows, err = set.Rows.WithLayout(data.Layout{Indices: columns.indices})
+	}
+	return set, err
 }
 
 // trainedIndices returns those of the schema if the rows fill them, so that a batch in which some
@@ -99,61 +106,47 @@ func (j *joiner) checkLabels(labels data.Target, lines []int) error {
 	return nil
 }
 
-func joinDense[T store.Value](blocks []*block, firstRow []int, c *columns, threads int) store.Dense[T] {
-	width := len(c.indices)
-	d := store.NewDense[T](firstRow[len(blocks)], width)
-	chunk.Each(len(blocks), threads, func(k int) {
+func joinDense[T store.Value](ctx context.Context, blocks []*block, c *columns) (*data.Rows, error) {
+	width, parts := len(c.indices), make([][]T, len(blocks))
+	if err := parallel.For(ctx, len(blocks), func(k int) error {
 		b := blocks[k]
 		blocks[k] = nil
-		if values, ok := valuesOf[T](b); ok && b.hasColumns(c.indices) {
-			d.Place(firstRow[k], values)
-			return
+		values, ok := valuesOf[T](b)
+		if !ok || !b.hasColumns(c.indices) {
+			values = make([]T, b.Len()*width)
+			b.eachRow(c, func(i int, columns []int32, row []float64) {
+				for k, v := range row {
+					values[i*width+int(columns[k])] = T(v)
+				}
+			})
 		}
-		values := make([]T, b.Len()*width)
-		b.eachRow(c, func(i int, columns []int32, row []float64) {
-			for k, v := range row {
-				values[i*width+int(columns[k])] = T(v)
-			}
-		})
-		d.Place(firstRow[k], values)
-	})
-	return d
+		parts[k] = values
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	return data.FromBlocks(width, parts...)
 }
 
-func joinSparse(m *store.Matrix, blocks []*block, firstRow []int, c *columns, threads int) {
+func joinSparse(ctx context.Context, blocks []*block, firstRow []int, c *columns) (*data.Rows, error) {
 	firstEntry := make([]int, len(blocks)+1)
 	for k, b := range blocks {
 		firstEntry[k+1] = firstEntry[k] + b.entries
 	}
 	entries := firstEntry[len(blocks)]
-	m.Values, m.Indices, m.Starts = make([]float64, entries), make([]int32, entries), make([]int, m.Count+1)
-	chunk.Each(len(blocks), threads, func(k int) {
+	values, indices, starts := make([]float64, entries), make([]int32, entries), make([]int, firstRow[len(blocks)]+1)
+	if err := parallel.For(ctx, len(blocks), func(k int) error {
 		b, start := blocks[k], firstEntry[k]
 		blocks[k] = nil
 		b.eachRow(c, func(i int, columns []int32, row []float64) {
-			copy(m.Indices[start:], columns)
-			copy(m.Values[start:], row)
+			copy(indices[start:], columns)
+			copy(values[start:], row)
 			start = firstEntry[k] + b.ends[i]
-			m.Starts[firstRow[k]+i+1] = start
+			starts[firstRow[k]+i+1] = start
 		})
-	})
-	dropZeros(m)
-}
-
-// dropZeros removes the zeros that a file wrote out from sparse rows.
-func dropZeros(m *store.Matrix) {
-	if !slices.Contains(m.Values, 0) {
-		return
+		return nil
+	}); err != nil {
+		return nil, err
 	}
-	kept, k := 0, 0
-	for i := 1; i <= m.Count; i++ {
-		for ; k < m.Starts[i]; k++ {
-			if m.Values[k] != 0 {
-				m.Indices[kept], m.Values[kept] = m.Indices[k], m.Values[k]
-				kept++
-			}
-		}
-		m.Starts[i] = kept
-	}
-	m.Indices, m.Values = m.Indices[:kept], m.Values[:kept]
+	return data.FromCSR(len(c.indices), starts, indices, values)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/number"
@@ -68,6 +69,9 @@ func (e *LineError) Unwrap() error { return e.Err }
 func checkLabel(label []byte) error {
 	if _, end := number.Scan(label, 0, '.'); end == len(label) {
 		return nil
+	}
+	if !utf8.Valid(label) {
+		return chunk.Fault([]string{"Encoding"}, "the label %s is not text in UTF-8", chunk.Quote(label))
 	}
 	if bytes.IndexByte(label, ',') >= 0 {
 		return fmt.Errorf("the label %s has a comma: give each row one label, with a decimal point if any", chunk.Quote(label))

@@ -34,7 +34,7 @@ var errHeader = errors.New("the NPY header is damaged: save the array again with
 func readHeader(r io.Reader) (header, error) {
 	const maxLength = 1 << 16
 	b, err := chunk.Fill(r, nil, 12)
-	if len(b) < 12 || string(b[:6]) != Magic || b[6] < 1 || b[6] > 3 {
+	if len(b) < 12 || string(b[:6]) != magic || b[6] < 1 || b[6] > 3 {
 		return header{}, damaged(err)
 	}
 	length := 10 + uint64(binary.LittleEndian.Uint16(b[8:]))

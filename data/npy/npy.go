@@ -17,8 +17,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/internal/table"
 )
 
-// Magic is how every NPY file starts.
-const Magic = "\x93NUMPY"
+const magic = "\x93NUMPY"
 
 // Read reads all of r.
 func Read(ctx context.Context, r io.Reader, opts data.ReadOptions) (*data.Set, error) {
@@ -32,7 +31,7 @@ func Batches(ctx context.Context, r io.Reader, opts data.ReadOptions) iter.Seq2[
 }
 
 func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool) iter.Seq2[*data.Set, error] {
-	return chunk.Deferred(func() (iter.Seq2[*data.Set, error], error) {
+	return chunk.Deferred(r, func() (iter.Seq2[*data.Set, error], error) {
 		h, err := readHeader(r)
 		if err != nil {
 			return nil, err
@@ -42,8 +41,8 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 		held := min(a.step, h.rows)
 		if h.columnOrder {
 			held = h.rows
-			if bytes := int64(h.rows * h.columns * h.size); opts.CheckMemory(bytes) != nil {
-				return nil, &data.MemoryError{Need: bytes, Budget: opts.Memory, Estimated: true}
+			if err := chunk.CheckMemory(ctx, int64(h.rows*h.columns*h.size)); err != nil {
+				return nil, err
 			}
 		}
 		if a.start, err = a.read(nil, held); err != nil {
@@ -59,7 +58,7 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 			return nil, err
 		}
 		a.findRuns()
-		return a.plan.Sets(chunk.Map(ctx, opts.Threads, a.next, func() func(chunk.Piece) (*table.Block, error) {
+		return a.plan.Sets(ctx, chunk.Map(ctx, a.next, func() func(chunk.Piece) (*table.Block, error) {
 			return (&decoder{array: a}).block
 		}), batched), nil
 	})
@@ -71,6 +70,7 @@ type array struct {
 	r          io.Reader
 	plan       *table.Plan
 	step, done int
+	taken      int    // the rows read from r
 	start      []byte // the first piece, or all of an array in column order
 	runs       []int  // at the first field of a run of plain numbers, its length
 }
@@ -82,7 +82,7 @@ func (a *array) findRuns() {
 	}
 	first := 0
 	for f, role := range a.plan.Roles {
-		if role.Use != table.Number || f == a.plan.ID {
+		if role.Use != table.Number || role.IsID {
 			continue
 		}
 		if n := a.runs[first]; first+n != f || a.plan.Roles[first].Slot+n != role.Slot {
@@ -95,7 +95,10 @@ func (a *array) findRuns() {
 func (a *array) read(buffer []byte, rows int) ([]byte, error) {
 	want := rows * a.columns * a.size
 	b, err := chunk.Fill(a.r, buffer[:0], want)
-	if len(b) == want {
+	if a.taken += rows; len(b) == want && a.taken == a.rows && err == nil {
+		_, err = io.Copy(io.Discard, a.r) // A compressed file has its checksum at the end.
+	}
+	if len(b) == want && (err == nil || errors.Is(err, io.EOF)) {
 		return b, nil
 	} else if errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("the file ends before the %d×%d values that its header announces: save or copy it again", a.rows, a.columns)
@@ -135,8 +138,8 @@ func (a *decoder) block(piece chunk.Piece) (*table.Block, error) {
 		for f := 0; f < a.columns; f++ {
 			if n := a.runs[f]; n > 0 && a.numbers(cells[a.plan.Roles[f].Slot:][:n], row[f*a.size:][:n*a.size]) {
 				f += n - 1
-			} else if err := a.set(block, f, row[f*columnStride:][:a.size]); err != nil {
-				return nil, err
+			} else {
+				a.set(block, f, row[f*columnStride:][:a.size])
 			}
 		}
 	}
@@ -144,15 +147,15 @@ func (a *decoder) block(piece chunk.Piece) (*table.Block, error) {
 	return block, nil
 }
 
-func (a *decoder) set(block *table.Block, f int, element []byte) error {
+func (a *decoder) set(block *table.Block, f int, element []byte) {
 	asText := a.isText() || a.plan.WantsText(f)
-	if asText || f == a.plan.ID {
-		if a.text = a.appendText(a.text[:0], element); f == a.plan.ID {
-			block.SetID(a.text)
-		}
+	if asText || a.plan.Roles[f].IsID {
+		a.text = a.appendText(a.text[:0], element)
+		block.SetID(f, a.text)
 	}
 	if asText {
-		return block.SetText(f, a.text)
+		block.SetText(f, a.text)
+	} else {
+		block.SetNumber(f, a.number(element))
 	}
-	return block.SetNumber(f, a.number(element))
 }

@@ -11,8 +11,8 @@ import (
 func AppendHeader(b []byte, rows, columns int) []byte {
 	const version, alignment = "\x01\x00", 64
 	text := fmt.Sprintf("{'descr': '<f8', 'fortran_order': False, 'shape': (%d, %d), }", rows, columns)
-	text += strings.Repeat(" ", alignment-1-(len(Magic+version)+2+len(text))%alignment) + "\n"
-	return append(binary.LittleEndian.AppendUint16(append(b, Magic+version...), uint16(len(text))), text...)
+	text += strings.Repeat(" ", alignment-1-(len(magic+version)+2+len(text))%alignment) + "\n"
+	return append(binary.LittleEndian.AppendUint16(append(b, magic+version...), uint16(len(text))), text...)
 }
 
 // AppendValues appends numbers as [AppendHeader] announces them.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+	"github.com/pierrec/lz4/v4"
 )
 
 // The Parquet library allocates whatever a header claims, so each claim is first held against the file.
@@ -24,7 +25,7 @@ var errClaim = errors.New("a header claims more than the file holds")
 
 func checkFooter(r randomAccess) error {
 	var tail [8]byte
-	if _, err := r.ReadAt(tail[:], max(0, r.Size()-8)); err != nil || string(tail[4:]) != Magic {
+	if _, err := r.ReadAt(tail[:], max(0, r.Size()-8)); err != nil || string(tail[4:]) != magic {
 		return errors.New("its end is missing")
 	}
 	size := int64(binary.LittleEndian.Uint32(tail[:]))
@@ -35,49 +36,77 @@ func checkFooter(r randomAccess) error {
 	return err
 }
 
-func checkPages(r randomAccess, file *format.FileMetaData) error {
+// A place is that of a column chunk.
+type place struct{ group, leaf int }
+
+// checkPages also returns the chunks that are all deltas of 32-bit integers.
+func checkPages(r randomAccess, file *format.FileMetaData) (deltas map[place]bool, err error) {
+	deltas = map[place]bool{}
 	budget := r.Size() // Chunks do not overlap, which bounds the work here.
-	for _, group := range file.RowGroups {
-		for _, c := range group.Columns {
+	for g, group := range file.RowGroups {
+		for leaf, c := range group.Columns {
 			at := c.MetaData.DataPageOffset
 			if c.MetaData.DictionaryPageOffset != 0 {
 				at = c.MetaData.DictionaryPageOffset
 			}
 			size := c.MetaData.TotalCompressedSize
 			if budget -= size; at < 0 || size < 0 || size > r.Size()-at || budget < 0 || group.NumRows > c.MetaData.NumValues {
-				return errClaim
+				return nil, errClaim
 			}
+			allDeltas := c.MetaData.Type == format.Int32
 			for end := at + size; at < end; {
-				length, err := checkPage(r, at, end)
+				h, length, err := checkPage(r, at, end, c.MetaData.Codec)
 				if err != nil {
-					return err
+					return nil, err
 				}
 				at += length
+				allDeltas = allDeltas && (h.DataPageHeader.V.Encoding == format.DeltaBinaryPacked || h.DataPageHeaderV2.V.Encoding == format.DeltaBinaryPacked)
+			}
+			if allDeltas {
+				deltas[place{g, leaf}] = true
 			}
 		}
 	}
-	return nil
+	return deltas, nil
 }
 
-// checkPage returns the length of the page at an offset, with its header.
-func checkPage(r io.ReaderAt, at, end int64) (int64, error) {
+// checkPage returns the header of the page at an offset, and the length of the two.
+func checkPage(r io.ReaderAt, at, end int64, codec format.CompressionCodec) (h format.PageHeader, length int64, err error) {
 	b, err := readStruct(r, at, min(end-at, maxPageHeader))
-	if err != nil {
-		return 0, err
-	}
-	var h format.PageHeader
-	if err := thrift.Unmarshal(new(thrift.CompactProtocol), b, &h); err != nil {
-		return 0, err
+	if err == nil {
+		err = thrift.Unmarshal(new(thrift.CompactProtocol), b, &h)
 	}
 	stored := int64(h.CompressedPageSize)
 	claimed := max(h.UncompressedPageSize, h.DataPageHeader.V.NumValues, h.DataPageHeaderV2.V.NumValues, h.DictionaryPageHeader.V.NumValues)
-	if stored < 0 || stored > end-at-int64(len(b)) {
-		return 0, errClaim
+	switch {
+	case err != nil:
+	case stored < 0 || stored > end-at-int64(len(b)):
+		err = errClaim
+	case int64(claimed) > max(smallPage, maxExpansion*stored):
+		err = fmt.Errorf("a page of %d bytes claims to expand to %d", stored, claimed)
+	case codec == format.Lz4Raw:
+		err = checkLZ4(r, at+int64(len(b)), &h)
 	}
-	if int64(claimed) > max(smallPage, maxExpansion*stored) {
-		return 0, fmt.Errorf("a page of %d bytes claims to expand to %d", stored, claimed)
+	return h, int64(len(b)) + stored, err
+}
+
+// checkLZ4 expands a page once, since the library takes any damage for want of room, and doubles that for ever.
+func checkLZ4(r io.ReaderAt, at int64, h *format.PageHeader) error {
+	v2 := h.DataPageHeaderV2.V
+	levels := int64(v2.RepetitionLevelsByteLength) + int64(v2.DefinitionLevelsByteLength) // They are not compressed.
+	if levels < 0 || levels > int64(min(h.CompressedPageSize, h.UncompressedPageSize)) {
+		return errClaim
+	} else if v2.IsCompressed.Valid && !v2.IsCompressed.V {
+		return nil
 	}
-	return int64(len(b)) + stored, nil
+	stored, expanded := make([]byte, int64(h.CompressedPageSize)-levels), make([]byte, int64(h.UncompressedPageSize)-levels+1)
+	if n, err := r.ReadAt(stored, at+levels); n < len(stored) {
+		return err
+	}
+	if n, err := lz4.UncompressBlock(stored, expanded); err != nil || n != len(expanded)-1 {
+		return errors.New("an LZ4 page does not expand to its size")
+	}
+	return nil
 }
 
 // readStruct returns the Thrift structure at an offset, if all of it lies within limit bytes.

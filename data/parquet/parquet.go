@@ -2,7 +2,7 @@
 //
 // Numbers and decimals are numeric columns; strings and booleans are categories. A list of numbers
 // with the same length in each row is an embedding, whose coordinates are named like "vector[0]".
-// A null is a missing cell. The index that pandas stores is never a feature.
+// A null is a missing cell. The index that pandas stores is never a feature, but like any column it can be an id.
 package parquet
 
 import (
@@ -13,6 +13,7 @@ import (
 	"io"
 	"iter"
 	"os"
+	"slices"
 
 	pq "github.com/parquet-go/parquet-go"
 
@@ -21,8 +22,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/internal/table"
 )
 
-// Magic is how every Parquet file starts and ends.
-const Magic = "PAR1"
+const magic = "PAR1"
 
 // Read reads all of r. A Parquet file is indexed at its end, so unless r is an [io.SectionReader]
 // or a [bytes.Reader] or their like, it is first copied to a temporary file.
@@ -42,6 +42,10 @@ type randomAccess interface {
 
 func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool) iter.Seq2[*data.Set, error] {
 	return func(yield func(*data.Set, error) bool) {
+		if r == nil {
+			yield(nil, chunk.ErrNilReader)
+			return
+		}
 		source, ok := r.(randomAccess)
 		if !ok {
 			spool, err := os.CreateTemp("", "mercer-*.parquet")
@@ -63,14 +67,17 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 			yield(nil, err)
 			return
 		}
-		d.plan.Sets(d.blocks(ctx), batched)(yield)
+		d.plan.Sets(ctx, d.blocks(ctx), batched)(yield)
 	}
 }
 
 // A decoder reads the rows of one file.
 type decoder struct {
 	file    *pq.File
+	deltas  map[place]bool // the chunks that are read from widened
+	widened *pq.File
 	columns []*column
+	ids     map[int]*id // by the first field of each column
 	plan    *table.Plan
 	text    []byte
 	spare   []float64
@@ -91,7 +98,7 @@ func guarded(call func() error) (err error) {
 }
 
 func open(source randomAccess, opts data.ReadOptions) (*decoder, error) {
-	d := &decoder{}
+	d := &decoder{ids: map[int]*id{}}
 	var fields []table.Field
 	err := guarded(func() (err error) {
 		if err := checkFooter(source); err != nil {
@@ -100,10 +107,12 @@ func open(source randomAccess, opts data.ReadOptions) (*decoder, error) {
 		if d.file, err = pq.OpenFile(source, source.Size(), pq.SkipPageIndex(true), pq.SkipBloomFilters(true)); err != nil {
 			return err
 		}
-		if err := checkPages(source, d.file.Metadata()); err != nil {
-			return err
+		if d.deltas, err = checkPages(source, d.file.Metadata()); err == nil && len(d.deltas) > 0 {
+			d.widened, err = openWidened(source, *d.file.Metadata())
 		}
-		d.columns, fields, err = describe(d.file)
+		if err == nil {
+			fields, err = d.describe()
+		}
 		return err
 	})
 	if err != nil {
@@ -117,21 +126,19 @@ func open(source randomAccess, opts data.ReadOptions) (*decoder, error) {
 }
 
 func (d *decoder) blocks(ctx context.Context) iter.Seq2[*table.Block, error] {
-	var used []*column
-	for _, c := range d.columns {
-		for f := c.field; f < c.field+c.width; f++ {
-			if d.plan.Roles[f].Use != table.Skip || f == d.plan.ID {
-				used = append(used, c)
-				break
-			}
-		}
+	used := slices.DeleteFunc(d.columns, func(c *column) bool {
+		return !slices.ContainsFunc(d.plan.Roles[c.field:c.field+c.width], func(r table.Role) bool { return r.Use != table.Skip })
+	})
+	read := slices.Clone(used)
+	for _, f := range d.plan.IDs {
+		read = append(read, d.ids[f].leaves...)
 	}
 	perBlock := int64(max(1, chunk.Size/8/len(d.plan.Roles)))
 	return func(yield func(*table.Block, error) bool) {
 		done := 0
-		for _, group := range d.file.RowGroups() {
-			for _, c := range used {
-				c.start(group)
+		for g, group := range d.file.RowGroups() {
+			for _, c := range read {
+				d.start(c, g)
 			}
 			for left := group.NumRows(); left > 0; left -= perBlock {
 				rows := int(min(left, perBlock))
@@ -148,19 +155,24 @@ func (d *decoder) block(columns []*column, done, rows int) (*table.Block, error)
 	block := d.plan.NewBlock(rows, d.spare)
 	for row := done + 1; row <= done+rows; row++ {
 		block.Next(row)
+		for _, f := range d.plan.IDs {
+			var err error
+			if d.text, err = d.ids[f].text(d.text[:0], row-1); err != nil {
+				return nil, err
+			}
+			block.SetID(f, d.text)
+		}
 		for _, c := range columns {
 			values, err := c.nextRow()
 			if err != nil {
 				return nil, err
 			}
 			if len(values) != c.width && (len(values) > 1 || !values[0].IsNull()) {
-				return nil, fmt.Errorf("row %d, column %s: the list does not have the %d numbers of the first: make all equally long, or use --ignore",
+				return nil, chunk.Fault([]string{"Ignore"}, "row %d, column %s: the list does not have the %d numbers of the first",
 					row, chunk.Quote(c.name), c.width)
 			}
 			for k := range c.width {
-				if err := d.set(block, c, c.field+k, values[min(k, len(values)-1)]); err != nil {
-					return nil, err
-				}
+				d.set(block, c, c.field+k, values[min(k, len(values)-1)])
 			}
 		}
 	}
@@ -168,20 +180,18 @@ func (d *decoder) block(columns []*column, done, rows int) (*table.Block, error)
 	return block, nil
 }
 
-func (d *decoder) set(block *table.Block, c *column, f int, v pq.Value) error {
-	asText := c.encoding == text || c.encoding == decimal || d.plan.WantsText(f)
-	if asText || f == d.plan.ID {
-		if d.text = c.appendText(d.text[:0], v); f == d.plan.ID {
-			block.SetID(d.text)
-		}
-	}
+func (d *decoder) set(block *table.Block, c *column, f int, v pq.Value) {
 	switch {
 	case v.IsNull():
-		return block.SetMissing(f, "null")
-	case asText:
-		return block.SetText(f, d.text)
+		block.SetMissing(f, null)
+	case c.encoding >= decimal || d.plan.WantsText(f):
+		d.text = c.appendText(d.text[:0], v)
+		block.SetText(f, d.text)
+	default:
+		block.SetNumber(f, c.number(v))
 	}
-	return block.SetNumber(f, c.number(v))
 }
+
+var null = []byte("null")
 
 var errShortColumn = errors.New("a column has fewer values than rows")

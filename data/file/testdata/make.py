@@ -1,9 +1,10 @@
-"""Writes the binary fixtures of this folder with NumPy, pandas and PyArrow: python make.py"""
+"""Writes the binary fixtures of this folder with NumPy, pandas, PyArrow and DuckDB: python make.py"""
 
 import bz2
 import datetime
 import decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -41,3 +42,14 @@ write("types", dict(
     day=[datetime.date(2020, 1, 1)] * 2, y=pa.array([0.1, 2], pa.float32())), compression="gzip")
 write("nulls", dict(a=[1, None, 3], v=[None, [1, 2], [3, 6]], y=["u", "v", "u"]), compression="none")
 write("ragged", dict(v=[[1, 2], [3]], y=[0, 1]))
+write("lz4", dict(a=[i % 3 for i in range(40)], y=[i % 2 for i in range(40)]), compression="lz4", use_dictionary=False)
+write("nested", dict(
+    m=pa.array([[("k", 1), ("l", 2)], []], pa.map_(pa.string(), pa.int64())), s=[dict(p=1.5, q="x"), dict(p=2.5, q="z")],
+    v=[[1, 2], [3, 4]], raw=pa.array([b"\xff\x01", None], pa.binary(2)), y=[0, 1]))
+write("times", dict(
+    day=[datetime.date(1969, 12, 31)], clock=[datetime.time(9, 5, 0, 250000)],
+    utc=[pd.Timestamp("2024-03-01 09:00:00+01:00")], y=[1]))
+write("int96", dict(when=[datetime.datetime(2024, 3, 1, 9)], a=[1], y=[1]), use_deprecated_int96_timestamps=True)
+pd.DataFrame(dict(a=[1, 5], y=[0, 1]), index=pd.RangeIndex(7, 11, 2, name="n")).to_parquet("range.parquet")
+duckdb.sql("""copy (select (case i % 2 when 0 then 2000000000 - i else i - 2000000000 end)::int as a, i % 2 as y from range(300) t(i))
+    to 'deltas.parquet' (parquet_version v2)""")

@@ -1,60 +1,131 @@
 package chunk
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"iter"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// batchBytes is about the size of one batch of rows: large enough to keep every core of a
+// BatchBytes is about the size of one batch of rows: large enough to keep every core of a
 // predictor busy, and small beside any model.
-const batchBytes = 16 << 20
+const BatchBytes = 16 << 20
 
 // ErrNoRows reports a file that holds no data.
 var ErrNoRows = errors.New("there are no rows of data")
+
+// ErrNilReader reports a nil argument.
+var ErrNilReader = errors.New("the reader is nil")
+
+// Fault returns an error that the named fields of the reader's options bear on.
+func Fault(options []string, format string, args ...any) *data.InputError {
+	return &data.InputError{Problem: fmt.Sprintf(format, args...), Options: options}
+}
+
+// CheckMemory returns an error unless rows of the given size fit the budget. Whoever learns from them debits them.
+func CheckMemory(ctx context.Context, bytes int64) error {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	return resource.Take(ctx, "holding the rows", bytes)
+}
+
+// A PartialError reports that just the rows read so far are over the budget.
+type PartialError struct{ error }
+
+func (e PartialError) Unwrap() error { return e.error }
 
 // A Block is a parsed piece.
 type Block interface {
 	// Len returns the number of rows, and Bytes the least memory that they take in a set.
 	Len() int
 	Bytes() int64
+	// Tally adds the rows' target to t.
+	Tally(t *data.Tally)
 }
 
 // Sets joins blocks into sets: all into one, or else into batches of bounded size.
 // The sequence ends at the first error, and has at least one element.
-func Sets[B Block](blocks iter.Seq2[B, error], opts data.ReadOptions, batched bool,
-	join func([]B) (*data.Set, error),
+func Sets[B Block](ctx context.Context, blocks iter.Seq2[B, error], opts data.ReadOptions, batched bool,
+	join func(blocks []B, whole bool) (*data.Set, error),
 ) iter.Seq2[*data.Set, error] {
 	return func(yield func(*data.Set, error) bool) {
-		var held []B
-		var bytes int64
-		empty := true
+		h := holder[B]{limit: BatchBytes, holding: !batched || opts.StreamIf != nil}
+		if batched {
+			h.streamIf = opts.StreamIf
+		}
+		if opts.Schema != nil && opts.Purpose == data.ForPredicting { // No prediction depends on its batch.
+			h.limit = min(BatchBytes, max(Size, resource.Spare(ctx)/4))
+		}
+		emit := func(batch []B) bool {
+			set, err := join(batch, h.holding)
+			if err == nil {
+				set.Whole = h.holding
+			}
+			return yield(set, err) && err == nil
+		}
 		for block, err := range blocks {
 			if err == nil && block.Len() > 0 {
-				held, bytes, empty = append(held, block), bytes+block.Bytes(), false
-				if !batched {
-					err = opts.CheckMemory(bytes)
-				}
+				err = h.add(ctx, block)
 			}
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			if batched && bytes >= batchBytes {
-				set, err := join(held)
-				if !yield(set, err) || err != nil {
+			for ; !h.holding && len(h.ends) > 0; h.ends = h.ends[1:] {
+				batch := h.blocks[:h.ends[0]]
+				if h.blocks = h.blocks[len(batch):]; !emit(batch) {
 					return
 				}
-				held, bytes = nil, 0
+				clear(batch)
 			}
 		}
-		if empty {
+		if h.rows == 0 {
 			yield(nil, ErrNoRows)
-		} else if len(held) > 0 {
-			yield(join(held))
+		} else if len(h.blocks) > 0 {
+			emit(h.blocks)
 		}
 	}
+}
+
+// A holder keeps blocks until they are joined.
+type holder[B Block] struct {
+	limit    int64 // the bytes of a batch
+	holding  bool  // no batch is handed out so far
+	streamIf func(rows int, bytes int64, target *data.Tally) bool
+
+	blocks []B
+	ends   []int // the number of blocks in each full batch
+	open   struct {
+		blocks int
+		bytes  int64
+	}
+	rows   int
+	bytes  int64
+	target data.Tally
+}
+
+func (h *holder[B]) add(ctx context.Context, block B) error {
+	h.blocks, h.rows, h.bytes = append(h.blocks, block), h.rows+block.Len(), h.bytes+block.Bytes()
+	h.open.blocks, h.open.bytes = h.open.blocks+1, h.open.bytes+block.Bytes()
+	full := h.open.bytes >= h.limit
+	if full {
+		h.ends, h.open.blocks, h.open.bytes = append(h.ends, h.open.blocks), 0, 0
+	}
+	if !h.holding {
+		return nil
+	}
+	err := CheckMemory(ctx, h.bytes)
+	if h.streamIf != nil {
+		block.Tally(&h.target)
+		h.holding = !full && err == nil || !h.streamIf(h.rows, h.bytes, &h.target)
+	}
+	if err != nil && h.holding {
+		return PartialError{err}
+	}
+	return nil
 }
 
 // First returns the first element of what [Sets] returns.
@@ -65,10 +136,12 @@ func First(sets iter.Seq2[*data.Set, error]) (*data.Set, error) {
 	return nil, ErrNoRows
 }
 
-// Deferred returns the sequence that open prepares when it is first asked for, or else its error.
-func Deferred(open func() (iter.Seq2[*data.Set, error], error)) iter.Seq2[*data.Set, error] {
+// Deferred returns the sequence that open prepares for r when it is first asked for, or else its error.
+func Deferred(r any, open func() (iter.Seq2[*data.Set, error], error)) iter.Seq2[*data.Set, error] {
 	return func(yield func(*data.Set, error) bool) {
-		if sets, err := open(); err != nil {
+		if r == nil {
+			yield(nil, ErrNilReader)
+		} else if sets, err := open(); err != nil {
 			yield(nil, err)
 		} else {
 			sets(yield)

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
 const (
@@ -91,14 +91,14 @@ func Fill(r io.Reader, b []byte, n int) ([]byte, error) {
 // number. Each core gets its own parser. whole is [WholeLines], or its like for a format with quotes.
 //
 // The sequence ends at the first error, or as soon as ctx does, even while r is blocked.
-func Parse[T any](ctx context.Context, r io.Reader, line, threads int, whole func([]byte) int,
+func Parse[T any](ctx context.Context, r io.Reader, line int, whole func([]byte) int,
 	newParser func() func(Piece) (T, error),
 ) iter.Seq2[T, error] {
-	return Map(ctx, threads, (&splitter{r: r, whole: whole, line: line}).next, newParser)
+	return Map(ctx, (&splitter{r: r, whole: whole, line: line}).next, newParser)
 }
 
 // Map is [Parse] for the pieces that next gives, one at a time and in a buffer of each core's own, until io.EOF.
-func Map[T any](ctx context.Context, threads int, next func(buffer *[]byte) (Piece, error),
+func Map[T any](ctx context.Context, next func(buffer *[]byte) (Piece, error),
 	newParser func() func(Piece) (T, error),
 ) iter.Seq2[T, error] {
 	type result struct {
@@ -108,7 +108,7 @@ func Map[T any](ctx context.Context, threads int, next func(buffer *[]byte) (Pie
 	return func(yield func(T, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		threads := cores(threads)
+		threads := parallel.Threads(ctx)
 		pending := make(chan chan result, 4*threads) // in the order of the stream
 		var turn sync.Mutex
 		ended := false
@@ -162,25 +162,4 @@ func receive[T any](ctx context.Context, c <-chan T) (v T, err error) {
 	case <-ctx.Done():
 	}
 	return v, ctx.Err()
-}
-
-// Each calls f(0), …, f(n−1) on several cores.
-func Each(n, threads int, f func(i int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(cores(threads), n) {
-		workers.Go(func() {
-			for i := next.Add(1); i <= int64(n); i = next.Add(1) {
-				f(int(i - 1))
-			}
-		})
-	}
-	workers.Wait()
-}
-
-func cores(threads int) int {
-	if all := runtime.GOMAXPROCS(0); threads <= 0 || threads > all {
-		return all
-	}
-	return threads
 }

@@ -3,9 +3,11 @@ package chunk
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -16,7 +18,7 @@ import (
 // carriage return alone. The sample is whole lines: [Size] bytes, or more if that is under a few lines.
 func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
 	const fewLines = 16
-	for size := Size; ; size = min(2*size, MaxLine) {
+	for size, whole := Size, 0; ; size = min(2*size, whole+MaxLine+1) {
 		sample, err = Fill(r, sample, size)
 		ended := errors.Is(err, io.EOF)
 		if err != nil && !ended {
@@ -27,21 +29,34 @@ func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
 		}
 		text = io.MultiReader(bytes.NewReader(sample), r)
 		lines := bytes.Count(sample, []byte{'\n'})
-		switch {
+		switch whole = WholeLines(sample); {
 		case size == Size && hasByteOrderMark(sample):
 			return headOfDecoded(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 		case bytes.IndexByte(sample, 0) >= 0:
-			return nil, nil, errors.New("this is not text in UTF-8, nor another known format: save it as CSV in UTF-8")
+			return nil, nil, Fault([]string{"Encoding"}, "this is not text in UTF-8, nor another known format")
 		case lines == 0 && bytes.IndexByte(sample[:max(0, len(sample)-1)], '\r') >= 0:
 			return Head(returnsToNewlines{text})
+		case len(sample)-whole > MaxLine:
+			return nil, nil, fmt.Errorf("line %d: %w", lines+1, ErrLongLine)
 		case ended:
 			return sample, text, nil
-		case size == MaxLine && lines == 0:
-			return nil, nil, ErrLongLine
-		case size == MaxLine || lines >= fewLines:
-			return sample[:WholeLines(sample)], text, nil
+		case whole >= MaxLine || lines >= fewLines:
+			return sample[:whole], text, nil
 		}
 	}
+}
+
+// CheckUTF8 returns an error for the first line of text that is in another encoding.
+func CheckUTF8(text []byte, firstLine int) error {
+	if utf8.Valid(text) {
+		return nil
+	}
+	at := 0
+	for r, n := utf8.DecodeRune(text); r != utf8.RuneError || n > 1; r, n = utf8.DecodeRune(text[at:]) {
+		at += n
+	}
+	line, from := firstLine+bytes.Count(text[:at], []byte{'\n'}), max(WholeLines(text[:at]), at-20)
+	return Fault([]string{"Encoding"}, "line %d is not text in UTF-8, at %s", line, Quote(text[from:at+1]))
 }
 
 func hasByteOrderMark(b []byte) bool {

@@ -1,21 +1,7 @@
-// Package store lets the file readers hand their arrays to package data without a second pass.
+// Package store holds dense rows in the narrowest type that is exact, and where they were parsed.
 package store
 
 import "unsafe"
-
-// A Matrix has the fields of data.Rows. Whoever fills it in vouches for them.
-// It is sparse if it has Starts, and otherwise its rows are in the one of Wide, Single and Narrow that has any.
-type Matrix struct {
-	Count, Columns int
-
-	Wide   Dense[float64]
-	Single Dense[float32]
-	Narrow Dense[uint8]
-
-	Values  []float64
-	Starts  []int   // row i is entries Starts[i] to Starts[i+1]
-	Indices []int32 // the column of each entry, ascending within a row
-}
 
 // A Value is a type that dense rows are kept in.
 type Value interface{ uint8 | float32 | float64 }
@@ -27,23 +13,19 @@ type Dense[T Value] struct {
 	heads   []*T // the first value of each row; none if the rows are empty
 }
 
-// NewDense returns room for rows that [Dense.Place] will supply.
-func NewDense[T Value](rows, columns int) Dense[T] {
-	return Dense[T]{columns, make([]*T, rows*min(columns, 1))}
-}
-
-// Flat returns the rows that lie one after another in values.
-func Flat[T Value](values []T, columns int) Dense[T] {
-	d := NewDense[T](len(values)/max(columns, 1), columns)
-	d.Place(0, values)
-	return d
-}
-
-// Place makes the rows in values those from first on, without copying them.
-func (d Dense[T]) Place(first int, values []T) {
-	for i := range len(values) / max(d.columns, 1) {
-		d.heads[first+i] = &values[i*d.columns]
+// Flat returns the rows that lie one after another in some arrays, without copying them.
+func Flat[T Value](columns int, blocks ...[]T) Dense[T] {
+	total := 0
+	for _, values := range blocks {
+		total += len(values)
 	}
+	d := Dense[T]{columns, make([]*T, 0, total/max(columns, 1))}
+	for _, values := range blocks {
+		for at := 0; at < len(values); at += columns {
+			d.heads = append(d.heads, &values[at])
+		}
+	}
+	return d
 }
 
 // IsEmpty reports whether there is no value.
@@ -74,7 +56,7 @@ func (d Dense[T]) Select(rows []int) Dense[T] {
 	for _, i := range rows {
 		values = append(values, d.Row(i)...)
 	}
-	return Flat(values, d.columns)
+	return Flat(d.columns, values)
 }
 
 // Compact returns values in a smaller type, or nil unless that holds all of them exactly.

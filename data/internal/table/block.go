@@ -1,16 +1,15 @@
 package table
 
 import (
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/number"
+	"github.com/mercer-kernels/mercer/data/internal/spelling"
 	"github.com/mercer-kernels/mercer/data/internal/store"
 )
 
@@ -24,10 +23,11 @@ type Block struct {
 	weights []float64
 	lines   []int
 	labels  chunk.Texts
-	ids     chunk.Texts
+	ids     []chunk.Texts
 	codes   map[int]*dictionary // by slot
 	dropped []int               // ascending
-	gaps    bool                // some cell is missing
+	gaps    map[int]bool        // the slots in which a cell is missing
+	faults  map[faultKey]fault  // the first of each kind in each field
 }
 
 type dictionary struct {
@@ -38,7 +38,10 @@ type dictionary struct {
 // NewBlock returns an empty block with room for the given number of rows. It takes over spare,
 // which is nil or what [Block.Pack] returned.
 func (p *Plan) NewBlock(rows int, spare []float64) *Block {
-	b := &Block{plan: p, cells: slices.Grow(spare[:0], rows*len(p.features)), lines: make([]int, 0, rows), codes: map[int]*dictionary{}}
+	b := &Block{
+		plan: p, cells: slices.Grow(spare[:0], rows*len(p.features)), lines: make([]int, 0, rows), ids: make([]chunk.Texts, len(p.IDs)),
+		codes: map[int]*dictionary{}, gaps: map[int]bool{}, faults: map[faultKey]fault{},
+	}
 	if p.layout.Target != "" {
 		b.labels.Grow(rows)
 	}
@@ -48,8 +51,8 @@ func (p *Plan) NewBlock(rows int, spare []float64) *Block {
 // Pack ends the filling of a block. If its cells all fit bytes or float32 it keeps them so, and
 // returns the space that they took.
 func (b *Block) Pack() (spare []float64) {
-	if len(b.codes) > 0 || len(b.dropped) > 0 {
-		return nil
+	for _, d := range b.codes {
+		d.code = nil
 	}
 	if b.narrow = store.Compact[uint8](b.cells); b.narrow == nil {
 		if b.single = store.Compact[float32](b.cells); b.single == nil {
@@ -60,11 +63,28 @@ func (b *Block) Pack() (spare []float64) {
 	return spare
 }
 
+// at returns a cell of a packed block.
+func (b *Block) at(row, slot int) float64 {
+	switch k := row*len(b.plan.features) + slot; {
+	case b.narrow != nil:
+		return float64(b.narrow[k])
+	case b.single != nil:
+		return float64(b.single[k])
+	default:
+		return b.cells[k]
+	}
+}
+
 // Len returns the number of rows.
 func (b *Block) Len() int { return len(b.lines) }
 
 // Bytes returns the least memory that the rows take in a set.
-func (b *Block) Bytes() int64 { return int64(b.Len()) * int64(8*b.plan.leastColumns()+48) }
+func (b *Block) Bytes() int64 { return int64(b.Len()) * int64(b.plan.rowBytes) }
+
+// Tally adds the rows that have a target to t.
+func (b *Block) Tally(t *data.Tally) {
+	t.Add(b.plan.target(without(b.labels.AppendTo(nil), b.dropped)), without(slices.Clone(b.weights), b.dropped))
+}
 
 // Next starts a row. Storing a finite number at its [Role.Slot] in the result sets a [Number] field.
 func (b *Block) Next(line int) []float64 {
@@ -74,124 +94,129 @@ func (b *Block) Next(line int) []float64 {
 	return b.cells[start:]
 }
 
+// Blank adds a row of empty cells. It is left out unless missing cells are filled, but is no fault.
+func (b *Block) Blank(line int) {
+	b.Next(line)
+	for f := range b.plan.Roles {
+		b.SetID(f, nil)
+		b.setAbsent(f)
+	}
+	if b.plan.opts.Missing < data.MissingMean {
+		b.drop()
+	}
+}
+
 func (b *Block) cell(f int) *float64 {
 	return &b.cells[len(b.cells)-len(b.plan.features)+b.plan.Roles[f].Slot]
 }
 
-// SetID sets the row's text for [Plan.ID].
-func (b *Block) SetID(text []byte) { b.ids.Add(text) }
+// SetID sets the row's text for field f, if that is one of [Plan.IDs].
+func (b *Block) SetID(f int, text []byte) {
+	if b.plan.Roles[f].IsID {
+		b.ids[slices.Index(b.plan.IDs, f)].Add(text)
+	}
+}
 
 // WantsText reports whether field f is set by [Block.SetText] even where it holds a number.
 func (p *Plan) WantsText(f int) bool { return p.Roles[f].Use == Category || p.Roles[f].Use == Target }
 
 // SetNumber sets a field that does not want text. NaN is a missing cell.
-func (b *Block) SetNumber(f int, v float64) error {
+func (b *Block) SetNumber(f int, v float64) {
 	switch use := b.plan.Roles[f].Use; {
 	case use == Skip:
 	case math.IsNaN(v):
-		return b.SetMissing(f, "NaN")
+		b.SetMissing(f, []byte("NaN"))
 	case math.IsInf(v, 0):
-		return b.fault(f, "%v is not a finite number: correct it or remove the row", v)
+		b.Reject(f, number.Append(nil, v, 64))
 	case use == Number:
 		*b.cell(f) = v
 	case v < 0:
-		return b.fault(f, "the weight %v is negative: weights are 0 or more", v)
+		b.fault(f, negativeWeight, number.Append(nil, v, 64))
 	default:
 		b.weights = append(b.weights, v)
 	}
-	return nil
 }
 
 // SetText sets a field from its text, in which a number has a decimal point.
-func (b *Block) SetText(f int, text []byte) error {
-	r := &b.plan.Roles[f]
-	if r.Use == Skip {
-		return nil
-	}
-	isText := r.Use == Category || r.Use == Target && !r.numeric
-	if !isText {
-		if v, end := number.Scan(text, 0, '.'); end > 0 && end == len(text) {
-			if r.Use != Target {
-				return b.SetNumber(f, v)
-			}
-		} else if IsMissing(text) {
-			return b.SetMissing(f, chunk.Quote(text))
-		} else {
-			return b.Reject(f, text)
-		}
-	} else if len(text) == 0 || !r.verbatim && !b.plan.optionalTarget(f) && isMissingWord(string(text)) {
-		return b.SetMissing(f, chunk.Quote(text))
-	}
-	if r.Use == Target {
+func (b *Block) SetText(f int, text []byte) {
+	switch r := &b.plan.Roles[f]; {
+	case r.Use == Skip:
+	case r.Use != Category && (r.Use != Target || r.numeric):
+		b.setNumeral(f, text)
+	case len(text) == 0 || !r.Verbatim && (r.Use != Target || !b.plan.optional) && isMissingWord(string(text)):
+		b.SetMissing(f, text)
+	case r.Use == Target:
 		b.labels.Add(text)
-		return nil
+	default:
+		b.setCategory(f, text)
 	}
-	d := b.codes[r.Slot]
+}
+
+func (b *Block) setNumeral(f int, text []byte) {
+	r := &b.plan.Roles[f]
+	v, end := number.Scan(text, 0, '.')
+	switch isNumber := end > 0 && end == len(text); {
+	case isNumber && r.Use == Target:
+		b.labels.Add(text)
+	case isNumber:
+		b.SetNumber(f, v)
+	case IsMissing(text):
+		b.SetMissing(f, text)
+	default:
+		if truth, ok := spelling.Truth(string(text)); !ok || !r.boolean {
+			b.Reject(f, text)
+		} else if *b.cell(f) = 0; truth {
+			*b.cell(f) = 1
+		}
+	}
+}
+
+func (b *Block) setCategory(f int, text []byte) {
+	d := b.codes[b.plan.Roles[f].Slot]
 	if d == nil {
 		d = &dictionary{code: map[string]int{}}
-		b.codes[r.Slot] = d
+		b.codes[b.plan.Roles[f].Slot] = d
 	}
 	code, ok := d.code[string(text)]
 	if !ok {
-		code, d.texts = len(d.texts), append(d.texts, norm.NFC.String(string(text))) // Systems differ in how they write accents.
-		d.code[string(text)] = code
+		key := string(text)
+		code, d.texts = len(d.texts), append(d.texts, norm.NFC.String(key)) // Systems differ in how they write accents.
+		d.code[key] = code
 	}
 	*b.cell(f) = float64(code)
-	return nil
 }
 
-func (p *Plan) optionalTarget(f int) bool { return p.optional && p.Roles[f].Use == Target }
-
-// Reject returns the error for text that should have been a number.
-func (b *Block) Reject(f int, text []byte) error {
-	remedy := "correct it"
-	if strings.ContainsAny(string(text), ".,") && strings.Trim(string(text), "0123456789.,+- ") == "" {
-		remedy += ", or give the decimal mark with --decimal"
-	} else if b.plan.opts.Schema == nil && b.plan.Roles[f].Use != Weight {
-		remedy += ", or use --categorical or --ignore if the column is not numeric"
-	}
-	return b.fault(f, "%s is not a finite number: %s", chunk.Quote(text), remedy)
-}
+// Reject records text that should have been a number.
+func (b *Block) Reject(f int, text []byte) { b.fault(f, notNumber, text) }
 
 // SetMissing records that a field has no value; shown is how the file says so.
-func (b *Block) SetMissing(f int, shown string) error {
-	p, use := b.plan, b.plan.Roles[f].Use
-	switch use {
+func (b *Block) SetMissing(f int, shown []byte) {
+	if p, use := b.plan, b.plan.Roles[f].Use; p.opts.Missing <= data.MissingError && use != Skip && (use != Target || !p.optional) {
+		b.fault(f, missingValue, shown)
+	} else {
+		b.setAbsent(f)
+	}
+}
+
+func (b *Block) setAbsent(f int) {
+	switch r := &b.plan.Roles[f]; r.Use {
 	case Skip:
-		return nil
 	case Target:
-		if b.labels.Add(nil); p.optional {
-			return nil
+		if b.labels.Add(nil); !b.plan.optional {
+			b.drop()
 		}
 	case Weight:
 		b.weights = append(b.weights, 0)
+		b.drop()
 	default:
-		*b.cell(f), b.gaps = math.NaN(), true
+		*b.cell(f), b.gaps[r.Slot] = math.NaN(), true
 	}
-	switch row := b.Len() - 1; {
-	case p.opts.Missing == data.MissingDefault || p.opts.Missing == data.MissingError:
-		remedy := "fill it in, or use --missing drop or --missing mean"
-		if use == Category && shown != `""` && p.opts.Schema == nil {
-			remedy += ", or --categorical if that is a category"
-		}
-		return b.fault(f, "the value is missing (%s): %s", shown, remedy)
-	case p.opts.Missing == data.MissingMean && p.isFeature(f):
-	case len(b.dropped) == 0 || b.dropped[len(b.dropped)-1] != row:
+}
+
+func (b *Block) drop() {
+	if row := b.Len() - 1; len(b.dropped) == 0 || b.dropped[len(b.dropped)-1] != row {
 		b.dropped = append(b.dropped, row)
 	}
-	return nil
-}
-
-func (b *Block) fault(f int, format string, args ...any) error {
-	return fmt.Errorf("%s %d, column %s: %s", b.plan.source.Place, b.lines[b.Len()-1], b.plan.show(f), fmt.Sprintf(format, args...))
-}
-
-// show names a field in a message.
-func (p *Plan) show(f int) string {
-	if p.source.Headerless {
-		return p.source.Fields[f].Name
-	}
-	return chunk.Quote(p.Roles[f].name)
 }
 
 // IsMissing reports whether text is a usual way to write that a number is missing.

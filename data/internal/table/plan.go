@@ -4,7 +4,7 @@ package table
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -17,8 +17,8 @@ import (
 const (
 	// MaxFields bounds the columns of a table.
 	MaxFields = 1 << 20
-	// MaxCategories bounds the different texts in a feature column.
-	MaxCategories = 10000
+	// maxCategories bounds the different texts in a feature column.
+	maxCategories = 10000
 )
 
 // ErrTooWide reports a table past [MaxFields].
@@ -31,7 +31,7 @@ type Type uint8
 const (
 	Numeric    Type = iota
 	Text            // categories
-	Coordinate      // part of a vector; its neighbours of the same name are the other parts
+	Coordinate      // part of a vector
 	Unnamed         // row names, or a column with neither name nor content: never a feature
 	Unreadable      // of a type that cannot be a feature, so it has to be ignored
 )
@@ -40,7 +40,11 @@ const (
 type Field struct {
 	Name string // its number from 1, if the file has no names
 	Type Type
+	// Parent names the vector or the structure that the field is part of, which counts as one column.
+	Parent string
 }
+
+func (f Field) column() string { return cmp.Or(f.Parent, f.Name) }
 
 // A Source describes a file to [NewPlan].
 type Source struct {
@@ -65,27 +69,36 @@ const (
 
 // A Role is the use of one field.
 type Role struct {
-	Use  Use
-	Slot int // of a Number or Category: its place in a block's row
+	Use      Use
+	Slot     int  // of a Number or Category: its place in a block's row
+	IsID     bool // it is among [Plan.IDs]
+	Verbatim bool // each spelling is a category, and only an empty cell is missing
 
-	name     string
-	kind     data.Kind
-	numeric  bool     // a Target that must be a number
-	verbatim bool     // only an empty cell is missing
-	known    []string // the schema's categories, sorted
+	name    string
+	kind    data.Kind
+	numeric bool // a Target that must be a number
+	boolean bool // a Number that may be written as true or false
+	kept    bool // the caller has named it
 }
 
 // A Plan holds the decisions about one file.
 type Plan struct {
 	Roles []Role
-	ID    int // the field that is also returned as text, or -1
+	IDs   []int // the fields that are also returned as text
 
 	source   Source
 	opts     data.ReadOptions
+	names    []string    // of the file's columns
+	starts   []int       // the first field of each, and then the number of fields
 	layout   data.Layout // all but its Columns
-	features []int       // the field of each slot
 	optional bool        // rows may lack their target
-	reported map[string]bool
+	rowBytes int
+
+	// These change while batches are joined.
+	features []feature // by slot
+	settled  bool
+	gaps     [][]int32
+	report   report
 }
 
 // NewPlan gives each field its role.
@@ -93,9 +106,8 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 	if len(source.Fields) > MaxFields {
 		return nil, ErrTooWide
 	}
-	p := &Plan{Roles: make([]Role, len(source.Fields)), ID: -1, source: source, opts: opts, reported: map[string]bool{}}
+	p := &Plan{Roles: make([]Role, len(source.Fields)), source: source, opts: opts}
 	p.layout = data.Layout{Scale: source.Scale, Headerless: source.Headerless}
-	part := 0
 	for f, field := range source.Fields {
 		r := Role{Use: Number, name: field.Name}
 		switch field.Type {
@@ -104,66 +116,69 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 		case Text:
 			r.Use = Category
 		case Coordinate:
-			if part++; !p.continues(f) {
-				part = 0
-			}
-			r.name, r.kind = fmt.Sprintf("%s[%d]", field.Name, part), data.Embedding
+			r.kind = data.Embedding
 		}
 		if p.Roles[f] = r; field.Type != Unnamed {
 			p.layout.Header = append(p.layout.Header, r.name)
 		}
+		if f == 0 || field.Parent == "" || field.Parent != source.Fields[f-1].Parent {
+			p.names, p.starts = append(p.names, field.column()), append(p.starts, f)
+		}
+	}
+	p.starts = append(p.starts, len(p.Roles))
+	var trained data.Layout
+	if opts.Schema != nil {
+		trained = opts.Schema.Layout()
 	}
 	err := p.applyOptions()
-	if err == nil && opts.Schema != nil && opts.Schema.Layout().Columns != nil {
-		err = p.follow(opts.Schema.Layout())
+	if err == nil && trained.Columns != nil {
+		err = p.follow(trained)
 	} else if err == nil {
-		err = cmp.Or(p.takeTheRest(), p.markLatLon())
+		err = cmp.Or(p.markNamed(), p.takeTheRest())
 	}
-	if err != nil {
-		return nil, err
-	}
-	for slot, f := range p.features {
-		p.Roles[f].Slot = slot
+	for slot, ft := range p.features {
+		p.Roles[ft.field].Slot = slot
 	}
 	for f, r := range p.Roles {
-		if source.Fields[f].Type == Unreadable && (r.Use != Skip || f == p.ID) {
-			return nil, fmt.Errorf("column %s holds neither numbers, text nor vectors of one length: leave it out with --ignore", chunk.Quote(r.name))
+		if source.Fields[f].Type == Unreadable && r.Use != Skip && err == nil {
+			p.find(isUnreadable, f, "")
 		}
 	}
-	if opts.Missing == data.MissingDefault && opts.Schema != nil && opts.Schema.Layout().Impute {
-		p.opts.Missing = data.MissingMean
+	p.opts.Missing = cmp.Or(opts.Missing, trained.Missing)
+	if p.opts.Missing >= data.MissingMean {
+		p.layout.Missing = p.opts.Missing
 	}
-	p.layout.Impute = p.opts.Missing == data.MissingMean
-	if p.layout.Impute && opts.Schema != nil && opts.Schema.Means() == nil {
-		return nil, errors.New("the model has no column means: use --missing drop, or train it on a table with --missing mean")
+	const overhead = 48 // a row's label and line
+	if p.rowBytes = 8*max(len(p.features), len(trained.Columns)) + overhead; p.isSparse(len(trained.Columns), true) {
+		p.rowBytes = 12*len(p.features) + overhead
 	}
-	return p, nil
+	return p, p.tell(context.Background(), err)
 }
 
-// continues reports whether field f belongs to the same vector as the one before it.
-func (p *Plan) continues(f int) bool {
-	fields := p.source.Fields
-	return f > 0 && f < len(fields) && fields[f].Type == Coordinate && fields[f-1] == fields[f]
+// KeepsBlankRows reports whether a row of empty cells is a row, to be added by [Block.Blank].
+func (p *Plan) KeepsBlankRows() bool {
+	return p.opts.Schema != nil && p.opts.Purpose == data.ForPredicting
 }
 
-// resolve returns the fields, from one up to another, of the column that a flag names.
-func (p *Plan) resolve(flag, column string) (from, to int, err error) {
-	var names []string
-	var starts []int
-	for f, field := range p.source.Fields {
-		if !p.continues(f) {
-			names, starts = append(names, field.Name), append(starts, f)
-		}
-	}
-	c := data.FindName(names, column)
-	if n, err := strconv.Atoi(column); c < 0 && err == nil && n >= 1 && n <= len(names) {
+// lookUp returns the fields, from one up to another, of a column by its name or number. There are none if it is unknown.
+func (p *Plan) lookUp(column string) (from, to int) {
+	c := data.FindName(p.names, column)
+	if n, err := strconv.Atoi(column); c < 0 && err == nil && n >= 1 && n <= len(p.names) {
 		c = n - 1
 	}
-	if c < 0 {
-		return 0, 0, fmt.Errorf("%s %s is not a column: give a number from 1 to %d, or one of %s", flag, chunk.Quote(column), len(names), list(names))
+	if c >= 0 {
+		return p.starts[c], p.starts[c+1]
 	}
-	starts = append(starts, len(p.Roles))
-	return starts[c], starts[c+1], nil
+	f := slices.IndexFunc(p.source.Fields, func(field Field) bool { return field.Name == column })
+	return max(f, 0), f + 1
+}
+
+// resolve is lookUp for a column that an option names.
+func (p *Plan) resolve(option, column string) (from, to int, err error) {
+	if from, to = p.lookUp(column); from == to {
+		err = chunk.Fault([]string{option}, "%s is not a column: give a number from 1 to %d, or one of %s", chunk.Quote(column), len(p.names), list(p.names, fewNamed))
+	}
+	return from, to, err
 }
 
 func (p *Plan) applyOptions() error {
@@ -173,38 +188,44 @@ func (p *Plan) applyOptions() error {
 	}
 	given := map[int]string{}
 	for _, option := range []struct {
-		flag    string
+		name    string
 		columns []string
 		use     Use
 	}{
-		{"--categorical", p.opts.Categorical, Category},
-		{"--ignore", p.opts.Ignore, Skip},
-		{"--weights", []string{p.opts.Weights}, Weight},
-		{"--target", []string{target}, Target},
-		{"--id", []string{p.opts.ID}, Skip},
+		{"Categorical", p.opts.Categorical, Category},
+		{"Ignore", p.opts.Ignore, Skip},
+		{"Weights", []string{p.opts.Weights}, Weight},
+		{"Target", []string{target}, Target},
+		{"IDs", p.opts.IDs, Skip},
 	} {
 		for _, column := range option.columns {
 			if column == "" {
 				continue
 			}
-			from, to, err := p.resolve(option.flag, column)
+			from, to, err := p.resolve(option.name, column)
 			switch {
 			case err != nil:
 				return err
-			case to-from > 1 && option.flag != "--ignore":
-				return fmt.Errorf("%s %s is a vector: name a column with one value in each row", option.flag, chunk.Quote(column))
-			case option.flag == "--id":
-				if p.ID = from; given[from] != "" {
+			case to-from > 1 && option.use != Skip:
+				return chunk.Fault([]string{option.name}, "%s is a vector or a structure: name a column with one value in each row", chunk.Quote(column))
+			case option.name == "IDs":
+				if parent := p.source.Fields[from].Parent; parent != "" { // An id is a whole column.
+					from, to = p.lookUp(parent)
+				}
+				if !p.Roles[from].IsID {
+					p.IDs, p.Roles[from].IsID = append(p.IDs, from), true
+				}
+				if given[from] != "" {
 					continue
 				}
-			case given[from] != "" && given[from] != option.flag:
-				return fmt.Errorf("column %s is given to both %s and %s: choose one", chunk.Quote(column), given[from], option.flag)
+			case given[from] != "" && given[from] != option.name:
+				return chunk.Fault([]string{given[from], option.name}, "column %s is given two uses: choose one", chunk.Quote(column))
 			}
 			for f := from; f < to; f++ {
 				if p.Roles[f].Use = option.use; option.use == Category {
-					p.Roles[f].verbatim = true
+					p.Roles[f].Verbatim = true
 				} else {
-					given[f] = option.flag
+					given[f] = option.name
 				}
 			}
 		}
@@ -214,173 +235,89 @@ func (p *Plan) applyOptions() error {
 
 func (p *Plan) isFeature(f int) bool { return p.Roles[f].Use == Number || p.Roles[f].Use == Category }
 
-// find returns the first field with a use, or -1.
-func (p *Plan) find(use Use) int {
-	return slices.IndexFunc(p.Roles, func(r Role) bool { return r.Use == use })
+// first returns the first field with a use, or -1.
+func (p *Plan) first(use Use) int {
+	for f := range p.Roles {
+		if p.Roles[f].Use == use {
+			return f
+		}
+	}
+	return -1
+}
+
+// markNamed marks the latitude, the longitude and the other columns that the caller wants kept.
+func (p *Plan) markNamed() error {
+	option := []string{"LatLon"}
+	if n := len(p.opts.LatLon); n != 0 && n != 2 {
+		return chunk.Fault(option, "a place takes two columns, its latitude and its longitude")
+	}
+	for k, column := range p.opts.LatLon {
+		f, _, err := p.resolve(option[0], column)
+		if err != nil {
+			return err
+		}
+		r := &p.Roles[f]
+		if r.Use != Number || r.kind != data.Number {
+			return chunk.Fault(option, "%s is not a column of degrees: name two different numeric feature columns", chunk.Quote(column))
+		}
+		r.kind, r.kept = data.Latitude+data.Kind(k), true
+	}
+	for _, entry := range p.opts.Keep {
+		from, to := p.lookUp(entry)
+		if k := strings.LastIndexByte(entry, ':'); from == to && k >= 0 { // a range, or a column that a field expands to
+			from, to = p.lookUp(entry[:k])
+			if last, err := strconv.Atoi(entry[k+1:]); err == nil && from < to {
+				to = p.starts[max(0, min(last, len(p.names)))]
+			}
+		}
+		for f := from; f < to; f++ {
+			p.Roles[f].kept = true
+		}
+	}
+	return nil
 }
 
 // takeTheRest picks the default target, and makes features of the fields that are left.
 func (p *Plan) takeTheRest() error {
-	target := p.find(Target)
+	target := p.first(Target)
 	if p.opts.Target == "" && (p.opts.TargetOnly || !p.opts.NoTarget && !p.source.NoTarget && p.opts.Schema == nil) {
-		for f, r := range p.Roles {
-			if p.isFeature(f) && r.kind != data.Embedding {
+		for f, field := range p.source.Fields {
+			if p.isFeature(f) && field.Parent == "" {
 				target = f
 			}
 		}
 	}
 	if target >= 0 {
 		r := &p.Roles[target]
-		r.Use, r.numeric = Target, p.source.Fields[target].Type == Numeric && !r.verbatim
+		if r.kind == data.Latitude || r.kind == data.Longitude {
+			return chunk.Fault([]string{"LatLon", "Target"}, "%s is the target, so it is not a column of degrees", p.show(target))
+		}
+		r.Use, r.numeric = Target, p.source.Fields[target].Type == Numeric && !r.Verbatim
 		p.layout.Target = r.name
 	}
 	names := map[string]bool{}
-	for f, r := range p.Roles {
-		if !p.isFeature(f) && f != target {
-			continue
-		}
-		if names[r.name] {
-			return fmt.Errorf("two columns are named %s: rename one, or leave it out with --ignore %d", chunk.Quote(r.name), f+1)
-		}
-		if names[r.name] = true; f == target {
-			continue
-		}
-		if r.Use == Category && p.opts.Schema != nil {
-			return fmt.Errorf("column %s holds text, but the model was trained on numbers alone: name it with --target or --ignore", chunk.Quote(r.name))
-		}
-		p.features = append(p.features, f)
-	}
-	if len(p.features) == 0 && !p.opts.TargetOnly {
-		return fmt.Errorf("no column is left as a feature among %s: check --delimiter, --target and --ignore", list(p.layout.Header))
-	}
-	return nil
-}
-
-func (p *Plan) markLatLon() error {
-	if n := len(p.opts.LatLon); n != 0 && n != 2 {
-		return errors.New("--latlon takes two columns: write it as LAT,LON")
-	}
-	for k, column := range p.opts.LatLon {
-		f, _, err := p.resolve("--latlon", column)
-		if err != nil {
-			return err
-		}
+	for f := range p.Roles {
 		r := &p.Roles[f]
-		if r.Use != Number || r.kind != data.Number {
-			return fmt.Errorf("--latlon %s is not a column of degrees: name two different numeric feature columns", chunk.Quote(column))
+		if p.isFeature(f) && p.opts.Only && !r.kept {
+			r.Use = Skip
 		}
-		r.kind = data.Latitude + data.Kind(k)
-	}
-	return nil
-}
-
-// follow finds the features and the target of the training table among the fields.
-func (p *Plan) follow(trained data.Layout) error {
-	var features []string
-	for _, c := range trained.Columns {
-		if len(features) == 0 || features[len(features)-1] != c.Name {
-			features = append(features, c.Name)
+		switch {
+		case !p.isFeature(f) && f != target:
+			continue
+		case names[r.name]:
+			p.find(isTwice, f, "the second is number "+strconv.Itoa(f+1))
+		case r.Use == Category && p.opts.Schema != nil:
+			p.find(isNotOnly, f, "")
 		}
-	}
-	if p.source.Headerless || trained.Headerless {
-		if err := p.nameByPosition(trained, features); err != nil {
-			return err
+		if names[r.name] = true; f != target {
+			p.features = append(p.features, feature{field: f})
 		}
 	}
-	exact, loose := map[string][]int{}, map[string][]int{}
-	for f, r := range p.Roles {
-		if p.isFeature(f) || f == p.ID {
-			exact[r.name], loose[data.NameKey(r.name)] = append(exact[r.name], f), append(loose[data.NameKey(r.name)], f)
-		}
-		if p.isFeature(f) {
-			p.Roles[f].Use = Skip
-		}
-	}
-	lookUp := func(name string) []int {
-		if found := exact[name]; found != nil {
-			return found
-		}
-		return loose[data.NameKey(name)]
-	}
-	for j, c := range trained.Columns {
-		found := lookUp(c.Name)
-		isNew := j == 0 || trained.Columns[j-1].Name != c.Name
-		if len(found) > 1 {
-			return fmt.Errorf("two columns are named %s: rename one, or leave it out with --ignore %d", chunk.Quote(c.Name), found[1]+1)
-		}
-		if found == nil || isNew && p.Roles[found[0]].Use != Skip {
-			return fmt.Errorf("column %s is missing: the model needs %s, and the file has %s", chunk.Quote(c.Name), list(features), list(p.layout.Header))
-		}
-		r := &p.Roles[found[0]]
-		if isNew {
-			*r = Role{Use: Number, name: c.Name, kind: c.Kind, verbatim: r.verbatim}
-			p.features = append(p.features, found[0])
-		}
-		if c.Kind == data.Indicator {
-			r.Use, r.known = Category, append(r.known, c.Category)
-			r.verbatim = r.verbatim || isMissingWord(c.Category)
-		}
-	}
-	if found := lookUp(trained.Target); p.opts.Target == "" && !p.opts.NoTarget && len(found) == 1 && p.Roles[found[0]].Use == Skip {
-		p.Roles[found[0]].Use, p.optional = Target, p.opts.Purpose == data.ForPredicting
-	}
-	f := p.find(Target)
-	if f >= 0 {
-		p.layout.Target = p.Roles[f].name
-	}
-	if p.layout.Headerless = trained.Headerless; p.opts.Purpose == data.ForPredicting {
+	switch {
+	case len(p.features) > 0 || p.opts.TargetOnly:
 		return nil
+	case p.opts.Only:
+		return fmt.Errorf("none of %s is a feature: the columns are %s", list(p.opts.Keep, fewNamed), list(p.layout.Header, fewNamed))
 	}
-	if f >= 0 {
-		p.Roles[f].numeric = p.source.Fields[f].Type == Numeric && !p.Roles[f].verbatim
-	} else if trained.Target != "" && !p.opts.NoTarget {
-		return fmt.Errorf("the target, column %s, is missing: the file has %s", chunk.Quote(trained.Target), list(p.layout.Header))
-	}
-	p.layout = trained
-	p.layout.Columns = nil
-	return nil
-}
-
-// nameByPosition gives the fields the names that they had in training, where one side has none.
-// The file may have all columns of the training table, all but the target, or just the features.
-func (p *Plan) nameByPosition(trained data.Layout, features []string) error {
-	var all, free []int
-	for f, field := range p.source.Fields {
-		if field.Type != Unnamed {
-			all = append(all, f)
-		}
-		if p.isFeature(f) {
-			free = append(free, f)
-		}
-	}
-	unlabelled := slices.DeleteFunc(slices.Clone(trained.Header), func(name string) bool { return name == trained.Target })
-	choices := [][]int{free, all}
-	if p.opts.Purpose != data.ForPredicting {
-		choices = [][]int{all}
-	}
-	for _, fields := range choices {
-		for _, names := range [][]string{features, unlabelled, trained.Header} {
-			if len(names) == len(fields) {
-				for k, f := range fields {
-					p.Roles[f].name = names[k]
-				}
-				return nil
-			}
-		}
-	}
-	return fmt.Errorf("the file has %d columns, which without names on both sides are matched by position: supply the model's %d features, or all %d columns of its training table",
-		len(free), len(features), cmp.Or(len(trained.Header), len(features)))
-}
-
-// list shows the first few names.
-func list(names []string) string {
-	const few = 8
-	var shown []string
-	for _, name := range names[:min(few, len(names))] {
-		shown = append(shown, chunk.Quote(name))
-	}
-	if len(names) > few {
-		shown = append(shown, fmt.Sprintf("and %d more", len(names)-few))
-	}
-	return strings.Join(shown, ", ")
+	return chunk.Fault([]string{"Delimiter", "Target", "Ignore"}, "no column is left as a feature among %s", list(p.layout.Header, fewNamed))
 }

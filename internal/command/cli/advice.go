@@ -20,6 +20,7 @@ var remedies = []remedy{
 	forType(func(e *mercer.OptionError) string {
 		return fmt.Sprintf("leave out --%s, or choose --method %s", e.Option, strings.ReplaceAll(strings.Trim(fmt.Sprint(e.Methods), "[]"), " ", " or "))
 	}),
+	dataAdvice,
 	forValue(mercer.ErrNoTarget, "name one with --target or --target-file, or choose a --method that needs none, such as one-class"),
 	forValue(mercer.ErrNoFolds, "add --folds 5"),
 

@@ -108,7 +108,7 @@ func (f *checkFlags) conflict(cmd *cobra.Command, args []string) (err error) {
 
 func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.Report, error) {
 	read := f.data.options()
-	read.NoTarget = true
+	read.NoTarget, read.KeepAll = true, true
 	if f.matrix != "" {
 		set, err := a.readData(ctx, f.matrix, read)
 		if err != nil {

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +25,7 @@ func (f *dataFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.read.Weights, "weights", "", "`column` of row weights; weight k counts as k copies")
 	flags.StringVar(&f.read.WeightsFile, "weights-file", "", "`file` with a weight for each row")
 	flags.StringSliceVar(&f.read.Categorical, "categorical", nil, "`columns` that hold categories, even if they look like numbers")
+	flags.StringSliceVar(&f.read.Keep, "keep", nil, "`columns` that are features, even if they look like ids")
 	flags.StringSliceVar(&f.read.LatLon, "latlon", nil, "two columns of degrees, as `LAT,LON`, to place on the unit sphere")
 	var scales []option[data.Scale]
 	for s := data.ScaleNone; s <= data.ScaleLearn; s++ {
@@ -40,11 +44,63 @@ func (f *dataFlags) registerFile(cmd *cobra.Command) {
 		[]option[data.Missing]{{"error", data.MissingError}, {"drop", data.MissingDrop}, {"mean", data.MissingMean}}...)
 	choiceFlag(cmd, &f.read.Format, "format", "kind of text file, if it is mistaken",
 		[]option[file.Format]{{"csv", file.CSV}, {"libsvm", file.LIBSVM}}...)
+	flags.StringVar(&f.read.Encoding, "encoding", "", "`name` of the text's encoding if it is not UTF-8, such as windows-1252")
 	choiceFlag(cmd, &f.read.Header, "header", "whether the table starts with names",
 		[]option[data.Header]{{"yes", data.HeaderPresent}, {"no", data.HeaderAbsent}}...)
 	choiceFlag(cmd, &f.read.Delimiter, "delimiter", "what separates the fields",
 		[]option[byte]{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"pipe", '|'}, {"space", ' '}}...)
 	choiceFlag(cmd, &f.read.Decimal, "decimal", "decimal mark", []option[byte]{{"point", '.'}, {"comma", ','}}...)
+}
+
+// optionAdvice says how the flag for each of the reader's options helps.
+var optionAdvice = map[string]string{
+	"Categorical": "--categorical takes a column's cells for categories, as they are written",
+	"Decimal":     "give --decimal point or --decimal comma",
+	"Delimiter":   "check --delimiter",
+	"Encoding":    "name its encoding, as in --encoding windows-1252",
+	"Header":      "give --header yes or --header no",
+	"IDs":         "check --id",
+	"Ignore":      "check --ignore",
+	"Keep":        "--keep makes it a feature all the same",
+	"LatLon":      "check --latlon LAT,LON",
+	"Missing":     "see --missing drop and --missing mean",
+	"Target":      "check --target",
+	"TargetFile":  "use --target-file or --weights-file, or convert it to CSV",
+	"Weights":     "check --weights",
+}
+
+// dataAdvice names the flags that bear on a file's faults, with one --ignore for all of its bad columns.
+func dataAdvice(err error) string {
+	var advice, ignored []string
+	for _, e := range inputErrors(err) {
+		for _, option := range e.Options {
+			if option == "Ignore" && e.Columns != nil {
+				ignored = append(ignored, e.Columns...)
+			} else if !slices.Contains(advice, optionAdvice[option]) {
+				advice = append(advice, optionAdvice[option])
+			}
+		}
+	}
+	if ignored != nil && len(ignored) <= 60 {
+		advice = append(advice, "to do without, add --ignore "+strconv.Quote(strings.Join(ignored, ",")))
+	} else if ignored != nil {
+		advice = append(advice, "--ignore leaves columns out")
+	}
+	return strings.Join(advice, "; ")
+}
+
+func inputErrors(err error) (all []*data.InputError) {
+	switch err := err.(type) { //nolint:errorlint // This walks the tree, to find every one.
+	case *data.InputError:
+		return []*data.InputError{err}
+	case interface{ Unwrap() error }:
+		return inputErrors(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, part := range err.Unwrap() {
+			all = append(all, inputErrors(part)...)
+		}
+	}
+	return all
 }
 
 // options returns a copy of the options, which a command may adjust.

@@ -90,8 +90,8 @@ func (a *app) export(cmd *cobra.Command, f *exportFlags, path string) error {
 	if slices.ContainsFunc(layout.Columns, func(c data.Column) bool { return c.Kind == data.Indicator }) {
 		a.notef("note: each category is a 0/1 feature of its own; mercer inspect lists the features in order")
 	}
-	if layout.Impute {
-		a.notef("note: LIBSVM takes a missing value for 0, and not for its column's mean")
+	if layout.Missing != data.MissingDefault {
+		a.notef("note: LIBSVM takes a missing value for 0, and not for what the model fills in")
 	}
 	return a.beside(out).beside(cmp.Or(rangeOut, out)).report(report, report.write)
 }

@@ -68,7 +68,7 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 		return nil, err
 	}
 	opts := f.data.options()
-	opts.NoTarget = true
+	opts.NoTarget, opts.KeepAll = true, true
 	set, err := a.readData(ctx, path, opts)
 	if err != nil {
 		return nil, err
@@ -76,6 +76,7 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 	if job.schema, job.rows, err = data.Fit(set.Rows, set.Weights, cmp.Or(f.data.scale, data.ScaleNone)); err != nil {
 		return nil, err
 	}
+	job.schema = job.schema.Unsupervised()
 	if job.target = set.Target; job.kernel.NeedsVariance() {
 		job.kernel, err = job.kernel.WithVariance(job.rows.Variance(set.Weights))
 	}

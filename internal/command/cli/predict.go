@@ -49,7 +49,7 @@ func (f *predictFlags) register(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.opts.Probability, "probability", false, "add each class's probability, and predict the likeliest")
 	flags.BoolVar(&f.opts.Std, "std", false, "add a Gaussian process's standard deviation, without noise")
 	flags.Var((*positive)(&f.opts.Interval), "interval", "add bounds that hold a new observation with this probability, such as 0.95")
-	flags.StringVar(&f.data.read.ID, "id", "", "`column` to copy to the output")
+	flags.StringSliceVar(&f.data.read.IDs, "id", nil, "`columns` to copy to the output")
 	f.data.registerFile(cmd)
 	a.resourceFlags(cmd)
 }
@@ -103,8 +103,8 @@ type predictionTable struct {
 
 func (p *predictionTable) writeHeader(set *data.Set) error {
 	w := p.w
-	if set.IDs != nil {
-		w.Text(set.IDName)
+	for _, id := range set.IDs {
+		w.Text(id.Name)
 	}
 	for _, c := range p.columns {
 		w.Text(c.Name)
@@ -122,8 +122,8 @@ func (p *predictionTable) write(set *data.Set, results *model.Predictions) error
 	}
 	w := p.w
 	for i, row := range set.FileRows() {
-		if set.IDs != nil {
-			w.Text(set.IDs[i])
+		for _, id := range set.IDs {
+			w.Text(id.Cells[i])
 		}
 		for _, c := range p.columns {
 			switch {

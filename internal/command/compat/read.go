@@ -13,7 +13,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An input is a data file. It passes on the lines that LIBSVM takes, which are fewer than package
@@ -118,7 +117,7 @@ func wrongFormat(line int, cause error) error {
 
 // all reads the whole file, and returns its rows and labels.
 func (in *input) all(ctx context.Context) (*data.Rows, []float64, error) {
-	return in.take(libsvm.Read(ctx, in, data.ReadOptions{Memory: resource.Spare(ctx)}))
+	return in.take(libsvm.Read(ctx, in, data.ReadOptions{}))
 }
 
 // take checks what the parser has made of some lines.

@@ -1,0 +1,123 @@
+package table
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/internal/chunk"
+)
+
+// follow finds the features and the target of the training table among the fields.
+func (p *Plan) follow(trained data.Layout) error {
+	var features []string
+	for _, c := range trained.Columns {
+		if len(features) == 0 || features[len(features)-1] != c.Name {
+			features = append(features, c.Name)
+		}
+	}
+	if p.source.Headerless || trained.Headerless {
+		if err := p.nameByPosition(trained, features); err != nil {
+			return err
+		}
+	}
+	exact := map[string][]int{}
+	for f, r := range p.Roles {
+		if from, _ := slices.BinarySearch(p.starts, f+1); p.isFeature(f) || p.Roles[p.starts[from-1]].IsID && r.Use == Skip {
+			exact[r.name], p.Roles[f].Use = append(exact[r.name], f), Skip
+		}
+	}
+	var loose map[string][]int
+	lookUp := func(name string) []int {
+		if found := exact[name]; found != nil || name == "" {
+			return found
+		}
+		if loose == nil {
+			loose = map[string][]int{}
+			for name, fields := range exact {
+				loose[data.NameKey(name)] = append(loose[data.NameKey(name)], fields...)
+			}
+		}
+		return loose[data.NameKey(name)]
+	}
+	var absent []string
+	low, high := p.opts.Schema.Range()
+	for j, c := range trained.Columns {
+		if j == 0 || trained.Columns[j-1].Name != c.Name {
+			found := lookUp(c.Name)
+			if len(found) > 1 {
+				p.find(isTwice, slices.Max(found), "the second is number "+strconv.Itoa(slices.Max(found)+1))
+			}
+			if found == nil || p.Roles[found[0]].Use != Skip {
+				absent = append(absent, c.Name)
+				continue
+			}
+			r := &p.Roles[found[0]]
+			r.Use, r.name, r.kind, r.boolean = Number, c.Name, c.Kind, low == nil || low[j] >= 0 && high[j] <= 1
+			p.features = append(p.features, feature{field: found[0]})
+		}
+		if c.Kind == data.Indicator && absent == nil {
+			ft := &p.features[len(p.features)-1]
+			r := &p.Roles[ft.field]
+			r.Use, r.Verbatim, ft.known = Category, r.Verbatim || isMissingWord(c.Category), append(ft.known, c.Category)
+		}
+	}
+	if absent != nil {
+		subject := "column %s is"
+		if len(absent) > 1 {
+			subject = "columns %s are"
+		}
+		return fmt.Errorf(subject+" missing: the model needs %s, and the file has %s", list(absent, mostNamed), list(features, fewNamed), list(p.layout.Header, fewNamed))
+	}
+	if found := lookUp(trained.Target); p.opts.Target == "" && !p.opts.NoTarget && len(found) == 1 && p.Roles[found[0]].Use == Skip {
+		p.Roles[found[0]].Use, p.optional = Target, p.opts.Purpose == data.ForPredicting
+	}
+	f := p.first(Target)
+	if f >= 0 {
+		p.layout.Target = p.Roles[f].name
+	}
+	if p.layout.Headerless = trained.Headerless; p.opts.Purpose == data.ForPredicting {
+		return nil
+	}
+	if f >= 0 {
+		p.Roles[f].numeric = p.source.Fields[f].Type == Numeric && !p.Roles[f].Verbatim
+	} else if trained.Target != "" && !p.opts.NoTarget {
+		return fmt.Errorf("the target, column %s, is missing: the file has %s", chunk.Quote(trained.Target), list(p.layout.Header, fewNamed))
+	}
+	p.layout = trained
+	p.layout.Columns = nil
+	return nil
+}
+
+// nameByPosition gives the fields the names that they had in training, where one side has none.
+// The file may have all columns of the training table, all but the target, or just the features.
+func (p *Plan) nameByPosition(trained data.Layout, features []string) error {
+	var all, free []int
+	for f, field := range p.source.Fields {
+		if field.Type != Unnamed {
+			all = append(all, f)
+		}
+		if p.isFeature(f) {
+			free = append(free, f)
+		}
+	}
+	unlabelled := slices.DeleteFunc(slices.Clone(trained.Header), func(name string) bool { return name == trained.Target })
+	choices := [][]int{free, all}
+	if p.opts.Purpose != data.ForPredicting {
+		choices = [][]int{all}
+	}
+	for _, fields := range choices {
+		for _, names := range [][]string{features, unlabelled, trained.Header} {
+			if len(names) == len(fields) {
+				for k, f := range fields {
+					p.Roles[f].name = names[k]
+				}
+				return nil
+			}
+		}
+	}
+	return fmt.Errorf("the file has %d columns, which without names on both sides are matched by position: supply the model's %d features, or all %d columns of its training table",
+		len(free), len(features), cmp.Or(len(trained.Header), len(features)))
+}

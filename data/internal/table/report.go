@@ -1,0 +1,220 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/resource"
+)
+
+// A faultKind is what can be wrong with a cell, as a format for its text.
+type faultKind string
+
+const (
+	notNumber      faultKind = "%s is not a finite number"
+	missingValue   faultKind = "the value is missing (%s)"
+	negativeWeight faultKind = "the weight %s is negative"
+)
+
+type faultKey struct {
+	field int
+	kind  faultKind
+}
+
+type fault struct {
+	faultKey
+	line int
+	text string
+}
+
+// fault records a bad cell and goes on, so that one run finds all bad columns.
+func (b *Block) fault(f int, kind faultKind, text []byte) {
+	if key := (faultKey{f, kind}); b.faults[key].line == 0 {
+		b.faults[key] = fault{key, b.lines[b.Len()-1], string(text[:min(len(text), 100)])}
+	}
+	b.setAbsent(f)
+}
+
+// cellFaults returns an error for each kind of bad cell, with the first one in each column that is in use.
+func (p *Plan) cellFaults(blocks []*Block) (errs []error) {
+	first := map[faultKey]fault{}
+	for _, b := range slices.Backward(blocks) {
+		maps.Copy(first, b.faults)
+	}
+	byKind := map[faultKind]*data.InputError{}
+	for _, f := range slices.SortedFunc(maps.Values(first), func(a, b fault) int { return cmp.Or(a.line-b.line, a.field-b.field) }) {
+		r, e := &p.Roles[f.field], byKind[f.kind]
+		switch {
+		case p.isFeature(f.field) && p.features[r.Slot].leftOut:
+			continue
+		case e == nil:
+			e = chunk.Fault(nil, "%s %d, column %s: "+string(f.kind), p.source.Place, f.line, p.show(f.field), chunk.Quote(f.text))
+			byKind[f.kind], errs = e, append(errs, e)
+		case len(e.Columns) < mostNamed:
+			e.Problem += fmt.Sprintf("%s%s (%s %d: %s)", []string{"; likewise in column ", ", "}[min(1, len(e.Columns)-1)],
+				p.show(f.field), p.source.Place, f.line, chunk.Quote(f.text))
+		case len(e.Columns) == mostNamed:
+			e.Problem += " and more"
+		}
+		e.Columns = append(e.Columns, r.name)
+		for _, option := range p.remedies(f) {
+			if !slices.Contains(e.Options, option) {
+				e.Options = append(e.Options, option)
+			}
+		}
+	}
+	return errs
+}
+
+// remedies lists the options that bear on a bad cell.
+func (p *Plan) remedies(f fault) []string {
+	use, training := p.Roles[f.field].Use, p.opts.Schema == nil
+	switch {
+	case f.kind == missingValue && use == Category && f.text != "" && training:
+		return []string{"Missing", "Categorical"}
+	case f.kind == missingValue:
+		return []string{"Missing"}
+	case f.kind == notNumber && strings.ContainsAny(f.text, ".,") && strings.Trim(f.text, "0123456789.,+- ") == "":
+		return []string{"Decimal"}
+	case f.kind == notNumber && training && use != Weight:
+		return []string{"Categorical", "Ignore"}
+	}
+	return nil
+}
+
+// A finding is something that may hold of many columns. One sentence names them all.
+type finding struct {
+	one, many string // formats for the list of columns
+	isError   bool
+	options   []string
+}
+
+var (
+	isText = &finding{
+		one:  "column %s holds text, which gives one feature for each category",
+		many: "columns %s hold text, which gives one feature for each category",
+	}
+	isUnique = &finding{
+		one:  "column %s is left out: it is an id or free text, whose values seldom repeat",
+		many: "columns %s are left out: they are ids or free text, whose values seldom repeat",
+	}
+	isCounter = &finding{one: "column %s is left out, as it only counts the rows", many: "columns %s are left out, as they only count the rows"}
+	hasUnseen = &finding{
+		one:  "column %s has categories that training never saw, and that count as unlike all others",
+		many: "columns %s have categories that training never saw, and that count as unlike all others",
+	}
+	hasTwins = &finding{
+		one:  "column %s has values that differ only in letter case, and that count as different",
+		many: "columns %s have values that differ only in letter case, and that count as different",
+	}
+
+	ignore     = []string{"Ignore"}
+	isEmpty    = &finding{"column %s has no value in any row", "columns %s have no value in any row", true, ignore}
+	hasTooMany = &finding{
+		fmt.Sprintf("column %%s has more than the limit of %d different texts", maxCategories),
+		fmt.Sprintf("columns %%s have more than the limit of %d different texts", maxCategories), true, ignore,
+	}
+	isUnreadable = &finding{
+		"column %s holds neither numbers, text nor vectors of one length",
+		"columns %s hold neither numbers, text nor vectors of one length", true, ignore,
+	}
+	isTwice   = &finding{"two columns are named %s: rename one", "two columns each are named %s: rename one of each", true, ignore}
+	isNotOnly = &finding{
+		"column %s holds text, but the model was trained on numbers alone",
+		"columns %s hold text, but the model was trained on numbers alone", true, []string{"Target", "Ignore"},
+	}
+)
+
+// A report gathers findings.
+type report struct {
+	order  []*finding
+	fields map[*finding][]int
+	shown  map[*finding][]string
+	told   map[*finding]map[int]bool // a later batch does not repeat these
+}
+
+// find records a finding about a field, with a detail if that is not empty.
+func (p *Plan) find(what *finding, f int, detail string) {
+	r := &p.report
+	if r.told == nil {
+		r.fields, r.shown, r.told = map[*finding][]int{}, map[*finding][]string{}, map[*finding]map[int]bool{}
+	}
+	if r.told[what] == nil {
+		r.told[what] = map[int]bool{}
+	} else if r.told[what][f] {
+		return
+	}
+	if r.told[what][f] = true; r.fields[what] == nil {
+		r.order = append(r.order, what)
+	}
+	if detail != "" {
+		detail = " (" + detail + ")"
+	}
+	r.fields[what], r.shown[what] = append(r.fields[what], f), append(r.shown[what], p.show(f)+detail)
+}
+
+// tell returns the findings that are errors, joined with others. If there are none it makes notes of the rest.
+func (p *Plan) tell(ctx context.Context, errs ...error) error {
+	var notes []string
+	for _, what := range p.report.order {
+		format, shown := what.one, p.report.shown[what]
+		if len(shown) > 1 {
+			format = what.many
+		}
+		if what == isText {
+			notes = append(notes, fmt.Sprintf(format, enumerate(shown, fewNamed)))
+			continue
+		}
+		e := chunk.Fault(what.options, format, enumerate(shown, mostNamed))
+		for _, f := range p.report.fields[what] {
+			e.Columns = append(e.Columns, p.Roles[f].name)
+		}
+		if what.isError {
+			errs = append(errs, e)
+		} else {
+			notes = append(notes, e.Problem)
+		}
+	}
+	p.report.order = nil
+	clear(p.report.fields)
+	clear(p.report.shown)
+	err := errors.Join(errs...)
+	for i := 0; i < len(notes) && err == nil; i++ {
+		resource.Notef(ctx, "%s", notes[i])
+	}
+	return err
+}
+
+// How many items a message lists: as examples, and where each has to be dealt with.
+const fewNamed, mostNamed = 8, 60
+
+// show names a field in a message.
+func (p *Plan) show(f int) string {
+	if p.source.Headerless {
+		return p.source.Fields[f].Name
+	}
+	return chunk.Quote(p.Roles[f].name)
+}
+
+// list quotes the first few texts.
+func list(texts []string, most int) string {
+	quoted := slices.Clone(texts)
+	for k := range min(most, len(texts)) {
+		quoted[k] = chunk.Quote(texts[k])
+	}
+	return enumerate(quoted, most)
+}
+
+func enumerate(items []string, most int) string {
+	if len(items) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:most], ", "), len(items)-most)
+	}
+	return strings.Join(items, ", ")
+}

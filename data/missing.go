@@ -1,0 +1,92 @@
+package data
+
+import (
+	"errors"
+	"math"
+	"slices"
+)
+
+// WithMissing returns rows that lack some cells: for each row, those of the listed columns, which ascend and hold 0.
+// A text field is listed by its first category. A [Schema] fills the cells from the rows that it was fitted to.
+func (x *Rows) WithMissing(columns [][]int32) (*Rows, error) {
+	invalid := func(row []int32) bool {
+		return len(row) > 0 && (row[0] < 0 || int(row[len(row)-1]) >= x.columns || !slices.IsSorted(row))
+	}
+	if len(columns) != x.count || x.IsSparse() && x.layout.Columns == nil || slices.ContainsFunc(columns, invalid) {
+		return nil, errors.New("the missing cells are not cells of a table with these rows and columns")
+	}
+	out := *x
+	out.gaps = columns
+	return &out, nil
+}
+
+// HasMissing reports whether some cells may be missing. They read as 0 until [Schema.Apply] fills them.
+func (x *Rows) HasMissing() bool { return x.gaps != nil }
+
+func (x *Rows) gapsOf(i int) []int32 {
+	if x.gaps == nil {
+		return nil
+	}
+	return x.gaps[i]
+}
+
+// column returns the values of column j, with NaN for the missing.
+func (x *Rows) column(j int) []float64 {
+	values := make([]float64, x.count)
+	for i := range values {
+		switch {
+		case !x.narrow.IsEmpty():
+			values[i] = float64(x.narrow.Row(i)[j])
+		case !x.single.IsEmpty():
+			values[i] = float64(x.single.Row(i)[j])
+		default:
+			if cell := x.Row(i).cell(j); cell != nil {
+				values[i] = *cell
+			}
+		}
+		if values[i] == 0 && slices.Contains(x.gapsOf(i), int32(j)) {
+			values[i] = math.NaN()
+		}
+	}
+	return values
+}
+
+// summarizePresent describes the values that are not NaN. It overwrites the others.
+func summarizePresent(values, weights []float64) summary {
+	present := make([]float64, len(values))
+	for i, v := range values {
+		if present[i] = weightOf(weights, i); math.IsNaN(v) {
+			values[i], present[i] = 0, 0
+		}
+	}
+	x, _ := FromFlat(len(values), 1, values) // They are finite now.
+	return x.summarize(present)[0]
+}
+
+// filled returns the summaries that the columns have once their missing cells are filled, and what with:
+// the mean, which for a category is its share of the rows that have one.
+func (t *Totals) filled() (columns []summary, fills []float64) {
+	columns, fills = slices.Clone(t.columns), make([]float64, len(t.columns))
+	present := map[string]float64{} // the share of rows, by text field
+	for j, c := range t.layout.Columns {
+		if c.Kind == Indicator {
+			present[c.Name] += columns[j].mean
+		}
+	}
+	for j, c := range columns {
+		fills[j] = c.mean
+		if t.layout.kind(j) == Indicator {
+			if share := present[t.layout.Columns[j].Name]; t.gaps && share > 0 {
+				fills[j] = min(1, c.mean/share)
+				columns[j].deviation = math.Sqrt(share * fills[j] * (1 - fills[j]))
+			}
+			continue
+		}
+		if c.isRounding() {
+			columns[j] = constant(c.mean, t.weight)
+		} else {
+			columns[j] = c.merged(constant(fills[j], t.weight-c.weight))
+		}
+	}
+	return columns, fills
+}

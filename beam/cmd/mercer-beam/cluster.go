@@ -3,8 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
@@ -60,9 +60,12 @@ func (cluster) Predict(ctx context.Context, job cli.ClusterPrediction) error {
 // run waits for a pipeline, and makes sure that it wrote its last file: Beam gives no error for a job that was cancelled.
 func run(ctx context.Context, p *beam.Pipeline, last string) error {
 	for _, name := range []string{"async", "execute_async"} {
-		if f := flag.Lookup(name); f != nil && f.Value.String() == "true" {
+		if beamFlag(name) == "true" {
 			return fmt.Errorf("the command reports on a finished job: leave out --%s", name)
 		}
+	}
+	if err := chooseWorker(runtime.GOOS + "/" + runtime.GOARCH); err != nil {
+		return err
 	}
 	fs, err := filesystem.New(ctx, last)
 	if err != nil {

@@ -16,9 +16,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/command/cli"
 )
 
-func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"mercer-beam": main, "mercer": func() { os.Exit(cli.Main()) }})
-}
+var commands = map[string]func(){"mercer-beam": main, "mercer": func() { os.Exit(cli.Main()) }}
+
+func TestMain(m *testing.M) { testscript.Main(m, commands) }
 
 // TestScripts runs testdata/*.txtar on Prism, beside the single-machine command.
 func TestScripts(t *testing.T) {

@@ -37,7 +37,7 @@ func (e *IndefiniteError) Error() string {
 // whose form proves it valid. For any other it factors the matrix of a sample of the rows, and returns
 // an [*IndefiniteError] if that refutes the kernel, or a [*gram.UndefinedError]. With conditional set,
 // it accepts a kernel that is only conditionally valid. Unlike [Rows], it can miss a fault.
-func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool, _ ...any) error {
+func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool) error {
 	// The sample grows with the rows, so that its factor stays a small part of a fit that reads the whole matrix.
 	const leastSample, mostSample, candidates, margin = 40, 384, 4, 1e-10
 	ctx = effort.Metered(ctx)

@@ -9,26 +9,40 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/data/frame"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
-// Data is where rows come from. [File] and [Rows] return one.
+// Data is where rows come from. [File], [Table] and [Rows] return one.
 type Data struct {
 	path string // "" unless the rows are in a file
 	opts file.Options
 	// read returns all rows as one set. It may be called again, unless the file is a pipe.
 	read func(context.Context, file.Options) (*data.Set, error)
+
+	isMatrix    bool // so that opts mean nothing
+	moreTargets []data.Target
 }
 
 // File is a CSV, LIBSVM, NPY or Parquet file, which may be compressed.
 // By default a table's target is its last column, and its other columns are standardised.
 func File(path string, opts file.Options) Data {
-	return Data{path, opts, func(ctx context.Context, opts file.Options) (*data.Set, error) { return file.Read(ctx, path, opts) }}
+	return Data{path: path, opts: opts, read: func(ctx context.Context, opts file.Options) (*data.Set, error) {
+		return file.Read(ctx, path, opts)
+	}}
+}
+
+// Table is columns in memory, which are read as those of a [File] are.
+func Table(columns []frame.Column, opts data.ReadOptions) Data {
+	return Data{opts: file.Options{ReadOptions: opts}, read: func(ctx context.Context, opts file.Options) (*data.Set, error) {
+		return frame.Read(ctx, columns, opts.ReadOptions)
+	}}
 }
 
 // Rows are rows in memory, with their target and any weights. By default they are not scaled.
-func Rows(set data.Set) Data {
-	return Data{read: func(context.Context, file.Options) (*data.Set, error) {
+// Ridge fits any further targets along with the first.
+func Rows(set data.Set, moreTargets ...data.Target) Data {
+	return Data{isMatrix: true, moreTargets: moreTargets, read: func(context.Context, file.Options) (*data.Set, error) {
 		switch n := set.Target.Len(); {
 		case set.Rows == nil:
 			return nil, errors.New("the rows are nil")
@@ -39,7 +53,7 @@ func Rows(set data.Set) Data {
 	}}
 }
 
-var errNoData = errors.New("there is no data: give a File or Rows")
+var errNoData = errors.New("there is no data: give a File, a Table or Rows")
 
 // whole reads all rows, and tells of those that are left out.
 func (d Data) whole(ctx context.Context) (*data.Set, error) {
@@ -47,10 +61,14 @@ func (d Data) whole(ctx context.Context) (*data.Set, error) {
 		return nil, errNoData
 	}
 	set, err := d.read(ctx, d.opts)
-	if err == nil && len(set.Dropped) > 0 {
+	return noteDropped(ctx, set), err
+}
+
+func noteDropped(ctx context.Context, set *data.Set) *data.Set {
+	if set != nil && len(set.Dropped) > 0 {
 		resource.Notef(ctx, "%d of %d rows have a missing cell and are left out", len(set.Dropped), len(set.Dropped)+set.Rows.Len())
 	}
-	return set, err
+	return set
 }
 
 // batches yields the rows in sets of bounded size if they are in a file, and otherwise as one.
@@ -61,13 +79,10 @@ func (d Data) batches(ctx context.Context) iter.Seq2[*data.Set, error] {
 	return func(yield func(*data.Set, error) bool) { yield(d.whole(ctx)) }
 }
 
-// size returns the length of a file that can be read more than once, and otherwise false.
-func (d Data) size() (int64, bool) {
+// isPipe reports whether the rows are in a file that can be read only once.
+func (d Data) isPipe() bool {
 	info, err := os.Stat(d.path)
-	if d.path == "-" && d.opts.Stdin != nil || d.opts.Open != nil || err != nil || !info.Mode().IsRegular() {
-		return 0, false
-	}
-	return info.Size(), true
+	return d.path == "-" && d.opts.Stdin != nil || d.opts.Open == nil && err == nil && !info.Mode().IsRegular()
 }
 
 // named puts the file's name before an error.

@@ -40,6 +40,7 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer j.close()
 	result, fitFrom := &Result{}, readingShare
 	if opts.Folds != 0 {
 		fitFrom = 1 - (1-readingShare)/float64(opts.Folds)
@@ -74,6 +75,7 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 	if err != nil {
 		return nil, err
 	}
+	defer j.close()
 	start := time.Now()
 	learner, err := j.learner()
 	if err != nil {

@@ -2,6 +2,7 @@ package mercer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -76,18 +77,29 @@ func (o *Options) find(name Method) (*method, error) {
 type job struct {
 	Options
 	method *method
-	// Set has the rows, unless they are too many to hold. It then has the first, and a sample of the target.
+	// Set has the rows, unless they are too many to hold. It then has the first, and each label once.
 	*data.Set
 	stream      data.Stream // nil if the rows are held
 	moreTargets []data.Target
+	tally       *data.Tally // of the target, once it is needed
+	close       func()      // ends the reading
 }
 
 // newJob reads the data and settles the method and the task. Options that are wrong are reported first.
-func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (j *job, err error) {
+// The caller closes the job.
+func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, err error) {
 	if err := opts.Check(); err != nil {
 		return nil, err
 	}
-	j = &job{Options: opts}
+	j := &job{Options: opts, close: func() {}}
+	defer func() {
+		if err != nil {
+			j.close()
+		}
+	}()
+	if len(d.moreTargets) > 0 && opts.Method != Ridge {
+		return nil, errors.New("several targets need the method ridge")
+	}
 	if opts.Method != "" {
 		j.method, _ = opts.find(opts.Method)
 		d.opts.NoTarget = j.method.tasks == nil
@@ -111,7 +123,7 @@ func (j *job) knownTask() Task {
 		return j.Task
 	case j.method != nil && len(j.method.tasks) == 1:
 		return j.method.tasks[0]
-	case j.Targets != nil:
+	case j.Targets != nil || len(j.moreTargets) > 0:
 		return Regress
 	}
 	return ""
@@ -126,7 +138,7 @@ func (j *job) choose(ctx context.Context) (err error) {
 		if column := j.Rows.Layout().Target; column != "" {
 			reason += fmt.Sprintf(", column %q,", column)
 		}
-		if countedTarget(j.Set).IsCategorical() {
+		if j.hasClasses() {
 			j.Task, reason = Classify, reason+" looks like classes"
 		} else {
 			j.Task, reason = Regress, reason+" looks like a quantity"
@@ -147,18 +159,13 @@ func (j *job) choose(ctx context.Context) (err error) {
 	return err
 }
 
-// countedTarget returns the target of the rows that have some weight.
-func countedTarget(set *data.Set) data.Target {
-	if !slices.Contains(set.Weights, 0) || len(set.Weights) != set.Target.Len() {
-		return set.Target
+// hasClasses reports whether the target looks like classes.
+func (j *job) hasClasses() bool {
+	if j.tally == nil {
+		j.tally = &data.Tally{}
+		j.tally.Add(j.Target, j.Weights)
 	}
-	var counted []int
-	for i, w := range set.Weights {
-		if w > 0 {
-			counted = append(counted, i)
-		}
-	}
-	return set.Target.Select(counted)
+	return j.tally.IsCategorical()
 }
 
 // learner returns the method as package tune takes it.

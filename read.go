@@ -5,10 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
-	"os"
 	"slices"
-	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
@@ -24,14 +21,14 @@ const (
 
 // read gives the job its rows or its stream, and the points of its basis.
 func (j *job) read(ctx context.Context, d Data, mayStream bool) (err error) {
-	size, regular := d.size()
 	switch {
 	case j.Targets != nil:
 		err = j.readTargets(ctx, d)
-	case mayStream && regular && !j.Basis.All && (j.method == nil && j.Task != Classify || j.method != nil && j.method.streams):
-		err = j.readOrStream(ctx, d, size)
+	case mayStream && d.path != "" && !d.isPipe() && !j.Basis.All && (j.method == nil && j.Task != Classify || j.method != nil && j.method.streams):
+		err = j.readOrStream(ctx, d)
 	default:
 		j.Set, err = d.whole(ctx)
+		j.moreTargets = d.moreTargets
 	}
 	if err == nil && j.BasisFile != "" {
 		j.Basis.Points, err = j.readPoints(resource.Stage(ctx, 1, 1), d.opts)
@@ -39,82 +36,53 @@ func (j *job) read(ctx context.Context, d Data, mayStream bool) (err error) {
 	return err
 }
 
-// readOrStream streams a file that is large, or that unpacks to too many rows. The model is the same either way.
-func (j *job) readOrStream(ctx context.Context, d Data, size int64) (err error) {
-	limit := min(largeFile, resource.Spare(ctx)/8)
-	if size <= limit {
-		j.Set, err = d.whole(resource.With(ctx, resource.Options{Memory: 4 * limit}))
-		if _, tooLarge := errors.AsType[*resource.MemoryError](err); !tooLarge {
-			return err
-		}
+// readOrStream holds a file's rows until they turn out too many. What it has read then starts the
+// stream's first pass. The model is the same either way.
+func (j *job) readOrStream(ctx context.Context, d Data) error {
+	limit, sized := min(largeFile, resource.Spare(ctx)/8), j.Basis.Size > 0 || j.BasisFile != ""
+	open := j.knownTask() == "" && !d.opts.NoTarget
+	var seen data.Tally
+	first := d
+	first.opts.StreamIf = func(rows int, bytes int64, target *data.Tally) bool {
+		seen = *target
+		return bytes > limit && (sized || rows > exactRows) && !(j.method == nil && open && target.IsCategorical())
 	}
-	if j.Set = j.glance(ctx, d); j.Set == nil {
-		j.Set, err = d.whole(ctx)
+	next, stop := iter.Pull2(first.batches(ctx))
+	j.close = stop
+	set, err, _ := next()
+	if err != nil || set.Whole {
+		j.Set = noteDropped(ctx, set)
+		stop()
 		return err
 	}
 	resource.Notef(ctx, "%s is large, so it is read in batches", d.path)
-	j.stream = func(schema *data.Schema) iter.Seq2[*data.Set, error] {
-		pass, heard := d, resource.With(ctx, resource.Options{Progress: func(float64) {}})
-		if pass.opts.Schema, pass.opts.Purpose = schema, data.ForFitting; schema == nil {
-			heard = resource.Quiet(ctx) // The later passes make the same notes.
+	j.Set, j.tally = &data.Set{Rows: set.Rows.Select(make([]int, min(1, set.Rows.Len())))}, &seen
+	begun := func(yield func(*data.Set, error) bool) {
+		for more := true; more && yield(set, err); {
+			set, err, more = next()
 		}
-		return pass.batches(heard)
+	}
+	// Whole numbers that look like classes so far may yet prove a quantity.
+	if _, notNumbers := seen.Distinct().Values(); open && notNumbers == nil && seen.IsCategorical() {
+		j.tally = &data.Tally{}
+		for set, err := range begun {
+			if err != nil {
+				return err
+			}
+			j.tally.Add(set.Target, set.Weights)
+		}
+		begun = nil
+	}
+	j.Target = j.tally.Distinct()
+	j.stream = func(schema *data.Schema) (pass iter.Seq2[*data.Set, error]) {
+		if schema == nil && begun != nil {
+			pass, begun = begun, nil
+			return pass
+		}
+		d.opts.Schema, d.opts.Purpose = schema, data.ForFitting
+		return d.batches(resource.Quiet(ctx))
 	}
 	return nil
-}
-
-// glance reads a file until it knows whether it can be streamed. If so, it returns a first row and a
-// sample of the target. It leaves any error to be found when the file is read whole.
-func (j *job) glance(ctx context.Context, d Data) *data.Set {
-	var done atomic.Uint64
-	ctx = resource.With(resource.Quiet(ctx), resource.Options{Progress: func(share float64) { done.Store(math.Float64bits(share)) }})
-	sized, open := j.Basis.Size > 0 || j.BasisFile != "", j.knownTask() == "" && !d.opts.NoTarget
-	var head data.Set
-	var labels labelSample
-	rows := 0
-	for set, err := range d.batches(ctx) {
-		if err != nil {
-			return nil
-		}
-		if head.Rows == nil && set.Rows.Len() > 0 {
-			head.Rows = set.Rows.Select([]int{0})
-		}
-		y := countedTarget(set)
-		head.Target = labels.add(y)
-		rows += max(y.Len(), set.Rows.Len()-set.Target.Len())
-		classes, share := open && head.Target.IsCategorical(), math.Float64frombits(done.Load())
-		switch {
-		case classes && j.method == nil, !sized && float64(rows) <= share*exactRows:
-			return nil
-		case !classes && head.Rows != nil && (sized || rows > exactRows):
-			return &head
-		}
-	}
-	if head.Rows == nil || !sized && rows <= exactRows {
-		return nil
-	}
-	return &head
-}
-
-// A labelSample keeps enough of a long target to tell classes from a quantity.
-type labelSample struct {
-	copies map[string]int
-	labels []string
-}
-
-// add returns the sample so far.
-func (s *labelSample) add(y data.Target) data.Target {
-	const mostLabels, mostCopies = 100, 100
-	if s.copies == nil {
-		s.copies = map[string]int{}
-	}
-	for i := 0; i < y.Len() && len(s.copies) < mostLabels; i++ {
-		if label := y.Label(i); s.copies[label] < mostCopies {
-			s.copies[label]++
-			s.labels = append(s.labels, label)
-		}
-	}
-	return data.Labels(s.labels)
 }
 
 // readPoints reads the points of a basis, with the columns of the training rows.
@@ -134,10 +102,10 @@ func (j *job) readPoints(ctx context.Context, like file.Options) (*data.Rows, er
 
 // readTargets reads a table once for each of several targets, each time without the others.
 func (j *job) readTargets(ctx context.Context, d Data) error {
-	switch info, err := os.Stat(d.path); {
-	case len(j.Targets) == 0 || d.path == "" || d.opts.Target != "" || d.opts.TargetFile != "":
+	switch {
+	case len(j.Targets) == 0 || d.isMatrix || d.opts.Target != "" || d.opts.TargetFile != "":
 		return errors.New("the targets are one or more columns of a table, in place of its target")
-	case d.path == "-" || err == nil && !info.Mode().IsRegular():
+	case d.isPipe():
 		return errors.New("the data is read once for each of several targets, so it must be a file and not a pipe")
 	}
 	ignored := d.opts.Ignore

@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
@@ -22,6 +23,12 @@ var remedies = []remedy{
 	}),
 	dataAdvice,
 	forValue(mercer.ErrNoTarget, "name one with --target or --target-file, or choose a --method that needs none, such as one-class"),
+	forType(func(e *kernel.ParameterError) string {
+		if e.Near != "" {
+			return ""
+		}
+		return fmt.Sprintf("give it one with --set %s=VALUE", e.Name)
+	}),
 	forValue(mercer.ErrNoFolds, "add --folds 5"),
 
 	forType(func(*check.IndefiniteError) string { return "--allow-indefinite trains anyway" }),

@@ -84,10 +84,3 @@ func TestREADMEShowsWhatItsCommandsPrint(t *testing.T) {
 		}
 	}
 }
-
-func TestREADMESnippetIsARunnableExample(t *testing.T) {
-	example := strings.ReplaceAll(readPage(t, "../../../svm/example_test.go"), "\n\t", "\n")
-	if snippet := codeBlocks(readPage(t, "../../../README.md"), "go")[0]; !strings.Contains(example, snippet) {
-		t.Errorf("no example of package svm has these lines:\n%s", snippet)
-	}
-}

@@ -66,7 +66,7 @@ func (a *app) trainCommand() *cobra.Command {
 		Long: `Fit a model to a CSV, LIBSVM, NPY or Parquet file, which may be compressed; - reads stdin.
 
 A table's target is its last column, and its other columns are standardised. A target of text
-or of at most 30 integers is classified, and any other is regressed.`,
+or of a few integers that repeat is classified, and any other is regressed, unless --task says otherwise.`,
 		Example: `  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model
   mercer train examples/spam.csv --kernel 'rbf(gamma=g)' --set g=0.01 --cost 10 -o spam.model
   mercer train houses.csv --target price --ignore id --missing mean --method svr -o houses.model`,

@@ -109,7 +109,7 @@ func (p *Parts) toLIBSVMKernel(k *svmfile.Kernel) error {
 		k.Type = svmfile.Precomputed
 		return nil
 	}
-	tree, factor, constant := p.Kernel.Tree(), 1.0, 0.0
+	tree, factor, constant := expr.Of(p.Kernel), 1.0, 0.0
 	for !recognise(tree, k) {
 		inner, other, op := tree.A(), tree.B(), tree.Op()
 		if (op == expr.Mul || op == expr.Add) && other.Varies() {

@@ -14,7 +14,9 @@ import (
 
 const prec ball.Prec = 256
 
-func compile(formula string) *Program { return Compile(kernel.MustParse(formula).Tree(), expr.T, prec) }
+func compile(formula string) *Program {
+	return Compile(expr.Of(kernel.MustParse(formula)), expr.T, prec)
+}
 
 func TestKnownSeriesAreExact(t *testing.T) {
 	for formula, want := range map[string]string{
@@ -65,7 +67,7 @@ func TestRandomSeriesConvergeWithinTheirBounds(t *testing.T) {
 	radii := []ball.Mag{ball.Pow2(-6), ball.Pow2(-3), ball.Pow2(-1), ball.Pow2(1)}
 	for range formulas {
 		formula, centre := exprtest.Formula(rng, 3, "t"), big.NewRat(int64(rng.IntN(33)-16), 16)
-		program, direct := compile(formula), expr.CompileBall(kernel.MustParse(formula).Tree(), prec)
+		program, direct := compile(formula), expr.CompileBall(expr.Of(kernel.MustParse(formula)), prec)
 		a, disc := program.Taylor(centre, terms).Coefficients, program.Bound(prec.Rat(centre), 4+rng.IntN(12), radii)
 		for j, r := range radii {
 			if disc.Spread[j].IsInf() {

@@ -22,7 +22,8 @@ import (
 // The functions in the options do not travel to the workers, and are never called.
 type FitOptions struct {
 	Read  file.Options
-	Ridge ridge.Options // whose Threads and Memory hold for each bundle
+	Ridge ridge.Options
+	Limits
 	// Regress fits a target of a few integers as a quantity. Without it, such a target is taken for classes.
 	Regress bool
 	// BasisFile names a file of points, in place of Ridge.Basis.Points.
@@ -89,7 +90,7 @@ func (f *surveyFn) ProcessElement(ctx context.Context, in shard, emit func(*basi
 		return err
 	}
 	survey, dropped := basis.NewSurvey(f.Ridge.Basis, f.Ridge.Seed), 0
-	err = readBatches(ctx, in.Path, following(f.Read, columns, data.ForSurveying), func(set *data.Set) error {
+	err = readBatches(resource.Quiet(f.on(ctx, "")), in.Path, following(f.Read, columns, data.ForSurveying), func(set *data.Set) error {
 		if (set.Rows.Layout().Columns == nil) != (columns.Layout().Columns == nil) {
 			return errors.New("tables and LIBSVM files cannot be fitted together: convert one kind, or narrow the pattern")
 		}
@@ -103,7 +104,7 @@ func (f *surveyFn) ProcessElement(ctx context.Context, in shard, emit func(*basi
 		return survey.Add(set.Rows, set.Target, set.Weights)
 	})
 	if dropped > 0 {
-		noter(ctx, in.Path+": ")(fmt.Sprintf("rows that are left out for a missing cell: %d", dropped))
+		resource.Notef(f.on(ctx, in.Path+": "), "rows that are left out for a missing cell: %d", dropped)
 	}
 	if err == nil {
 		emit(survey)
@@ -125,7 +126,7 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 		return nil
 	}
 	opts := f.Ridge
-	ctx = resource.With(ctx, resource.Options{Note: noter(ctx, "")})
+	ctx = f.on(ctx, "")
 	k, err := kernel.Parse(f.Kernel)
 	if err == nil && len(f.Points) > 0 {
 		opts.Basis.Points, err = data.DecodeRows(f.Points)
@@ -152,6 +153,7 @@ func (f *sumFn) ProcessElement(ctx context.Context, in shard, empty []*ridge.Sum
 		return nil
 	}
 	sums := empty[0].Empty()
+	ctx = resource.Quiet(f.on(ctx, ""))
 	err := readBatches(ctx, in.Path, following(f.Read, sums.Schema(), data.ForFitting), func(set *data.Set) error {
 		return sums.Add(ctx, set.Rows, set.Weights, set.Target)
 	})
@@ -175,7 +177,7 @@ func (f *solveFn) ProcessElement(ctx context.Context, sums *ridge.Sums, finished
 		return fmt.Errorf("the first pass read %d rows and the second %d: the files must not change while they are learned from", surveyed, sums.Rows())
 	}
 	opts := f.Ridge
-	ctx = resource.With(ctx, resource.Options{Note: noter(ctx, "")})
+	ctx = f.on(ctx, "")
 	m, err := sums.Solve(ctx, opts)
 	if err == nil {
 		emit(m)

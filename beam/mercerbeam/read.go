@@ -23,8 +23,17 @@ import (
 // NotePrefix starts each message that this package logs.
 const NotePrefix = "note: "
 
-func noter(ctx context.Context, about string) func(string) {
-	return func(note string) { log.Info(ctx, NotePrefix+about+note) } //nolint:forbidigo // Beam's log is the runner's, and a worker's only way to its user.
+// Limits are the resources of each step on a worker, which no context reaches. Their meaning is that of [resource.Options].
+type Limits struct {
+	Threads int
+	Memory  int64
+}
+
+// on returns the context for a step, whose notes go to Beam's log after a subject.
+func (l Limits) on(ctx context.Context, subject string) context.Context {
+	return resource.With(ctx, resource.Options{Threads: l.Threads, Memory: l.Memory, Note: func(note string) {
+		log.Info(ctx, NotePrefix+subject+note) //nolint:forbidigo // Beam's log is the runner's, and a worker's only way to its user.
+	}})
 }
 
 func isLocal(name string) bool { return !strings.Contains(name, "://") }
@@ -121,7 +130,7 @@ func firstColumns(ctx context.Context, files []string, opts file.Options) (colum
 	errEnough := errors.New("one batch is enough")
 	for _, name := range files {
 		var first *data.Set
-		err := readBatches(resource.With(ctx, resource.Options{Note: noter(ctx, name+": ")}), name, opts, func(set *data.Set) error {
+		err := readBatches(Limits{}.on(ctx, name+": "), name, opts, func(set *data.Set) error {
 			if set.Rows.Len() == 0 {
 				return nil
 			}
@@ -134,7 +143,7 @@ func firstColumns(ctx context.Context, files []string, opts file.Options) (colum
 		case first == nil:
 			continue
 		case first.Target.Len() == 0:
-			return nil, fmt.Errorf("%s has no target: name one with --target", name)
+			return nil, fmt.Errorf("%s has no target: name a column as one", name)
 		}
 		columns, _, err = data.Fit(first.Rows.Slice(0, 1), nil, data.ScaleNone)
 		return columns, err

@@ -12,13 +12,13 @@ import (
 	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // ScoreOptions adjust [Score]. The zero value predicts, with each row's place as its key.
 type ScoreOptions struct {
-	Read    file.Options // whose ID names a column of keys
+	Read    file.Options // whose IDs name the columns of keys
 	Predict model.Options
+	Limits
 }
 
 // Scores are the results for a batch of one file's rows, in their order.
@@ -63,7 +63,7 @@ func (f *scoreFn) ProcessElement(ctx context.Context, in shard, fitted []*model.
 		return err
 	}
 	columns, opts, batch, rows := sheet.Columns(m, f.Predict), f.Read, 0, 0
-	opts.Schema, ctx = m.Schema(), resource.With(ctx, resource.Options{Note: noter(ctx, in.Path+": ")})
+	opts.Schema, ctx = m.Schema(), f.on(ctx, in.Path+": ")
 	if most := sheet.BatchRows(m, len(columns)); opts.BatchRows <= 0 || opts.BatchRows > most {
 		opts.BatchRows = most
 	}

@@ -27,6 +27,7 @@ func (cluster) Match(ctx context.Context, patterns []string) ([]string, error) {
 func (cluster) Train(ctx context.Context, job cli.ClusterTraining) (*model.Model, error) {
 	p, s := beam.NewPipelineWithRoot()
 	opts := mercerbeam.FitOptions{Read: job.Read, Ridge: job.Ridge, Regress: job.Regress, BasisFile: job.BasisFile}
+	opts.Threads, opts.Memory = job.Threads, job.Memory
 	fitted, err := mercerbeam.FitRidge(ctx, s, job.Kernel, job.Files, opts)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,8 @@ func (cluster) Predict(ctx context.Context, job cli.ClusterPrediction) error {
 		return err
 	}
 	p, s := beam.NewPipelineWithRoot()
-	scores, err := mercerbeam.Score(s, mercerbeam.Load(s, job.Model), job.Files, mercerbeam.ScoreOptions{Read: job.Read, Predict: job.Options})
+	opts := mercerbeam.ScoreOptions{Read: job.Read, Predict: job.Options, Limits: mercerbeam.Limits{Threads: job.Threads, Memory: job.Memory}}
+	scores, err := mercerbeam.Score(s, mercerbeam.Load(s, job.Model), job.Files, opts)
 	if err == nil {
 		err = mercerbeam.WriteCSV(ctx, s, scores, job.Folder)
 	}

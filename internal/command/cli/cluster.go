@@ -35,6 +35,8 @@ type ClusterTraining struct {
 	Ridge             ridge.Options
 	Regress           bool
 	BasisFile, Output string
+	Threads           int
+	Memory            int64
 }
 
 // A ClusterPrediction is what mercer-beam's predict was asked for.
@@ -43,6 +45,8 @@ type ClusterPrediction struct {
 	Read          file.Options
 	Options       model.Options
 	Model, Folder string
+	Threads       int
+	Memory        int64
 }
 
 // ClusterMain is [Main] for mercer-beam, whose flags and reports are those of mercer.
@@ -116,6 +120,7 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 	}
 	m, err := c.Train(cmd.Context(), ClusterTraining{
 		Files: files, Read: f.data.options(), Kernel: k, Regress: opts.Task == mercer.Regress, BasisFile: opts.BasisFile, Output: f.output,
+		Threads: a.threads, Memory: int64(a.memory),
 		Ridge: ridge.Options{
 			Lambda: opts.Lambda, Basis: opts.Basis, Classify: opts.Task == mercer.Classify, Scale: f.data.scale,
 			AllowIndefinite: opts.AllowIndefinite, Seed: a.seed,
@@ -140,7 +145,7 @@ func (a *app) clusterPredictCommand(c Cluster) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			files, err := c.Match(cmd.Context(), args[1:])
 			if err == nil {
-				err = c.Predict(cmd.Context(), ClusterPrediction{files, f.data.options(), f.opts, args[0], f.output})
+				err = c.Predict(cmd.Context(), ClusterPrediction{files, f.data.options(), f.opts, args[0], f.output, a.threads, int64(a.memory)})
 			}
 			if err != nil {
 				return err

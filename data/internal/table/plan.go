@@ -106,7 +106,7 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 	if len(source.Fields) > MaxFields {
 		return nil, ErrTooWide
 	}
-	p := &Plan{Roles: make([]Role, len(source.Fields)), source: source, opts: opts}
+	p := &Plan{Roles: make([]Role, len(source.Fields)), source: source, opts: opts, report: report{told: map[found]bool{}}}
 	p.layout = data.Layout{Scale: source.Scale, Headerless: source.Headerless}
 	for f, field := range source.Fields {
 		r := Role{Use: Number, name: field.Name}

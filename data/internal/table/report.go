@@ -134,57 +134,55 @@ var (
 
 // A report gathers findings.
 type report struct {
-	order  []*finding
-	fields map[*finding][]int
-	shown  map[*finding][]string
-	told   map[*finding]map[int]bool // a later batch does not repeat these
+	found []found
+	told  map[found]bool // without details; a later batch does not repeat these
+}
+
+type found struct {
+	*finding
+	field  int
+	detail string
 }
 
 // find records a finding about a field, with a detail if that is not empty.
 func (p *Plan) find(what *finding, f int, detail string) {
-	r := &p.report
-	if r.told == nil {
-		r.fields, r.shown, r.told = map[*finding][]int{}, map[*finding][]string{}, map[*finding]map[int]bool{}
-	}
-	if r.told[what] == nil {
-		r.told[what] = map[int]bool{}
-	} else if r.told[what][f] {
-		return
-	}
-	if r.told[what][f] = true; r.fields[what] == nil {
-		r.order = append(r.order, what)
-	}
 	if detail != "" {
 		detail = " (" + detail + ")"
 	}
-	r.fields[what], r.shown[what] = append(r.fields[what], f), append(r.shown[what], p.show(f)+detail)
+	if key := (found{finding: what, field: f}); !p.report.told[key] {
+		p.report.told[key], p.report.found = true, append(p.report.found, found{what, f, detail})
+	}
+}
+
+// sentence sums up the findings of one kind.
+func (p *Plan) sentence(like []found) *data.InputError {
+	e, most := &data.InputError{Options: like[0].options}, mostNamed
+	var shown []string
+	for _, f := range like {
+		e.Columns, shown = append(e.Columns, p.Roles[f.field].name), append(shown, p.show(f.field)+f.detail)
+	}
+	if like[0].finding == isText {
+		most = fewNamed
+	}
+	if e.Problem = fmt.Sprintf(like[0].many, enumerate(shown, most)); len(like) == 1 {
+		e.Problem = fmt.Sprintf(like[0].one, p.show(like[0].field)) + like[0].detail
+	}
+	return e
 }
 
 // tell returns the findings that are errors, joined with others. If there are none it makes notes of the rest.
 func (p *Plan) tell(ctx context.Context, errs ...error) error {
 	var notes []string
-	for _, what := range p.report.order {
-		format, shown := what.one, p.report.shown[what]
-		if len(shown) > 1 {
-			format = what.many
-		}
-		if what == isText {
-			notes = append(notes, fmt.Sprintf(format, enumerate(shown, fewNamed)))
-			continue
-		}
-		e := chunk.Fault(what.options, format, enumerate(shown, mostNamed))
-		for _, f := range p.report.fields[what] {
-			e.Columns = append(e.Columns, p.Roles[f].name)
-		}
+	for len(p.report.found) > 0 {
+		what := p.report.found[0].finding
+		e := p.sentence(slices.DeleteFunc(slices.Clone(p.report.found), func(f found) bool { return f.finding != what }))
+		p.report.found = slices.DeleteFunc(p.report.found, func(f found) bool { return f.finding == what })
 		if what.isError {
 			errs = append(errs, e)
 		} else {
 			notes = append(notes, e.Problem)
 		}
 	}
-	p.report.order = nil
-	clear(p.report.fields)
-	clear(p.report.shown)
 	err := errors.Join(errs...)
 	for i := 0; i < len(notes) && err == nil; i++ {
 		resource.Notef(ctx, "%s", notes[i])

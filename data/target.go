@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/data/internal/number"
 	"github.com/mercer-kernels/mercer/data/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // MaxClasses bounds the classes of a target.

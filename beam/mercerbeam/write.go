@@ -13,7 +13,7 @@ import (
 	"github.com/apache/beam/sdks/v2/go/pkg/beam"
 	"github.com/apache/beam/sdks/v2/go/pkg/beam/io/filesystem"
 
-	"github.com/mercer-kernels/mercer/data/csv"
+	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -100,7 +100,7 @@ func (f *writeFn) ProcessElement(ctx context.Context, scores Scores) (receipt, e
 		return receipt{true, scores.Files, scores.Batch}, nil
 	}
 	var b bytes.Buffer
-	w := csv.NewWriter(&b)
+	w := sheet.NewCSV(&b)
 	for _, c := range scores.Columns {
 		w.Text(c.Name)
 	}

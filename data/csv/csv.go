@@ -1,4 +1,4 @@
-// Package csv reads tables of text as spreadsheets, R, pandas and NumPy save them, and writes CSV.
+// Package csv reads tables of text as spreadsheets, R, pandas and NumPy save them.
 //
 // The delimiter, the decimal mark, the header and the type of each column are told from the first
 // rows. Where those leave a doubt, reading fails with a [data.InputError].
@@ -15,8 +15,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/number"
 	"github.com/mercer-kernels/mercer/data/internal/table"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // Read reads all of r.

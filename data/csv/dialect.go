@@ -5,8 +5,8 @@ import (
 	"errors"
 
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/number"
 	"github.com/mercer-kernels/mercer/data/internal/table"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A dialect is the way in which one file writes its cells. Its methods take text that ends in a newline.

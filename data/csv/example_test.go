@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -19,21 +18,4 @@ func ExampleRead() {
 	}
 	fmt.Println(set.Rows.Row(0).Value, set.Target.Label(0))
 	// Output: [1.5 0 1] 20
-}
-
-func ExampleWriter() {
-	w := csv.NewWriter(os.Stdout)
-	for _, text := range []string{"=SUM(A1)", "@home", "-1", "+", `big, "very"`} {
-		w.Text(text)
-	}
-	w.Number(1.0 / 3)
-	w.Number(2.5e-7)
-	for range 2 {
-		if err := w.EndRow(); err != nil {
-			log.Fatal(err)
-		}
-	}
-	// Output:
-	// '=SUM(A1),'@home,-1,+,"big, ""very""",0.3333333333333333,2.5e-07
-	// ""
 }

@@ -13,7 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/number"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A parser holds one core's working memory: the entries of the piece at hand, in full width.

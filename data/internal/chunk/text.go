@@ -18,7 +18,7 @@ import (
 // carriage return alone. The sample is whole lines: [Size] bytes, or more if that is under a few lines.
 func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
 	const fewLines = 16
-	for size, whole := Size, 0; ; size = min(2*size, whole+MaxLine+1) {
+	for size := Size; ; size = min(2*size, WholeLines(sample)+MaxLine+1) {
 		sample, err = Fill(r, sample, size)
 		ended := errors.Is(err, io.EOF)
 		if err != nil && !ended {
@@ -29,7 +29,7 @@ func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
 		}
 		text = io.MultiReader(bytes.NewReader(sample), r)
 		lines := bytes.Count(sample, []byte{'\n'})
-		switch whole = WholeLines(sample); {
+		switch whole := WholeLines(sample); {
 		case size == Size && hasByteOrderMark(sample):
 			return headOfDecoded(transform.NewReader(text, unicode.BOMOverride(transform.Nop)))
 		case bytes.IndexByte(sample, 0) >= 0:

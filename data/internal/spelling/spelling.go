@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/data/internal/number"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // Key is the same for texts that differ only in letter case, or that spell one number.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/number"
 	"github.com/mercer-kernels/mercer/data/internal/spelling"
 	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A Block collects the cells of consecutive rows. One goroutine fills it, calling for each row

@@ -14,8 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/data/csv"
-	"github.com/mercer-kernels/mercer/data/npy"
+	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -171,13 +170,13 @@ func (job *matrixJob) stream(ctx context.Context, w io.Writer, m matrix) error {
 
 func (job *matrixJob) writeHeader(w io.Writer, m matrix) error {
 	if job.format == "npy" {
-		_, err := w.Write(npy.AppendHeader(nil, m.rows, m.columns))
+		_, err := w.Write(sheet.AppendNPYHeader(nil, m.rows, m.columns))
 		return err
 	}
 	if job.format != "csv" || m.names == nil {
 		return nil
 	}
-	header := csv.NewWriter(w)
+	header := sheet.NewCSV(w)
 	for _, name := range m.names {
 		header.Text(name)
 	}
@@ -187,10 +186,10 @@ func (job *matrixJob) writeHeader(w io.Writer, m matrix) error {
 func (job *matrixJob) encode(buffer *bytes.Buffer, m matrix, values []float64, first int) error {
 	if job.format == "npy" {
 		buffer.Grow(8 * len(values))
-		buffer.Write(npy.AppendValues(buffer.AvailableBuffer(), values))
+		buffer.Write(sheet.AppendNPYValues(buffer.AvailableBuffer(), values))
 		return nil
 	}
-	table := csv.NewWriter(buffer)
+	table := sheet.NewCSV(buffer)
 	for i := range len(values) / m.columns {
 		row := values[i*m.columns : (i+1)*m.columns]
 		if job.format == "libsvm" {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/data/csv"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -80,7 +79,7 @@ func (a *app) predict(ctx context.Context, f *predictFlags, modelPath, path stri
 		rows := &jsonRows{w: w}
 		table := &predictionTable{w: rows, columns: sheet.Columns(m, f.opts)}
 		if !inJSON {
-			table.w = csv.NewWriter(w)
+			table.w = sheet.NewCSV(w)
 		}
 		if scores, err = mercer.Predict(ctx, m, a.source(path, &f.data), f.opts, table.write); err != nil || !inJSON {
 			return err

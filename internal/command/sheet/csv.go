@@ -1,28 +1,28 @@
-package csv
+package sheet
 
 import (
 	"io"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/data/internal/number"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
-// A Writer writes CSV one cell at a time, so that numbers read back exactly and text stays text.
-type Writer struct {
+// A CSV is written one cell at a time, so that numbers read back exactly and text stays text.
+type CSV struct {
 	w    io.Writer
 	line []byte // each cell is followed by a comma
 }
 
-// NewWriter returns a Writer that makes one write to w for each row.
-func NewWriter(w io.Writer) *Writer { return &Writer{w: w} }
+// NewCSV returns a CSV that makes one write to w for each row.
+func NewCSV(w io.Writer) *CSV { return &CSV{w: w} }
 
 // Number adds the shortest decimal that reads back as v.
-func (w *Writer) Number(v float64) {
+func (w *CSV) Number(v float64) {
 	w.line = append(number.Append(w.line, v, 64), ',')
 }
 
 // Text adds a cell of text. If a spreadsheet would run it as a formula, an apostrophe goes first.
-func (w *Writer) Text(text string) {
+func (w *CSV) Text(text string) {
 	if text != "" && strings.IndexByte("=+-@\t\r", text[0]) >= 0 && strings.Trim(text, "+-") != "" {
 		if _, ok := number.Parse(text); !ok {
 			text = "'" + text
@@ -35,7 +35,7 @@ func (w *Writer) Text(text string) {
 }
 
 // EndRow writes the cells that were added.
-func (w *Writer) EndRow() error {
+func (w *CSV) EndRow() error {
 	if len(w.line) <= 1 { // Readers skip an empty line, which would shift the rows after it.
 		w.line = append(w.line[:0], `"",`...)
 	}

@@ -135,7 +135,10 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 		return err
 	}
 	if !f.Regress && !opts.Classify {
-		opts.Classify = survey.Labels().IsCategorical() && survey.Labels().Len() > 1
+		var target data.Tally
+		target.Add(survey.Labels(), nil)
+		target.Rows = survey.Rows
+		opts.Classify = target.IsCategorical() && len(target.Labels) > 1
 	}
 	sums, err := ridge.NewSums(ctx, k, survey, opts)
 	if err == nil {

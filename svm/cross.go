@@ -75,6 +75,7 @@ type crossValidation struct {
 	x       *data.Rows
 	split   folds.Split
 	scaled  bool // the scaling depends on the rows that it is fitted to
+	widths  bool // so does some kernel
 	paths   []*path
 	tallies []*tally
 	reports []*Report // by trial, fold and machine, if they are wanted
@@ -190,7 +191,8 @@ func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 		return err
 	}
 	scale := p.Schema.Scale()
-	c.scaled = scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
+	c.scaled = c.x.HasMissing() || scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
+	c.widths = c.widths || path.kernel.Free() != path.kernel
 	path.costly = isCostly(ctx, p.Kernel, p.Rows)
 	c.paths = append(c.paths, path)
 	return nil
@@ -205,10 +207,9 @@ type view struct {
 
 // views returns one view for all folds, unless a scaling or a default has to be fitted to each.
 func (c *crossValidation) views() ([]*view, error) {
-	widths := slices.ContainsFunc(c.paths, func(p *path) bool { return p.kernel.NeedsVariance() })
 	var views []*view
 	for _, fold := range slices.Compact(slices.Sorted(slices.Values(c.split.Fold))) {
-		if len(views) > 0 && !c.scaled && !widths {
+		if len(views) > 0 && !c.scaled && !c.widths {
 			views[0].folds = append(views[0].folds, fold)
 			continue
 		}
@@ -217,12 +218,9 @@ func (c *crossValidation) views() ([]*view, error) {
 		if err != nil {
 			return nil, err
 		}
-		v, variance := &view{schema: c.schema(schema), kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}, 1.0
-		if widths {
-			variance = rows.Variance(weights)
-		}
+		v := &view{schema: c.schema(schema), kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}
 		for _, p := range c.paths {
-			if v.kernels[p], err = p.kernel.WithVariance(variance); err != nil {
+			if v.kernels[p], err = p.kernel.For(rows, weights); err != nil {
 				return nil, err
 			}
 		}

@@ -32,6 +32,17 @@ func TestAStrayTargetChangesLittle(t *testing.T) {
 	}
 }
 
+func TestOneClassNoticesAColumnThatWasConstant(t *testing.T) {
+	x, _ := data.FromSlices([][]float64{{0, 5}, {1, 5}, {1, 5}, {2, 5}})
+	m, err := Fit(t.Context(), nil, x, data.Target{}, Options{Type: OneClass, Nu: 0.2, Scale: data.ScaleStandard})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p, err := m.PredictRow([]float64{1, 25}); err != nil || p.Class != 0 {
+		t.Errorf("got %+v, %v", p, err)
+	}
+}
+
 func TestNuBoundsTheOutliers(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, c := range []struct {

@@ -199,7 +199,7 @@ func (o *Options) preparation() prepare.Options {
 // schema returns the scaling for new rows. To OneClass, a new value in a column that was constant is a novelty.
 func (o *Options) schema(fitted *data.Schema) *data.Schema {
 	if o.Type == OneClass {
-		return fitted
+		return fitted.Unsupervised()
 	}
 	return fitted
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/frame"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
@@ -137,6 +138,30 @@ func TestCopiesDoNotRaiseTheScore(t *testing.T) {
 	s, err := Validate(t.Context(), SVM(svm.Options{}), kernel.MustParse("rbf(gamma=1000)"), x.Select(rows), y, Options{})
 	if err != nil || s.Value > 0.65 { // three standard deviations of 100 coin flips
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+// A held-out value would move the mean that fills the missing cells, and with it the scores of the other rows.
+func TestMissingCellsAreFilledFromTheOtherFolds(t *testing.T) {
+	u, y := make([]float64, 40), make([]float64, 40)
+	for i := range u {
+		u[i], y[i] = math.Sin(float64(i*i)), float64(i)/7
+		if i%4 == 0 {
+			u[i] = math.NaN()
+		}
+	}
+	u[1] = 50
+	set, err := frame.Read(t.Context(), []frame.Column{{Name: "u", Numbers: u}, {Name: "y", Numbers: y}}, data.ReadOptions{Missing: data.MissingMean})
+	if err != nil {
+		t.Fatal(err)
+	}
+	k, opts := kernel.MustParse("rbf(gamma=1)"), svm.Options{Type: svm.SVR, Scale: data.ScaleNone, Tolerance: 1e-7}
+	plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+		return svm.Fit(ctx, k, set.Rows, set.Target, opts)
+	}, CustomOptions{})
+	got, err := Validate(t.Context(), SVM(opts), k, set.Rows, set.Target, Options{})
+	if want, _ := Validate(t.Context(), plain, k, set.Rows, set.Target, Options{}); err != nil || !(math.Abs(got.Value-want.Value) < 1e-5) {
+		t.Errorf("got %+v, %v, want %+v", got, err, want)
 	}
 }
 

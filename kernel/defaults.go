@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -8,23 +10,25 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 )
 
 // fill gives each omitted argument the term that value returns for it.
-func (k *Kernel) fill(value func(Argument) *term) *term {
+func (k *Kernel) fill(value func(a Argument, on expr.Selection) *term) *term {
 	return k.term().rewrite(func(t *term) *term {
+		on := k.scopes[t] // a named kernel holds no other, so it has not been rebuilt
 		for _, keyword := range t.omitted() {
-			t = t.withArgument(keyword, value(Argument{Kernel: t.name, Keyword: keyword}))
+			t = t.withArgument(keyword, value(Argument{Kernel: t.name, Keyword: keyword}, on))
 		}
 		return t
 	})
 }
 
-// Free makes each omitted gamma or length a parameter of its own, so that it can be learned or searched.
+// Free makes each omitted width, period, alpha or length a parameter of its own, so that it can be learned or searched.
 // The first takes the argument's name, and later ones count on: gamma, gamma2. If none is omitted, it returns k.
 func (k *Kernel) Free() *Kernel {
 	taken := k.Params()
-	free, err := k.written(k.fill(func(a Argument) *term {
+	free, err := k.written(k.fill(func(a Argument, _ expr.Selection) *term {
 		name := a.Keyword
 		for n := 2; slices.Contains(taken, name); n++ {
 			name = a.Keyword + strconv.Itoa(n)
@@ -38,24 +42,50 @@ func (k *Kernel) Free() *Kernel {
 	return free
 }
 
-// For returns the kernel that the learners and package gram use for the rows x: each omitted width
-// comes from their variance, where a row of weight k counts k times. The weights may be nil.
+// For returns the kernel that the learners and package gram use for the rows x. Its brackets select among their
+// columns, unless it is resolved, and each omitted width comes from the variance of the columns that it sees.
+// A row of weight k counts k times, and the weights may be nil.
 func (k *Kernel) For(x *data.Rows, weights []float64) (*Kernel, error) {
-	if k.Free() == k {
-		return k, nil
+	k, err := k.onRows(x.Layout(), x.Columns())
+	if err != nil || !k.term().holds(func(t *term) bool { return t.omitted() != nil }) {
+		return k, err
 	}
-	return k.WithVariance(x.Variance(weights))
+	if err := data.CheckWeights(weights, x.Len()); err != nil {
+		return nil, err
+	}
+	return k.WithVariances(x.Variances(weights))
 }
 
-// WithVariance is [Kernel.For] given the sum V of the columns' variances: gamma becomes 1/V, or 1/√V for
-// laplace, and length √V. Rows without any spread count as having V = 1.
-func (k *Kernel) WithVariance(variance float64) (*Kernel, error) {
-	if variance != 0 && !(variance > 1/math.MaxFloat64 && variance <= math.MaxFloat64) && k.Free() != k {
-		return nil, fmt.Errorf("kernel %s: no default width suits data of variance %v: scale the data", k, variance)
+// WithVariances is [Kernel.For] given the variance of each column. With V their sum over a selection, gamma
+// becomes 1/V, or 1/√V for laplace, length √V and range 3√V. Rows without any spread count as having V = 1.
+func (k *Kernel) WithVariances(variances []float64) (*Kernel, error) {
+	k, err := k.onRows(data.Layout{}, len(variances))
+	if err != nil {
+		return nil, err
 	}
-	return k.written(k.fill(func(a Argument) *term {
-		// Twelve digits hide the rounding of the variance, so that 1/16 reads 0.0625.
-		v, _ := strconv.ParseFloat(strconv.FormatFloat(a.Default(variance), 'g', 12, 64), 64)
+	source := k.fill(func(a Argument, on expr.Selection) *term {
+		v, fault := k.defaultOf(a, on, variances)
+		err = cmp.Or(err, fault)
 		return number(v)
-	}))
+	})
+	if err != nil {
+		return nil, fmt.Errorf("kernel %s: %w", k.brief(), err)
+	}
+	return k.written(source)
+}
+
+func (k *Kernel) defaultOf(a Argument, on expr.Selection, variances []float64) (float64, error) {
+	if a.Keyword == "period" {
+		return 1, errors.New("no period follows from a variance: give one, as in periodic(period=12), or learn it with a Gaussian process")
+	}
+	p, err := selection.Of(k, expr.Variable(expr.R, on))
+	if err != nil {
+		return 1, err
+	}
+	variance := p.Variance(variances)
+	if variance != 0 && !(variance > 1/math.MaxFloat64 && variance <= math.MaxFloat64) {
+		return 1, fmt.Errorf("no default width suits data of variance %v: scale the data", variance)
+	}
+	// Twelve digits hide the rounding of the variance, so that 1/16 reads 0.0625.
+	return strconv.ParseFloat(strconv.FormatFloat(a.Default(variance), 'g', 12, 64), 64)
 }

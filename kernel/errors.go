@@ -63,16 +63,17 @@ var reserved = map[string]string{
 	"y": pointHint,
 }
 
-const pointHint = "a formula sees the points only through t = x·y, r = ‖x−y‖, s = ‖x‖‖y‖ and theta"
+const pointHint = "a formula sees the points only through t = x·y, r = ‖x−y‖, s = ‖x‖‖y‖ and theta; columns go in brackets, as in rbf[x, y]"
 
 // synonyms maps names that other tools use to ours.
 var synonyms = map[string]string{
 	"gaussian": "rbf", "gauss": "rbf", "squaredexponential": "rbf", "polynomial": "poly", "dotproduct": "linear",
-	"laplacian": "laplace", "exponential": "laplace", "ln": "log", "arcsin": "asin", "arctan": "atan",
+	"laplacian": "laplace", "exponential": "laplace", "rationalquadratic": "rq", "expsinesquared": "periodic", "white": "same", "jaccard": "tanimoto",
+	"ln": "log", "arcsin": "asin", "arctan": "atan",
 }
 
 // leaves are the operators that a formula writes as a name alone.
-var leaves = []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta}
+var leaves = []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta, expr.Manhattan, expr.Chi2, expr.Overlap}
 
 func kernelNames() []string { return slices.Sorted(maps.Keys(families)) }
 
@@ -92,7 +93,11 @@ func nearest(name string, candidates []string) string {
 	if len(stem) > 2 && slices.Contains(candidates, cmp.Or(synonyms[stem], stem)) {
 		return cmp.Or(synonyms[stem], stem)
 	}
-	name = cmp.Or(synonyms[name], name)
+	return closest(cmp.Or(synonyms[name], name), candidates)
+}
+
+// closest returns the candidate that is nearest to name, if it is within a slip or two.
+func closest(name string, candidates []string) string {
 	best, least := "", min(len(name)/3, 2)+1
 	for _, candidate := range candidates {
 		if d := editDistance(name, candidate); d < least {

@@ -86,7 +86,7 @@ func TestSyntaxErrorsPointAtTheirColumn(t *testing.T) {
 		{"t/(1-1)", 2, "division by zero"},
 		{"t+log(-1)", 3, "undefined"},
 		{"arccos(t)", 8, "acos"},
-		{"matern(nu=2)", 8, "0.5, 1.5"},
+		{"matern(nu=0)", 8, "from 0.1"},
 		{"ntk(depth=1e9)", 5, "whole number"},
 		{"vovk", 1, "degree and rho"},
 		{"1e99999999", 1, "limit"},
@@ -115,7 +115,7 @@ func TestBindingRewritesTheFormula(t *testing.T) {
 	}
 	k, err := k.Bind(map[string]float64{"a": -1, "n": 2})
 	if err == nil {
-		k, err = k.WithVariance(4)
+		k, err = k.WithVariances([]float64{1, 3})
 	}
 	const want = "(-1)^2*rbf(gamma=0.25) + ntk(depth=2)*laplace(gamma=0.5) + poly((-1)+3, gamma=0.25)*matern(length=2)"
 	if err != nil || k.String() != want || k.CheckBound() != nil || k.Free() != k || expr.Of(k) != expr.Of(kernel.MustParse(want)) {

@@ -11,8 +11,10 @@ import (
 const (
 	maxDegree    = 2_000
 	maxDimension = 1_000_000
-	maxOrder     = 50 // of arccos, and nu of matern
+	maxOrder     = 50 // of arccos, and of a matern that is written out
 	maxDepth     = 100
+
+	minSmoothness, maxSmoothness = 0.1, 1000 // nu of matern
 )
 
 // A family is a named kernel: its arguments in order, and the formula that it stands for.
@@ -22,6 +24,7 @@ type family struct {
 	hint     string // for a call whose argument depends on the points
 	// defaults give the arguments that a learner may choose when they are omitted, from the rows' variance.
 	defaults defaults
+	ownUnits bool // it sees its columns unscaled
 	expand   func(*call) expr.Node
 }
 
@@ -31,7 +34,10 @@ var (
 	squaredRate = defaults{"gamma": func(v float64) float64 { return 1 / v }}
 	rate        = defaults{"gamma": func(v float64) float64 { return 1 / math.Sqrt(v) }}
 	width       = defaults{"length": math.Sqrt}
+	reach       = defaults{"range": func(v float64) float64 { return 3 * math.Sqrt(v) }}
 )
+
+func unit(float64) float64 { return 1 }
 
 var families = map[string]family{
 	"linear":     {expand: func(*call) expr.Node { return dot }},
@@ -44,6 +50,13 @@ var families = map[string]family{
 	"arccos":     {keywords: []string{"order", "depth"}, expand: arccos, hint: ": the inverse cosine is acos"},
 	"ntk":        {keywords: []string{"depth"}, expand: ntk},
 	"gegenbauer": {keywords: []string{"d"}, variadic: true, expand: gegenbauer},
+	"periodic":   {keywords: []string{"period", "length"}, defaults: defaults{"period": math.Sqrt, "length": unit}, ownUnits: true, expand: periodic},
+	"rq":         {keywords: []string{"alpha", "length"}, defaults: defaults{"alpha": unit, "length": math.Sqrt}, expand: rationalQuadratic},
+	"spherical":  {keywords: []string{"range"}, defaults: reach, expand: func(c *call) expr.Node { return compact(c, ratio(1, 2), 2) }},
+	"wendland":   {keywords: []string{"range"}, defaults: reach, expand: func(c *call) expr.Node { return compact(c, ratio(4, 1), 4) }},
+	"tanimoto":   {expand: func(*call) expr.Node { return dot.Over(dot.Plus(distance.To(two))) }},
+	"brownian":   {expand: brownian},
+	"same":       {expand: func(*call) expr.Node { return expr.Leaf(expr.Same) }},
 }
 
 var (
@@ -74,29 +87,48 @@ func sigmoid(c *call) expr.Node {
 	return expr.Unary(expr.Tanh, c.value("gamma", 1).Times(dot).Plus(c.value("coef0", 0)))
 }
 
-// matern is e^−u Σ_j c_j u^j for ν = p + ½, with u = √(2ν) r/length
-// and c_j = 2^j p! (2p−j)! / ((2p)! j! (p−j)!).
+// matern is M_ν(u) with u = √(2ν) r/length. For ν = p + ½ that is e^−u Σ_j c_j u^j,
+// with c_j = 2^j p! (2p−j)! / ((2p)! j! (p−j)!).
 func matern(c *call) expr.Node {
-	p := 1
-	if nu, given := c.args["nu"]; given {
-		var ok bool
-		if p, ok = c.discrete("nu", nu.value.Minus(expr.Rational(ratio(1, 2))), 0, maxOrder); !ok {
-			c.fail(nu.term, "nu of matern must be one of 0.5, 1.5, 2.5, … %d.5; its limit is rbf", maxOrder)
-		}
+	nu, length := expr.Rational(ratio(3, 2)), c.positive("length")
+	if c.has("nu") {
+		nu = c.args["nu"].value
+		c.checkOrder(c.args["nu"].term, nu)
 	}
-	length := c.value("length", 1)
-	if length.Op() == expr.Const && length.Rat().Sign() <= 0 {
-		c.fail(c.args["length"].term, "length of matern must be positive")
+	u := expr.Unary(expr.Sqrt, two.Times(nu)).Over(length).Times(distance)
+	p, whole := nu.Minus(expr.Rational(ratio(1, 2))).Int()
+	if !whole || p > maxOrder {
+		return expr.Binary(expr.Matern, u, nu)
 	}
 	if p == 0 {
 		return decay(one.Over(length), distance)
 	}
-	u := expr.Unary(expr.Sqrt, expr.Int(2*p+1)).Over(length).Times(distance)
 	coefficients := []*big.Rat{ratio(1, 1)}
 	for j := range p {
 		coefficients = append(coefficients, new(big.Rat).Mul(coefficients[j], ratio(2*(p-j), (2*p-j)*(j+1))))
 	}
 	return expr.Horner(coefficients, u).Times(expr.Unary(expr.Exp, expr.Unary(expr.Neg, u)))
+}
+
+func periodic(c *call) expr.Node {
+	sine := expr.Unary(expr.Sin, pi.Over(c.positive("period")).Times(distance))
+	return decay(two.Over(c.positive("length").To(two)), sine.To(two))
+}
+
+func rationalQuadratic(c *call) expr.Node {
+	alpha := c.positive("alpha")
+	return one.Plus(distance.To(two).Over(two.Times(alpha).Times(c.positive("length").To(two)))).To(expr.Unary(expr.Neg, alpha))
+}
+
+// compact is (1 + slope·u)(1 − u)₊^power with u = r/range.
+func compact(c *call, slope *big.Rat, power int) expr.Node {
+	u := distance.Over(c.positive("range"))
+	return one.Plus(expr.Rational(slope).Times(u)).Times(expr.Binary(expr.Max, one.Minus(u), zero).To(expr.Int(power)))
+}
+
+// brownian uses that (‖x‖ + ‖y‖)² = r² + 2t + 2s.
+func brownian(*call) expr.Node {
+	return expr.Unary(expr.Sqrt, distance.To(two).Plus(two.Times(dot)).Plus(two.Times(norms))).Minus(distance).Over(two)
 }
 
 func vovk(c *call) expr.Node {

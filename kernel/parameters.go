@@ -38,20 +38,26 @@ func (k *Kernel) CheckLearnable() error {
 	return fmt.Errorf("kernel %s ignores the rows, so nothing can be learned: use t, r or one of %s", k, strings.Join(kernelNames(), ", "))
 }
 
-// checkSpelling looks for a parameter that is nearly one of the names. It spares the arguments of named kernels.
+// checkSpelling looks for a parameter that is nearly one of the names. It spares arguments and brackets.
 func (k *Kernel) checkSpelling(names []string) error {
 	outside := k.term().rewrite(func(t *term) *term {
-		if t.kind == callTerm {
+		if t.kind == callTerm || t.kind == entryTerm {
 			return literal("", one)
 		}
 		return t
 	})
 	for _, name := range outside.params(nil) {
-		if near := nearest(name, names); near != "" {
+		if near := nearest(name, names); near != "" && !isKeyword(name) {
 			return &ParameterError{k.String(), name, near}
 		}
 	}
 	return nil
+}
+
+// isKeyword reports whether a named kernel has an argument of this name, as periodic has a period.
+func isKeyword(name string) bool {
+	name = strings.TrimRight(strings.ToLower(name), "_0123456789")
+	return slices.ContainsFunc(kernelNames(), func(kernel string) bool { return slices.Contains(families[kernel].keywords, name) })
 }
 
 // Bind returns the kernel with values for some or all of its parameters.
@@ -144,7 +150,7 @@ func (k *Kernel) Arguments() (args []Argument) {
 			whole := slices.Contains(k.whole, arg)
 			if t.kind == callTerm && (whole || arg.bare().kind == leafTerm) {
 				for _, name := range arg.params(nil) {
-					args = append(args, Argument{name, t.name, arg.name, whole, expr.With(k, dot)})
+					args = append(args, Argument{name, t.name, arg.name, whole, expr.With(k, expr.Variable(expr.T, k.scopes[t]))})
 				}
 			}
 		}

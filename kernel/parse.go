@@ -121,6 +121,9 @@ func (p *parser) signed() *term {
 		return p.finish(term{kind: operatorTerm, op: expr.Neg}, from, p.signed())
 	}
 	base := p.atom()
+	if p.next.text == "[" {
+		base = p.selected(base)
+	}
 	if !p.accept("^") {
 		return base
 	}
@@ -180,7 +183,7 @@ func (p *parser) name(name token) *term {
 			return p.finish(term{kind: leafTerm, value: expr.Leaf(op)}, name.from)
 		}
 	}
-	if p.next.text == "(" {
+	if p.next.text == "(" || p.next.text == "[" {
 		p.fail(name.from, "there is no function or kernel named %q: %s", name.text, suggestion(name.text, knownNames()))
 	}
 	return p.finish(term{kind: leafTerm, value: expr.Parameter(name.text)}, name.from)
@@ -195,6 +198,9 @@ func (p *parser) function(name token, op expr.Op) *term {
 	}
 	if op.Arity() == 1 && len(args) != 1 {
 		p.fail(name.from, "%s takes one argument, as in %[1]s(t)", op)
+	}
+	if op == expr.Matern && len(args) != 2 {
+		p.fail(name.from, "%s takes a distance and an order, as in %[1]s(r, 1)", op)
 	}
 	if op.Arity() == 2 && len(args) < 2 {
 		p.fail(name.from, "%s takes two or more arguments, as in %[1]s(t, 0)", op)

@@ -14,6 +14,7 @@ type term struct {
 	value    expr.Node // of a leaf
 	op       expr.Op   // of an operator
 	name     string    // of a named kernel, or the keyword of its argument
+	column   expr.Column
 	operands []*term
 	text     []string // before each operand, and after the last; nil for a tree that was never written
 	from, to int      // byte offsets, for the parser alone
@@ -24,8 +25,11 @@ type termKind uint8
 const (
 	groupTerm termKind = iota // its one operand, in parentheses or as an argument
 	leafTerm
-	operatorTerm // an operator or a function
-	callTerm     // a named kernel
+	operatorTerm  // an operator or a function
+	callTerm      // a named kernel
+	selectionTerm // its first operand, on the entries that follow
+	entryTerm     // a sum of columns
+	columnTerm    // a column with its sign as op, and factors whose op multiplies or divides
 )
 
 func (t *term) String() string {
@@ -81,6 +85,14 @@ func (t *term) each(visit func(*term)) {
 	})
 }
 
+// holds reports whether t or any term inside it passes a test.
+func (t *term) holds(test func(*term) bool) bool {
+	return test(t) || slices.ContainsFunc(t.operands, func(operand *term) bool { return operand.holds(test) })
+}
+
+// varies reports whether t itself is a variable or a named kernel.
+func (t *term) varies() bool { return t.kind == callTerm || t.kind == leafTerm && t.value.Varies() }
+
 // bare returns what is inside any parentheses.
 func (t *term) bare() *term {
 	for t.kind == groupTerm {
@@ -102,9 +114,9 @@ func (t *term) params(names []string) []string {
 		if t.kind != leafTerm || !t.value.Uses(expr.Param) {
 			return
 		}
-		for _, n := range expr.Nodes(t.value) {
-			if n.Op() == expr.Param && !slices.Contains(names, n.Name()) {
-				names = append(names, n.Name())
+		for _, name := range expr.Params(t.value) {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
 			}
 		}
 	})

@@ -3,7 +3,10 @@ package expr
 import "github.com/mercer-kernels/mercer/internal/numeric/ball"
 
 // A BallPoint holds the variables of a formula. One that the formula does not use may be left zero.
-type BallPoint struct{ T, R, S, Theta ball.Ball }
+type BallPoint struct {
+	T, R, S, Theta ball.Ball
+	Leaves         map[Node]ball.Ball // the variables that are not plain; one that is absent is indeterminate
+}
 
 // A BallProgram evaluates a tree with a rigorous error bound. It is safe for concurrent use.
 type BallProgram struct {
@@ -73,8 +76,14 @@ func (p *BallProgram) Eval(at BallPoint) ball.Ball {
 		switch step := &p.steps[i]; {
 		case !step.Varies:
 			values[i] = step.Value
-		case step.Op.Arity() == 0:
+		case step.Op.Arity() == 0 && step.Node.IsPlain():
 			values[i] = variables[step.Op]
+		case step.Op.Arity() == 0:
+			value, ok := at.Leaves[step.Node]
+			if !ok {
+				value = ball.Indeterminate()
+			}
+			values[i] = value
 		case step.Op == Mul && step.A == step.B:
 			values[i] = p.prec.PowInt(values[step.A], 2)
 		default:
@@ -114,11 +123,12 @@ var unaryBall = [...]func(ball.Prec, ball.Ball) ball.Ball{
 }
 
 var binaryBall = [...]func(ball.Prec, ball.Ball, ball.Ball) ball.Ball{
-	Add: ball.Prec.Add,
-	Sub: ball.Prec.Sub,
-	Mul: ball.Prec.Mul,
-	Div: ball.Prec.Div,
-	Pow: ball.Prec.Pow,
-	Max: ball.Prec.Max,
-	Min: ball.Prec.Min,
+	Add:    ball.Prec.Add,
+	Sub:    ball.Prec.Sub,
+	Mul:    ball.Prec.Mul,
+	Div:    ball.Prec.Div,
+	Pow:    ball.Prec.Pow,
+	Max:    ball.Prec.Max,
+	Min:    ball.Prec.Min,
+	Matern: ball.Prec.Matern,
 }

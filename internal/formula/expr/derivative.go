@@ -4,11 +4,14 @@ import "math/big"
 
 // Derivative returns the partial derivative of root with respect to the leaf x.
 // At a kink of abs, max or min it is the mean of the two one-sided derivatives.
+// That by a parameter in a selection is written with variables on further selections.
 func Derivative(root, x Node) Node {
 	return Fold(root, func(n, da, db Node) Node {
 		switch {
 		case n == x:
 			return one
+		case n.Op().IsVariable() && x.Op() == Param && n.Uses(Param):
+			return newStretch(n.Selection(), x).of(n)
 		case n.Op().Arity() == 0:
 			return zero
 		case n.Op().Arity() == 1:
@@ -24,12 +27,30 @@ func Derivative(root, x Node) Node {
 			return da.Minus(n.Times(db)).Over(b)
 		case Pow:
 			return b.Times(a.To(b.Minus(one))).Times(da).Plus(n.Times(Unary(Log, a)).Times(db))
+		case Matern:
+			return maternSlope(n).Times(da).Plus(maternOrderSlope(n).Times(db))
 		case Max:
 			return da.Plus(db).Plus(Unary(Sign, a.Minus(b)).Times(da.Minus(db))).Over(two)
 		default:
 			return da.Plus(db).Minus(Unary(Sign, a.Minus(b)).Times(da.Minus(db))).Over(two)
 		}
 	})
+}
+
+// maternSlope returns M′_ν(u). Only for ν > 1 has it a form without 0/0 at u = 0.
+func maternSlope(n Node) Node {
+	u, nu := n.A(), n.B()
+	if lower := nu.Minus(one); lower.Op() == Const && lower.Value() >= 0.1 {
+		return Int(-1).Over(two.Times(lower)).Times(u).Times(Binary(Matern, u, lower))
+	}
+	return two.Times(nu).Times(n.Minus(Binary(Matern, u, nu.Plus(one)))).Over(u)
+}
+
+// maternOrderSlope returns ∂M_ν(u)/∂ν. That has no closed form, so this is a central difference, good to about 1e-9.
+func maternOrderSlope(n Node) Node {
+	u, nu := n.A(), n.B()
+	h := nu.Over(Int(1 << 15))
+	return Binary(Matern, u, nu.Plus(h)).Minus(Binary(Matern, u, nu.Minus(h))).Over(two.Times(h))
 }
 
 // slope returns f′(a) for the node f(a).

@@ -2,8 +2,10 @@ package expr
 
 import (
 	"math/big"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // How tightly each form binds.
@@ -71,7 +73,10 @@ func layout(n Node) (binds int, parts []part) {
 		return binds, []part{{text: text}}
 	case Param:
 		return bindsAtom, []part{{text: n.Name()}}
-	case Pi, T, R, S, Theta:
+	case Pi, T, R, S, Theta, Manhattan, Chi2, Overlap, Same:
+		if s := n.Selection(); !s.IsAll() {
+			return bindsAtom, []part{{text: op.String() + "[" + s.String() + "]"}}
+		}
 		return bindsAtom, []part{{text: op.String()}}
 	case Neg:
 		return bindsNegation, []part{{"-", a, bindsPower}}
@@ -81,7 +86,7 @@ func layout(n Node) (binds int, parts []part) {
 		return bindsProduct, []part{{"", a, bindsProduct}, {op.String(), b, bindsPower}}
 	case Pow:
 		return bindsPower, []part{{"", a, bindsAtom}, {"^", b, bindsPower}}
-	case Max, Min:
+	case Max, Min, Matern:
 		return bindsAtom, []part{{op.String() + "(", a, bindsSum}, {", ", b, bindsSum}, {text: ")"}}
 	case Gegenbauer:
 		dim, coefficients := n.Series()
@@ -96,6 +101,84 @@ func layout(n Node) (binds int, parts []part) {
 	default:
 		return bindsAtom, []part{{op.String() + "(", a, bindsSum}, {text: ")"}}
 	}
+}
+
+// String writes the entries as they stand between brackets.
+func (s Selection) String() string {
+	var p printer
+	for i, entry := range s.Entries() {
+		if i > 0 {
+			p.WriteString(", ")
+		}
+		for j, term := range entry {
+			p.term(term, j == 0, len(entry) == 1)
+		}
+	}
+	return p.String()
+}
+
+func (p *printer) term(t Term, first, alone bool) {
+	factor, column := t.Factor, t.Column.String()
+	negative := factor.Op() == Neg || factor.Op() == Const && factor.Rat().Sign() < 0
+	if negative {
+		factor = Unary(Neg, factor)
+	}
+	switch {
+	case first && negative:
+		p.WriteString("-")
+	case negative:
+		p.WriteString(" - ")
+	case !first:
+		p.WriteString(" + ")
+	}
+	bare := alone && t.Factor == one // which reads as the scaled column
+	if t.Unit == Warped {
+		column = "warp(" + column + ")"
+	} else if t.Unit == Scaled && !bare {
+		column = "scaled(" + column + ")"
+	}
+	var divisor Node
+	if factor.Op() == Div && factor.A() == one {
+		divisor = factor.B()
+	} else if factor.Op() == Const && factor != zero {
+		if inverse := one.Over(factor); len(inverse.String()) <= len(factor.String()) {
+			divisor = inverse
+		}
+	}
+	switch {
+	case factor == one && !(bare && t.Unit == Own):
+		p.WriteString(column)
+	case divisor != Node{}:
+		p.WriteString(column + "/")
+		p.node(divisor, bindsPower)
+	case t.Name == "" && factor.Op() != Const: // a name before a number would read as the column
+		p.WriteString("(" + factor.String() + ")*" + column)
+	default:
+		p.node(factor, bindsPower)
+		p.WriteString("*" + column)
+	}
+}
+
+// BareName matches the name of a column that needs no quotes, at the start of a text.
+var BareName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL_][\pL\pN_.:]*`) })
+
+// String writes the column's name, number or range.
+func (c Column) String() string {
+	switch {
+	case c.Rest:
+		return "..."
+	case c.Name != "" && BareName().FindString(c.Name) == c.Name:
+		return c.Name
+	case c.Name != "":
+		return strconv.Quote(c.Name)
+	case c.IsAll():
+		return ":"
+	case c.To == Last:
+		return strconv.Itoa(c.From) + ":"
+	case c.From == c.To:
+		return strconv.Itoa(c.From)
+	}
+	return strconv.Itoa(c.From) + ":" + strconv.Itoa(c.To)
 }
 
 // formatRational writes v exactly: as a decimal if it has one, and otherwise as a fraction.

@@ -11,18 +11,19 @@ type Holder struct {
 
 func (h *Holder) holder() *Holder { return h }
 
-type holding interface{ holder() *Holder }
+// A Kernel is a *kernel.Kernel.
+type Kernel interface{ holder() *Holder }
 
 // Of returns the tree of a kernel, with its named kernels expanded. An omitted width is 1 there.
-func Of(k holding) Node { return k.holder().root }
+func Of(k Kernel) Node { return k.holder().root }
 
 // FloatOf returns the tree of a kernel, compiled once.
-func FloatOf(k holding) *Float { return k.holder().float() }
+func FloatOf(k Kernel) *Float { return k.holder().float() }
 
 // With returns a kernel like k that has another tree.
 func With[K any, P interface {
 	*K
-	holding
+	Kernel
 }](k P, root Node) P {
 	out := P(new(*k))
 	*out.holder() = Holder{root, sync.OnceValue(func() *Float { return NewFloat(root) })}

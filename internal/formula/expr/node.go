@@ -16,17 +16,18 @@ import (
 type Node struct{ handle unique.Handle[fields] }
 
 type fields struct {
-	op   Op
-	uses uint8 // bit i is set when the leaf Op(i) occurs in the expression
-	dim  int
-	a, b Node
-	text string // a parameter's name, or rationals joined by commas
+	op        Op
+	uses      uint16 // bit i is set when the leaf Op(i) occurs in the expression
+	dim       int
+	a, b      Node
+	text      string    // a parameter's name, or rationals joined by commas
+	selection Selection // of a variable
 }
 
 // maxExactBits bounds the rationals that constant folding produces.
 const maxExactBits = 1 << 16
 
-// Leaf returns the node for Pi, T, R, S or Theta.
+// Leaf returns the node for Pi, or for a variable on every feature.
 func Leaf(op Op) Node { return Node{unique.Make(fields{op: op, uses: 1 << op})} }
 
 // Parameter returns the node for a named number.
@@ -80,8 +81,8 @@ func Unary(op Op, a Node) Node {
 		return Rational(new(big.Rat).Neg(a.Rat()))
 	case op == Abs && a.Op() == Const:
 		return Rational(new(big.Rat).Abs(a.Rat()))
-	case op == Acos && a == cosine:
-		return Leaf(Theta)
+	case op == Acos && a.IsCosine():
+		return Variable(Theta, a.A().Selection())
 	}
 	return Node{unique.Make(fields{op: op, uses: a.fields().uses, a: a})}
 }
@@ -199,7 +200,7 @@ func parseRational(text string) *big.Rat {
 	return v
 }
 
-// Uses reports whether any of the leaves Pi, Param, T, R, S and Theta that are given occurs in n.
+// Uses reports whether any of the given leaves occurs in n: Pi, Param, or a variable on any selection.
 func (n Node) Uses(leaves ...Op) bool {
 	for _, op := range leaves {
 		if n.fields().uses&(1<<op) != 0 {
@@ -210,4 +211,4 @@ func (n Node) Uses(leaves ...Op) bool {
 }
 
 // Varies reports whether n depends on the points x and y.
-func (n Node) Varies() bool { return n.Uses(T, R, S, Theta) }
+func (n Node) Varies() bool { return n.fields().uses&(1<<(Same+1)-1<<T) != 0 }

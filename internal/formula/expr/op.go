@@ -9,11 +9,15 @@ type Op uint8
 const (
 	Const Op = iota // an exact rational
 	Pi
-	Param // a named number that has no value yet
-	T     // x·y
-	R     // ‖x−y‖
-	S     // ‖x‖‖y‖
-	Theta // the angle between x and y
+	Param     // a named number that has no value yet
+	T         // x·y
+	R         // ‖x−y‖
+	S         // ‖x‖‖y‖
+	Theta     // the angle between x and y
+	Manhattan // Σ|xᵢ−yᵢ|
+	Chi2      // Σ(xᵢ−yᵢ)²/(xᵢ+yᵢ), for values that are not negative
+	Overlap   // Σ min(xᵢ, yᵢ), likewise
+	Same      // 1 if x = y, and else 0
 
 	Neg
 	Exp
@@ -39,6 +43,7 @@ const (
 	Pow
 	Max
 	Min
+	Matern // 2^(1−ν)/Γ(ν) · |u|^ν K_ν(|u|) of u and ν, which does not vary
 )
 
 // operators defines each operator: how it is written, and its value in float64.
@@ -54,6 +59,10 @@ var operators = [...]struct {
 	R:          {name: "r"},
 	S:          {name: "s"},
 	Theta:      {name: "theta"},
+	Manhattan:  {name: "manhattan"},
+	Chi2:       {name: "chi2"},
+	Overlap:    {name: "overlap"},
+	Same:       {name: "same"},
 	Neg:        {name: "-", unary: func(a float64) float64 { return -a }},
 	Exp:        {name: "exp", unary: math.Exp},
 	Log:        {name: "log", unary: math.Log},
@@ -77,10 +86,14 @@ var operators = [...]struct {
 	Pow:        {name: "^", binary: math.Pow},
 	Max:        {name: "max", binary: func(a, b float64) float64 { return max(a, b) }},
 	Min:        {name: "min", binary: func(a, b float64) float64 { return min(a, b) }},
+	Matern:     {name: "whittle", binary: matern},
 }
 
 // String returns the operator as a formula writes it.
 func (op Op) String() string { return operators[op].name }
+
+// IsVariable reports whether op is a quantity of two rows: one of T to Same.
+func (op Op) IsVariable() bool { return T <= op && op <= Same }
 
 // Arity returns the number of operands.
 func (op Op) Arity() int {
@@ -95,7 +108,7 @@ func (op Op) Arity() int {
 
 // Functions lists the operators that a formula calls by name.
 func Functions() []Op {
-	return []Op{Exp, Log, Sqrt, Abs, Tanh, Sinh, Cosh, Sin, Cos, Asin, Acos, Atan, Erf, Max, Min}
+	return []Op{Exp, Log, Sqrt, Abs, Tanh, Sinh, Cosh, Sin, Cos, Asin, Acos, Atan, Erf, Max, Min, Matern}
 }
 
 // forgive moves a back into [lo, hi] when it lies outside by no more than rounding explains.

@@ -1,6 +1,9 @@
 package expr
 
-import "math/big"
+import (
+	"math/big"
+	"slices"
+)
 
 // Limits on the polynomials that [Polynomial] expands.
 const (
@@ -17,17 +20,22 @@ func Polynomial(root, x Node) ([]*big.Rat, bool) {
 	return p, p != nil
 }
 
-// Simplify replaces each quotient of polynomials in t, r, s or t/s that leaves no remainder
+// Simplify replaces each quotient of polynomials in a variable or t/s that leaves no remainder
 // by its value, which has neither the 0/0 nor the cancellation around it.
 func Simplify(root Node) Node {
-	for _, x := range []Node{Leaf(T), Leaf(R), Leaf(S), cosine} {
-		quotients := map[Node]Node{}
-		hasQuotient := Fold(root, func(n Node, a, b bool) bool {
-			return a || b || n.Op() == Div && n != cosine && n.B().Varies()
-		})
-		if !hasQuotient {
-			break
+	var unknowns []Node // of the divisors
+	for _, n := range Nodes(root) {
+		if n.Op() != Div || n.IsCosine() || !n.B().Varies() {
+			continue
 		}
+		for _, x := range Nodes(n.B()) {
+			if (x.Op().IsVariable() || x.IsCosine()) && !slices.Contains(unknowns, x) {
+				unknowns = append(unknowns, x)
+			}
+		}
+	}
+	for _, x := range unknowns {
+		quotients := map[Node]Node{}
 		(&expansion{}).polynomials(root, x, func(n Node, p polynomial) {
 			if n.Op() == Div && n != x && n.B().Varies() {
 				quotients[n] = Horner(p, x)

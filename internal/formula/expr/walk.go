@@ -43,11 +43,14 @@ func Rewrite(root Node, rule func(Node) Node) Node {
 	})
 }
 
-// Substitute replaces leaves, all at once.
+// Substitute replaces leaves, all at once, and also the parameters in selections.
 func Substitute(root Node, leaves map[Node]Node) Node {
 	return Rewrite(root, func(n Node) Node {
 		if replacement, ok := leaves[n]; ok {
 			return replacement
+		}
+		if n.Op().IsVariable() && n.Uses(Param) {
+			return Variable(n.Op(), n.Selection().Map(func(t Term) Term { return Term{t.Column, Substitute(t.Factor, leaves)} }))
 		}
 		return n
 	})

@@ -111,7 +111,7 @@ func (rationals) weights(step *expr.BallStep) []*big.Rat {
 // apply takes a function's value to be rational when ball arithmetic finds it exactly, as with
 // exp(0), log(1) and 9^(1/2). A power is taken of the numerator and the denominator apart.
 func (f rationals) apply(op expr.Op, a, b *big.Rat) *big.Rat {
-	if a == nil || op == expr.Pow && b == nil {
+	if a == nil || op.Arity() == 2 && b == nil {
 		return nil
 	}
 	const p ball.Prec = 256

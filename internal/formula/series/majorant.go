@@ -34,7 +34,7 @@ func (p *Program) Bound(at ball.Ball, terms int, radii []ball.Mag) Disc {
 		switch bounds[i].series = run.values[i]; {
 		case !step.Varies:
 			bounds[i].spread = make([]ball.Mag, len(radii))
-		case step.Op == p.variable:
+		case step.Node == p.variable:
 			bounds[i].spread = radii
 		case step.Op.Arity() == 0:
 			bounds[i].spread = m.each(func(int) ball.Mag { return infinite })
@@ -202,6 +202,10 @@ func functionSpread(step *expr.BallStep, x, value ball.Ball) func(d ball.Mag) ba
 		return func(d ball.Mag) ball.Mag {
 			return d.Div(gap.SubDown(d).SqrtDown()).Div(one.SubDown(d).Max(x.AbsLower().Scale(1).Min(one)).SqrtDown())
 		}
+	case expr.Matern:
+		// As a mixture of Gaussians it is at most 1 where Re u² ≥ 0, so Cauchy's estimate holds out to |x|/√2.
+		reach := x.AbsLower().Mul(ball.MagOf(0.707))
+		return func(d ball.Mag) ball.Mag { return d.Div(reach.SubDown(d)) }
 	case expr.Erf:
 		return func(d ball.Mag) ball.Mag { return d.Scale(1).Mul(d.Mul(x.AbsUpper().Scale(1).Add(d)).Exp()) }
 	default:

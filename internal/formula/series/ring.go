@@ -164,6 +164,18 @@ func (r *ring[T]) tanh(a []T) []T {
 	})
 }
 
+// matern solves y′ = a′z and z′ = a′y + (2ν−1)·z·a′/a, which is Bessel's equation. It is not smooth at 0.
+func (r *ring[T]) matern(a []T, nu T) []T {
+	da, twice := r.derivative(a), r.Add(nu, nu)
+	damping := r.times(r.Sub(twice, r.integer(1)), r.div(da, a))
+	first := r.apply(expr.Matern, a[0], nu)
+	z := []T{r.Div(r.Mul(twice, r.Sub(first, r.apply(expr.Matern, a[0], r.Add(nu, r.integer(1))))), a[0])}
+	return r.recur(first, func(y []T, k int) T {
+		z = append(z, r.Div(r.Add(r.product(da, y, k-1), r.product(damping, z, k-1)), r.integer(k)))
+		return r.Div(r.product(da, z, k-1), r.integer(k))
+	})
+}
+
 func (r *ring[T]) half(n int) T { return r.Div(r.integer(n), r.integer(2)) }
 
 // slope returns f′(a) for the functions that are integrals of simpler ones.
@@ -237,6 +249,8 @@ func (r *ring[T]) step(step *expr.BallStep, a, b []T, exponent int) []T {
 		return r.tanh(a)
 	case expr.Atan, expr.Asin, expr.Acos, expr.Erf:
 		return r.integral(r.value(op, a), r.mul(r.derivative(a), r.slope(op, a)))
+	case expr.Matern:
+		return r.matern(a, b[0])
 	case expr.Abs:
 		return r.branch(a[0], a, r.times(r.integer(-1), a))
 	case expr.Sign:

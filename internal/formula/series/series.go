@@ -14,13 +14,13 @@ import (
 type Program struct {
 	steps     []expr.BallStep
 	exponents []int // for each step that is a positive integer, its value
-	variable  expr.Op
+	variable  expr.Node
 	prec      ball.Prec
 }
 
-// Compile prepares root for expansion in the variable T, R, S or Theta. The others are indeterminate.
+// Compile prepares root for expansion in one variable on every feature. The others are indeterminate.
 func Compile(root expr.Node, variable expr.Op, prec ball.Prec) *Program {
-	p := &Program{steps: expr.CompileBall(root, prec).Steps(), variable: variable, prec: prec}
+	p := &Program{steps: expr.CompileBall(root, prec).Steps(), variable: expr.Leaf(variable), prec: prec}
 	for _, step := range p.steps {
 		n, _ := step.Node.Int()
 		p.exponents = append(p.exponents, max(n, 0))
@@ -102,7 +102,7 @@ func (p *Program) run(at ball.Ball, exactly *big.Rat, terms int) *expansion {
 		switch step := &p.steps[i]; {
 		case !step.Varies:
 			e.values[i] = []ball.Ball{step.Value}
-		case step.Op == p.variable:
+		case step.Node == p.variable:
 			e.values[i] = []ball.Ball{at, ball.Int(1)}
 		case step.Op.Arity() == 0:
 			e.values[i] = slices.Repeat([]ball.Ball{ball.Indeterminate()}, terms)
@@ -121,7 +121,7 @@ func (p *Program) sharpen(e *expansion, i int, at *big.Rat) {
 	switch step := &p.steps[i]; {
 	case step.Op == expr.Const:
 		e.exact[i] = []*big.Rat{short(step.Node.Rat())}
-	case step.Op == p.variable:
+	case step.Node == p.variable:
 		e.exact[i] = []*big.Rat{at, big.NewRat(1, 1)}
 	case step.Op.Arity() == 0:
 		e.exact[i] = make([]*big.Rat, 1)

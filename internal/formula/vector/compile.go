@@ -229,6 +229,8 @@ func (c *compiler) operator(op expr.Op, a, b value) value {
 		return c.divide(a, b)
 	case expr.Pow:
 		return c.power(a, b)
+	case expr.Matern:
+		return c.matern(a, b.at(0))
 	case expr.Max:
 		return c.binary(simd.Max, a, b)
 	case expr.Min:

@@ -1,0 +1,12 @@
+package data
+
+// Parted returns the schema.
+func (s *Schema) Parted([]uint64) *Schema { return s }
+
+// Variances returns the variance of each column.
+func (x *Rows) Variances(weights []float64) (variances []float64) {
+	for _, c := range x.summarize(weights) {
+		variances = append(variances, c.deviation*c.deviation)
+	}
+	return variances
+}

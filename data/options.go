@@ -29,7 +29,7 @@ type ReadOptions struct {
 	Delimiter byte // between the fields of a table; 0 tells it from the content
 	Decimal   byte // '.' or ','; 0 tells it from the content
 
-	// StreamIf makes a reader of batches hold its rows, and ask after each batch whether to start
+	// StreamIf makes a reader of batches hold its rows, and ask again and again whether to start
 	// handing them out. If the answer is never yes, the file comes as one set that is [Set.Whole].
 	StreamIf func(rows int, bytes int64, target *Tally) bool `json:"-"`
 }

@@ -150,13 +150,10 @@ func TestManyCategoriesAreSparse(t *testing.T) {
 func TestBatchesAreHeldUntilAskedFor(t *testing.T) {
 	const rows = 50000 // of 850 bytes in memory, so that there are three batches
 	content := strings.Repeat(strings.Repeat("7,", 100)+"1\n", rows)
-	for after, want := range map[int]int{1: 3, 2: 3, 3: 1} {
-		asked, sets, next := 0, 0, 1
+	for after, want := range map[int]int{1: 3, 30000: 3, rows + 1: 1} {
+		sets, next := 0, 1
 		opts := file.Options{Stdin: strings.NewReader(content)}
-		opts.StreamIf = func(n int, _ int64, y *data.Tally) bool {
-			asked++
-			return asked == after && y.Rows == n
-		}
+		opts.StreamIf = func(n int, _ int64, y *data.Tally) bool { return n >= after && y.Rows == n }
 		for set, err := range file.Batches(t.Context(), "-", opts) {
 			if err != nil || set.Lines[0] != next || set.Whole != (want == 1) {
 				t.Fatalf("after %d: %v", after, err)

@@ -110,19 +110,17 @@ type holder[B Block] struct {
 func (h *holder[B]) add(ctx context.Context, block B) error {
 	h.blocks, h.rows, h.bytes = append(h.blocks, block), h.rows+block.Len(), h.bytes+block.Bytes()
 	h.open.blocks, h.open.bytes = h.open.blocks+1, h.open.bytes+block.Bytes()
-	full := h.open.bytes >= h.limit
-	if full {
+	if h.open.bytes >= h.limit {
 		h.ends, h.open.blocks, h.open.bytes = append(h.ends, h.open.blocks), 0, 0
+	}
+	if h.holding && h.streamIf != nil {
+		block.Tally(&h.target)
+		h.holding = !h.streamIf(h.rows, h.bytes, &h.target)
 	}
 	if !h.holding {
 		return nil
 	}
-	err := CheckMemory(ctx, h.bytes)
-	if h.streamIf != nil {
-		block.Tally(&h.target)
-		h.holding = !full && err == nil || !h.streamIf(h.rows, h.bytes, &h.target)
-	}
-	if err != nil && h.holding {
+	if err := CheckMemory(ctx, h.bytes); err != nil {
 		return PartialError{err}
 	}
 	return nil

@@ -76,9 +76,8 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 		return nil, err
 	}
 	job.schema = job.schema.Unsupervised()
-	if job.target = set.Target; job.kernel.NeedsVariance() {
-		job.kernel, err = job.kernel.WithVariance(job.rows.Variance(set.Weights))
-	}
+	job.target = set.Target
+	job.kernel, err = job.kernel.For(job.rows, set.Weights)
 	return job, err
 }
 

@@ -43,6 +43,20 @@ func portable[T Float](tiny T) Routines[T] {
 	return Routines[T]{
 		Product: portableProduct(panelProduct[T]),
 		Maps:    portableMaps(tiny),
+		Metrics: [metricCount]Product[T]{
+			Squared:   portableMetric(func(a, b T) T { return (a - b) * (a - b) }),
+			Manhattan: portableMetric(distance[T]),
+			Chi2:      portableMetric(func(a, b T) T { return (a - b) * ((a - b) / max(a+b, tiny)) }),
+			Overlap:   portableMetric(func(a, b T) T { return min(a, b) }),
+		},
+		WeightedDistances: func(weights []T, stride int, rows, columns []T) (sum T) {
+			for i, row := range rows {
+				for j, column := range columns {
+					sum += weights[i*stride+j] * distance(row, column)
+				}
+			}
+			return sum
+		},
 		OuterSum: func(dst, src []T, alpha T, rows, columns []T) {
 			for i, row := range rows {
 				for j, column := range columns {
@@ -91,6 +105,19 @@ func portableProduct[W Word](product func(a, panel []W) [portableWidth]W) Produc
 		}
 	}
 	return Product[W]{Width: portableWidth, MaxDepth: 512, Tile: tile(TileRows), Row: tile(1)}
+}
+
+func distance[T Float](a, b T) T { return T(math.Abs(float64(a - b))) }
+
+func portableMetric[T Float](f func(a, b T) T) Product[T] {
+	return portableProduct(func(a, panel []T) (sums [portableWidth]T) {
+		for k, x := range a {
+			for j, y := range panel[k*portableWidth:][:portableWidth] {
+				sums[j] += f(x, y)
+			}
+		}
+		return sums
+	})
 }
 
 // panelProduct names its sums so that they stay in registers.

@@ -14,6 +14,33 @@ func avx2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func avx2PeakF32(turns int) (operations int)
 
 //go:noescape
+func avx2SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2WeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+
+//go:noescape
 func avx2AffineF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -96,6 +123,33 @@ func avx2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 
 //go:noescape
 func avx2PeakF64(turns int) (operations int)
+
+//go:noescape
+func avx2SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2WeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
 
 //go:noescape
 func avx2AffineF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
@@ -194,6 +248,33 @@ func avx512RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelSt
 func avx512PeakF32(turns int) (operations int)
 
 //go:noescape
+func avx512SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512WeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+
+//go:noescape
 func avx512AffineF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -276,6 +357,33 @@ func avx512RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelSt
 
 //go:noescape
 func avx512PeakF64(turns int) (operations int)
+
+//go:noescape
+func avx512SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512WeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
 
 //go:noescape
 func avx512AffineF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)

@@ -232,6 +232,923 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx2SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2SquaredTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (CX)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y0
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y1
+	VBROADCASTSS (DX)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y2
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y3
+	VBROADCASTSS (BX)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y4
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y5
+	VBROADCASTSS (SI)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y6
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y7
+	VBROADCASTSS (DI)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y15
+	VFMADD231PS  Y15, Y15, Y8
+	VSUBPS       Y13, Y14, Y14
+	VFMADD231PS  Y14, Y14, Y9
+	VBROADCASTSS (R8)(R13*4), Y14
+	VSUBPS       Y12, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y10
+	VSUBPS       Y13, Y14, Y12
+	VFMADD231PS  Y12, Y12, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Y0, Y0
+	VADDPS 32(R13), Y1, Y1
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y2, Y2
+	VADDPS 32(R13), Y3, Y3
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y4, Y4
+	VADDPS 32(R13), Y5, Y5
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y6, Y6
+	VADDPS 32(R13), Y7, Y7
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y8, Y8
+	VADDPS 32(R13), Y9, Y9
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y10, Y10
+	VADDPS 32(R13), Y11, Y11
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Y0, (R13)
+	VMOVUPS Y1, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y2, (R13)
+	VMOVUPS Y3, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y4, (R13)
+	VMOVUPS Y5, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y6, (R13)
+	VMOVUPS Y7, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y8, (R13)
+	VMOVUPS Y9, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y10, (R13)
+	VMOVUPS Y11, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2SquaredRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (CX)(R8*4), Y4
+	VSUBPS       Y2, Y4, Y2
+	VFMADD231PS  Y2, Y2, Y0
+	VSUBPS       Y3, Y4, Y2
+	VFMADD231PS  Y2, Y2, Y1
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Y0, Y0
+	VADDPS 32(R8), Y1, Y1
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2ManhattanTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c80000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSS (CX)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y1, Y1
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y2, Y2
+	VBROADCASTSS (DX)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y3, Y3
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y4, Y4
+	VBROADCASTSS (BX)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y5, Y5
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y6, Y6
+	VBROADCASTSS (SI)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y7, Y7
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y8, Y8
+	VBROADCASTSS (DI)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y9, Y9
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y10, Y10
+	VBROADCASTSS (R8)(R13*4), Y13
+	VSUBPS       (R12), Y13, Y14
+	VANDNPS      Y14, Y0, Y14
+	VADDPS       Y14, Y11, Y11
+	VSUBPS       32(R12), Y13, Y13
+	VANDNPS      Y13, Y0, Y13
+	VADDPS       Y13, Y12, Y12
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Y1, Y1
+	VADDPS 32(R13), Y2, Y2
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y3, Y3
+	VADDPS 32(R13), Y4, Y4
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y5, Y5
+	VADDPS 32(R13), Y6, Y6
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y7, Y7
+	VADDPS 32(R13), Y8, Y8
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y9, Y9
+	VADDPS 32(R13), Y10, Y10
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y11, Y11
+	VADDPS 32(R13), Y12, Y12
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Y1, (R13)
+	VMOVUPS Y2, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y3, (R13)
+	VMOVUPS Y4, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y5, (R13)
+	VMOVUPS Y6, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y7, (R13)
+	VMOVUPS Y8, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y9, (R13)
+	VMOVUPS Y10, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y11, (R13)
+	VMOVUPS Y12, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA c80000000<>+0(SB)/4, $0x80000000
+GLOBL c80000000<>(SB), RODATA|NOPTR, $4
+
+// func avx2ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2ManhattanRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c80000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSS (CX)(R8*4), Y3
+	VSUBPS       (DI), Y3, Y4
+	VANDNPS      Y4, Y0, Y4
+	VADDPS       Y4, Y1, Y1
+	VSUBPS       32(DI), Y3, Y3
+	VANDNPS      Y3, Y0, Y3
+	VADDPS       Y3, Y2, Y2
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Y1, Y1
+	VADDPS 32(R8), Y2, Y2
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2Chi2TileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c00800000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSS (CX)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y1
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y2
+	VBROADCASTSS (DX)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y3
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y4
+	VBROADCASTSS (BX)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y5
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y6
+	VBROADCASTSS (SI)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y7
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y8
+	VBROADCASTSS (DI)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y9
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y10
+	VBROADCASTSS (R8)(R13*4), Y13
+	VADDPS       (R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       (R12), Y13, Y15
+	VDIVPS       Y14, Y15, Y14
+	VFMADD231PS  Y14, Y15, Y11
+	VADDPS       32(R12), Y13, Y14
+	VMAXPS       Y0, Y14, Y14
+	VSUBPS       32(R12), Y13, Y13
+	VDIVPS       Y14, Y13, Y14
+	VFMADD231PS  Y14, Y13, Y12
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Y1, Y1
+	VADDPS 32(R13), Y2, Y2
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y3, Y3
+	VADDPS 32(R13), Y4, Y4
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y5, Y5
+	VADDPS 32(R13), Y6, Y6
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y7, Y7
+	VADDPS 32(R13), Y8, Y8
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y9, Y9
+	VADDPS 32(R13), Y10, Y10
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y11, Y11
+	VADDPS 32(R13), Y12, Y12
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Y1, (R13)
+	VMOVUPS Y2, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y3, (R13)
+	VMOVUPS Y4, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y5, (R13)
+	VMOVUPS Y6, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y7, (R13)
+	VMOVUPS Y8, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y9, (R13)
+	VMOVUPS Y10, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y11, (R13)
+	VMOVUPS Y12, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA c00800000<>+0(SB)/4, $0x00800000
+GLOBL c00800000<>(SB), RODATA|NOPTR, $4
+
+// func avx2Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2Chi2RowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c00800000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSS (CX)(R8*4), Y3
+	VADDPS       (DI), Y3, Y4
+	VMAXPS       Y0, Y4, Y4
+	VSUBPS       (DI), Y3, Y5
+	VDIVPS       Y4, Y5, Y4
+	VFMADD231PS  Y4, Y5, Y1
+	VADDPS       32(DI), Y3, Y4
+	VMAXPS       Y0, Y4, Y4
+	VSUBPS       32(DI), Y3, Y3
+	VDIVPS       Y4, Y3, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Y1, Y1
+	VADDPS 32(R8), Y2, Y2
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Y1, (R8)
+	VMOVUPS Y2, 32(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2OverlapTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (CX)(R13*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y0, Y0
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y1, Y1
+	VBROADCASTSS (DX)(R13*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y2, Y2
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y3, Y3
+	VBROADCASTSS (BX)(R13*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y4, Y4
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y5, Y5
+	VBROADCASTSS (SI)(R13*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y6, Y6
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y7, Y7
+	VBROADCASTSS (DI)(R13*4), Y14
+	VMINPS       Y12, Y14, Y15
+	VADDPS       Y15, Y8, Y8
+	VMINPS       Y13, Y14, Y14
+	VADDPS       Y14, Y9, Y9
+	VBROADCASTSS (R8)(R13*4), Y14
+	VMINPS       Y12, Y14, Y12
+	VADDPS       Y12, Y10, Y10
+	VMINPS       Y13, Y14, Y12
+	VADDPS       Y12, Y11, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Y0, Y0
+	VADDPS 32(R13), Y1, Y1
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y2, Y2
+	VADDPS 32(R13), Y3, Y3
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y4, Y4
+	VADDPS 32(R13), Y5, Y5
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y6, Y6
+	VADDPS 32(R13), Y7, Y7
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y8, Y8
+	VADDPS 32(R13), Y9, Y9
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Y10, Y10
+	VADDPS 32(R13), Y11, Y11
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Y0, (R13)
+	VMOVUPS Y1, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y2, (R13)
+	VMOVUPS Y3, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y4, (R13)
+	VMOVUPS Y5, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y6, (R13)
+	VMOVUPS Y7, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y8, (R13)
+	VMOVUPS Y9, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Y10, (R13)
+	VMOVUPS Y11, 32(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2OverlapRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VBROADCASTSS (CX)(R8*4), Y4
+	VMINPS       Y2, Y4, Y2
+	VADDPS       Y2, Y0, Y0
+	VMINPS       Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y1
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Y0, Y0
+	VADDPS 32(R8), Y1, Y1
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2WeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+// Requires: AVX, FMA3
+TEXT ·avx2WeightedDistancesF32(SB), NOSPLIT, $8-84
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         weights_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         rows_base+32(FP), DX
+	MOVQ         columns_base+56(FP), BX
+	MOVQ         columns_len+64(FP), SI
+	VBROADCASTSS c80000000<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         rows_len+40(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Y5
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VSUBPS      (BX)(R9*4), Y5, Y6
+	VANDNPS     Y6, Y0, Y6
+	VFMADD231PS (AX)(R9*4), Y6, Y1
+	VSUBPS      32(BX)(R9*4), Y5, Y6
+	VANDNPS     Y6, Y0, Y6
+	VFMADD231PS 32(AX)(R9*4), Y6, Y2
+	VSUBPS      64(BX)(R9*4), Y5, Y6
+	VANDNPS     Y6, Y0, Y6
+	VFMADD231PS 64(AX)(R9*4), Y6, Y3
+	VSUBPS      96(BX)(R9*4), Y5, Y6
+	VANDNPS     Y6, Y0, Y6
+	VFMADD231PS 96(AX)(R9*4), Y6, Y4
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(CX*4), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VADDPS       Y2, Y1, Y0
+	VADDPS       Y4, Y3, Y1
+	VADDPS       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPS       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VADDPS       X1, X0, X0
+	VMOVSS       X0, sum+80(FP)
+	VLDMXCSR     (SP)
+	VZEROUPPER
+	RET
+
 // func avx2AffineF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 // Requires: AVX, FMA3
 TEXT ·avx2AffineF32(SB), NOSPLIT, $8-112
@@ -1031,9 +1948,6 @@ l2:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
-
-DATA c80000000<>+0(SB)/4, $0x80000000
-GLOBL c80000000<>(SB), RODATA|NOPTR, $4
 
 // func avx2OuterSumF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 // Requires: AVX, FMA3
@@ -1839,6 +2753,921 @@ l1:
 l2:
 	IMUL3Q $0x00000060, AX, AX
 	MOVQ   AX, operations+8(FP)
+	VZEROUPPER
+	RET
+
+// func avx2SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2SquaredTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Y12
+	VMOVUPD      32(R12), Y13
+	VBROADCASTSD (CX)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y0
+	VSUBPD       Y13, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y1
+	VBROADCASTSD (DX)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y2
+	VSUBPD       Y13, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y3
+	VBROADCASTSD (BX)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y4
+	VSUBPD       Y13, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y5
+	VBROADCASTSD (SI)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y6
+	VSUBPD       Y13, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y7
+	VBROADCASTSD (DI)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y15
+	VFMADD231PD  Y15, Y15, Y8
+	VSUBPD       Y13, Y14, Y14
+	VFMADD231PD  Y14, Y14, Y9
+	VBROADCASTSD (R8)(R13*8), Y14
+	VSUBPD       Y12, Y14, Y12
+	VFMADD231PD  Y12, Y12, Y10
+	VSUBPD       Y13, Y14, Y12
+	VFMADD231PD  Y12, Y12, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Y0, Y0
+	VADDPD 32(R13), Y1, Y1
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y2, Y2
+	VADDPD 32(R13), Y3, Y3
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y4, Y4
+	VADDPD 32(R13), Y5, Y5
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y6, Y6
+	VADDPD 32(R13), Y7, Y7
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y8, Y8
+	VADDPD 32(R13), Y9, Y9
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y10, Y10
+	VADDPD 32(R13), Y11, Y11
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Y0, (R13)
+	VMOVUPD Y1, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y2, (R13)
+	VMOVUPD Y3, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y4, (R13)
+	VMOVUPD Y5, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y6, (R13)
+	VMOVUPD Y7, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y8, (R13)
+	VMOVUPD Y9, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y10, (R13)
+	VMOVUPD Y11, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2SquaredRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Y2
+	VMOVUPD      32(DI), Y3
+	VBROADCASTSD (CX)(R8*8), Y4
+	VSUBPD       Y2, Y4, Y2
+	VFMADD231PD  Y2, Y2, Y0
+	VSUBPD       Y3, Y4, Y2
+	VFMADD231PD  Y2, Y2, Y1
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Y0, Y0
+	VADDPD 32(R8), Y1, Y1
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Y0, (R8)
+	VMOVUPD Y1, 32(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2ManhattanTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c8000000000000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (CX)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y1, Y1
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y2, Y2
+	VBROADCASTSD (DX)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y3, Y3
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y4, Y4
+	VBROADCASTSD (BX)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y5, Y5
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y6, Y6
+	VBROADCASTSD (SI)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y7, Y7
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y8, Y8
+	VBROADCASTSD (DI)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y9, Y9
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y10, Y10
+	VBROADCASTSD (R8)(R13*8), Y13
+	VSUBPD       (R12), Y13, Y14
+	VANDNPD      Y14, Y0, Y14
+	VADDPD       Y14, Y11, Y11
+	VSUBPD       32(R12), Y13, Y13
+	VANDNPD      Y13, Y0, Y13
+	VADDPD       Y13, Y12, Y12
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Y1, Y1
+	VADDPD 32(R13), Y2, Y2
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y3, Y3
+	VADDPD 32(R13), Y4, Y4
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y5, Y5
+	VADDPD 32(R13), Y6, Y6
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y7, Y7
+	VADDPD 32(R13), Y8, Y8
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y9, Y9
+	VADDPD 32(R13), Y10, Y10
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y11, Y11
+	VADDPD 32(R13), Y12, Y12
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Y1, (R13)
+	VMOVUPD Y2, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y3, (R13)
+	VMOVUPD Y4, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y5, (R13)
+	VMOVUPD Y6, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y7, (R13)
+	VMOVUPD Y8, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y9, (R13)
+	VMOVUPD Y10, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y11, (R13)
+	VMOVUPD Y12, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA c8000000000000000<>+0(SB)/8, $0x8000000000000000
+GLOBL c8000000000000000<>(SB), RODATA|NOPTR, $8
+
+// func avx2ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2ManhattanRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c8000000000000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (CX)(R8*8), Y3
+	VSUBPD       (DI), Y3, Y4
+	VANDNPD      Y4, Y0, Y4
+	VADDPD       Y4, Y1, Y1
+	VSUBPD       32(DI), Y3, Y3
+	VANDNPD      Y3, Y0, Y3
+	VADDPD       Y3, Y2, Y2
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Y1, Y1
+	VADDPD 32(R8), Y2, Y2
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Y1, (R8)
+	VMOVUPD Y2, 32(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2Chi2TileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c0010000000000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (CX)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y1
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y2
+	VBROADCASTSD (DX)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y3
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y4
+	VBROADCASTSD (BX)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y5
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y6
+	VBROADCASTSD (SI)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y7
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y8
+	VBROADCASTSD (DI)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y9
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y10
+	VBROADCASTSD (R8)(R13*8), Y13
+	VADDPD       (R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       (R12), Y13, Y15
+	VDIVPD       Y14, Y15, Y14
+	VFMADD231PD  Y14, Y15, Y11
+	VADDPD       32(R12), Y13, Y14
+	VMAXPD       Y0, Y14, Y14
+	VSUBPD       32(R12), Y13, Y13
+	VDIVPD       Y14, Y13, Y14
+	VFMADD231PD  Y14, Y13, Y12
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Y1, Y1
+	VADDPD 32(R13), Y2, Y2
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y3, Y3
+	VADDPD 32(R13), Y4, Y4
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y5, Y5
+	VADDPD 32(R13), Y6, Y6
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y7, Y7
+	VADDPD 32(R13), Y8, Y8
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y9, Y9
+	VADDPD 32(R13), Y10, Y10
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y11, Y11
+	VADDPD 32(R13), Y12, Y12
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Y1, (R13)
+	VMOVUPD Y2, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y3, (R13)
+	VMOVUPD Y4, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y5, (R13)
+	VMOVUPD Y6, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y7, (R13)
+	VMOVUPD Y8, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y9, (R13)
+	VMOVUPD Y10, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y11, (R13)
+	VMOVUPD Y12, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA c0010000000000000<>+0(SB)/8, $0x0010000000000000
+GLOBL c0010000000000000<>(SB), RODATA|NOPTR, $8
+
+// func avx2Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2Chi2RowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c0010000000000000<>+0(SB), Y0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (CX)(R8*8), Y3
+	VADDPD       (DI), Y3, Y4
+	VMAXPD       Y0, Y4, Y4
+	VSUBPD       (DI), Y3, Y5
+	VDIVPD       Y4, Y5, Y4
+	VFMADD231PD  Y4, Y5, Y1
+	VADDPD       32(DI), Y3, Y4
+	VMAXPD       Y0, Y4, Y4
+	VSUBPD       32(DI), Y3, Y3
+	VDIVPD       Y4, Y3, Y4
+	VFMADD231PD  Y4, Y3, Y2
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Y1, Y1
+	VADDPD 32(R8), Y2, Y2
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Y1, (R8)
+	VMOVUPD Y2, 32(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2OverlapTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Y12
+	VMOVUPD      32(R12), Y13
+	VBROADCASTSD (CX)(R13*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y0, Y0
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y1, Y1
+	VBROADCASTSD (DX)(R13*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y2, Y2
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y3, Y3
+	VBROADCASTSD (BX)(R13*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y4, Y4
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y5, Y5
+	VBROADCASTSD (SI)(R13*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y6, Y6
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y7, Y7
+	VBROADCASTSD (DI)(R13*8), Y14
+	VMINPD       Y12, Y14, Y15
+	VADDPD       Y15, Y8, Y8
+	VMINPD       Y13, Y14, Y14
+	VADDPD       Y14, Y9, Y9
+	VBROADCASTSD (R8)(R13*8), Y14
+	VMINPD       Y12, Y14, Y12
+	VADDPD       Y12, Y10, Y10
+	VMINPD       Y13, Y14, Y12
+	VADDPD       Y12, Y11, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Y0, Y0
+	VADDPD 32(R13), Y1, Y1
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y2, Y2
+	VADDPD 32(R13), Y3, Y3
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y4, Y4
+	VADDPD 32(R13), Y5, Y5
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y6, Y6
+	VADDPD 32(R13), Y7, Y7
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y8, Y8
+	VADDPD 32(R13), Y9, Y9
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Y10, Y10
+	VADDPD 32(R13), Y11, Y11
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Y0, (R13)
+	VMOVUPD Y1, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y2, (R13)
+	VMOVUPD Y3, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y4, (R13)
+	VMOVUPD Y5, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y6, (R13)
+	VMOVUPD Y7, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y8, (R13)
+	VMOVUPD Y9, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Y10, (R13)
+	VMOVUPD Y11, 32(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000040, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX
+TEXT ·avx2OverlapRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Y2
+	VMOVUPD      32(DI), Y3
+	VBROADCASTSD (CX)(R8*8), Y4
+	VMINPD       Y2, Y4, Y2
+	VADDPD       Y2, Y0, Y0
+	VMINPD       Y3, Y4, Y2
+	VADDPD       Y2, Y1, Y1
+	ADDQ         $0x00000040, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Y0, Y0
+	VADDPD 32(R8), Y1, Y1
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Y0, (R8)
+	VMOVUPD Y1, 32(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000040, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2WeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
+// Requires: AVX, FMA3
+TEXT ·avx2WeightedDistancesF64(SB), NOSPLIT, $8-88
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         weights_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         rows_base+32(FP), DX
+	MOVQ         columns_base+56(FP), BX
+	MOVQ         columns_len+64(FP), SI
+	VBROADCASTSD c8000000000000000<>+0(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         rows_len+40(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Y5
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VSUBPD      (BX)(R9*8), Y5, Y6
+	VANDNPD     Y6, Y0, Y6
+	VFMADD231PD (AX)(R9*8), Y6, Y1
+	VSUBPD      32(BX)(R9*8), Y5, Y6
+	VANDNPD     Y6, Y0, Y6
+	VFMADD231PD 32(AX)(R9*8), Y6, Y2
+	VSUBPD      64(BX)(R9*8), Y5, Y6
+	VANDNPD     Y6, Y0, Y6
+	VFMADD231PD 64(AX)(R9*8), Y6, Y3
+	VSUBPD      96(BX)(R9*8), Y5, Y6
+	VANDNPD     Y6, Y0, Y6
+	VFMADD231PD 96(AX)(R9*8), Y6, Y4
+	ADDQ        $0x00000010, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(CX*8), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VADDPD       Y2, Y1, Y0
+	VADDPD       Y4, Y3, Y1
+	VADDPD       Y1, Y0, Y0
+	VEXTRACTF128 $0x01, Y0, X1
+	VADDPD       X1, X0, X0
+	VUNPCKHPD    X0, X0, X1
+	VADDPD       X1, X0, X0
+	VMOVSD       X0, sum+80(FP)
+	VLDMXCSR     (SP)
 	VZEROUPPER
 	RET
 
@@ -2716,9 +4545,6 @@ l2:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
-
-DATA c8000000000000000<>+0(SB)/8, $0x8000000000000000
-GLOBL c8000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func avx2OuterSumF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 // Requires: AVX, FMA3
@@ -4018,6 +5844,1279 @@ l1:
 l2:
 	IMUL3Q $0x00000180, AX, AX
 	MOVQ   AX, operations+8(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SquaredTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (CX)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z0
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z1
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z2
+	VSUBPS       Z27, Z28, Z28
+	VFMADD231PS  Z28, Z28, Z3
+	VBROADCASTSS (DX)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z4
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z5
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z6
+	VSUBPS       Z27, Z28, Z28
+	VFMADD231PS  Z28, Z28, Z7
+	VBROADCASTSS (BX)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z8
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z9
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z10
+	VSUBPS       Z27, Z28, Z28
+	VFMADD231PS  Z28, Z28, Z11
+	VBROADCASTSS (SI)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z12
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z13
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z14
+	VSUBPS       Z27, Z28, Z28
+	VFMADD231PS  Z28, Z28, Z15
+	VBROADCASTSS (DI)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z16
+	VSUBPS       Z25, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z17
+	VSUBPS       Z26, Z28, Z29
+	VFMADD231PS  Z29, Z29, Z18
+	VSUBPS       Z27, Z28, Z28
+	VFMADD231PS  Z28, Z28, Z19
+	VBROADCASTSS (R8)(R13*4), Z28
+	VSUBPS       Z24, Z28, Z24
+	VFMADD231PS  Z24, Z24, Z20
+	VSUBPS       Z25, Z28, Z24
+	VFMADD231PS  Z24, Z24, Z21
+	VSUBPS       Z26, Z28, Z24
+	VFMADD231PS  Z24, Z24, Z22
+	VSUBPS       Z27, Z28, Z24
+	VFMADD231PS  Z24, Z24, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Z0, Z0
+	VADDPS 64(R13), Z1, Z1
+	VADDPS 128(R13), Z2, Z2
+	VADDPS 192(R13), Z3, Z3
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z4, Z4
+	VADDPS 64(R13), Z5, Z5
+	VADDPS 128(R13), Z6, Z6
+	VADDPS 192(R13), Z7, Z7
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z8, Z8
+	VADDPS 64(R13), Z9, Z9
+	VADDPS 128(R13), Z10, Z10
+	VADDPS 192(R13), Z11, Z11
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z12, Z12
+	VADDPS 64(R13), Z13, Z13
+	VADDPS 128(R13), Z14, Z14
+	VADDPS 192(R13), Z15, Z15
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z16, Z16
+	VADDPS 64(R13), Z17, Z17
+	VADDPS 128(R13), Z18, Z18
+	VADDPS 192(R13), Z19, Z19
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z20, Z20
+	VADDPS 64(R13), Z21, Z21
+	VADDPS 128(R13), Z22, Z22
+	VADDPS 192(R13), Z23, Z23
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Z0, (R13)
+	VMOVUPS Z1, 64(R13)
+	VMOVUPS Z2, 128(R13)
+	VMOVUPS Z3, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z4, (R13)
+	VMOVUPS Z5, 64(R13)
+	VMOVUPS Z6, 128(R13)
+	VMOVUPS Z7, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z8, (R13)
+	VMOVUPS Z9, 64(R13)
+	VMOVUPS Z10, 128(R13)
+	VMOVUPS Z11, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z12, (R13)
+	VMOVUPS Z13, 64(R13)
+	VMOVUPS Z14, 128(R13)
+	VMOVUPS Z15, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z16, (R13)
+	VMOVUPS Z17, 64(R13)
+	VMOVUPS Z18, 128(R13)
+	VMOVUPS Z19, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z20, (R13)
+	VMOVUPS Z21, 64(R13)
+	VMOVUPS Z22, 128(R13)
+	VMOVUPS Z23, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SquaredRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (CX)(R8*4), Z8
+	VSUBPS       Z4, Z8, Z4
+	VFMADD231PS  Z4, Z4, Z0
+	VSUBPS       Z5, Z8, Z4
+	VFMADD231PS  Z4, Z4, Z1
+	VSUBPS       Z6, Z8, Z4
+	VFMADD231PS  Z4, Z4, Z2
+	VSUBPS       Z7, Z8, Z4
+	VFMADD231PS  Z4, Z4, Z3
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ManhattanTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c80000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z25
+	VMOVUPS      64(R12), Z26
+	VMOVUPS      128(R12), Z27
+	VMOVUPS      192(R12), Z28
+	VBROADCASTSS (CX)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z1, Z1
+	VSUBPS       Z26, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z2, Z2
+	VSUBPS       Z27, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z3, Z3
+	VSUBPS       Z28, Z29, Z29
+	VANDNPS      Z29, Z0, Z29
+	VADDPS       Z29, Z4, Z4
+	VBROADCASTSS (DX)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z5, Z5
+	VSUBPS       Z26, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z6, Z6
+	VSUBPS       Z27, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z7, Z7
+	VSUBPS       Z28, Z29, Z29
+	VANDNPS      Z29, Z0, Z29
+	VADDPS       Z29, Z8, Z8
+	VBROADCASTSS (BX)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z9, Z9
+	VSUBPS       Z26, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z10, Z10
+	VSUBPS       Z27, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z11, Z11
+	VSUBPS       Z28, Z29, Z29
+	VANDNPS      Z29, Z0, Z29
+	VADDPS       Z29, Z12, Z12
+	VBROADCASTSS (SI)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z13, Z13
+	VSUBPS       Z26, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z14, Z14
+	VSUBPS       Z27, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z15, Z15
+	VSUBPS       Z28, Z29, Z29
+	VANDNPS      Z29, Z0, Z29
+	VADDPS       Z29, Z16, Z16
+	VBROADCASTSS (DI)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z17, Z17
+	VSUBPS       Z26, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z18, Z18
+	VSUBPS       Z27, Z29, Z30
+	VANDNPS      Z30, Z0, Z30
+	VADDPS       Z30, Z19, Z19
+	VSUBPS       Z28, Z29, Z29
+	VANDNPS      Z29, Z0, Z29
+	VADDPS       Z29, Z20, Z20
+	VBROADCASTSS (R8)(R13*4), Z29
+	VSUBPS       Z25, Z29, Z25
+	VANDNPS      Z25, Z0, Z25
+	VADDPS       Z25, Z21, Z21
+	VSUBPS       Z26, Z29, Z25
+	VANDNPS      Z25, Z0, Z25
+	VADDPS       Z25, Z22, Z22
+	VSUBPS       Z27, Z29, Z25
+	VANDNPS      Z25, Z0, Z25
+	VADDPS       Z25, Z23, Z23
+	VSUBPS       Z28, Z29, Z25
+	VANDNPS      Z25, Z0, Z25
+	VADDPS       Z25, Z24, Z24
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Z1, Z1
+	VADDPS 64(R13), Z2, Z2
+	VADDPS 128(R13), Z3, Z3
+	VADDPS 192(R13), Z4, Z4
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z5, Z5
+	VADDPS 64(R13), Z6, Z6
+	VADDPS 128(R13), Z7, Z7
+	VADDPS 192(R13), Z8, Z8
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z9, Z9
+	VADDPS 64(R13), Z10, Z10
+	VADDPS 128(R13), Z11, Z11
+	VADDPS 192(R13), Z12, Z12
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z13, Z13
+	VADDPS 64(R13), Z14, Z14
+	VADDPS 128(R13), Z15, Z15
+	VADDPS 192(R13), Z16, Z16
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z17, Z17
+	VADDPS 64(R13), Z18, Z18
+	VADDPS 128(R13), Z19, Z19
+	VADDPS 192(R13), Z20, Z20
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z21, Z21
+	VADDPS 64(R13), Z22, Z22
+	VADDPS 128(R13), Z23, Z23
+	VADDPS 192(R13), Z24, Z24
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Z1, (R13)
+	VMOVUPS Z2, 64(R13)
+	VMOVUPS Z3, 128(R13)
+	VMOVUPS Z4, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z5, (R13)
+	VMOVUPS Z6, 64(R13)
+	VMOVUPS Z7, 128(R13)
+	VMOVUPS Z8, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z9, (R13)
+	VMOVUPS Z10, 64(R13)
+	VMOVUPS Z11, 128(R13)
+	VMOVUPS Z12, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z13, (R13)
+	VMOVUPS Z14, 64(R13)
+	VMOVUPS Z15, 128(R13)
+	VMOVUPS Z16, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z17, (R13)
+	VMOVUPS Z18, 64(R13)
+	VMOVUPS Z19, 128(R13)
+	VMOVUPS Z20, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z21, (R13)
+	VMOVUPS Z22, 64(R13)
+	VMOVUPS Z23, 128(R13)
+	VMOVUPS Z24, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ManhattanRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c80000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Z5
+	VMOVUPS      64(DI), Z6
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z8
+	VBROADCASTSS (CX)(R8*4), Z9
+	VSUBPS       Z5, Z9, Z5
+	VANDNPS      Z5, Z0, Z5
+	VADDPS       Z5, Z1, Z1
+	VSUBPS       Z6, Z9, Z5
+	VANDNPS      Z5, Z0, Z5
+	VADDPS       Z5, Z2, Z2
+	VSUBPS       Z7, Z9, Z5
+	VANDNPS      Z5, Z0, Z5
+	VADDPS       Z5, Z3, Z3
+	VSUBPS       Z8, Z9, Z5
+	VANDNPS      Z5, Z0, Z5
+	VADDPS       Z5, Z4, Z4
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Z1, Z1
+	VADDPS 64(R8), Z2, Z2
+	VADDPS 128(R8), Z3, Z3
+	VADDPS 192(R8), Z4, Z4
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Z1, (R8)
+	VMOVUPS Z2, 64(R8)
+	VMOVUPS Z3, 128(R8)
+	VMOVUPS Z4, 192(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Chi2TileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c00800000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z25
+	VMOVUPS      64(R12), Z26
+	VMOVUPS      128(R12), Z27
+	VMOVUPS      192(R12), Z28
+	VBROADCASTSS (CX)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z1
+	VADDPS       Z26, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z26, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z2
+	VADDPS       Z27, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z27, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z3
+	VADDPS       Z28, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z28, Z29, Z29
+	VDIVPS       Z30, Z29, Z30
+	VFMADD231PS  Z30, Z29, Z4
+	VBROADCASTSS (DX)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z5
+	VADDPS       Z26, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z26, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z6
+	VADDPS       Z27, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z27, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z7
+	VADDPS       Z28, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z28, Z29, Z29
+	VDIVPS       Z30, Z29, Z30
+	VFMADD231PS  Z30, Z29, Z8
+	VBROADCASTSS (BX)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z9
+	VADDPS       Z26, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z26, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z10
+	VADDPS       Z27, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z27, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z11
+	VADDPS       Z28, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z28, Z29, Z29
+	VDIVPS       Z30, Z29, Z30
+	VFMADD231PS  Z30, Z29, Z12
+	VBROADCASTSS (SI)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z13
+	VADDPS       Z26, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z26, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z14
+	VADDPS       Z27, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z27, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z15
+	VADDPS       Z28, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z28, Z29, Z29
+	VDIVPS       Z30, Z29, Z30
+	VFMADD231PS  Z30, Z29, Z16
+	VBROADCASTSS (DI)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z17
+	VADDPS       Z26, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z26, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z18
+	VADDPS       Z27, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z27, Z29, Z31
+	VDIVPS       Z30, Z31, Z30
+	VFMADD231PS  Z30, Z31, Z19
+	VADDPS       Z28, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z28, Z29, Z29
+	VDIVPS       Z30, Z29, Z30
+	VFMADD231PS  Z30, Z29, Z20
+	VBROADCASTSS (R8)(R13*4), Z29
+	VADDPS       Z25, Z29, Z30
+	VMAXPS       Z0, Z30, Z30
+	VSUBPS       Z25, Z29, Z25
+	VDIVPS       Z30, Z25, Z30
+	VFMADD231PS  Z30, Z25, Z21
+	VADDPS       Z26, Z29, Z25
+	VMAXPS       Z0, Z25, Z25
+	VSUBPS       Z26, Z29, Z26
+	VDIVPS       Z25, Z26, Z25
+	VFMADD231PS  Z25, Z26, Z22
+	VADDPS       Z27, Z29, Z25
+	VMAXPS       Z0, Z25, Z25
+	VSUBPS       Z27, Z29, Z26
+	VDIVPS       Z25, Z26, Z25
+	VFMADD231PS  Z25, Z26, Z23
+	VADDPS       Z28, Z29, Z25
+	VMAXPS       Z0, Z25, Z25
+	VSUBPS       Z28, Z29, Z26
+	VDIVPS       Z25, Z26, Z25
+	VFMADD231PS  Z25, Z26, Z24
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Z1, Z1
+	VADDPS 64(R13), Z2, Z2
+	VADDPS 128(R13), Z3, Z3
+	VADDPS 192(R13), Z4, Z4
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z5, Z5
+	VADDPS 64(R13), Z6, Z6
+	VADDPS 128(R13), Z7, Z7
+	VADDPS 192(R13), Z8, Z8
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z9, Z9
+	VADDPS 64(R13), Z10, Z10
+	VADDPS 128(R13), Z11, Z11
+	VADDPS 192(R13), Z12, Z12
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z13, Z13
+	VADDPS 64(R13), Z14, Z14
+	VADDPS 128(R13), Z15, Z15
+	VADDPS 192(R13), Z16, Z16
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z17, Z17
+	VADDPS 64(R13), Z18, Z18
+	VADDPS 128(R13), Z19, Z19
+	VADDPS 192(R13), Z20, Z20
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z21, Z21
+	VADDPS 64(R13), Z22, Z22
+	VADDPS 128(R13), Z23, Z23
+	VADDPS 192(R13), Z24, Z24
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Z1, (R13)
+	VMOVUPS Z2, 64(R13)
+	VMOVUPS Z3, 128(R13)
+	VMOVUPS Z4, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z5, (R13)
+	VMOVUPS Z6, 64(R13)
+	VMOVUPS Z7, 128(R13)
+	VMOVUPS Z8, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z9, (R13)
+	VMOVUPS Z10, 64(R13)
+	VMOVUPS Z11, 128(R13)
+	VMOVUPS Z12, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z13, (R13)
+	VMOVUPS Z14, 64(R13)
+	VMOVUPS Z15, 128(R13)
+	VMOVUPS Z16, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z17, (R13)
+	VMOVUPS Z18, 64(R13)
+	VMOVUPS Z19, 128(R13)
+	VMOVUPS Z20, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z21, (R13)
+	VMOVUPS Z22, 64(R13)
+	VMOVUPS Z23, 128(R13)
+	VMOVUPS Z24, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Chi2RowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSS c00800000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Z5
+	VMOVUPS      64(DI), Z6
+	VMOVUPS      128(DI), Z7
+	VMOVUPS      192(DI), Z8
+	VBROADCASTSS (CX)(R8*4), Z9
+	VADDPS       Z5, Z9, Z10
+	VMAXPS       Z0, Z10, Z10
+	VSUBPS       Z5, Z9, Z5
+	VDIVPS       Z10, Z5, Z10
+	VFMADD231PS  Z10, Z5, Z1
+	VADDPS       Z6, Z9, Z5
+	VMAXPS       Z0, Z5, Z5
+	VSUBPS       Z6, Z9, Z6
+	VDIVPS       Z5, Z6, Z5
+	VFMADD231PS  Z5, Z6, Z2
+	VADDPS       Z7, Z9, Z5
+	VMAXPS       Z0, Z5, Z5
+	VSUBPS       Z7, Z9, Z6
+	VDIVPS       Z5, Z6, Z5
+	VFMADD231PS  Z5, Z6, Z3
+	VADDPS       Z8, Z9, Z5
+	VMAXPS       Z0, Z5, Z5
+	VSUBPS       Z8, Z9, Z6
+	VDIVPS       Z5, Z6, Z5
+	VFMADD231PS  Z5, Z6, Z4
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Z1, Z1
+	VADDPS 64(R8), Z2, Z2
+	VADDPS 128(R8), Z3, Z3
+	VADDPS 192(R8), Z4, Z4
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Z1, (R8)
+	VMOVUPS Z2, 64(R8)
+	VMOVUPS Z3, 128(R8)
+	VMOVUPS Z4, 192(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512OverlapTileF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (CX)(R13*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z0, Z0
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z1, Z1
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z2, Z2
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z3, Z3
+	VBROADCASTSS (DX)(R13*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z4, Z4
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z5, Z5
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z6, Z6
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z7, Z7
+	VBROADCASTSS (BX)(R13*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z8, Z8
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z9, Z9
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z10, Z10
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z11, Z11
+	VBROADCASTSS (SI)(R13*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z12, Z12
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z13, Z13
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z14, Z14
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z15, Z15
+	VBROADCASTSS (DI)(R13*4), Z28
+	VMINPS       Z24, Z28, Z29
+	VADDPS       Z29, Z16, Z16
+	VMINPS       Z25, Z28, Z29
+	VADDPS       Z29, Z17, Z17
+	VMINPS       Z26, Z28, Z29
+	VADDPS       Z29, Z18, Z18
+	VMINPS       Z27, Z28, Z28
+	VADDPS       Z28, Z19, Z19
+	VBROADCASTSS (R8)(R13*4), Z28
+	VMINPS       Z24, Z28, Z24
+	VADDPS       Z24, Z20, Z20
+	VMINPS       Z25, Z28, Z24
+	VADDPS       Z24, Z21, Z21
+	VMINPS       Z26, Z28, Z24
+	VADDPS       Z24, Z22, Z22
+	VMINPS       Z27, Z28, Z24
+	VADDPS       Z24, Z23, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPS (R13), Z0, Z0
+	VADDPS 64(R13), Z1, Z1
+	VADDPS 128(R13), Z2, Z2
+	VADDPS 192(R13), Z3, Z3
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z4, Z4
+	VADDPS 64(R13), Z5, Z5
+	VADDPS 128(R13), Z6, Z6
+	VADDPS 192(R13), Z7, Z7
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z8, Z8
+	VADDPS 64(R13), Z9, Z9
+	VADDPS 128(R13), Z10, Z10
+	VADDPS 192(R13), Z11, Z11
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z12, Z12
+	VADDPS 64(R13), Z13, Z13
+	VADDPS 128(R13), Z14, Z14
+	VADDPS 192(R13), Z15, Z15
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z16, Z16
+	VADDPS 64(R13), Z17, Z17
+	VADDPS 128(R13), Z18, Z18
+	VADDPS 192(R13), Z19, Z19
+	LEAQ   (R13)(R12*4), R13
+	VADDPS (R13), Z20, Z20
+	VADDPS 64(R13), Z21, Z21
+	VADDPS 128(R13), Z22, Z22
+	VADDPS 192(R13), Z23, Z23
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Z0, (R13)
+	VMOVUPS Z1, 64(R13)
+	VMOVUPS Z2, 128(R13)
+	VMOVUPS Z3, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z4, (R13)
+	VMOVUPS Z5, 64(R13)
+	VMOVUPS Z6, 128(R13)
+	VMOVUPS Z7, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z8, (R13)
+	VMOVUPS Z9, 64(R13)
+	VMOVUPS Z10, 128(R13)
+	VMOVUPS Z11, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z12, (R13)
+	VMOVUPS Z13, 64(R13)
+	VMOVUPS Z14, 128(R13)
+	VMOVUPS Z15, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z16, (R13)
+	VMOVUPS Z17, 64(R13)
+	VMOVUPS Z18, 128(R13)
+	VMOVUPS Z19, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z20, (R13)
+	VMOVUPS Z21, 64(R13)
+	VMOVUPS Z22, 128(R13)
+	VMOVUPS Z23, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512OverlapRowF32(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (CX)(R8*4), Z8
+	VMINPS       Z4, Z8, Z4
+	VADDPS       Z4, Z0, Z0
+	VMINPS       Z5, Z8, Z4
+	VADDPS       Z4, Z1, Z1
+	VMINPS       Z6, Z8, Z4
+	VADDPS       Z4, Z2, Z2
+	VMINPS       Z7, Z8, Z4
+	VADDPS       Z4, Z3, Z3
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPS (R8), Z0, Z0
+	VADDPS 64(R8), Z1, Z1
+	VADDPS 128(R8), Z2, Z2
+	VADDPS 192(R8), Z3, Z3
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512WeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512WeightedDistancesF32(SB), NOSPLIT, $8-84
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         weights_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         rows_base+32(FP), DX
+	MOVQ         columns_base+56(FP), BX
+	MOVQ         columns_len+64(FP), SI
+	VBROADCASTSS c80000000<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         rows_len+40(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Z5
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VSUBPS      (BX)(R9*4), Z5, Z6
+	VANDNPS     Z6, Z0, Z6
+	VFMADD231PS (AX)(R9*4), Z6, Z1
+	VSUBPS      64(BX)(R9*4), Z5, Z6
+	VANDNPS     Z6, Z0, Z6
+	VFMADD231PS 64(AX)(R9*4), Z6, Z2
+	VSUBPS      128(BX)(R9*4), Z5, Z6
+	VANDNPS     Z6, Z0, Z6
+	VFMADD231PS 128(AX)(R9*4), Z6, Z3
+	VSUBPS      192(BX)(R9*4), Z5, Z6
+	VANDNPS     Z6, Z0, Z6
+	VFMADD231PS 192(AX)(R9*4), Z6, Z4
+	ADDQ        $0x00000040, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(CX*4), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VADDPS        Z2, Z1, Z0
+	VADDPS        Z4, Z3, Z1
+	VADDPS        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPS        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSHDUP     X0, X1
+	VADDPS        X1, X0, X0
+	VMOVSS        X0, sum+80(FP)
+	VLDMXCSR      (SP)
 	VZEROUPPER
 	RET
 
@@ -5865,6 +8964,1277 @@ l1:
 l2:
 	IMUL3Q $0x000000c0, AX, AX
 	MOVQ   AX, operations+8(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SquaredTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Z24
+	VMOVUPD      64(R12), Z25
+	VMOVUPD      128(R12), Z26
+	VMOVUPD      192(R12), Z27
+	VBROADCASTSD (CX)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z0
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z1
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z2
+	VSUBPD       Z27, Z28, Z28
+	VFMADD231PD  Z28, Z28, Z3
+	VBROADCASTSD (DX)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z4
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z5
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z6
+	VSUBPD       Z27, Z28, Z28
+	VFMADD231PD  Z28, Z28, Z7
+	VBROADCASTSD (BX)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z8
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z9
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z10
+	VSUBPD       Z27, Z28, Z28
+	VFMADD231PD  Z28, Z28, Z11
+	VBROADCASTSD (SI)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z12
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z13
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z14
+	VSUBPD       Z27, Z28, Z28
+	VFMADD231PD  Z28, Z28, Z15
+	VBROADCASTSD (DI)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z16
+	VSUBPD       Z25, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z17
+	VSUBPD       Z26, Z28, Z29
+	VFMADD231PD  Z29, Z29, Z18
+	VSUBPD       Z27, Z28, Z28
+	VFMADD231PD  Z28, Z28, Z19
+	VBROADCASTSD (R8)(R13*8), Z28
+	VSUBPD       Z24, Z28, Z24
+	VFMADD231PD  Z24, Z24, Z20
+	VSUBPD       Z25, Z28, Z24
+	VFMADD231PD  Z24, Z24, Z21
+	VSUBPD       Z26, Z28, Z24
+	VFMADD231PD  Z24, Z24, Z22
+	VSUBPD       Z27, Z28, Z24
+	VFMADD231PD  Z24, Z24, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Z0, Z0
+	VADDPD 64(R13), Z1, Z1
+	VADDPD 128(R13), Z2, Z2
+	VADDPD 192(R13), Z3, Z3
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z4, Z4
+	VADDPD 64(R13), Z5, Z5
+	VADDPD 128(R13), Z6, Z6
+	VADDPD 192(R13), Z7, Z7
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z8, Z8
+	VADDPD 64(R13), Z9, Z9
+	VADDPD 128(R13), Z10, Z10
+	VADDPD 192(R13), Z11, Z11
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z12, Z12
+	VADDPD 64(R13), Z13, Z13
+	VADDPD 128(R13), Z14, Z14
+	VADDPD 192(R13), Z15, Z15
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z16, Z16
+	VADDPD 64(R13), Z17, Z17
+	VADDPD 128(R13), Z18, Z18
+	VADDPD 192(R13), Z19, Z19
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z20, Z20
+	VADDPD 64(R13), Z21, Z21
+	VADDPD 128(R13), Z22, Z22
+	VADDPD 192(R13), Z23, Z23
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Z0, (R13)
+	VMOVUPD Z1, 64(R13)
+	VMOVUPD Z2, 128(R13)
+	VMOVUPD Z3, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z4, (R13)
+	VMOVUPD Z5, 64(R13)
+	VMOVUPD Z6, 128(R13)
+	VMOVUPD Z7, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z8, (R13)
+	VMOVUPD Z9, 64(R13)
+	VMOVUPD Z10, 128(R13)
+	VMOVUPD Z11, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z12, (R13)
+	VMOVUPD Z13, 64(R13)
+	VMOVUPD Z14, 128(R13)
+	VMOVUPD Z15, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z16, (R13)
+	VMOVUPD Z17, 64(R13)
+	VMOVUPD Z18, 128(R13)
+	VMOVUPD Z19, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z20, (R13)
+	VMOVUPD Z21, 64(R13)
+	VMOVUPD Z22, 128(R13)
+	VMOVUPD Z23, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SquaredRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Z4
+	VMOVUPD      64(DI), Z5
+	VMOVUPD      128(DI), Z6
+	VMOVUPD      192(DI), Z7
+	VBROADCASTSD (CX)(R8*8), Z8
+	VSUBPD       Z4, Z8, Z4
+	VFMADD231PD  Z4, Z4, Z0
+	VSUBPD       Z5, Z8, Z4
+	VFMADD231PD  Z4, Z4, Z1
+	VSUBPD       Z6, Z8, Z4
+	VFMADD231PD  Z4, Z4, Z2
+	VSUBPD       Z7, Z8, Z4
+	VFMADD231PD  Z4, Z4, Z3
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Z0, Z0
+	VADDPD 64(R8), Z1, Z1
+	VADDPD 128(R8), Z2, Z2
+	VADDPD 192(R8), Z3, Z3
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Z0, (R8)
+	VMOVUPD Z1, 64(R8)
+	VMOVUPD Z2, 128(R8)
+	VMOVUPD Z3, 192(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ManhattanTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c8000000000000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Z25
+	VMOVUPD      64(R12), Z26
+	VMOVUPD      128(R12), Z27
+	VMOVUPD      192(R12), Z28
+	VBROADCASTSD (CX)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z1, Z1
+	VSUBPD       Z26, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z2, Z2
+	VSUBPD       Z27, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z3, Z3
+	VSUBPD       Z28, Z29, Z29
+	VANDNPD      Z29, Z0, Z29
+	VADDPD       Z29, Z4, Z4
+	VBROADCASTSD (DX)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z5, Z5
+	VSUBPD       Z26, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z6, Z6
+	VSUBPD       Z27, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z7, Z7
+	VSUBPD       Z28, Z29, Z29
+	VANDNPD      Z29, Z0, Z29
+	VADDPD       Z29, Z8, Z8
+	VBROADCASTSD (BX)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z9, Z9
+	VSUBPD       Z26, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z10, Z10
+	VSUBPD       Z27, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z11, Z11
+	VSUBPD       Z28, Z29, Z29
+	VANDNPD      Z29, Z0, Z29
+	VADDPD       Z29, Z12, Z12
+	VBROADCASTSD (SI)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z13, Z13
+	VSUBPD       Z26, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z14, Z14
+	VSUBPD       Z27, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z15, Z15
+	VSUBPD       Z28, Z29, Z29
+	VANDNPD      Z29, Z0, Z29
+	VADDPD       Z29, Z16, Z16
+	VBROADCASTSD (DI)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z17, Z17
+	VSUBPD       Z26, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z18, Z18
+	VSUBPD       Z27, Z29, Z30
+	VANDNPD      Z30, Z0, Z30
+	VADDPD       Z30, Z19, Z19
+	VSUBPD       Z28, Z29, Z29
+	VANDNPD      Z29, Z0, Z29
+	VADDPD       Z29, Z20, Z20
+	VBROADCASTSD (R8)(R13*8), Z29
+	VSUBPD       Z25, Z29, Z25
+	VANDNPD      Z25, Z0, Z25
+	VADDPD       Z25, Z21, Z21
+	VSUBPD       Z26, Z29, Z25
+	VANDNPD      Z25, Z0, Z25
+	VADDPD       Z25, Z22, Z22
+	VSUBPD       Z27, Z29, Z25
+	VANDNPD      Z25, Z0, Z25
+	VADDPD       Z25, Z23, Z23
+	VSUBPD       Z28, Z29, Z25
+	VANDNPD      Z25, Z0, Z25
+	VADDPD       Z25, Z24, Z24
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Z1, Z1
+	VADDPD 64(R13), Z2, Z2
+	VADDPD 128(R13), Z3, Z3
+	VADDPD 192(R13), Z4, Z4
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z5, Z5
+	VADDPD 64(R13), Z6, Z6
+	VADDPD 128(R13), Z7, Z7
+	VADDPD 192(R13), Z8, Z8
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z9, Z9
+	VADDPD 64(R13), Z10, Z10
+	VADDPD 128(R13), Z11, Z11
+	VADDPD 192(R13), Z12, Z12
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z13, Z13
+	VADDPD 64(R13), Z14, Z14
+	VADDPD 128(R13), Z15, Z15
+	VADDPD 192(R13), Z16, Z16
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z17, Z17
+	VADDPD 64(R13), Z18, Z18
+	VADDPD 128(R13), Z19, Z19
+	VADDPD 192(R13), Z20, Z20
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z21, Z21
+	VADDPD 64(R13), Z22, Z22
+	VADDPD 128(R13), Z23, Z23
+	VADDPD 192(R13), Z24, Z24
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Z1, (R13)
+	VMOVUPD Z2, 64(R13)
+	VMOVUPD Z3, 128(R13)
+	VMOVUPD Z4, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z5, (R13)
+	VMOVUPD Z6, 64(R13)
+	VMOVUPD Z7, 128(R13)
+	VMOVUPD Z8, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z9, (R13)
+	VMOVUPD Z10, 64(R13)
+	VMOVUPD Z11, 128(R13)
+	VMOVUPD Z12, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z13, (R13)
+	VMOVUPD Z14, 64(R13)
+	VMOVUPD Z15, 128(R13)
+	VMOVUPD Z16, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z17, (R13)
+	VMOVUPD Z18, 64(R13)
+	VMOVUPD Z19, 128(R13)
+	VMOVUPD Z20, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z21, (R13)
+	VMOVUPD Z22, 64(R13)
+	VMOVUPD Z23, 128(R13)
+	VMOVUPD Z24, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ManhattanRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c8000000000000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Z5
+	VMOVUPD      64(DI), Z6
+	VMOVUPD      128(DI), Z7
+	VMOVUPD      192(DI), Z8
+	VBROADCASTSD (CX)(R8*8), Z9
+	VSUBPD       Z5, Z9, Z5
+	VANDNPD      Z5, Z0, Z5
+	VADDPD       Z5, Z1, Z1
+	VSUBPD       Z6, Z9, Z5
+	VANDNPD      Z5, Z0, Z5
+	VADDPD       Z5, Z2, Z2
+	VSUBPD       Z7, Z9, Z5
+	VANDNPD      Z5, Z0, Z5
+	VADDPD       Z5, Z3, Z3
+	VSUBPD       Z8, Z9, Z5
+	VANDNPD      Z5, Z0, Z5
+	VADDPD       Z5, Z4, Z4
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Z1, Z1
+	VADDPD 64(R8), Z2, Z2
+	VADDPD 128(R8), Z3, Z3
+	VADDPD 192(R8), Z4, Z4
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Z1, (R8)
+	VMOVUPD Z2, 64(R8)
+	VMOVUPD Z3, 128(R8)
+	VMOVUPD Z4, 192(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Chi2TileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c0010000000000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), R8
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), R9
+	MOVQ         b_base+40(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Z25
+	VMOVUPD      64(R12), Z26
+	VMOVUPD      128(R12), Z27
+	VMOVUPD      192(R12), Z28
+	VBROADCASTSD (CX)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z1
+	VADDPD       Z26, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z26, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z2
+	VADDPD       Z27, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z27, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z3
+	VADDPD       Z28, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z28, Z29, Z29
+	VDIVPD       Z30, Z29, Z30
+	VFMADD231PD  Z30, Z29, Z4
+	VBROADCASTSD (DX)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z5
+	VADDPD       Z26, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z26, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z6
+	VADDPD       Z27, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z27, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z7
+	VADDPD       Z28, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z28, Z29, Z29
+	VDIVPD       Z30, Z29, Z30
+	VFMADD231PD  Z30, Z29, Z8
+	VBROADCASTSD (BX)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z9
+	VADDPD       Z26, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z26, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z10
+	VADDPD       Z27, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z27, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z11
+	VADDPD       Z28, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z28, Z29, Z29
+	VDIVPD       Z30, Z29, Z30
+	VFMADD231PD  Z30, Z29, Z12
+	VBROADCASTSD (SI)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z13
+	VADDPD       Z26, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z26, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z14
+	VADDPD       Z27, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z27, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z15
+	VADDPD       Z28, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z28, Z29, Z29
+	VDIVPD       Z30, Z29, Z30
+	VFMADD231PD  Z30, Z29, Z16
+	VBROADCASTSD (DI)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z17
+	VADDPD       Z26, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z26, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z18
+	VADDPD       Z27, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z27, Z29, Z31
+	VDIVPD       Z30, Z31, Z30
+	VFMADD231PD  Z30, Z31, Z19
+	VADDPD       Z28, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z28, Z29, Z29
+	VDIVPD       Z30, Z29, Z30
+	VFMADD231PD  Z30, Z29, Z20
+	VBROADCASTSD (R8)(R13*8), Z29
+	VADDPD       Z25, Z29, Z30
+	VMAXPD       Z0, Z30, Z30
+	VSUBPD       Z25, Z29, Z25
+	VDIVPD       Z30, Z25, Z30
+	VFMADD231PD  Z30, Z25, Z21
+	VADDPD       Z26, Z29, Z25
+	VMAXPD       Z0, Z25, Z25
+	VSUBPD       Z26, Z29, Z26
+	VDIVPD       Z25, Z26, Z25
+	VFMADD231PD  Z25, Z26, Z22
+	VADDPD       Z27, Z29, Z25
+	VMAXPD       Z0, Z25, Z25
+	VSUBPD       Z27, Z29, Z26
+	VDIVPD       Z25, Z26, Z25
+	VFMADD231PD  Z25, Z26, Z23
+	VADDPD       Z28, Z29, Z25
+	VMAXPD       Z0, Z25, Z25
+	VSUBPD       Z28, Z29, Z26
+	VDIVPD       Z25, Z26, Z25
+	VFMADD231PD  Z25, Z26, Z24
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Z1, Z1
+	VADDPD 64(R13), Z2, Z2
+	VADDPD 128(R13), Z3, Z3
+	VADDPD 192(R13), Z4, Z4
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z5, Z5
+	VADDPD 64(R13), Z6, Z6
+	VADDPD 128(R13), Z7, Z7
+	VADDPD 192(R13), Z8, Z8
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z9, Z9
+	VADDPD 64(R13), Z10, Z10
+	VADDPD 128(R13), Z11, Z11
+	VADDPD 192(R13), Z12, Z12
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z13, Z13
+	VADDPD 64(R13), Z14, Z14
+	VADDPD 128(R13), Z15, Z15
+	VADDPD 192(R13), Z16, Z16
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z17, Z17
+	VADDPD 64(R13), Z18, Z18
+	VADDPD 128(R13), Z19, Z19
+	VADDPD 192(R13), Z20, Z20
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z21, Z21
+	VADDPD 64(R13), Z22, Z22
+	VADDPD 128(R13), Z23, Z23
+	VADDPD 192(R13), Z24, Z24
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Z1, (R13)
+	VMOVUPD Z2, 64(R13)
+	VMOVUPD Z3, 128(R13)
+	VMOVUPD Z4, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z5, (R13)
+	VMOVUPD Z6, 64(R13)
+	VMOVUPD Z7, 128(R13)
+	VMOVUPD Z8, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z9, (R13)
+	VMOVUPD Z10, 64(R13)
+	VMOVUPD Z11, 128(R13)
+	VMOVUPD Z12, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z13, (R13)
+	VMOVUPD Z14, 64(R13)
+	VMOVUPD Z15, 128(R13)
+	VMOVUPD Z16, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z17, (R13)
+	VMOVUPD Z18, 64(R13)
+	VMOVUPD Z19, 128(R13)
+	VMOVUPD Z20, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z21, (R13)
+	VMOVUPD Z22, 64(R13)
+	VMOVUPD Z23, 128(R13)
+	VMOVUPD Z24, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512Chi2RowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	VBROADCASTSD c0010000000000000<>+0(SB), Z0
+	MOVQ         a+32(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         8(AX), AX
+	MOVQ         c_base+0(FP), DX
+	MOVQ         b_base+40(FP), BX
+	XORQ         SI, SI
+	CMPQ         SI, panels+72(FP)
+	JGE          l2
+
+l1:
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Z5
+	VMOVUPD      64(DI), Z6
+	VMOVUPD      128(DI), Z7
+	VMOVUPD      192(DI), Z8
+	VBROADCASTSD (CX)(R8*8), Z9
+	VADDPD       Z5, Z9, Z10
+	VMAXPD       Z0, Z10, Z10
+	VSUBPD       Z5, Z9, Z5
+	VDIVPD       Z10, Z5, Z10
+	VFMADD231PD  Z10, Z5, Z1
+	VADDPD       Z6, Z9, Z5
+	VMAXPD       Z0, Z5, Z5
+	VSUBPD       Z6, Z9, Z6
+	VDIVPD       Z5, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z2
+	VADDPD       Z7, Z9, Z5
+	VMAXPD       Z0, Z5, Z5
+	VSUBPD       Z7, Z9, Z6
+	VDIVPD       Z5, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z3
+	VADDPD       Z8, Z9, Z5
+	VMAXPD       Z0, Z5, Z5
+	VSUBPD       Z8, Z9, Z6
+	VDIVPD       Z5, Z6, Z5
+	VFMADD231PD  Z5, Z6, Z4
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Z1, Z1
+	VADDPD 64(R8), Z2, Z2
+	VADDPD 128(R8), Z3, Z3
+	VADDPD 192(R8), Z4, Z4
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Z1, (R8)
+	VMOVUPD Z2, 64(R8)
+	VMOVUPD Z3, 128(R8)
+	VMOVUPD Z4, 192(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512OverlapTileF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Z24
+	VMOVUPD      64(R12), Z25
+	VMOVUPD      128(R12), Z26
+	VMOVUPD      192(R12), Z27
+	VBROADCASTSD (CX)(R13*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z0, Z0
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z1, Z1
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z2, Z2
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z3, Z3
+	VBROADCASTSD (DX)(R13*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z4, Z4
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z5, Z5
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z6, Z6
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z7, Z7
+	VBROADCASTSD (BX)(R13*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z8, Z8
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z9, Z9
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z10, Z10
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z11, Z11
+	VBROADCASTSD (SI)(R13*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z12, Z12
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z13, Z13
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z14, Z14
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z15, Z15
+	VBROADCASTSD (DI)(R13*8), Z28
+	VMINPD       Z24, Z28, Z29
+	VADDPD       Z29, Z16, Z16
+	VMINPD       Z25, Z28, Z29
+	VADDPD       Z29, Z17, Z17
+	VMINPD       Z26, Z28, Z29
+	VADDPD       Z29, Z18, Z18
+	VMINPD       Z27, Z28, Z28
+	VADDPD       Z28, Z19, Z19
+	VBROADCASTSD (R8)(R13*8), Z28
+	VMINPD       Z24, Z28, Z24
+	VADDPD       Z24, Z20, Z20
+	VMINPD       Z25, Z28, Z24
+	VADDPD       Z24, Z21, Z21
+	VMINPD       Z26, Z28, Z24
+	VADDPD       Z24, Z22, Z22
+	VMINPD       Z27, Z28, Z24
+	VADDPD       Z24, Z23, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VADDPD (R13), Z0, Z0
+	VADDPD 64(R13), Z1, Z1
+	VADDPD 128(R13), Z2, Z2
+	VADDPD 192(R13), Z3, Z3
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z4, Z4
+	VADDPD 64(R13), Z5, Z5
+	VADDPD 128(R13), Z6, Z6
+	VADDPD 192(R13), Z7, Z7
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z8, Z8
+	VADDPD 64(R13), Z9, Z9
+	VADDPD 128(R13), Z10, Z10
+	VADDPD 192(R13), Z11, Z11
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z12, Z12
+	VADDPD 64(R13), Z13, Z13
+	VADDPD 128(R13), Z14, Z14
+	VADDPD 192(R13), Z15, Z15
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z16, Z16
+	VADDPD 64(R13), Z17, Z17
+	VADDPD 128(R13), Z18, Z18
+	VADDPD 192(R13), Z19, Z19
+	LEAQ   (R13)(R12*8), R13
+	VADDPD (R13), Z20, Z20
+	VADDPD 64(R13), Z21, Z21
+	VADDPD 128(R13), Z22, Z22
+	VADDPD 192(R13), Z23, Z23
+	LEAQ   (R13)(R12*8), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPD Z0, (R13)
+	VMOVUPD Z1, 64(R13)
+	VMOVUPD Z2, 128(R13)
+	VMOVUPD Z3, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z4, (R13)
+	VMOVUPD Z5, 64(R13)
+	VMOVUPD Z6, 128(R13)
+	VMOVUPD Z7, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z8, (R13)
+	VMOVUPD Z9, 64(R13)
+	VMOVUPD Z10, 128(R13)
+	VMOVUPD Z11, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z12, (R13)
+	VMOVUPD Z13, 64(R13)
+	VMOVUPD Z14, 128(R13)
+	VMOVUPD Z15, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z16, (R13)
+	VMOVUPD Z17, 64(R13)
+	VMOVUPD Z18, 128(R13)
+	VMOVUPD Z19, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	VMOVUPD Z20, (R13)
+	VMOVUPD Z21, 64(R13)
+	VMOVUPD Z22, 128(R13)
+	VMOVUPD Z23, 192(R13)
+	LEAQ    (R13)(R12*8), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*8), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512OverlapRowF64(SB), NOSPLIT, $8-81
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), DX
+	MOVQ     b_base+40(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (DI), Z4
+	VMOVUPD      64(DI), Z5
+	VMOVUPD      128(DI), Z6
+	VMOVUPD      192(DI), Z7
+	VBROADCASTSD (CX)(R8*8), Z8
+	VMINPD       Z4, Z8, Z4
+	VADDPD       Z4, Z0, Z0
+	VMINPD       Z5, Z8, Z4
+	VADDPD       Z4, Z1, Z1
+	VMINPD       Z6, Z8, Z4
+	VADDPD       Z4, Z2, Z2
+	VMINPD       Z7, Z8, Z4
+	VADDPD       Z4, Z3, Z3
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VADDPD (R8), Z0, Z0
+	VADDPD 64(R8), Z1, Z1
+	VADDPD 128(R8), Z2, Z2
+	VADDPD 192(R8), Z3, Z3
+	LEAQ   (R8)(DI*8), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPD Z0, (R8)
+	VMOVUPD Z1, 64(R8)
+	VMOVUPD Z2, 128(R8)
+	VMOVUPD Z3, 192(R8)
+	LEAQ    (R8)(DI*8), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*8), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512WeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512WeightedDistancesF64(SB), NOSPLIT, $8-88
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         weights_base+0(FP), AX
+	MOVQ         stride+24(FP), CX
+	MOVQ         rows_base+32(FP), DX
+	MOVQ         columns_base+56(FP), BX
+	MOVQ         columns_len+64(FP), SI
+	VBROADCASTSD c8000000000000000<>+0(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	VXORPS       Z4, Z4, Z4
+	MOVQ         rows_len+40(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Z5
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VSUBPD      (BX)(R9*8), Z5, Z6
+	VANDNPD     Z6, Z0, Z6
+	VFMADD231PD (AX)(R9*8), Z6, Z1
+	VSUBPD      64(BX)(R9*8), Z5, Z6
+	VANDNPD     Z6, Z0, Z6
+	VFMADD231PD 64(AX)(R9*8), Z6, Z2
+	VSUBPD      128(BX)(R9*8), Z5, Z6
+	VANDNPD     Z6, Z0, Z6
+	VFMADD231PD 128(AX)(R9*8), Z6, Z3
+	VSUBPD      192(BX)(R9*8), Z5, Z6
+	VANDNPD     Z6, Z0, Z6
+	VFMADD231PD 192(AX)(R9*8), Z6, Z4
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(CX*8), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VADDPD        Z2, Z1, Z0
+	VADDPD        Z4, Z3, Z1
+	VADDPD        Z1, Z0, Z0
+	VEXTRACTF64X4 $0x01, Z0, Y1
+	VADDPD        Y1, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X1
+	VADDPD        X1, X0, X0
+	VUNPCKHPD     X0, X0, X1
+	VADDPD        X1, X0, X0
+	VMOVSD        X0, sum+80(FP)
+	VLDMXCSR      (SP)
 	VZEROUPPER
 	RET
 

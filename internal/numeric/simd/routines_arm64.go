@@ -14,6 +14,33 @@ func neonRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func neonPeakF32(turns int) (operations int)
 
 //go:noescape
+func neonSquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonSquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonChi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonChi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonOverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonOverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonWeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+
+//go:noescape
 func neonAffineF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -96,6 +123,33 @@ func neonRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 
 //go:noescape
 func neonPeakF64(turns int) (operations int)
+
+//go:noescape
+func neonSquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonSquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonOverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonOverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonWeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
 
 //go:noescape
 func neonAffineF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)

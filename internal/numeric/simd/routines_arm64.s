@@ -6,50 +6,50 @@
 
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+8(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+16(SB)/8, $0x4300000043000000
-DATA constants<>+24(SB)/8, $0x4300000043000000
-DATA constants<>+32(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+40(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+48(SB)/8, $0x3922200239222002
-DATA constants<>+56(SB)/8, $0x3922200239222002
-DATA constants<>+64(SB)/8, $0x3aaf844b3aaf844b
-DATA constants<>+72(SB)/8, $0x3aaf844b3aaf844b
-DATA constants<>+80(SB)/8, $0x3c1d950e3c1d950e
-DATA constants<>+88(SB)/8, $0x3c1d950e3c1d950e
-DATA constants<>+96(SB)/8, $0x3d6357b63d6357b6
-DATA constants<>+104(SB)/8, $0x3d6357b63d6357b6
-DATA constants<>+112(SB)/8, $0x3e75fdf03e75fdf0
-DATA constants<>+120(SB)/8, $0x3e75fdf03e75fdf0
-DATA constants<>+128(SB)/8, $0x3f3172183f317218
-DATA constants<>+136(SB)/8, $0x3f3172183f317218
-DATA constants<>+144(SB)/8, $0x3f8000003f800000
-DATA constants<>+152(SB)/8, $0x3f8000003f800000
-DATA constants<>+160(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+168(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+176(SB)/8, $0x007fffff007fffff
-DATA constants<>+184(SB)/8, $0x007fffff007fffff
-DATA constants<>+192(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+200(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+208(SB)/8, $0x3e638e393e638e39
-DATA constants<>+216(SB)/8, $0x3e638e393e638e39
-DATA constants<>+224(SB)/8, $0x3e9249253e924925
-DATA constants<>+232(SB)/8, $0x3e9249253e924925
-DATA constants<>+240(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+248(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+256(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+264(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+272(SB)/8, $0x4000000040000000
-DATA constants<>+280(SB)/8, $0x4000000040000000
-DATA constants<>+288(SB)/8, $0x4b0000004b000000
-DATA constants<>+296(SB)/8, $0x4b0000004b000000
-DATA constants<>+304(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+312(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+320(SB)/8, $0x7fc000007fc00000
-DATA constants<>+328(SB)/8, $0x7fc000007fc00000
-DATA constants<>+336(SB)/8, $0x0080000000800000
-DATA constants<>+344(SB)/8, $0x0080000000800000
+DATA constants<>+0(SB)/8, $0x0080000000800000
+DATA constants<>+8(SB)/8, $0x0080000000800000
+DATA constants<>+16(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+24(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+32(SB)/8, $0x4300000043000000
+DATA constants<>+40(SB)/8, $0x4300000043000000
+DATA constants<>+48(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+56(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+64(SB)/8, $0x3922200239222002
+DATA constants<>+72(SB)/8, $0x3922200239222002
+DATA constants<>+80(SB)/8, $0x3aaf844b3aaf844b
+DATA constants<>+88(SB)/8, $0x3aaf844b3aaf844b
+DATA constants<>+96(SB)/8, $0x3c1d950e3c1d950e
+DATA constants<>+104(SB)/8, $0x3c1d950e3c1d950e
+DATA constants<>+112(SB)/8, $0x3d6357b63d6357b6
+DATA constants<>+120(SB)/8, $0x3d6357b63d6357b6
+DATA constants<>+128(SB)/8, $0x3e75fdf03e75fdf0
+DATA constants<>+136(SB)/8, $0x3e75fdf03e75fdf0
+DATA constants<>+144(SB)/8, $0x3f3172183f317218
+DATA constants<>+152(SB)/8, $0x3f3172183f317218
+DATA constants<>+160(SB)/8, $0x3f8000003f800000
+DATA constants<>+168(SB)/8, $0x3f8000003f800000
+DATA constants<>+176(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+184(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+192(SB)/8, $0x007fffff007fffff
+DATA constants<>+200(SB)/8, $0x007fffff007fffff
+DATA constants<>+208(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+216(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+224(SB)/8, $0x3e638e393e638e39
+DATA constants<>+232(SB)/8, $0x3e638e393e638e39
+DATA constants<>+240(SB)/8, $0x3e9249253e924925
+DATA constants<>+248(SB)/8, $0x3e9249253e924925
+DATA constants<>+256(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+264(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+272(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+280(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+288(SB)/8, $0x4000000040000000
+DATA constants<>+296(SB)/8, $0x4000000040000000
+DATA constants<>+304(SB)/8, $0x4b0000004b000000
+DATA constants<>+312(SB)/8, $0x4b0000004b000000
+DATA constants<>+320(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+328(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+336(SB)/8, $0x7fc000007fc00000
+DATA constants<>+344(SB)/8, $0x7fc000007fc00000
 DATA constants<>+352(SB)/8, $0xff800000ff800000
 DATA constants<>+360(SB)/8, $0xff800000ff800000
 DATA constants<>+368(SB)/8, $0x8000000080000000
@@ -64,70 +64,70 @@ DATA constants<>+432(SB)/8, $0x7fe0000000000000
 DATA constants<>+440(SB)/8, $0x7fe0000000000000
 DATA constants<>+448(SB)/8, $0xc000000000000000
 DATA constants<>+456(SB)/8, $0xc000000000000000
-DATA constants<>+464(SB)/8, $0xc08ff80000000000
-DATA constants<>+472(SB)/8, $0xc08ff80000000000
-DATA constants<>+480(SB)/8, $0x4090000000000000
-DATA constants<>+488(SB)/8, $0x4090000000000000
-DATA constants<>+496(SB)/8, $0x43380000000003ff
-DATA constants<>+504(SB)/8, $0x43380000000003ff
-DATA constants<>+512(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+520(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+528(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+536(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+544(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+552(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+560(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+568(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+576(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+584(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+592(SB)/8, $0x3f243091309701a7
-DATA constants<>+600(SB)/8, $0x3f243091309701a7
-DATA constants<>+608(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+616(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+624(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+632(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+640(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+648(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+656(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+664(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+672(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+680(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+688(SB)/8, $0x3ff0000000000000
-DATA constants<>+696(SB)/8, $0x3ff0000000000000
-DATA constants<>+704(SB)/8, $0x00095f619980c433
-DATA constants<>+712(SB)/8, $0x00095f619980c433
-DATA constants<>+720(SB)/8, $0x000fffffffffffff
-DATA constants<>+728(SB)/8, $0x000fffffffffffff
-DATA constants<>+736(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+744(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+752(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+760(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+768(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+776(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+784(SB)/8, $0x3fc1111111111111
-DATA constants<>+792(SB)/8, $0x3fc1111111111111
-DATA constants<>+800(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+808(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+816(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+824(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+832(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+840(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+848(SB)/8, $0x3fd2492492492492
-DATA constants<>+856(SB)/8, $0x3fd2492492492492
-DATA constants<>+864(SB)/8, $0x3fd999999999999a
-DATA constants<>+872(SB)/8, $0x3fd999999999999a
-DATA constants<>+880(SB)/8, $0x3fe5555555555555
-DATA constants<>+888(SB)/8, $0x3fe5555555555555
-DATA constants<>+896(SB)/8, $0x4000000000000000
-DATA constants<>+904(SB)/8, $0x4000000000000000
-DATA constants<>+912(SB)/8, $0x4330000000000000
-DATA constants<>+920(SB)/8, $0x4330000000000000
-DATA constants<>+928(SB)/8, $0x43300000000003ff
-DATA constants<>+936(SB)/8, $0x43300000000003ff
-DATA constants<>+944(SB)/8, $0x7ff8000000000001
-DATA constants<>+952(SB)/8, $0x7ff8000000000001
-DATA constants<>+960(SB)/8, $0x0010000000000000
-DATA constants<>+968(SB)/8, $0x0010000000000000
+DATA constants<>+464(SB)/8, $0x0010000000000000
+DATA constants<>+472(SB)/8, $0x0010000000000000
+DATA constants<>+480(SB)/8, $0xc08ff80000000000
+DATA constants<>+488(SB)/8, $0xc08ff80000000000
+DATA constants<>+496(SB)/8, $0x4090000000000000
+DATA constants<>+504(SB)/8, $0x4090000000000000
+DATA constants<>+512(SB)/8, $0x43380000000003ff
+DATA constants<>+520(SB)/8, $0x43380000000003ff
+DATA constants<>+528(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+536(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+544(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+552(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+560(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+568(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+576(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+584(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+592(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+600(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+608(SB)/8, $0x3f243091309701a7
+DATA constants<>+616(SB)/8, $0x3f243091309701a7
+DATA constants<>+624(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+632(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+640(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+648(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+656(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+664(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+672(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+680(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+688(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+696(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+704(SB)/8, $0x3ff0000000000000
+DATA constants<>+712(SB)/8, $0x3ff0000000000000
+DATA constants<>+720(SB)/8, $0x00095f619980c433
+DATA constants<>+728(SB)/8, $0x00095f619980c433
+DATA constants<>+736(SB)/8, $0x000fffffffffffff
+DATA constants<>+744(SB)/8, $0x000fffffffffffff
+DATA constants<>+752(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+760(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+768(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+776(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+784(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+792(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+800(SB)/8, $0x3fc1111111111111
+DATA constants<>+808(SB)/8, $0x3fc1111111111111
+DATA constants<>+816(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+824(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+832(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+840(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+848(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+856(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+864(SB)/8, $0x3fd2492492492492
+DATA constants<>+872(SB)/8, $0x3fd2492492492492
+DATA constants<>+880(SB)/8, $0x3fd999999999999a
+DATA constants<>+888(SB)/8, $0x3fd999999999999a
+DATA constants<>+896(SB)/8, $0x3fe5555555555555
+DATA constants<>+904(SB)/8, $0x3fe5555555555555
+DATA constants<>+912(SB)/8, $0x4000000000000000
+DATA constants<>+920(SB)/8, $0x4000000000000000
+DATA constants<>+928(SB)/8, $0x4330000000000000
+DATA constants<>+936(SB)/8, $0x4330000000000000
+DATA constants<>+944(SB)/8, $0x43300000000003ff
+DATA constants<>+952(SB)/8, $0x43300000000003ff
+DATA constants<>+960(SB)/8, $0x7ff8000000000001
+DATA constants<>+968(SB)/8, $0x7ff8000000000001
 DATA constants<>+976(SB)/8, $0xfff0000000000000
 DATA constants<>+984(SB)/8, $0xfff0000000000000
 DATA constants<>+992(SB)/8, $0x8000000000000000
@@ -461,6 +461,1335 @@ l2:
 	MOVD R0, operations+8(FP)
 	RET
 
+// func neonSquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonSquaredTileF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVS (R1)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dcfa0 // fmla v0.4s, v29.4s, v29.4s
+	WORD $0x4eb9d79d // fsub v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dcfa1 // fmla v1.4s, v29.4s, v29.4s
+	WORD $0x4ebad79d // fsub v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dcfa2 // fmla v2.4s, v29.4s, v29.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf83 // fmla v3.4s, v28.4s, v28.4s
+	FMOVS (R2)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dcfa4 // fmla v4.4s, v29.4s, v29.4s
+	WORD $0x4eb9d79d // fsub v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dcfa5 // fmla v5.4s, v29.4s, v29.4s
+	WORD $0x4ebad79d // fsub v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dcfa6 // fmla v6.4s, v29.4s, v29.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf87 // fmla v7.4s, v28.4s, v28.4s
+	FMOVS (R3)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dcfa8 // fmla v8.4s, v29.4s, v29.4s
+	WORD $0x4eb9d79d // fsub v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dcfa9 // fmla v9.4s, v29.4s, v29.4s
+	WORD $0x4ebad79d // fsub v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dcfaa // fmla v10.4s, v29.4s, v29.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf8b // fmla v11.4s, v28.4s, v28.4s
+	FMOVS (R4)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dcfac // fmla v12.4s, v29.4s, v29.4s
+	WORD $0x4eb9d79d // fsub v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dcfad // fmla v13.4s, v29.4s, v29.4s
+	WORD $0x4ebad79d // fsub v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dcfae // fmla v14.4s, v29.4s, v29.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf8f // fmla v15.4s, v28.4s, v28.4s
+	FMOVS (R5)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dcfb0 // fmla v16.4s, v29.4s, v29.4s
+	WORD $0x4eb9d79d // fsub v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dcfb1 // fmla v17.4s, v29.4s, v29.4s
+	WORD $0x4ebad79d // fsub v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dcfb2 // fmla v18.4s, v29.4s, v29.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf93 // fmla v19.4s, v28.4s, v28.4s
+	FMOVS (R6)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
+	WORD $0x4e38cf14 // fmla v20.4s, v24.4s, v24.4s
+	WORD $0x4eb9d799 // fsub v25.4s, v28.4s, v25.4s
+	WORD $0x4e39cf35 // fmla v21.4s, v25.4s, v25.4s
+	WORD $0x4ebad79a // fsub v26.4s, v28.4s, v26.4s
+	WORD $0x4e3acf56 // fmla v22.4s, v26.4s, v26.4s
+	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
+	WORD $0x4e3ccf97 // fmla v23.4s, v28.4s, v28.4s
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	ADD R11<<2, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<2, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonSquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonSquaredRowF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVS (R1)(R6<<2), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea4d504 // fsub v4.4s, v8.4s, v4.4s
+	WORD $0x4e24cc80 // fmla v0.4s, v4.4s, v4.4s
+	WORD $0x4ea5d505 // fsub v5.4s, v8.4s, v5.4s
+	WORD $0x4e25cca1 // fmla v1.4s, v5.4s, v5.4s
+	WORD $0x4ea6d506 // fsub v6.4s, v8.4s, v6.4s
+	WORD $0x4e26ccc2 // fmla v2.4s, v6.4s, v6.4s
+	WORD $0x4ea7d508 // fsub v8.4s, v8.4s, v7.4s
+	WORD $0x4e28cd03 // fmla v3.4s, v8.4s, v8.4s
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6<<2, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<2, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<2, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonManhattanTileF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVS (R1)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	WORD $0x6eb9d79d // fabd v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	WORD $0x6ebad79d // fabd v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	FMOVS (R2)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	WORD $0x6eb9d79d // fabd v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	WORD $0x6ebad79d // fabd v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	FMOVS (R3)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	WORD $0x6eb9d79d // fabd v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	WORD $0x6ebad79d // fabd v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	FMOVS (R4)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	WORD $0x6eb9d79d // fabd v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	WORD $0x6ebad79d // fabd v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	FMOVS (R5)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	WORD $0x6eb9d79d // fabd v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	WORD $0x6ebad79d // fabd v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	FMOVS (R6)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6eb8d798 // fabd v24.4s, v28.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x6eb9d799 // fabd v25.4s, v28.4s, v25.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x6ebad79a // fabd v26.4s, v28.4s, v26.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	ADD R11<<2, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<2, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonManhattanRowF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVS (R1)(R6<<2), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x6ea4d504 // fabd v4.4s, v8.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x6ea5d505 // fabd v5.4s, v8.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x6ea6d506 // fabd v6.4s, v8.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x6ea7d508 // fabd v8.4s, v8.4s, v7.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6<<2, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<2, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<2, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonChi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonChi2TileF32(SB), NOSPLIT, $0-81
+	MOVD $constants<>(SB), R0
+	FMOVQ 0(R0), F0
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	WORD $0x6f00e418 // movi v24.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F25
+	FMOVQ 16(R10), F26
+	FMOVQ 32(R10), F27
+	FMOVQ 48(R10), F28
+	FMOVS (R1)(R11<<2), F29
+	VDUP V29.S[0], V29.S4
+	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4eb9d7bf // fsub v31.4s, v29.4s, v25.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfe1 // fmla v1.4s, v31.4s, v30.4s
+	WORD $0x4e3ad7be // fadd v30.4s, v29.4s, v26.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebad7bf // fsub v31.4s, v29.4s, v26.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfe2 // fmla v2.4s, v31.4s, v30.4s
+	WORD $0x4e3bd7be // fadd v30.4s, v29.4s, v27.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebbd7bf // fsub v31.4s, v29.4s, v27.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfe3 // fmla v3.4s, v31.4s, v30.4s
+	WORD $0x4e3cd7be // fadd v30.4s, v29.4s, v28.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
+	WORD $0x4e3ecfa4 // fmla v4.4s, v29.4s, v30.4s
+	FMOVS (R2)(R11<<2), F30
+	VDUP V30.S[0], V30.S4
+	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4eb9d7df // fsub v31.4s, v30.4s, v25.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfe5 // fmla v5.4s, v31.4s, v29.4s
+	WORD $0x4e3ad7dd // fadd v29.4s, v30.4s, v26.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebad7df // fsub v31.4s, v30.4s, v26.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfe6 // fmla v6.4s, v31.4s, v29.4s
+	WORD $0x4e3bd7dd // fadd v29.4s, v30.4s, v27.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebbd7df // fsub v31.4s, v30.4s, v27.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfe7 // fmla v7.4s, v31.4s, v29.4s
+	WORD $0x4e3cd7dd // fadd v29.4s, v30.4s, v28.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	WORD $0x6e3dffdd // fdiv v29.4s, v30.4s, v29.4s
+	WORD $0x4e3dcfc8 // fmla v8.4s, v30.4s, v29.4s
+	FMOVS (R3)(R11<<2), F29
+	VDUP V29.S[0], V29.S4
+	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4eb9d7bf // fsub v31.4s, v29.4s, v25.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfe9 // fmla v9.4s, v31.4s, v30.4s
+	WORD $0x4e3ad7be // fadd v30.4s, v29.4s, v26.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebad7bf // fsub v31.4s, v29.4s, v26.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfea // fmla v10.4s, v31.4s, v30.4s
+	WORD $0x4e3bd7be // fadd v30.4s, v29.4s, v27.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebbd7bf // fsub v31.4s, v29.4s, v27.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecfeb // fmla v11.4s, v31.4s, v30.4s
+	WORD $0x4e3cd7be // fadd v30.4s, v29.4s, v28.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
+	WORD $0x4e3ecfac // fmla v12.4s, v29.4s, v30.4s
+	FMOVS (R4)(R11<<2), F30
+	VDUP V30.S[0], V30.S4
+	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4eb9d7df // fsub v31.4s, v30.4s, v25.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfed // fmla v13.4s, v31.4s, v29.4s
+	WORD $0x4e3ad7dd // fadd v29.4s, v30.4s, v26.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebad7df // fsub v31.4s, v30.4s, v26.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfee // fmla v14.4s, v31.4s, v29.4s
+	WORD $0x4e3bd7dd // fadd v29.4s, v30.4s, v27.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebbd7df // fsub v31.4s, v30.4s, v27.4s
+	WORD $0x6e3dfffd // fdiv v29.4s, v31.4s, v29.4s
+	WORD $0x4e3dcfef // fmla v15.4s, v31.4s, v29.4s
+	WORD $0x4e3cd7dd // fadd v29.4s, v30.4s, v28.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	WORD $0x6e3dffdd // fdiv v29.4s, v30.4s, v29.4s
+	WORD $0x4e3dcfd0 // fmla v16.4s, v30.4s, v29.4s
+	FMOVS (R5)(R11<<2), F29
+	VDUP V29.S[0], V29.S4
+	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4eb9d7bf // fsub v31.4s, v29.4s, v25.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecff1 // fmla v17.4s, v31.4s, v30.4s
+	WORD $0x4e3ad7be // fadd v30.4s, v29.4s, v26.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebad7bf // fsub v31.4s, v29.4s, v26.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecff2 // fmla v18.4s, v31.4s, v30.4s
+	WORD $0x4e3bd7be // fadd v30.4s, v29.4s, v27.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebbd7bf // fsub v31.4s, v29.4s, v27.4s
+	WORD $0x6e3efffe // fdiv v30.4s, v31.4s, v30.4s
+	WORD $0x4e3ecff3 // fmla v19.4s, v31.4s, v30.4s
+	WORD $0x4e3cd7be // fadd v30.4s, v29.4s, v28.4s
+	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
+	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
+	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
+	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
+	FMOVS (R6)(R11<<2), F30
+	VDUP V30.S[0], V30.S4
+	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4eb9d7d9 // fsub v25.4s, v30.4s, v25.4s
+	WORD $0x6e3dff3d // fdiv v29.4s, v25.4s, v29.4s
+	WORD $0x4e3dcf35 // fmla v21.4s, v25.4s, v29.4s
+	WORD $0x4e3ad7dd // fadd v29.4s, v30.4s, v26.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebad7da // fsub v26.4s, v30.4s, v26.4s
+	WORD $0x6e3dff5d // fdiv v29.4s, v26.4s, v29.4s
+	WORD $0x4e3dcf56 // fmla v22.4s, v26.4s, v29.4s
+	WORD $0x4e3bd7dd // fadd v29.4s, v30.4s, v27.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebbd7db // fsub v27.4s, v30.4s, v27.4s
+	WORD $0x6e3dff7d // fdiv v29.4s, v27.4s, v29.4s
+	WORD $0x4e3dcf77 // fmla v23.4s, v27.4s, v29.4s
+	WORD $0x4e3cd7dd // fadd v29.4s, v30.4s, v28.4s
+	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
+	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
+	WORD $0x6e3dffdd // fdiv v29.4s, v30.4s, v29.4s
+	WORD $0x4e3dcfd8 // fmla v24.4s, v30.4s, v29.4s
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd463 // fadd v3.4s, v3.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd4e7 // fadd v7.4s, v7.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd56b // fadd v11.4s, v11.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd5ef // fadd v15.4s, v15.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd673 // fadd v19.4s, v19.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd694 // fadd v20.4s, v20.4s, v29.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e3dd6b5 // fadd v21.4s, v21.4s, v29.4s
+	FMOVQ 16(R10), F29
+	WORD $0x4e3dd6d6 // fadd v22.4s, v22.4s, v29.4s
+	FMOVQ 32(R10), F29
+	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
+	FMOVQ 48(R10), F29
+	WORD $0x4e3dd718 // fadd v24.4s, v24.4s, v29.4s
+	ADD R11<<2, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F1, 0(R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F5, 0(R10)
+	FMOVQ F6, 16(R10)
+	FMOVQ F7, 32(R10)
+	FMOVQ F8, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F9, 0(R10)
+	FMOVQ F10, 16(R10)
+	FMOVQ F11, 32(R10)
+	FMOVQ F12, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F13, 0(R10)
+	FMOVQ F14, 16(R10)
+	FMOVQ F15, 32(R10)
+	FMOVQ F16, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F17, 0(R10)
+	FMOVQ F18, 16(R10)
+	FMOVQ F19, 32(R10)
+	FMOVQ F20, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F21, 0(R10)
+	FMOVQ F22, 16(R10)
+	FMOVQ F23, 32(R10)
+	FMOVQ F24, 48(R10)
+	ADD R11<<2, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonChi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonChi2RowF32(SB), NOSPLIT, $0-81
+	MOVD $constants<>(SB), R0
+	FMOVQ 0(R0), F0
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F5
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F8
+	FMOVS (R1)(R6<<2), F9
+	VDUP V9.S[0], V9.S4
+	WORD $0x4e25d52a // fadd v10.4s, v9.4s, v5.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea5d525 // fsub v5.4s, v9.4s, v5.4s
+	WORD $0x6e2afcaa // fdiv v10.4s, v5.4s, v10.4s
+	WORD $0x4e2acca1 // fmla v1.4s, v5.4s, v10.4s
+	WORD $0x4e26d52a // fadd v10.4s, v9.4s, v6.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea6d526 // fsub v6.4s, v9.4s, v6.4s
+	WORD $0x6e2afcca // fdiv v10.4s, v6.4s, v10.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e27d52a // fadd v10.4s, v9.4s, v7.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea7d527 // fsub v7.4s, v9.4s, v7.4s
+	WORD $0x6e2afcea // fdiv v10.4s, v7.4s, v10.4s
+	WORD $0x4e2acce3 // fmla v3.4s, v7.4s, v10.4s
+	WORD $0x4e28d52a // fadd v10.4s, v9.4s, v8.4s
+	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
+	WORD $0x4ea8d529 // fsub v9.4s, v9.4s, v8.4s
+	WORD $0x6e2afd2a // fdiv v10.4s, v9.4s, v10.4s
+	WORD $0x4e2acd24 // fmla v4.4s, v9.4s, v10.4s
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
+	FMOVQ 16(R5), F10
+	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
+	FMOVQ 32(R5), F10
+	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
+	FMOVQ 48(R5), F10
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+	ADD R6<<2, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F1, 0(R5)
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 32(R5)
+	FMOVQ F4, 48(R5)
+	ADD R6<<2, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<2, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonOverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonOverlapTileF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVS (R1)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
+	WORD $0x4eb9f79d // fmin v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
+	WORD $0x4ebaf79d // fmin v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	FMOVS (R2)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
+	WORD $0x4eb9f79d // fmin v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd4a5 // fadd v5.4s, v5.4s, v29.4s
+	WORD $0x4ebaf79d // fmin v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	FMOVS (R3)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
+	WORD $0x4eb9f79d // fmin v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd529 // fadd v9.4s, v9.4s, v29.4s
+	WORD $0x4ebaf79d // fmin v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	FMOVS (R4)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
+	WORD $0x4eb9f79d // fmin v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd5ad // fadd v13.4s, v13.4s, v29.4s
+	WORD $0x4ebaf79d // fmin v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	FMOVS (R5)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
+	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
+	WORD $0x4eb9f79d // fmin v29.4s, v28.4s, v25.4s
+	WORD $0x4e3dd631 // fadd v17.4s, v17.4s, v29.4s
+	WORD $0x4ebaf79d // fmin v29.4s, v28.4s, v26.4s
+	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	FMOVS (R6)(R11<<2), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
+	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
+	WORD $0x4eb9f799 // fmin v25.4s, v28.4s, v25.4s
+	WORD $0x4e39d6b5 // fadd v21.4s, v21.4s, v25.4s
+	WORD $0x4ebaf79a // fmin v26.4s, v28.4s, v26.4s
+	WORD $0x4e3ad6d6 // fadd v22.4s, v22.4s, v26.4s
+	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	ADD R11<<2, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 16(R10), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	FMOVQ 32(R10), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 48(R10), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	ADD R11<<2, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<2, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<2, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<2, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonOverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+TEXT ·neonOverlapRowF32(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVS (R1)(R6<<2), F8
+	VDUP V8.S[0], V8.S4
+	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	WORD $0x4ea5f505 // fmin v5.4s, v8.4s, v5.4s
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4ea6f506 // fmin v6.4s, v8.4s, v6.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4ea7f508 // fmin v8.4s, v8.4s, v7.4s
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R5), F8
+	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R5), F8
+	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R5), F8
+	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
+	ADD R6<<2, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<2, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<2, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonWeightedDistancesF32(weights []float32, stride int, rows []float32, columns []float32) (sum float32)
+TEXT ·neonWeightedDistancesF32(SB), NOSPLIT, $0-84
+	MOVD weights_base+0(FP), R0
+	MOVD stride+24(FP), R1
+	MOVD rows_base+32(FP), R2
+	MOVD columns_base+56(FP), R3
+	MOVD columns_len+64(FP), R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD rows_len+40(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVS (R2)(R6<<2), F4
+	VDUP V4.S[0], V4.S4
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	ADD R7<<2, R3, R8
+	FMOVQ 0(R8), F5
+	WORD $0x6ea5d485 // fabd v5.4s, v4.4s, v5.4s
+	ADD R7<<2, R0, R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e26cca0 // fmla v0.4s, v5.4s, v6.4s
+	FMOVQ 16(R8), F6
+	WORD $0x6ea6d486 // fabd v6.4s, v4.4s, v6.4s
+	FMOVQ 16(R9), F5
+	WORD $0x4e25ccc1 // fmla v1.4s, v6.4s, v5.4s
+	FMOVQ 32(R8), F5
+	WORD $0x6ea5d485 // fabd v5.4s, v4.4s, v5.4s
+	FMOVQ 32(R9), F6
+	WORD $0x4e26cca2 // fmla v2.4s, v5.4s, v6.4s
+	FMOVQ 48(R8), F6
+	WORD $0x6ea6d486 // fabd v6.4s, v4.4s, v6.4s
+	FMOVQ 48(R9), F5
+	WORD $0x4e25ccc3 // fmla v3.4s, v6.4s, v5.4s
+	ADD $16, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R1<<2, R0, R0
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	FMOVS F3, sum+80(FP)
+	RET
+
 // func neonAffineF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 TEXT ·neonAffineF32(SB), NOSPLIT, $0-112
 	MOVD dst_base+0(FP), R0
@@ -714,8 +2043,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 0(R0), F2
-	FMOVQ 16(R0), F7
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
@@ -724,7 +2053,7 @@ l1:
 	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
-	FMOVQ 32(R0), F7
+	FMOVQ 48(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
 	WORD $0x4e27d488 // fadd v8.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a9 // fadd v9.4s, v5.4s, v7.4s
@@ -737,57 +2066,57 @@ l1:
 	WORD $0x4eacd48c // fsub v12.4s, v4.4s, v12.4s
 	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
 	WORD $0x4ea7d447 // fsub v7.4s, v2.4s, v7.4s
-	FMOVQ 48(R0), F2
-	FMOVQ 48(R0), F5
-	FMOVQ 48(R0), F4
-	FMOVQ 48(R0), F3
-	FMOVQ 64(R0), F14
-	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 64(R0), F2
-	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 64(R0), F5
-	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
 	FMOVQ 64(R0), F4
-	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
-	FMOVQ 80(R0), F3
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 64(R0), F3
 	FMOVQ 80(R0), F14
-	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
-	FMOVQ 80(R0), F2
-	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
-	FMOVQ 80(R0), F5
-	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
-	FMOVQ 96(R0), F4
-	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
-	FMOVQ 96(R0), F3
-	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
-	FMOVQ 96(R0), F14
-	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
-	FMOVQ 96(R0), F2
-	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
-	FMOVQ 112(R0), F5
-	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
-	FMOVQ 112(R0), F4
-	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
-	FMOVQ 112(R0), F3
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	FMOVQ 112(R0), F14
-	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
-	FMOVQ 128(R0), F2
-	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
-	FMOVQ 128(R0), F5
-	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
-	FMOVQ 128(R0), F4
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	FMOVQ 128(R0), F3
-	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
-	FMOVQ 144(R0), F14
 	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
-	FMOVQ 144(R0), F2
+	FMOVQ 80(R0), F2
 	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
-	FMOVQ 144(R0), F5
+	FMOVQ 80(R0), F5
 	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 80(R0), F4
+	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
+	FMOVQ 96(R0), F3
+	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 96(R0), F14
+	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
+	FMOVQ 96(R0), F2
+	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	FMOVQ 96(R0), F5
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	FMOVQ 112(R0), F4
+	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
+	FMOVQ 112(R0), F3
+	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
+	FMOVQ 112(R0), F14
+	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	FMOVQ 112(R0), F2
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ 128(R0), F5
+	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
+	FMOVQ 128(R0), F4
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	FMOVQ 128(R0), F3
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVQ 128(R0), F14
+	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	FMOVQ 144(R0), F5
+	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
 	FMOVQ 144(R0), F4
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	FMOVQ 144(R0), F3
+	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
+	FMOVQ 160(R0), F14
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
+	FMOVQ 160(R0), F5
+	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 160(R0), F4
 	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e26ddc6 // fmul v6.4s, v14.4s, v6.4s
@@ -838,8 +2167,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 0(R0), F2
-	FMOVQ 16(R0), F7
+	FMOVQ 16(R0), F2
+	FMOVQ 32(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
 	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
@@ -848,7 +2177,7 @@ l1:
 	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
-	FMOVQ 32(R0), F7
+	FMOVQ 48(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
 	WORD $0x4e27d488 // fadd v8.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a9 // fadd v9.4s, v5.4s, v7.4s
@@ -861,49 +2190,49 @@ l1:
 	WORD $0x4eacd48c // fsub v12.4s, v4.4s, v12.4s
 	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
 	WORD $0x4ea7d447 // fsub v7.4s, v2.4s, v7.4s
-	FMOVQ 48(R0), F2
-	FMOVQ 48(R0), F5
-	FMOVQ 48(R0), F4
-	FMOVQ 48(R0), F3
-	FMOVQ 64(R0), F14
-	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 64(R0), F2
-	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 64(R0), F5
-	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
 	FMOVQ 64(R0), F4
-	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
-	FMOVQ 80(R0), F3
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 64(R0), F3
 	FMOVQ 80(R0), F14
-	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 80(R0), F2
-	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 80(R0), F5
-	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
-	FMOVQ 96(R0), F4
-	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
+	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 80(R0), F4
+	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
 	FMOVQ 96(R0), F3
-	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
+	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	FMOVQ 96(R0), F14
-	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
 	FMOVQ 96(R0), F2
-	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
-	FMOVQ 112(R0), F5
-	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
+	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	FMOVQ 96(R0), F5
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
 	FMOVQ 112(R0), F4
-	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
 	FMOVQ 112(R0), F3
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
 	FMOVQ 112(R0), F14
-	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
-	FMOVQ 128(R0), F2
-	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	FMOVQ 112(R0), F2
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
 	FMOVQ 128(R0), F5
-	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
+	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
 	FMOVQ 128(R0), F4
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
 	FMOVQ 128(R0), F3
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVQ 128(R0), F14
+	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
+	FMOVQ 144(R0), F2
+	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	FMOVQ 144(R0), F5
+	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
+	FMOVQ 144(R0), F4
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	FMOVQ 144(R0), F3
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
 	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
 	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
@@ -917,7 +2246,7 @@ l1:
 	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	VSHL $23, V10.S4, V4.S4
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 144(R0), F3
+	FMOVQ 160(R0), F3
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e26dc66 // fmul v6.4s, v3.4s, v6.4s
 	VSHL $23, V8.S4, V8.S4
@@ -975,22 +2304,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 160(R0), F2
+	FMOVQ 176(R0), F2
 	WORD $0x4ea28467 // add v7.4s, v3.4s, v2.4s
 	WORD $0x4ea28488 // add v8.4s, v4.4s, v2.4s
 	WORD $0x4ea284a9 // add v9.4s, v5.4s, v2.4s
 	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
-	FMOVQ 176(R0), F10
+	FMOVQ 192(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 192(R0), F14
+	FMOVQ 208(R0), F14
 	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
 	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
 	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
 	WORD $0x4eae854e // add v14.4s, v10.4s, v14.4s
-	FMOVQ 144(R0), F10
+	FMOVQ 160(R0), F10
 	WORD $0x4eaad56f // fsub v15.4s, v11.4s, v10.4s
 	WORD $0x4eaad590 // fsub v16.4s, v12.4s, v10.4s
 	WORD $0x4eaad5b1 // fsub v17.4s, v13.4s, v10.4s
@@ -1007,107 +2336,107 @@ l1:
 	WORD $0x6e2cdd91 // fmul v17.4s, v12.4s, v12.4s
 	WORD $0x6e2dddb0 // fmul v16.4s, v13.4s, v13.4s
 	WORD $0x6e2add4f // fmul v15.4s, v10.4s, v10.4s
-	FMOVQ 208(R0), F14
-	FMOVQ 208(R0), F19
-	FMOVQ 208(R0), F20
-	FMOVQ 208(R0), F21
-	FMOVQ 224(R0), F22
-	WORD $0x4e32cdd6 // fmla v22.4s, v14.4s, v18.4s
 	FMOVQ 224(R0), F14
-	WORD $0x4e31ce6e // fmla v14.4s, v19.4s, v17.4s
 	FMOVQ 224(R0), F19
-	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
 	FMOVQ 224(R0), F20
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	FMOVQ 240(R0), F21
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 224(R0), F21
 	FMOVQ 240(R0), F22
-	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
+	WORD $0x4e32cdd6 // fmla v22.4s, v14.4s, v18.4s
 	FMOVQ 240(R0), F14
-	WORD $0x4e30ce6e // fmla v14.4s, v19.4s, v16.4s
+	WORD $0x4e31ce6e // fmla v14.4s, v19.4s, v17.4s
 	FMOVQ 240(R0), F19
-	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
-	FMOVQ 256(R0), F20
-	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
+	FMOVQ 240(R0), F20
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
 	FMOVQ 256(R0), F21
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
 	FMOVQ 256(R0), F22
-	WORD $0x4e30cdd6 // fmla v22.4s, v14.4s, v16.4s
+	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
 	FMOVQ 256(R0), F14
-	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
-	FMOVQ 272(R0), F19
-	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	WORD $0x4e30ce6e // fmla v14.4s, v19.4s, v16.4s
+	FMOVQ 256(R0), F19
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
 	FMOVQ 272(R0), F20
-	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
 	FMOVQ 272(R0), F21
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
 	FMOVQ 272(R0), F22
+	WORD $0x4e30cdd6 // fmla v22.4s, v14.4s, v16.4s
+	FMOVQ 272(R0), F14
+	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
+	FMOVQ 288(R0), F19
+	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	FMOVQ 288(R0), F20
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ 288(R0), F21
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 288(R0), F22
 	WORD $0x4e2fcdd6 // fmla v22.4s, v14.4s, v15.4s
 	WORD $0x6e33dd73 // fmul v19.4s, v11.4s, v19.4s
 	WORD $0x6e34dd94 // fmul v20.4s, v12.4s, v20.4s
 	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
 	WORD $0x6e36dd56 // fmul v22.4s, v10.4s, v22.4s
 	VUSHR $23, V7.S4, V7.S4
-	FMOVQ 288(R0), F10
+	FMOVQ 304(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 304(R0), F7
+	FMOVQ 320(R0), F7
 	WORD $0x4ea7d547 // fsub v7.4s, v10.4s, v7.4s
-	FMOVQ 128(R0), F10
+	FMOVQ 144(R0), F10
 	WORD $0x4e2accf3 // fmla v19.4s, v7.4s, v10.4s
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e2acc73 // fmla v19.4s, v3.4s, v10.4s
 	WORD $0x6ea3e54a // fcmgt v10.4s, v10.4s, v3.4s
-	FMOVQ 320(R0), F7
-	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
 	FMOVQ 336(R0), F7
+	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
+	FMOVQ 0(R0), F7
 	WORD $0x6ea3ece7 // facgt v7.4s, v7.4s, v3.4s
 	FMOVQ 352(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $23, V8.S4, V8.S4
-	FMOVQ 288(R0), F3
+	FMOVQ 304(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 304(R0), F8
+	FMOVQ 320(R0), F8
 	WORD $0x4ea8d468 // fsub v8.4s, v3.4s, v8.4s
-	FMOVQ 128(R0), F3
+	FMOVQ 144(R0), F3
 	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e23cc94 // fmla v20.4s, v4.4s, v3.4s
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
-	FMOVQ 320(R0), F8
-	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
 	FMOVQ 336(R0), F8
+	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
+	FMOVQ 0(R0), F8
 	WORD $0x6ea4ed08 // facgt v8.4s, v8.4s, v4.4s
 	FMOVQ 352(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $23, V9.S4, V9.S4
-	FMOVQ 288(R0), F4
+	FMOVQ 304(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 304(R0), F9
+	FMOVQ 320(R0), F9
 	WORD $0x4ea9d489 // fsub v9.4s, v4.4s, v9.4s
-	FMOVQ 128(R0), F4
+	FMOVQ 144(R0), F4
 	WORD $0x4e24cd35 // fmla v21.4s, v9.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e24ccb5 // fmla v21.4s, v5.4s, v4.4s
 	WORD $0x6ea5e484 // fcmgt v4.4s, v4.4s, v5.4s
-	FMOVQ 320(R0), F9
-	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
 	FMOVQ 336(R0), F9
+	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
+	FMOVQ 0(R0), F9
 	WORD $0x6ea5ed29 // facgt v9.4s, v9.4s, v5.4s
 	FMOVQ 352(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $23, V2.S4, V2.S4
-	FMOVQ 288(R0), F5
+	FMOVQ 304(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 304(R0), F2
+	FMOVQ 320(R0), F2
 	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
-	FMOVQ 128(R0), F5
+	FMOVQ 144(R0), F5
 	WORD $0x4e25cc56 // fmla v22.4s, v2.4s, v5.4s
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e25ccd6 // fmla v22.4s, v6.4s, v5.4s
 	WORD $0x6ea6e4a5 // fcmgt v5.4s, v5.4s, v6.4s
-	FMOVQ 320(R0), F2
-	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
 	FMOVQ 336(R0), F2
+	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
+	FMOVQ 0(R0), F2
 	WORD $0x6ea6ec42 // facgt v2.4s, v2.4s, v6.4s
 	FMOVQ 352(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b
@@ -2780,6 +4109,1334 @@ l2:
 	MOVD R0, operations+8(FP)
 	RET
 
+// func neonSquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonSquaredTileF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVD (R1)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dcfa0 // fmla v0.2d, v29.2d, v29.2d
+	WORD $0x4ef9d79d // fsub v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dcfa1 // fmla v1.2d, v29.2d, v29.2d
+	WORD $0x4efad79d // fsub v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dcfa2 // fmla v2.2d, v29.2d, v29.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf83 // fmla v3.2d, v28.2d, v28.2d
+	FMOVD (R2)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dcfa4 // fmla v4.2d, v29.2d, v29.2d
+	WORD $0x4ef9d79d // fsub v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dcfa5 // fmla v5.2d, v29.2d, v29.2d
+	WORD $0x4efad79d // fsub v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dcfa6 // fmla v6.2d, v29.2d, v29.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf87 // fmla v7.2d, v28.2d, v28.2d
+	FMOVD (R3)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dcfa8 // fmla v8.2d, v29.2d, v29.2d
+	WORD $0x4ef9d79d // fsub v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dcfa9 // fmla v9.2d, v29.2d, v29.2d
+	WORD $0x4efad79d // fsub v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dcfaa // fmla v10.2d, v29.2d, v29.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf8b // fmla v11.2d, v28.2d, v28.2d
+	FMOVD (R4)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dcfac // fmla v12.2d, v29.2d, v29.2d
+	WORD $0x4ef9d79d // fsub v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dcfad // fmla v13.2d, v29.2d, v29.2d
+	WORD $0x4efad79d // fsub v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dcfae // fmla v14.2d, v29.2d, v29.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf8f // fmla v15.2d, v28.2d, v28.2d
+	FMOVD (R5)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dcfb0 // fmla v16.2d, v29.2d, v29.2d
+	WORD $0x4ef9d79d // fsub v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dcfb1 // fmla v17.2d, v29.2d, v29.2d
+	WORD $0x4efad79d // fsub v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dcfb2 // fmla v18.2d, v29.2d, v29.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf93 // fmla v19.2d, v28.2d, v28.2d
+	FMOVD (R6)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8d798 // fsub v24.2d, v28.2d, v24.2d
+	WORD $0x4e78cf14 // fmla v20.2d, v24.2d, v24.2d
+	WORD $0x4ef9d799 // fsub v25.2d, v28.2d, v25.2d
+	WORD $0x4e79cf35 // fmla v21.2d, v25.2d, v25.2d
+	WORD $0x4efad79a // fsub v26.2d, v28.2d, v26.2d
+	WORD $0x4e7acf56 // fmla v22.2d, v26.2d, v26.2d
+	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
+	WORD $0x4e7ccf97 // fmla v23.2d, v28.2d, v28.2d
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd508 // fadd v8.2d, v8.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd529 // fadd v9.2d, v9.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd54a // fadd v10.2d, v10.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd58c // fadd v12.2d, v12.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd5ad // fadd v13.2d, v13.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd5ce // fadd v14.2d, v14.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd610 // fadd v16.2d, v16.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd631 // fadd v17.2d, v17.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd652 // fadd v18.2d, v18.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd694 // fadd v20.2d, v20.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd6b5 // fadd v21.2d, v21.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	ADD R11<<3, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<3, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<3, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonSquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonSquaredRowF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVD (R1)(R6<<3), F8
+	VDUP V8.D[0], V8.D2
+	WORD $0x4ee4d504 // fsub v4.2d, v8.2d, v4.2d
+	WORD $0x4e64cc80 // fmla v0.2d, v4.2d, v4.2d
+	WORD $0x4ee5d505 // fsub v5.2d, v8.2d, v5.2d
+	WORD $0x4e65cca1 // fmla v1.2d, v5.2d, v5.2d
+	WORD $0x4ee6d506 // fsub v6.2d, v8.2d, v6.2d
+	WORD $0x4e66ccc2 // fmla v2.2d, v6.2d, v6.2d
+	WORD $0x4ee7d508 // fsub v8.2d, v8.2d, v7.2d
+	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R5), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R5), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R5), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD R6<<3, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<3, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<3, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonManhattanTileF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVD (R1)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
+	WORD $0x6ef9d79d // fabd v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd421 // fadd v1.2d, v1.2d, v29.2d
+	WORD $0x6efad79d // fabd v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	FMOVD (R2)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	WORD $0x6ef9d79d // fabd v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd4a5 // fadd v5.2d, v5.2d, v29.2d
+	WORD $0x6efad79d // fabd v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd4c6 // fadd v6.2d, v6.2d, v29.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	FMOVD (R3)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd508 // fadd v8.2d, v8.2d, v29.2d
+	WORD $0x6ef9d79d // fabd v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd529 // fadd v9.2d, v9.2d, v29.2d
+	WORD $0x6efad79d // fabd v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd54a // fadd v10.2d, v10.2d, v29.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	FMOVD (R4)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd58c // fadd v12.2d, v12.2d, v29.2d
+	WORD $0x6ef9d79d // fabd v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd5ad // fadd v13.2d, v13.2d, v29.2d
+	WORD $0x6efad79d // fabd v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd5ce // fadd v14.2d, v14.2d, v29.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	FMOVD (R5)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd610 // fadd v16.2d, v16.2d, v29.2d
+	WORD $0x6ef9d79d // fabd v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd631 // fadd v17.2d, v17.2d, v29.2d
+	WORD $0x6efad79d // fabd v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd652 // fadd v18.2d, v18.2d, v29.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	FMOVD (R6)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6ef8d798 // fabd v24.2d, v28.2d, v24.2d
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	WORD $0x6ef9d799 // fabd v25.2d, v28.2d, v25.2d
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	WORD $0x6efad79a // fabd v26.2d, v28.2d, v26.2d
+	WORD $0x4e7ad6d6 // fadd v22.2d, v22.2d, v26.2d
+	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd508 // fadd v8.2d, v8.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd529 // fadd v9.2d, v9.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd54a // fadd v10.2d, v10.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd58c // fadd v12.2d, v12.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd5ad // fadd v13.2d, v13.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd5ce // fadd v14.2d, v14.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd610 // fadd v16.2d, v16.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd631 // fadd v17.2d, v17.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd652 // fadd v18.2d, v18.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd694 // fadd v20.2d, v20.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd6b5 // fadd v21.2d, v21.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	ADD R11<<3, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<3, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<3, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonManhattanRowF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVD (R1)(R6<<3), F8
+	VDUP V8.D[0], V8.D2
+	WORD $0x6ee4d504 // fabd v4.2d, v8.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x6ee5d505 // fabd v5.2d, v8.2d, v5.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x6ee6d506 // fabd v6.2d, v8.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x6ee7d508 // fabd v8.2d, v8.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R5), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R5), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R5), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD R6<<3, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<3, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<3, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonChi2TileF64(SB), NOSPLIT, $0-81
+	MOVD $constants<>(SB), R0
+	FMOVQ 464(R0), F0
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	WORD $0x6f00e418 // movi v24.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F25
+	FMOVQ 16(R10), F26
+	FMOVQ 32(R10), F27
+	FMOVQ 48(R10), F28
+	FMOVD (R1)(R11<<3), F29
+	VDUP V29.D[0], V29.D2
+	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4ef9d7bf // fsub v31.2d, v29.2d, v25.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfe1 // fmla v1.2d, v31.2d, v30.2d
+	WORD $0x4e7ad7be // fadd v30.2d, v29.2d, v26.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efad7bf // fsub v31.2d, v29.2d, v26.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfe2 // fmla v2.2d, v31.2d, v30.2d
+	WORD $0x4e7bd7be // fadd v30.2d, v29.2d, v27.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efbd7bf // fsub v31.2d, v29.2d, v27.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfe3 // fmla v3.2d, v31.2d, v30.2d
+	WORD $0x4e7cd7be // fadd v30.2d, v29.2d, v28.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
+	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
+	WORD $0x4e7ecfa4 // fmla v4.2d, v29.2d, v30.2d
+	FMOVD (R2)(R11<<3), F30
+	VDUP V30.D[0], V30.D2
+	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4ef9d7df // fsub v31.2d, v30.2d, v25.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfe5 // fmla v5.2d, v31.2d, v29.2d
+	WORD $0x4e7ad7dd // fadd v29.2d, v30.2d, v26.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efad7df // fsub v31.2d, v30.2d, v26.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfe6 // fmla v6.2d, v31.2d, v29.2d
+	WORD $0x4e7bd7dd // fadd v29.2d, v30.2d, v27.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efbd7df // fsub v31.2d, v30.2d, v27.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfe7 // fmla v7.2d, v31.2d, v29.2d
+	WORD $0x4e7cd7dd // fadd v29.2d, v30.2d, v28.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efcd7de // fsub v30.2d, v30.2d, v28.2d
+	WORD $0x6e7dffdd // fdiv v29.2d, v30.2d, v29.2d
+	WORD $0x4e7dcfc8 // fmla v8.2d, v30.2d, v29.2d
+	FMOVD (R3)(R11<<3), F29
+	VDUP V29.D[0], V29.D2
+	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4ef9d7bf // fsub v31.2d, v29.2d, v25.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfe9 // fmla v9.2d, v31.2d, v30.2d
+	WORD $0x4e7ad7be // fadd v30.2d, v29.2d, v26.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efad7bf // fsub v31.2d, v29.2d, v26.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfea // fmla v10.2d, v31.2d, v30.2d
+	WORD $0x4e7bd7be // fadd v30.2d, v29.2d, v27.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efbd7bf // fsub v31.2d, v29.2d, v27.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecfeb // fmla v11.2d, v31.2d, v30.2d
+	WORD $0x4e7cd7be // fadd v30.2d, v29.2d, v28.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
+	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
+	WORD $0x4e7ecfac // fmla v12.2d, v29.2d, v30.2d
+	FMOVD (R4)(R11<<3), F30
+	VDUP V30.D[0], V30.D2
+	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4ef9d7df // fsub v31.2d, v30.2d, v25.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfed // fmla v13.2d, v31.2d, v29.2d
+	WORD $0x4e7ad7dd // fadd v29.2d, v30.2d, v26.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efad7df // fsub v31.2d, v30.2d, v26.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfee // fmla v14.2d, v31.2d, v29.2d
+	WORD $0x4e7bd7dd // fadd v29.2d, v30.2d, v27.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efbd7df // fsub v31.2d, v30.2d, v27.2d
+	WORD $0x6e7dfffd // fdiv v29.2d, v31.2d, v29.2d
+	WORD $0x4e7dcfef // fmla v15.2d, v31.2d, v29.2d
+	WORD $0x4e7cd7dd // fadd v29.2d, v30.2d, v28.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efcd7de // fsub v30.2d, v30.2d, v28.2d
+	WORD $0x6e7dffdd // fdiv v29.2d, v30.2d, v29.2d
+	WORD $0x4e7dcfd0 // fmla v16.2d, v30.2d, v29.2d
+	FMOVD (R5)(R11<<3), F29
+	VDUP V29.D[0], V29.D2
+	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4ef9d7bf // fsub v31.2d, v29.2d, v25.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecff1 // fmla v17.2d, v31.2d, v30.2d
+	WORD $0x4e7ad7be // fadd v30.2d, v29.2d, v26.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efad7bf // fsub v31.2d, v29.2d, v26.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecff2 // fmla v18.2d, v31.2d, v30.2d
+	WORD $0x4e7bd7be // fadd v30.2d, v29.2d, v27.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efbd7bf // fsub v31.2d, v29.2d, v27.2d
+	WORD $0x6e7efffe // fdiv v30.2d, v31.2d, v30.2d
+	WORD $0x4e7ecff3 // fmla v19.2d, v31.2d, v30.2d
+	WORD $0x4e7cd7be // fadd v30.2d, v29.2d, v28.2d
+	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
+	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
+	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
+	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
+	FMOVD (R6)(R11<<3), F30
+	VDUP V30.D[0], V30.D2
+	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4ef9d7d9 // fsub v25.2d, v30.2d, v25.2d
+	WORD $0x6e7dff3d // fdiv v29.2d, v25.2d, v29.2d
+	WORD $0x4e7dcf35 // fmla v21.2d, v25.2d, v29.2d
+	WORD $0x4e7ad7dd // fadd v29.2d, v30.2d, v26.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efad7da // fsub v26.2d, v30.2d, v26.2d
+	WORD $0x6e7dff5d // fdiv v29.2d, v26.2d, v29.2d
+	WORD $0x4e7dcf56 // fmla v22.2d, v26.2d, v29.2d
+	WORD $0x4e7bd7dd // fadd v29.2d, v30.2d, v27.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efbd7db // fsub v27.2d, v30.2d, v27.2d
+	WORD $0x6e7dff7d // fdiv v29.2d, v27.2d, v29.2d
+	WORD $0x4e7dcf77 // fmla v23.2d, v27.2d, v29.2d
+	WORD $0x4e7cd7dd // fadd v29.2d, v30.2d, v28.2d
+	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
+	WORD $0x4efcd7de // fsub v30.2d, v30.2d, v28.2d
+	WORD $0x6e7dffdd // fdiv v29.2d, v30.2d, v29.2d
+	WORD $0x4e7dcfd8 // fmla v24.2d, v30.2d, v29.2d
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd421 // fadd v1.2d, v1.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd463 // fadd v3.2d, v3.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd4a5 // fadd v5.2d, v5.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd4c6 // fadd v6.2d, v6.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd4e7 // fadd v7.2d, v7.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd508 // fadd v8.2d, v8.2d, v29.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd529 // fadd v9.2d, v9.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd54a // fadd v10.2d, v10.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd56b // fadd v11.2d, v11.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd58c // fadd v12.2d, v12.2d, v29.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd5ad // fadd v13.2d, v13.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd5ce // fadd v14.2d, v14.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd5ef // fadd v15.2d, v15.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd610 // fadd v16.2d, v16.2d, v29.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd631 // fadd v17.2d, v17.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd652 // fadd v18.2d, v18.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd673 // fadd v19.2d, v19.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd694 // fadd v20.2d, v20.2d, v29.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F29
+	WORD $0x4e7dd6b5 // fadd v21.2d, v21.2d, v29.2d
+	FMOVQ 16(R10), F29
+	WORD $0x4e7dd6d6 // fadd v22.2d, v22.2d, v29.2d
+	FMOVQ 32(R10), F29
+	WORD $0x4e7dd6f7 // fadd v23.2d, v23.2d, v29.2d
+	FMOVQ 48(R10), F29
+	WORD $0x4e7dd718 // fadd v24.2d, v24.2d, v29.2d
+	ADD R11<<3, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F1, 0(R10)
+	FMOVQ F2, 16(R10)
+	FMOVQ F3, 32(R10)
+	FMOVQ F4, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F5, 0(R10)
+	FMOVQ F6, 16(R10)
+	FMOVQ F7, 32(R10)
+	FMOVQ F8, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F9, 0(R10)
+	FMOVQ F10, 16(R10)
+	FMOVQ F11, 32(R10)
+	FMOVQ F12, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F13, 0(R10)
+	FMOVQ F14, 16(R10)
+	FMOVQ F15, 32(R10)
+	FMOVQ F16, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F17, 0(R10)
+	FMOVQ F18, 16(R10)
+	FMOVQ F19, 32(R10)
+	FMOVQ F20, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F21, 0(R10)
+	FMOVQ F22, 16(R10)
+	FMOVQ F23, 32(R10)
+	FMOVQ F24, 48(R10)
+	ADD R11<<3, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<3, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonChi2RowF64(SB), NOSPLIT, $0-81
+	MOVD $constants<>(SB), R0
+	FMOVQ 464(R0), F0
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F5
+	FMOVQ 16(R5), F6
+	FMOVQ 32(R5), F7
+	FMOVQ 48(R5), F8
+	FMOVD (R1)(R6<<3), F9
+	VDUP V9.D[0], V9.D2
+	WORD $0x4e65d52a // fadd v10.2d, v9.2d, v5.2d
+	WORD $0x4e60f54a // fmax v10.2d, v10.2d, v0.2d
+	WORD $0x4ee5d525 // fsub v5.2d, v9.2d, v5.2d
+	WORD $0x6e6afcaa // fdiv v10.2d, v5.2d, v10.2d
+	WORD $0x4e6acca1 // fmla v1.2d, v5.2d, v10.2d
+	WORD $0x4e66d52a // fadd v10.2d, v9.2d, v6.2d
+	WORD $0x4e60f54a // fmax v10.2d, v10.2d, v0.2d
+	WORD $0x4ee6d526 // fsub v6.2d, v9.2d, v6.2d
+	WORD $0x6e6afcca // fdiv v10.2d, v6.2d, v10.2d
+	WORD $0x4e6accc2 // fmla v2.2d, v6.2d, v10.2d
+	WORD $0x4e67d52a // fadd v10.2d, v9.2d, v7.2d
+	WORD $0x4e60f54a // fmax v10.2d, v10.2d, v0.2d
+	WORD $0x4ee7d527 // fsub v7.2d, v9.2d, v7.2d
+	WORD $0x6e6afcea // fdiv v10.2d, v7.2d, v10.2d
+	WORD $0x4e6acce3 // fmla v3.2d, v7.2d, v10.2d
+	WORD $0x4e68d52a // fadd v10.2d, v9.2d, v8.2d
+	WORD $0x4e60f54a // fmax v10.2d, v10.2d, v0.2d
+	WORD $0x4ee8d529 // fsub v9.2d, v9.2d, v8.2d
+	WORD $0x6e6afd2a // fdiv v10.2d, v9.2d, v10.2d
+	WORD $0x4e6acd24 // fmla v4.2d, v9.2d, v10.2d
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F10
+	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
+	FMOVQ 16(R5), F10
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	FMOVQ 32(R5), F10
+	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
+	FMOVQ 48(R5), F10
+	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
+	ADD R6<<3, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F1, 0(R5)
+	FMOVQ F2, 16(R5)
+	FMOVQ F3, 32(R5)
+	FMOVQ F4, 48(R5)
+	ADD R6<<3, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<3, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonOverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonOverlapTileF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R6
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R7
+	MOVD b_base+40(FP), R8
+	MOVD ZR, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R8, R10
+	MOVD ZR, R11
+	CMP R0, R11
+	BGE l4
+
+l3:
+	FMOVQ 0(R10), F24
+	FMOVQ 16(R10), F25
+	FMOVQ 32(R10), F26
+	FMOVQ 48(R10), F27
+	FMOVD (R1)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
+	WORD $0x4ef9f79d // fmin v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd421 // fadd v1.2d, v1.2d, v29.2d
+	WORD $0x4efaf79d // fmin v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	FMOVD (R2)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
+	WORD $0x4ef9f79d // fmin v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd4a5 // fadd v5.2d, v5.2d, v29.2d
+	WORD $0x4efaf79d // fmin v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd4c6 // fadd v6.2d, v6.2d, v29.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	FMOVD (R3)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd508 // fadd v8.2d, v8.2d, v29.2d
+	WORD $0x4ef9f79d // fmin v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd529 // fadd v9.2d, v9.2d, v29.2d
+	WORD $0x4efaf79d // fmin v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd54a // fadd v10.2d, v10.2d, v29.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	FMOVD (R4)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd58c // fadd v12.2d, v12.2d, v29.2d
+	WORD $0x4ef9f79d // fmin v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd5ad // fadd v13.2d, v13.2d, v29.2d
+	WORD $0x4efaf79d // fmin v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd5ce // fadd v14.2d, v14.2d, v29.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	FMOVD (R5)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
+	WORD $0x4e7dd610 // fadd v16.2d, v16.2d, v29.2d
+	WORD $0x4ef9f79d // fmin v29.2d, v28.2d, v25.2d
+	WORD $0x4e7dd631 // fadd v17.2d, v17.2d, v29.2d
+	WORD $0x4efaf79d // fmin v29.2d, v28.2d, v26.2d
+	WORD $0x4e7dd652 // fadd v18.2d, v18.2d, v29.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	FMOVD (R6)(R11<<3), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4ef8f798 // fmin v24.2d, v28.2d, v24.2d
+	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
+	WORD $0x4ef9f799 // fmin v25.2d, v28.2d, v25.2d
+	WORD $0x4e79d6b5 // fadd v21.2d, v21.2d, v25.2d
+	WORD $0x4efaf79a // fmin v26.2d, v28.2d, v26.2d
+	WORD $0x4e7ad6d6 // fadd v22.2d, v22.2d, v26.2d
+	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	ADD $64, R10
+	ADD $1, R11
+	CMP R0, R11
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R11
+	MOVBU add+80(FP), R10
+	CBZ R10, l5
+	MOVD R7, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd508 // fadd v8.2d, v8.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd529 // fadd v9.2d, v9.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd54a // fadd v10.2d, v10.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd58c // fadd v12.2d, v12.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd5ad // fadd v13.2d, v13.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd5ce // fadd v14.2d, v14.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd610 // fadd v16.2d, v16.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd631 // fadd v17.2d, v17.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd652 // fadd v18.2d, v18.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	ADD R11<<3, R10, R10
+	FMOVQ 0(R10), F28
+	WORD $0x4e7cd694 // fadd v20.2d, v20.2d, v28.2d
+	FMOVQ 16(R10), F28
+	WORD $0x4e7cd6b5 // fadd v21.2d, v21.2d, v28.2d
+	FMOVQ 32(R10), F28
+	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
+	FMOVQ 48(R10), F28
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	ADD R11<<3, R10, R10
+
+l5:
+	MOVD R7, R10
+	FMOVQ F0, 0(R10)
+	FMOVQ F1, 16(R10)
+	FMOVQ F2, 32(R10)
+	FMOVQ F3, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F4, 0(R10)
+	FMOVQ F5, 16(R10)
+	FMOVQ F6, 32(R10)
+	FMOVQ F7, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F12, 0(R10)
+	FMOVQ F13, 16(R10)
+	FMOVQ F14, 32(R10)
+	FMOVQ F15, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F16, 0(R10)
+	FMOVQ F17, 16(R10)
+	FMOVQ F18, 32(R10)
+	FMOVQ F19, 48(R10)
+	ADD R11<<3, R10, R10
+	FMOVQ F20, 0(R10)
+	FMOVQ F21, 16(R10)
+	FMOVQ F22, 32(R10)
+	FMOVQ F23, 48(R10)
+	ADD R11<<3, R10, R10
+	ADD $64, R7
+	MOVD panelStride+64(FP), R10
+	ADD R10<<3, R8, R8
+	ADD $1, R9
+	MOVD panels+72(FP), R10
+	CMP R10, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonOverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+TEXT ·neonOverlapRowF64(SB), NOSPLIT, $0-81
+	MOVD a+32(FP), R0
+	MOVD 0(R0), R1
+	MOVD 8(R0), R0
+	MOVD c_base+0(FP), R2
+	MOVD b_base+40(FP), R3
+	MOVD ZR, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD R3, R5
+	MOVD ZR, R6
+	CMP R0, R6
+	BGE l4
+
+l3:
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVD (R1)(R6<<3), F8
+	VDUP V8.D[0], V8.D2
+	WORD $0x4ee4f504 // fmin v4.2d, v8.2d, v4.2d
+	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
+	WORD $0x4ee5f505 // fmin v5.2d, v8.2d, v5.2d
+	WORD $0x4e65d421 // fadd v1.2d, v1.2d, v5.2d
+	WORD $0x4ee6f506 // fmin v6.2d, v8.2d, v6.2d
+	WORD $0x4e66d442 // fadd v2.2d, v2.2d, v6.2d
+	WORD $0x4ee7f508 // fmin v8.2d, v8.2d, v7.2d
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD $64, R5
+	ADD $1, R6
+	CMP R0, R6
+	BLT l3
+
+l4:
+	MOVD stride+24(FP), R6
+	MOVBU add+80(FP), R5
+	CBZ R5, l5
+	MOVD R2, R5
+	FMOVQ 0(R5), F8
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	FMOVQ 16(R5), F8
+	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
+	FMOVQ 32(R5), F8
+	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
+	FMOVQ 48(R5), F8
+	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
+	ADD R6<<3, R5, R5
+
+l5:
+	MOVD R2, R5
+	FMOVQ F0, 0(R5)
+	FMOVQ F1, 16(R5)
+	FMOVQ F2, 32(R5)
+	FMOVQ F3, 48(R5)
+	ADD R6<<3, R5, R5
+	ADD $64, R2
+	MOVD panelStride+64(FP), R5
+	ADD R5<<3, R3, R3
+	ADD $1, R4
+	MOVD panels+72(FP), R5
+	CMP R5, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonWeightedDistancesF64(weights []float64, stride int, rows []float64, columns []float64) (sum float64)
+TEXT ·neonWeightedDistancesF64(SB), NOSPLIT, $0-88
+	MOVD weights_base+0(FP), R0
+	MOVD stride+24(FP), R1
+	MOVD rows_base+32(FP), R2
+	MOVD columns_base+56(FP), R3
+	MOVD columns_len+64(FP), R4
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD rows_len+40(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVD (R2)(R6<<3), F4
+	VDUP V4.D[0], V4.D2
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	ADD R7<<3, R3, R8
+	FMOVQ 0(R8), F5
+	WORD $0x6ee5d485 // fabd v5.2d, v4.2d, v5.2d
+	ADD R7<<3, R0, R9
+	FMOVQ 0(R9), F6
+	WORD $0x4e66cca0 // fmla v0.2d, v5.2d, v6.2d
+	FMOVQ 16(R8), F6
+	WORD $0x6ee6d486 // fabd v6.2d, v4.2d, v6.2d
+	FMOVQ 16(R9), F5
+	WORD $0x4e65ccc1 // fmla v1.2d, v6.2d, v5.2d
+	FMOVQ 32(R8), F5
+	WORD $0x6ee5d485 // fabd v5.2d, v4.2d, v5.2d
+	FMOVQ 32(R9), F6
+	WORD $0x4e66cca2 // fmla v2.2d, v5.2d, v6.2d
+	FMOVQ 48(R8), F6
+	WORD $0x6ee6d486 // fabd v6.2d, v4.2d, v6.2d
+	FMOVQ 48(R9), F5
+	WORD $0x4e65ccc3 // fmla v3.2d, v6.2d, v5.2d
+	ADD $8, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R1<<3, R0, R0
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x6e63d463 // faddp v3.2d, v3.2d, v3.2d
+	FMOVD F3, sum+80(FP)
+	RET
+
 // func neonAffineF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 TEXT ·neonAffineF64(SB), NOSPLIT, $0-112
 	MOVD dst_base+0(FP), R0
@@ -3033,8 +5690,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 464(R0), F2
-	FMOVQ 480(R0), F7
+	FMOVQ 480(R0), F2
+	FMOVQ 496(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
@@ -3043,7 +5700,7 @@ l1:
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 496(R0), F7
+	FMOVQ 512(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -3056,97 +5713,97 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 512(R0), F2
-	FMOVQ 512(R0), F5
-	FMOVQ 512(R0), F4
-	FMOVQ 512(R0), F3
-	FMOVQ 528(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 528(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 528(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 528(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 544(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 528(R0), F3
 	FMOVQ 544(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 544(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 544(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 560(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 560(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 560(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 560(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 576(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 576(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 576(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 576(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 592(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 592(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 592(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 592(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 608(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 608(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 608(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 608(R0), F4
+	FMOVQ 544(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 624(R0), F3
+	FMOVQ 560(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 624(R0), F14
+	FMOVQ 560(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 624(R0), F2
+	FMOVQ 560(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 624(R0), F5
+	FMOVQ 560(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 640(R0), F4
+	FMOVQ 576(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 640(R0), F3
+	FMOVQ 576(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 640(R0), F14
+	FMOVQ 576(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 640(R0), F2
+	FMOVQ 576(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 656(R0), F5
+	FMOVQ 592(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 656(R0), F4
+	FMOVQ 592(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 656(R0), F3
+	FMOVQ 592(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 656(R0), F14
+	FMOVQ 592(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 672(R0), F2
+	FMOVQ 608(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 672(R0), F5
+	FMOVQ 608(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 672(R0), F4
+	FMOVQ 608(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 672(R0), F3
+	FMOVQ 608(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 688(R0), F14
+	FMOVQ 624(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 688(R0), F2
+	FMOVQ 624(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 688(R0), F5
+	FMOVQ 624(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 624(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 640(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 640(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 640(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 640(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 656(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 656(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 656(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 656(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 672(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 672(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	FMOVQ 672(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 672(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 688(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 688(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
 	FMOVQ 688(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 688(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 704(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 704(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 704(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 704(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66ddc6 // fmul v6.2d, v14.2d, v6.2d
@@ -3197,8 +5854,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 464(R0), F2
-	FMOVQ 480(R0), F7
+	FMOVQ 480(R0), F2
+	FMOVQ 496(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
@@ -3207,7 +5864,7 @@ l1:
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 496(R0), F7
+	FMOVQ 512(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -3220,89 +5877,89 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 512(R0), F2
-	FMOVQ 512(R0), F5
-	FMOVQ 512(R0), F4
-	FMOVQ 512(R0), F3
-	FMOVQ 528(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 528(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 528(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 528(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 544(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 528(R0), F3
 	FMOVQ 544(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 544(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 544(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 560(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 560(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 560(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 560(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 576(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 576(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 576(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 576(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 592(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 592(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 592(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 592(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 608(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 608(R0), F2
+	FMOVQ 544(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 608(R0), F5
+	FMOVQ 544(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 608(R0), F4
+	FMOVQ 544(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 624(R0), F3
+	FMOVQ 560(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 624(R0), F14
+	FMOVQ 560(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 624(R0), F2
+	FMOVQ 560(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 624(R0), F5
+	FMOVQ 560(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 640(R0), F4
+	FMOVQ 576(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 640(R0), F3
+	FMOVQ 576(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 640(R0), F14
+	FMOVQ 576(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 640(R0), F2
+	FMOVQ 576(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 656(R0), F5
+	FMOVQ 592(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 656(R0), F4
+	FMOVQ 592(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 656(R0), F3
+	FMOVQ 592(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 656(R0), F14
+	FMOVQ 592(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 672(R0), F2
+	FMOVQ 608(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 672(R0), F5
+	FMOVQ 608(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 672(R0), F4
+	FMOVQ 608(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 608(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 624(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 624(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 624(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 624(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 640(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 640(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 640(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 640(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 656(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 656(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 656(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 656(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 672(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 672(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 672(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 672(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 688(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 688(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	FMOVQ 688(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 688(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
 	WORD $0x6e62dd62 // fmul v2.2d, v11.2d, v2.2d
 	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
@@ -3316,7 +5973,7 @@ l1:
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	VSHL $52, V10.D2, V4.D2
 	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
-	FMOVQ 688(R0), F3
+	FMOVQ 704(R0), F3
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	VSHL $52, V8.D2, V8.D2
@@ -3374,22 +6031,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 704(R0), F2
+	FMOVQ 720(R0), F2
 	WORD $0x4ee28467 // add v7.2d, v3.2d, v2.2d
 	WORD $0x4ee28488 // add v8.2d, v4.2d, v2.2d
 	WORD $0x4ee284a9 // add v9.2d, v5.2d, v2.2d
 	WORD $0x4ee284c2 // add v2.2d, v6.2d, v2.2d
-	FMOVQ 720(R0), F10
+	FMOVQ 736(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 736(R0), F14
+	FMOVQ 752(R0), F14
 	WORD $0x4eee856b // add v11.2d, v11.2d, v14.2d
 	WORD $0x4eee858c // add v12.2d, v12.2d, v14.2d
 	WORD $0x4eee85ad // add v13.2d, v13.2d, v14.2d
 	WORD $0x4eee854e // add v14.2d, v10.2d, v14.2d
-	FMOVQ 688(R0), F10
+	FMOVQ 704(R0), F10
 	WORD $0x4eead56f // fsub v15.2d, v11.2d, v10.2d
 	WORD $0x4eead590 // fsub v16.2d, v12.2d, v10.2d
 	WORD $0x4eead5b1 // fsub v17.2d, v13.2d, v10.2d
@@ -3406,147 +6063,147 @@ l1:
 	WORD $0x6e6cdd91 // fmul v17.2d, v12.2d, v12.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6add4f // fmul v15.2d, v10.2d, v10.2d
-	FMOVQ 752(R0), F14
-	FMOVQ 752(R0), F19
-	FMOVQ 752(R0), F20
-	FMOVQ 752(R0), F21
-	FMOVQ 768(R0), F22
-	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
 	FMOVQ 768(R0), F14
-	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
 	FMOVQ 768(R0), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
 	FMOVQ 768(R0), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 784(R0), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 768(R0), F21
 	FMOVQ 784(R0), F22
-	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 784(R0), F14
-	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 784(R0), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 800(R0), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 800(R0), F21
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 800(R0), F22
-	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 800(R0), F14
-	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 816(R0), F19
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 816(R0), F20
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 816(R0), F21
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 816(R0), F22
-	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
-	FMOVQ 832(R0), F14
-	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
-	FMOVQ 832(R0), F19
-	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 832(R0), F20
-	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 832(R0), F21
-	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
-	FMOVQ 848(R0), F22
 	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
-	FMOVQ 848(R0), F14
+	FMOVQ 784(R0), F14
 	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
-	FMOVQ 848(R0), F19
+	FMOVQ 784(R0), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 848(R0), F20
+	FMOVQ 784(R0), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 864(R0), F21
+	FMOVQ 800(R0), F21
 	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 864(R0), F22
+	FMOVQ 800(R0), F22
 	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 864(R0), F14
+	FMOVQ 800(R0), F14
 	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 864(R0), F19
+	FMOVQ 800(R0), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 880(R0), F20
+	FMOVQ 816(R0), F20
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 880(R0), F21
+	FMOVQ 816(R0), F21
 	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 880(R0), F22
+	FMOVQ 816(R0), F22
 	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 880(R0), F14
+	FMOVQ 816(R0), F14
 	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 896(R0), F19
+	FMOVQ 832(R0), F19
 	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 896(R0), F20
+	FMOVQ 832(R0), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 896(R0), F21
+	FMOVQ 832(R0), F21
 	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 832(R0), F22
+	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
+	FMOVQ 848(R0), F14
+	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
+	FMOVQ 848(R0), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	FMOVQ 848(R0), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 848(R0), F21
+	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
+	FMOVQ 864(R0), F22
+	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
+	FMOVQ 864(R0), F14
+	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
+	FMOVQ 864(R0), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 864(R0), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 880(R0), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 880(R0), F22
+	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
+	FMOVQ 880(R0), F14
+	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
+	FMOVQ 880(R0), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 896(R0), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 896(R0), F21
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
 	FMOVQ 896(R0), F22
+	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
+	FMOVQ 896(R0), F14
+	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
+	FMOVQ 912(R0), F19
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	FMOVQ 912(R0), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 912(R0), F21
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 912(R0), F22
 	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
 	WORD $0x6e73dd73 // fmul v19.2d, v11.2d, v19.2d
 	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
 	WORD $0x6e75ddb5 // fmul v21.2d, v13.2d, v21.2d
 	WORD $0x6e76dd56 // fmul v22.2d, v10.2d, v22.2d
 	VUSHR $52, V7.D2, V7.D2
-	FMOVQ 912(R0), F10
+	FMOVQ 928(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 928(R0), F7
+	FMOVQ 944(R0), F7
 	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
-	FMOVQ 672(R0), F10
+	FMOVQ 688(R0), F10
 	WORD $0x4e6accf3 // fmla v19.2d, v7.2d, v10.2d
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e6acc73 // fmla v19.2d, v3.2d, v10.2d
 	WORD $0x6ee3e54a // fcmgt v10.2d, v10.2d, v3.2d
-	FMOVQ 944(R0), F7
-	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
 	FMOVQ 960(R0), F7
+	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
+	FMOVQ 464(R0), F7
 	WORD $0x6ee3ece7 // facgt v7.2d, v7.2d, v3.2d
 	FMOVQ 976(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $52, V8.D2, V8.D2
-	FMOVQ 912(R0), F3
+	FMOVQ 928(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 928(R0), F8
+	FMOVQ 944(R0), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 672(R0), F3
+	FMOVQ 688(R0), F3
 	WORD $0x4e63cd14 // fmla v20.2d, v8.2d, v3.2d
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e63cc94 // fmla v20.2d, v4.2d, v3.2d
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	FMOVQ 944(R0), F8
-	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
 	FMOVQ 960(R0), F8
+	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
+	FMOVQ 464(R0), F8
 	WORD $0x6ee4ed08 // facgt v8.2d, v8.2d, v4.2d
 	FMOVQ 976(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $52, V9.D2, V9.D2
-	FMOVQ 912(R0), F4
+	FMOVQ 928(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 928(R0), F9
+	FMOVQ 944(R0), F9
 	WORD $0x4ee9d489 // fsub v9.2d, v4.2d, v9.2d
-	FMOVQ 672(R0), F4
+	FMOVQ 688(R0), F4
 	WORD $0x4e64cd35 // fmla v21.2d, v9.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e64ccb5 // fmla v21.2d, v5.2d, v4.2d
 	WORD $0x6ee5e484 // fcmgt v4.2d, v4.2d, v5.2d
-	FMOVQ 944(R0), F9
-	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
 	FMOVQ 960(R0), F9
+	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
+	FMOVQ 464(R0), F9
 	WORD $0x6ee5ed29 // facgt v9.2d, v9.2d, v5.2d
 	FMOVQ 976(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $52, V2.D2, V2.D2
-	FMOVQ 912(R0), F5
+	FMOVQ 928(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 928(R0), F2
+	FMOVQ 944(R0), F2
 	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
-	FMOVQ 672(R0), F5
+	FMOVQ 688(R0), F5
 	WORD $0x4e65cc56 // fmla v22.2d, v2.2d, v5.2d
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e65ccd6 // fmla v22.2d, v6.2d, v5.2d
 	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
-	FMOVQ 944(R0), F2
-	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
 	FMOVQ 960(R0), F2
+	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
+	FMOVQ 464(R0), F2
 	WORD $0x6ee6ec42 // facgt v2.2d, v2.2d, v6.2d
 	FMOVQ 976(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b

@@ -65,6 +65,18 @@ type Product[W Word] struct {
 	Row      TileFunc[W] // for a[0] alone
 }
 
+// A Metric is a function of two values that a tile sums in place of their product.
+type Metric int
+
+// The metrics. The last two take no negative values.
+const (
+	Squared   Metric = iota // (a−b)²
+	Manhattan               // |a−b|
+	Chi2                    // (a−b)²/(a+b), or 0 if both are 0
+	Overlap                 // min(a, b)
+	metricCount
+)
+
 // A Narrow product works on small whole numbers, several to a word, and gives exact signed 32-bit sums.
 type Narrow struct {
 	Product[uint32]
@@ -109,6 +121,7 @@ type SumFunc[T Float] func(sums []float64, step int, tile []T, stride int, weigh
 // Routines are the routines of one level for one type.
 type Routines[T Float] struct {
 	Product      Product[T]
+	Metrics      [metricCount]Product[T] // whose panels are those of Product
 	Maps         [mapCount]MapFunc[T]
 	OuterSum     OuterFunc[T]
 	OuterProduct OuterFunc[T]
@@ -118,6 +131,8 @@ type Routines[T Float] struct {
 	SumRow       SumFunc[T] // for one
 	// AxpyTile adds Σ_i weights[i]·tile[i*stride+j], over TileRows rows, to each y[j]. SumBlock divides the length of y.
 	AxpyTile func(y, weights []float64, tile []T, stride int)
+	// WeightedDistances returns Σ_ij weights[i*stride+j]·|rows[i] − columns[j]|. Block divides the length of columns.
+	WeightedDistances func(weights []T, stride int, rows, columns []T) T
 
 	// Step adds delta·(ki − kj) to grad, and returns where grad + barrier is then least.
 	// The scans may confuse values that agree to 37 bits. They pass over NaN, and may choose any entry

@@ -98,6 +98,50 @@ func floatProducts[T Float](t *testing.T, r *Routines[T], _ float64) {
 	checkProduct(t, r.Product, 50, 1, 0, func(c []uint32, _ bool) T { return T(c[0]) }, func(v T) int { return int(v) })
 }
 
+func TestMetricsMatchTheirDefinitions(t *testing.T) { everyPath(t, metricsMatch, metricsMatch) }
+
+func metricsMatch[T Float](t *testing.T, r *Routines[T], eps float64) {
+	const depth, panels = 13, 2
+	rng := rand.New(rand.NewPCG(7, 8))
+	for metric, f := range map[Metric]func(a, b float64) float64{
+		Squared:   func(a, b float64) float64 { return math.Pow(a-b, 2) },
+		Manhattan: func(a, b float64) float64 { return math.Abs(a - b) },
+		Chi2:      func(a, b float64) float64 { return math.Pow(a-b, 2) / max(a+b, 1) }, // for whole numbers
+		Overlap:   math.Min,
+	} {
+		p := r.Metrics[metric]
+		width := panels * p.Width
+		b, c := wholes[T](rng, depth*width, 4), wholes[T](rng, TileRows*width, 9)
+		var a [TileRows][]T
+		for i := range a {
+			a[i] = wholes[T](rng, depth, 5)
+		}
+		p.Tile(c, width, &a, b, depth*p.Width, panels, false)
+		p.Row(c, width, &a, b, depth*p.Width, panels, true)
+		for at, got := range c {
+			i, j, want := at/width, at%width, 0.0
+			for k, x := range a[i] {
+				want += f(float64(x), float64(b[(j/p.Width*depth+k)*p.Width+j%p.Width]))
+			}
+			if i == 0 {
+				want *= 2
+			}
+			if !(math.Abs(float64(got)-want) <= 2*depth*eps*want) {
+				t.Fatalf("metric %d, entry (%d, %d): got %v, want %v", metric, i, j, got, want)
+			}
+		}
+	}
+	weights, rows, columns, want := wholes[T](rng, 3*(2*Block+1), 9), wholes[T](rng, 3, 9), wholes[T](rng, 2*Block, 9), 0.0
+	for i, a := range rows {
+		for j, b := range columns {
+			want += float64(weights[i*(2*Block+1)+j] * (max(a, b) - min(a, b)))
+		}
+	}
+	if got := r.WeightedDistances(weights, 2*Block+1, rows, columns); float64(got) != want {
+		t.Errorf("the weighted distances add up to %v, want %v", got, want)
+	}
+}
+
 func TestMapsMatchTheMathPackage(t *testing.T) { everyPath(t, mapsMatch, mapsMatch) }
 
 func mapsMatch[T Float](t *testing.T, r *Routines[T], eps float64) {

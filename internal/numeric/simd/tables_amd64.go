@@ -7,6 +7,13 @@ package simd
 var avx2F32 = Routines[float32]{
 	Product: Product[float32]{Width: 16, MaxDepth: 512, Tile: avx2TileF32, Row: avx2RowF32},
 	Peak:    avx2PeakF32,
+	Metrics: [metricCount]Product[float32]{
+		Squared:   {Width: 16, MaxDepth: 512, Tile: avx2SquaredTileF32, Row: avx2SquaredRowF32},
+		Manhattan: {Width: 16, MaxDepth: 512, Tile: avx2ManhattanTileF32, Row: avx2ManhattanRowF32},
+		Chi2:      {Width: 16, MaxDepth: 512, Tile: avx2Chi2TileF32, Row: avx2Chi2RowF32},
+		Overlap:   {Width: 16, MaxDepth: 512, Tile: avx2OverlapTileF32, Row: avx2OverlapRowF32},
+	},
+	WeightedDistances: avx2WeightedDistancesF32,
 	Maps: [mapCount]MapFunc[float32]{
 		Affine:     avx2AffineF32,
 		Polynomial: avx2PolynomialF32,
@@ -39,6 +46,13 @@ var avx2F32 = Routines[float32]{
 var avx2F64 = Routines[float64]{
 	Product: Product[float64]{Width: 8, MaxDepth: 512, Tile: avx2TileF64, Row: avx2RowF64},
 	Peak:    avx2PeakF64,
+	Metrics: [metricCount]Product[float64]{
+		Squared:   {Width: 8, MaxDepth: 512, Tile: avx2SquaredTileF64, Row: avx2SquaredRowF64},
+		Manhattan: {Width: 8, MaxDepth: 512, Tile: avx2ManhattanTileF64, Row: avx2ManhattanRowF64},
+		Chi2:      {Width: 8, MaxDepth: 512, Tile: avx2Chi2TileF64, Row: avx2Chi2RowF64},
+		Overlap:   {Width: 8, MaxDepth: 512, Tile: avx2OverlapTileF64, Row: avx2OverlapRowF64},
+	},
+	WeightedDistances: avx2WeightedDistancesF64,
 	Maps: [mapCount]MapFunc[float64]{
 		Affine:     avx2AffineF64,
 		Polynomial: avx2PolynomialF64,
@@ -71,6 +85,13 @@ var avx2F64 = Routines[float64]{
 var avx512F32 = Routines[float32]{
 	Product: Product[float32]{Width: 64, MaxDepth: 512, Tile: avx512TileF32, Row: avx512RowF32},
 	Peak:    avx512PeakF32,
+	Metrics: [metricCount]Product[float32]{
+		Squared:   {Width: 64, MaxDepth: 512, Tile: avx512SquaredTileF32, Row: avx512SquaredRowF32},
+		Manhattan: {Width: 64, MaxDepth: 512, Tile: avx512ManhattanTileF32, Row: avx512ManhattanRowF32},
+		Chi2:      {Width: 64, MaxDepth: 512, Tile: avx512Chi2TileF32, Row: avx512Chi2RowF32},
+		Overlap:   {Width: 64, MaxDepth: 512, Tile: avx512OverlapTileF32, Row: avx512OverlapRowF32},
+	},
+	WeightedDistances: avx512WeightedDistancesF32,
 	Maps: [mapCount]MapFunc[float32]{
 		Affine:     avx512AffineF32,
 		Polynomial: avx512PolynomialF32,
@@ -103,6 +124,13 @@ var avx512F32 = Routines[float32]{
 var avx512F64 = Routines[float64]{
 	Product: Product[float64]{Width: 32, MaxDepth: 512, Tile: avx512TileF64, Row: avx512RowF64},
 	Peak:    avx512PeakF64,
+	Metrics: [metricCount]Product[float64]{
+		Squared:   {Width: 32, MaxDepth: 512, Tile: avx512SquaredTileF64, Row: avx512SquaredRowF64},
+		Manhattan: {Width: 32, MaxDepth: 512, Tile: avx512ManhattanTileF64, Row: avx512ManhattanRowF64},
+		Chi2:      {Width: 32, MaxDepth: 512, Tile: avx512Chi2TileF64, Row: avx512Chi2RowF64},
+		Overlap:   {Width: 32, MaxDepth: 512, Tile: avx512OverlapTileF64, Row: avx512OverlapRowF64},
+	},
+	WeightedDistances: avx512WeightedDistancesF64,
 	Maps: [mapCount]MapFunc[float64]{
 		Affine:     avx512AffineF64,
 		Polynomial: avx512PolynomialF64,

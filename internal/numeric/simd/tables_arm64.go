@@ -7,6 +7,13 @@ package simd
 var neonF32 = Routines[float32]{
 	Product: Product[float32]{Width: 16, MaxDepth: 512, Tile: neonTileF32, Row: neonRowF32},
 	Peak:    neonPeakF32,
+	Metrics: [metricCount]Product[float32]{
+		Squared:   {Width: 16, MaxDepth: 512, Tile: neonSquaredTileF32, Row: neonSquaredRowF32},
+		Manhattan: {Width: 16, MaxDepth: 512, Tile: neonManhattanTileF32, Row: neonManhattanRowF32},
+		Chi2:      {Width: 16, MaxDepth: 512, Tile: neonChi2TileF32, Row: neonChi2RowF32},
+		Overlap:   {Width: 16, MaxDepth: 512, Tile: neonOverlapTileF32, Row: neonOverlapRowF32},
+	},
+	WeightedDistances: neonWeightedDistancesF32,
 	Maps: [mapCount]MapFunc[float32]{
 		Affine:     neonAffineF32,
 		Polynomial: neonPolynomialF32,
@@ -39,6 +46,13 @@ var neonF32 = Routines[float32]{
 var neonF64 = Routines[float64]{
 	Product: Product[float64]{Width: 8, MaxDepth: 512, Tile: neonTileF64, Row: neonRowF64},
 	Peak:    neonPeakF64,
+	Metrics: [metricCount]Product[float64]{
+		Squared:   {Width: 8, MaxDepth: 512, Tile: neonSquaredTileF64, Row: neonSquaredRowF64},
+		Manhattan: {Width: 8, MaxDepth: 512, Tile: neonManhattanTileF64, Row: neonManhattanRowF64},
+		Chi2:      {Width: 8, MaxDepth: 512, Tile: neonChi2TileF64, Row: neonChi2RowF64},
+		Overlap:   {Width: 8, MaxDepth: 512, Tile: neonOverlapTileF64, Row: neonOverlapRowF64},
+	},
+	WeightedDistances: neonWeightedDistancesF64,
 	Maps: [mapCount]MapFunc[float64]{
 		Affine:     neonAffineF64,
 		Polynomial: neonPolynomialF64,

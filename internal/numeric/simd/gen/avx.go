@@ -10,8 +10,8 @@ import (
 )
 
 var (
-	avx2Shape   = shape{prefix: "avx2", bytes: 32, unroll: 2, chains: 1, peakChains: 12, flushes: true}
-	avx512Shape = shape{prefix: "avx512", bytes: 64, unroll: 4, chains: 1, peakChains: 12, flushes: true}
+	avx2Shape   = shape{prefix: "avx2", bytes: 32, registers: 16, unroll: 2, chains: 1, peakChains: 12, flushes: true}
+	avx512Shape = shape{prefix: "avx512", bytes: 64, registers: 32, unroll: 4, chains: 1, peakChains: 12, flushes: true}
 )
 
 // avx is the machine for AVX2 and AVX-512. It writes into avo's global file.

@@ -20,6 +20,7 @@ type (
 type shape struct {
 	prefix     string // of the routines' names
 	bytes      int    // in a vector
+	registers  int    // for vectors
 	unroll     int    // vectors across a panel, and in one turn of an elementwise loop
 	chains     int    // vectors that one turn of a sum or a search takes from each row
 	peakChains int    // independent multiply-adds that keep every pipe busy
@@ -124,8 +125,9 @@ const (
 	fromIntegers // converts the int32s at a
 
 	optional
-	maximum        // NaN where either is
-	minimum        // NaN where either is
+	maximum // NaN where either is
+	minimum // NaN where either is
+	absoluteDifference
 	fractional     // a less the nearest integer
 	fineFractional // a float64 less the nearest multiple of 1/16
 	pick           // sets each float64 of the destination to the lane of a and then b that its four lowest bits number

@@ -42,6 +42,7 @@ func describe(s shape, m machine) string {
 		t := target{shape: s, machine: m, table: &tables}.as(double)
 		fmt.Fprintf(&tables, "\nvar %s = Routines[%s]{\n", t.name(""), t.float())
 		t.floatTiles()
+		t.metricTiles()
 		t.maps()
 		t.outers()
 		t.reductions()

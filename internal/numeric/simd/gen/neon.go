@@ -12,7 +12,7 @@ import (
 //
 // Nothing flushes subnormals: arm64 cores take them in hardware, whereas writing FPCR
 // on the way in and out of every call would stall the pipeline.
-var neonShape = shape{prefix: "neon", bytes: 16, unroll: 4, chains: 4, peakChains: 24}
+var neonShape = shape{prefix: "neon", bytes: 16, registers: 32, unroll: 4, chains: 4, peakChains: 24}
 
 // neon is the machine for arm64. Apart from UDOT it keeps to Armv8.0.
 type neon struct {

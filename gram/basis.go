@@ -2,6 +2,7 @@ package gram
 
 import (
 	"context"
+	"errors"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -19,10 +20,7 @@ type Basis[T Float] struct {
 
 // NewBasis packs the points.
 func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows) (*Basis[T], error) {
-	if points.Len() == 0 {
-		return nil, errNoRows
-	}
-	p, err := newPoints(ctx, k, points, instructions(ctx))
+	p, err := newPoints(ctx, k, points)
 	if err != nil {
 		return nil, err
 	}
@@ -30,18 +28,20 @@ func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows)
 }
 
 func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
-	bytes := int64(simd.RoundUp(p.rows.Len(), simd.Block)) * int64(p.depth+4) * int64(simd.Size[T]())
-	if p.storage == sparseStorage {
-		bytes += indexBytes * int64(p.rows.Entries())
-	}
-	if err := p.take(ctx, bytes); err != nil {
-		return nil, err
+	for _, v := range p.views {
+		bytes := int64(simd.RoundUp(p.count, simd.Block)) * int64(v.depth+4) * int64(simd.Size[T]())
+		if v.storage == sparseStorage {
+			bytes += indexBytes * int64(v.rows.Entries())
+		}
+		if err := v.take(ctx, bytes); err != nil {
+			return nil, err
+		}
 	}
 	b = &Basis[T]{}
 	if b.engine, err = newEngine[T](ctx, p); err != nil {
 		return nil, err
 	}
-	err = b.engine.pack(ctx, &b.panels, listed(nil, p.rows.Len()))
+	err = b.engine.pack(ctx, &b.panels, listed(nil, p.count))
 	return b, err
 }
 
@@ -50,7 +50,7 @@ func (b *Basis[T]) Len() int { return b.panels.columns.len() }
 
 func (b *Basis[T]) generalBasis(ctx context.Context) (*Basis[T], error) {
 	return b.general.get(func() (*Basis[T], error) {
-		p, err := b.engine.in(ctx, b.engine.general)
+		p, err := b.engine.inGeneral(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -61,37 +61,43 @@ func (b *Basis[T]) generalBasis(ctx context.Context) (*Basis[T], error) {
 // Block sets dst[i*stride+j] to the kernel value between row i of x and point j.
 func (b *Basis[T]) Block(ctx context.Context, dst []T, stride int, x *data.Rows) error {
 	return b.eachRun(ctx, x, func(b *Basis[T], w *worker[T]) error {
-		return w.store(&b.panels, dst[w.queries[0].number*stride:], stride)
+		return w.store(&b.panels, dst[w.queries[0]*stride:], stride)
 	})
 }
 
 // eachRun loads runs of consecutive rows into workers, of b or else of its general basis, and calls use on each.
 func (b *Basis[T]) eachRun(ctx context.Context, x *data.Rows, use func(*Basis[T], *worker[T]) error) error {
-	return b.engine.eachTask(ctx, x.Len(), func(w *worker[T], from, to int) error {
-		for from < to {
-			for w.reset(); from < to && w.add(x, from); {
-				from++
-			}
-			if len(w.queries) > 0 {
-				if err := use(b, w); err != nil {
-					return err
+	return b.engine.eachTask(ctx, x.Len(), func(w *worker[T], from, to int) (err error) {
+		for from < to && err == nil {
+			for w.open(x); from < to && err == nil; {
+				if err = w.add(from); err == nil {
+					from++
 				}
-				continue
 			}
-			general, err := b.generalBasis(ctx)
-			if err != nil {
-				return err
-			}
-			other := general.engine.workers.Get().(*worker[T])
-			for other.reset(); from < to && !w.add(x, from); from++ {
-				other.add(x, from)
-			}
-			err = use(general, other)
-			general.engine.workers.Put(other)
-			if err != nil {
-				return err
+			switch {
+			case err != nil && !errors.Is(err, errNotNarrow):
+			case len(w.queries) > 0:
+				err = use(b, w)
+			default:
+				from, err = b.generalRun(ctx, w, from, to, use)
 			}
 		}
-		return nil
+		return err
 	})
+}
+
+// generalRun takes the rows up to the next that fits the narrow worker, and returns its number.
+func (b *Basis[T]) generalRun(ctx context.Context, narrow *worker[T], from, to int, use func(*Basis[T], *worker[T]) error) (int, error) {
+	general, err := b.generalBasis(ctx)
+	if err != nil {
+		return from, err
+	}
+	w := general.engine.workers.Get().(*worker[T])
+	defer general.engine.workers.Put(w)
+	for w.open(narrow.source); from < to && narrow.add(from) != nil; from++ {
+		if err := w.add(from); err != nil {
+			return from, err
+		}
+	}
+	return from, use(general, w)
 }

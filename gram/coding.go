@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -24,13 +25,15 @@ const (
 	maxByteColumns = math.MaxInt32 / (255 * 255)
 )
 
-// A coding says how rows are stored for their products. It stores x − centre.
+// A coding says how rows are stored for their tiles. It stores x − centre.
 type coding struct {
+	// sum is the variable that the tiles add up: T, from which r, s and the cosine follow, or else one on its own.
+	sum     expr.Op
 	storage storage
 	columns int
 	depth   int       // words in a stored row
 	centre  []float64 // nil for the origin
-	cost    float64   // of one product in float32, in nanoseconds, roughly
+	cost    float64   // of one sum in float32, in nanoseconds, roughly
 
 	// A narrow value is unit·(low + code), for a whole code from 0 to top.
 	narrow         simd.Narrow
@@ -74,18 +77,21 @@ func profileOf(x *data.Rows) profile {
 	return p
 }
 
+// termCosts are about the nanoseconds that a dense tile takes for one column of one entry, in float32.
+var termCosts = map[expr.Op]float64{expr.T: 0.01, expr.R: 0.02, expr.Same: 0.02, expr.Overlap: 0.02, expr.Manhattan: 0.025, expr.Chi2: 0.08}
+
 // codings lists the ways to store x, from the fastest. The last takes any rows.
-func (p profile) codings(x *data.Rows, level simd.Level, mayCentre bool) []*coding {
+func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre bool) []*coding {
 	columns := x.Columns()
-	general := &coding{columns: columns, depth: columns, unit: 1, cost: 0.01 * float64(columns)}
+	general := &coding{sum: sum, columns: columns, depth: columns, unit: 1, cost: termCosts[sum] * float64(columns)}
 	// Dense storage of sparse rows must pay for its memory too.
-	sparse := &coding{storage: sparseStorage, columns: columns, unit: 1, cost: 0.3 + 0.02*p.entriesEach + 0.1*p.overlap}
+	sparse := &coding{sum: sum, storage: sparseStorage, columns: columns, unit: 1, cost: 0.3 + 0.02*p.entriesEach + 0.1*p.overlap}
 	centreSquare := 0.0
 	for _, m := range p.mean {
 		centreSquare += m * m
 	}
 	switch {
-	case x.IsSparse() && sparse.cost < general.cost:
+	case x.IsSparse() && sum != expr.R && sparse.cost < general.cost:
 		general = sparse
 	case mayCentre && centreSquare > 0.75*p.meanSquare:
 		// Expanding ‖x−y‖² loses digits in proportion to ‖x‖², so move the origin to the data.
@@ -94,7 +100,7 @@ func (p profile) codings(x *data.Rows, level simd.Level, mayCentre bool) []*codi
 
 	var list []*coding
 	add := func(narrow simd.Narrow, unit, low, top, wordCost float64) {
-		c := &coding{storage: narrowStorage, columns: columns, narrow: narrow, unit: unit, low: low, top: top}
+		c := &coding{sum: sum, storage: narrowStorage, columns: columns, narrow: narrow, unit: unit, low: low, top: top}
 		c.depth = (columns + len(narrow.Shifts) - 1) / len(narrow.Shifts)
 		if c.cost = wordCost * float64(c.depth); c.cost >= general.cost || p.most/unit > low+top+0.5 || p.least/unit < low-0.5 {
 			return
@@ -110,7 +116,7 @@ func (p profile) codings(x *data.Rows, level simd.Level, mayCentre bool) []*codi
 		}
 		list = append(list, c)
 	}
-	if unit := p.finest; 1e-150 < unit && unit < 1e150 {
+	if unit := p.finest; sum == expr.T && 1e-150 < unit && unit < 1e150 {
 		add(simd.Bits(level), unit, 0, 1, 0.02)
 		if p.whole && p.most-p.least <= 255 {
 			unit = 1
@@ -128,12 +134,13 @@ func (p profile) codings(x *data.Rows, level simd.Level, mayCentre bool) []*codi
 
 // A stat holds what turns the raw product p of two stored rows a and b into the kernel's variables:
 //
-//	t = unit²·p + a.bias + a.along + b.along        r² = a.square + b.square − 2(unit²·p + a.bias)
+//	t = unit²·p + a.bias + a.along + b.along        r² = a.size + b.size − 2(unit²·p + a.bias)
 type stat struct {
-	square float64 // ‖x − centre‖²
+	size   float64 // ‖x − centre‖², or Σ|x − centre| for manhattan, chi2 and overlap
 	along  float64 // (x − centre)·centre + ‖centre‖²/2
 	bias   float64 // makes up for the offset of the other row's bytes
-	length float64 // ‖x‖²
+	length float64 // the size of x itself
+	beyond float64 // what columns that the coding lacks add to a direct sum
 }
 
 // An encoder stores rows in a coding. It serves one goroutine.
@@ -155,22 +162,35 @@ func newEncoder(c *coding, level simd.Level) *encoder {
 }
 
 // measure returns a row's stat and, unless storage is sparse, x − centre, which is valid until the next call.
-// Columns beyond the coding's count in the lengths only.
 func (e *encoder) measure(row data.Row) (stat, []float64) {
-	length := e.routines.Dot(row.Value, row.Value)
-	s := stat{square: length, length: length}
+	length := e.sizeOf(row.Value)
+	s := stat{size: length, length: length}
 	if e.storage == sparseStorage {
 		return s, nil
 	}
-	x := e.centred(row)
+	x, held := e.centred(row), len(row.Value)
+	for held > 0 && row.Column(held-1) >= e.columns {
+		held--
+	}
+	beyond := e.sizeOf(row.Value[held:])
+	if e.sum != expr.T && e.sum != expr.Overlap {
+		s.beyond = beyond
+	}
 	if e.centre != nil {
-		s.square = e.routines.Dot(x, x)
-		for k := len(row.Value) - 1; k >= 0 && row.Column(k) >= e.columns; k-- {
-			s.square += row.Value[k] * row.Value[k]
-		}
+		s.size = e.sizeOf(x) + beyond
 		s.along = e.routines.Dot(x, e.centre) + e.routines.Dot(e.centre, e.centre)/2
 	}
 	return s, x
+}
+
+func (e *encoder) sizeOf(x []float64) (size float64) {
+	if e.sum == expr.T || e.sum == expr.R {
+		return e.routines.Dot(x, x)
+	}
+	for _, v := range x {
+		size += math.Abs(v)
+	}
+	return size
 }
 
 // centred returns x − centre in the coding's columns, which is valid until the next call.
@@ -230,7 +250,7 @@ func (e *encoder) packRow(x *data.Rows, i int, words []uint32) (stat, bool) {
 	}
 	copy(e.codes, codes)
 	// The top is one less than a power of two.
-	return e.store(stat{square: float64(square), length: float64(square)}, sum, words), used <= uint64(e.top)
+	return e.store(stat{size: float64(square), length: float64(square)}, sum, words), used <= uint64(e.top)
 }
 
 // store packs the encoder's codes, which add up to sum, and completes their stat.

@@ -2,7 +2,6 @@ package gram
 
 import (
 	"context"
-	"errors"
 	"sync"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
@@ -43,7 +42,7 @@ type computed struct {
 }
 
 func linearFormOf(p *points) *linearForm {
-	if slope, offset, ok := vector.Linear(expr.Of(p.kernel)); ok {
+	if slope, offset, ok := vector.Linear(expr.Of(p.kernel)); ok && len(p.views) == 1 && p.views[0].sum == expr.T {
 		return &linearForm{slope, offset, simd.For[float64](p.level)}
 	}
 	return nil
@@ -51,7 +50,9 @@ func linearFormOf(p *points) *linearForm {
 
 func newComputed(p *points) *computed {
 	c := &computed{points: p, linear: linearFormOf(p)}
-	c.planes.New = func() any { return &Plane{matrix: c, hyperplane: hyperplane{w: make([]float64, p.columns)}} }
+	c.planes.New = func() any {
+		return &Plane{matrix: c, view: p.views[0], hyperplane: hyperplane{w: make([]float64, p.views[0].columns)}}
+	}
 	c.steps = sync.OnceValue(func() int { return vector.Compile(simd.For[float32](p.level), expr.Of(p.kernel)).Steps() })
 	return c
 }
@@ -76,9 +77,6 @@ func eachSlab[T Float](ctx context.Context, p *points, l *lazy[engine[T]], rows,
 				return task(w, packed, first)
 			})
 		}
-	}
-	if undefined, ok := errors.AsType[*UndefinedError](err); ok {
-		undefined.sameRows = true
 	}
 	return err
 }
@@ -127,12 +125,19 @@ func (c *computed) multiply(ctx context.Context, precision Precision, dst []floa
 	return computeProduct(ctx, c.points, &c.double, dst, rows, columns, v)
 }
 
-func (c *computed) diagonal(i int) float64 { return c.scalar.At(expr.OnDiagonal(c.stats[i].length)) }
+func (c *computed) diagonal(i int) float64 {
+	return c.at(func(view int) expr.Point { return c.views[view].onDiagonal(i) })
+}
 
 func (c *computed) entryCost(precision Precision) float64 {
-	formula, width := 0.05+0.05*float64(c.steps()), 2-float64(precision)
-	if c.storage == floatStorage {
-		return (formula + c.cost) * width
+	width := 2 - float64(precision)
+	cost := (0.05 + 0.05*float64(c.steps())) * width
+	for _, v := range c.views {
+		if v.storage == floatStorage {
+			cost += v.cost * width
+		} else {
+			cost += v.cost
+		}
 	}
-	return formula*width + c.cost
+	return cost
 }

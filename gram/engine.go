@@ -3,6 +3,7 @@ package gram
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
@@ -25,17 +26,32 @@ type engine[T Float] struct {
 	*points
 	routines *simd.Routines[T]
 	program  *vector.Program[T]
-	floatRow func(buffer *[]T, i int) []T
-	chunk    int // the most columns in a tile
-	entries  int // the most entries in one
+	sources  []*tileSource[T] // one for each view
+	chunk    int              // the most columns in a tile
+	entries  int              // the most entries in one
+	depth    int              // of all the views together
 	largest  T
 
-	// Where two rows nearly coincide, the expanded forms of r² and of the angle have lost their
-	// digits. If the formula is sensitive to that, entries within closeness are recomputed directly.
-	closeness                float64
-	mendDistance, mendSphere bool
+	// Where two rows nearly coincide, the expanded forms of a distance and of the angle have lost their digits.
+	// If the formula is sensitive to that, entries within closeness are recomputed directly.
+	closeness float64
 
 	workers, panels sync.Pool
+}
+
+// A tileSource is a view in the engine's precision.
+type tileSource[T Float] struct {
+	*view
+	inputs   []vector.Input // of the program, which it fills
+	tiles    *simd.Product[T]
+	floatRow func(buffer *[]T, i int) []T
+	// mendBelow times a row's size is the distance under which one is recomputed. It is 0 if none is.
+	mendBelow  float64
+	mendSphere bool
+}
+
+var metrics = map[expr.Op]simd.Metric{
+	expr.R: simd.Squared, expr.Same: simd.Squared, expr.Manhattan: simd.Manhattan, expr.Chi2: simd.Chi2, expr.Overlap: simd.Overlap,
 }
 
 func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
@@ -44,19 +60,32 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 	e.workers.New = func() any { return newWorker(e) }
 	e.panels.New = func() any { return new(panels[T]) }
 
-	e.entries = tileBytes / simd.Size[T]()
-	rowBytes := p.depth * 4
-	switch p.storage {
-	case sparseStorage:
-		e.chunk, e.entries = sparseChunk, sparseChunk*simd.TileRows
-	case floatStorage:
-		var err error
-		if e.floatRow, err = floatRows[T](ctx, p); err != nil {
-			return nil, err
+	rowBytes := 0
+	for _, v := range p.views {
+		s := &tileSource[T]{view: v, tiles: &e.routines.Product, inputs: slices.DeleteFunc(slices.Clone(e.program.Inputs()), func(in vector.Input) bool {
+			if in.Leaf.IsCosine() {
+				return !slices.Contains(v.leaves, in.Leaf.A()) && !slices.Contains(v.leaves, expr.Variable(expr.Theta, in.Leaf.A().Selection()))
+			}
+			return !slices.Contains(v.leaves, in.Leaf)
+		})}
+		slices.SortFunc(s.inputs, func(a, b vector.Input) int { return fillOrder[a.Leaf.Op()] - fillOrder[b.Leaf.Op()] })
+		if metric, ok := metrics[v.sum]; ok {
+			s.tiles = &e.routines.Metrics[metric]
 		}
-		rowBytes = p.depth * simd.Size[T]()
-		fallthrough
-	default:
+		wordBytes := 4
+		if v.storage == floatStorage {
+			var err error
+			if s.floatRow, err = floatRows[T](ctx, v); err != nil {
+				return nil, err
+			}
+			wordBytes = simd.Size[T]()
+		}
+		e.sources, e.depth, rowBytes = append(e.sources, s), e.depth+v.depth, rowBytes+v.depth*wordBytes
+	}
+	if p.hasSparse() {
+		e.chunk, e.entries = sparseChunk, sparseChunk*simd.TileRows
+	} else {
+		e.entries = min(tileBytes, chunkBytes/e.program.Slots()) / simd.Size[T]()
 		e.chunk = max(simd.Block, min(e.entries/simd.TileRows, chunkBytes/max(1, rowBytes))&-simd.Block)
 		e.entries = max(e.entries, minTaskRows*simd.Block)
 	}
@@ -71,28 +100,64 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 	return e, nil
 }
 
-// findSensitivity asks whether rounding at coinciding rows moves the kernel by more than the tolerance.
+// reads reports whether the program reads a variable of this view.
+func (s *tileSource[T]) reads(op expr.Op) bool {
+	return slices.ContainsFunc(s.inputs, func(in vector.Input) bool { return in.Leaf.Op() == op })
+}
+
+// findSensitivity asks of each view whether rounding at nearly coinciding rows moves the kernel by more than the tolerance.
 func (e *engine[T]) findSensitivity(eps, tolerance float64) {
-	extreme := e.stats[e.farthest()]
-	sensitive := func(exact, rounded, far expr.Point) bool {
-		v := e.scalar.At(exact)
-		size := math.Abs(v)
-		if w := math.Abs(e.scalar.At(far)); w > size {
-			size = w
+	farthest := make([]int, len(e.views))
+	for i, v := range e.views {
+		farthest[i] = v.farthest()
+	}
+	for i, s := range e.sources {
+		with := func(point expr.Point) float64 {
+			return e.at(func(view int) expr.Point {
+				if view == i {
+					return point
+				}
+				return e.views[view].onDiagonal(farthest[view])
+			})
 		}
-		return !(math.Abs(e.scalar.At(rounded)-v) <= tolerance*size)
-	}
-	exact := e.storage == narrowStorage && e.unit == 1 && 4*float64(e.columns)*e.top*e.top*eps < 1
-	if e.program.Slot(expr.Leaf(expr.R)) >= 0 && !exact {
-		same := expr.OnDiagonal(extreme.length)
-		rounded, far := same, same
-		rounded.R, far.R = math.Sqrt(8*eps*extreme.square), math.Sqrt(e.stats[0].square)
-		e.mendDistance = e.program.Singular() || sensitive(same, rounded, far)
-	}
-	if e.program.Slot(expr.Leaf(expr.T)) >= 0 && e.program.Singular() {
-		across := expr.OnSphere(0)
-		e.mendSphere = sensitive(expr.OnSphere(1), expr.OnSphere(1-8*eps), across) ||
-			sensitive(expr.OnSphere(-1), expr.OnSphere(8*eps-1), across)
+		differs := func(exact, rounded expr.Point, size float64) bool {
+			v := with(exact)
+			if math.IsNaN(size) || math.Abs(v) > size {
+				size = math.Abs(v)
+			}
+			return !(math.Abs(with(rounded)-v) <= tolerance*size)
+		}
+		apart := func(distance float64) expr.Point {
+			point := s.onDiagonal(farthest[i])
+			point.R, point.Sum = distance, distance
+			return point
+		}
+		reach, typical := s.stats[farthest[i]].size, s.stats[0].size
+		if s.reads(expr.R) {
+			reach, typical = math.Sqrt(reach), math.Sqrt(typical)
+		}
+		switch {
+		case !s.reads(expr.R) && !s.reads(expr.Manhattan) && !s.reads(expr.Chi2):
+		case s.sum == expr.T:
+			exact := s.storage == narrowStorage && s.unit == 1 && 4*float64(s.columns)*s.top*s.top*eps < 1
+			if !exact && (e.program.Singular() || differs(apart(0), apart(math.Sqrt(8*eps)*reach), math.Abs(with(apart(typical))))) {
+				s.mendBelow = 2 * e.closeness
+			}
+		case s.storage == sparseStorage:
+			s.mendBelow = 2 * e.closeness
+		case s.sum != expr.Chi2 && (s.centre != nil || simd.Size[T]() == 4):
+			// A direct sum is spoilt only by the rounding of the rows themselves.
+			size, shift, near := max(math.Abs(with(apart(0))), math.Abs(with(apart(typical)))), 8*eps*reach, math.Sqrt(2*e.closeness)
+			for d := 0.0; d < near*reach && shift > 0 && s.mendBelow == 0; d = max(shift, 8*d) {
+				if differs(apart(d), apart(d+shift), size) {
+					s.mendBelow = map[expr.Op]float64{expr.R: near * near, expr.Manhattan: near}[s.sum]
+				}
+			}
+		}
+		if s.reads(expr.T) && e.program.Singular() {
+			size := math.Abs(with(expr.OnSphere(0)))
+			s.mendSphere = differs(expr.OnSphere(1), expr.OnSphere(1-8*eps), size) || differs(expr.OnSphere(-1), expr.OnSphere(8*eps-1), size)
+		}
 	}
 }
 

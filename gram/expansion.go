@@ -2,6 +2,7 @@ package gram
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -126,22 +127,21 @@ func (s *kernelSums[T]) sum(b *Basis[T], w *worker[T], dst []float64) error {
 
 func (s *kernelSums[T]) addRows(ctx context.Context, dst []float64, x *data.Rows) error {
 	return s.basis.eachRun(ctx, x, func(b *Basis[T], w *worker[T]) error {
-		return s.sum(b, w, dst[w.queries[0].number*s.plan.outputs:])
+		return s.sum(b, w, dst[w.queries[0]*s.plan.outputs:])
 	})
 }
 
 func (s *kernelSums[T]) addRow(dst []float64, row data.Row) error {
 	for b := s.basis; ; {
 		w := b.engine.workers.Get().(*worker[T])
-		w.reset()
-		var err error
+		w.open(nil)
 		w.lone = row
-		fits := w.add(nil, 0)
-		if fits {
+		err := w.add(0)
+		if err == nil {
 			err = s.sum(b, w, dst)
 		}
 		b.engine.workers.Put(w)
-		if fits {
+		if !errors.Is(err, errNotNarrow) {
 			return err
 		}
 		if b, err = b.generalBasis(context.Background()); err != nil {

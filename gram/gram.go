@@ -1,7 +1,8 @@
 // Package gram computes blocks of a kernel matrix K, and products K·v, for any formula.
 //
-// A block is a matrix product of packed rows, to which the formula is applied while each tile is
-// still in the cache, so a product K·v never stores K. Rows are kept in the narrowest form that
+// Each selection of columns in the formula has its rows packed once. A tile routine sums their products
+// or differences, and the formula is applied while the tile is still in the cache, so a product K·v
+// never stores K. Rows are kept in the narrowest form that
 // is exact: bits, bytes, floats or an inverted index. An entry depends only on its two rows and
 // on the precision: never on the thread count, nor on what else is computed in the same call.
 //
@@ -42,29 +43,36 @@ func instructions(ctx context.Context) simd.Level {
 	return simd.Best()
 }
 
-// An UndefinedError reports a pair of rows at which the kernel has no finite value.
+// An UndefinedError reports a pair of rows at which the kernel has no finite value, or a row that it does not take.
 type UndefinedError struct {
 	Kernel      string
 	Row, Column int     // counted from 0; Column is a row of the matrix or a point of the basis
-	T, R        float64 // the variables there
 	Value       float64 // NaN, infinite, or too large for float32
-	sameRows    bool
+	// Negative names the feature, if the fault is that Value is negative in Row and the variable Kernel takes none such.
+	Negative string
+
+	variables           string // their values there
+	sameRows, overflows bool
 }
 
 // Overflows reports whether the kernel is too large there, and not outside its domain.
-func (e *UndefinedError) Overflows() bool {
-	return !math.IsNaN(e.Value) || !isFinite(e.T) || !isFinite(e.R*e.R)
-}
+func (e *UndefinedError) Overflows() bool { return e.overflows }
 
 func (e *UndefinedError) Error() string {
+	if e.Negative != "" {
+		return fmt.Sprintf("%s takes no negative values, but row %d has %.6g in %s", e.Kernel, e.Row+1, e.Value, e.Negative)
+	}
 	place, fault := fmt.Sprintf("row %d", e.Row+1), "is undefined"
 	if e.sameRows {
 		place = fmt.Sprintf("rows %d and %d", e.Row+1, e.Column+1)
 	}
-	if e.Overflows() {
+	if e.overflows {
 		fault = "overflows or has a pole"
 	}
-	return fmt.Sprintf("kernel %s %s at %s, where t = %.6g and r = %.6g", e.Kernel, fault, place, e.T, e.R)
+	if e.variables != "" {
+		place += ", where " + e.variables
+	}
+	return fmt.Sprintf("kernel %s %s at %s", e.Kernel, fault, place)
 }
 
 // IsUndefined reports whether err is an [*UndefinedError]. One that [Single] gives may be only its overflow.

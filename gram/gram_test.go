@@ -151,7 +151,7 @@ func TestBlocksAndProductsMatchDirectEvaluation(t *testing.T) {
 			}
 			everyLevel(t, func(t *testing.T, ctx context.Context) {
 				m := must(New(ctx, k, s.rows()))
-				if got := m.source.(*computed).storage; got != s.storage {
+				if got := m.source.(*computed).views[0].storage; got != s.storage {
 					t.Fatalf("%s: storage %d, want %d", name, got, s.storage)
 				}
 				single, double, sums := make([]float32, n*n), make([]float64, n*n), make([]float64, 2*n)

@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -24,6 +25,7 @@ type source interface {
 	block32(ctx context.Context, dst []float32, stride int, rows, columns indices) error
 	block64(ctx context.Context, dst []float64, stride int, rows, columns indices) error
 	multiply(ctx context.Context, precision Precision, dst []float64, rows, columns indices, v [][]float64) error
+	pairs(ctx context.Context, dst []float64, rows, columns []int32) error
 	diagonal(i int) float64
 	entryCost(precision Precision) float64
 }
@@ -33,21 +35,20 @@ var errNoRows = errors.New("there are no rows")
 // New returns the matrix of a kernel on the rows x. It computes entries only when asked for them.
 // A width that the kernel omits comes from x. What it stores besides x is debited from the context's memory budget.
 func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
-	if x.Len() == 0 {
-		return nil, errNoRows
-	}
-	p, err := newPoints(ctx, k, x, instructions(ctx))
+	p, err := newPoints(ctx, k, x)
 	if err != nil {
 		return nil, err
 	}
-	if p.storage == sparseStorage {
-		if err := p.take(ctx, 4*int64(x.Entries())); err != nil {
-			return nil, err
+	for _, v := range p.views {
+		if v.storage == sparseStorage && v.sum == expr.T {
+			if err := v.take(ctx, 4*int64(v.rows.Entries())); err != nil {
+				return nil, err
+			}
+			v.rows = v.rows.Condensed()
+			v.columns = v.rows.Columns()
 		}
-		p.rows = x.Condensed()
-		p.columns = p.rows.Columns()
+		v.reserveCopies(ctx)
 	}
-	p.reserveCopies(ctx)
 	return &Matrix{newComputed(p), x.Len()}, nil
 }
 
@@ -124,7 +125,9 @@ func (m *Matrix) Rounding(ctx context.Context) (Rounding, error) {
 	}
 	rows := []int{largest}
 	if c, ok := m.source.(*computed); ok {
-		rows = append(rows, c.farthest())
+		for _, v := range c.views[:min(len(c.views), 8)] {
+			rows = append(rows, v.farthest())
+		}
 	}
 	for i := range min(sampled, m.n) {
 		rows = append(rows, i*m.n/min(sampled, m.n))

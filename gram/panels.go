@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -14,11 +15,15 @@ type panels[T Float] struct {
 	columns indices
 	padded  int
 
+	views []viewPanels[T]
+}
+
+type viewPanels[T Float] struct {
 	floats   []T
 	words    []uint32
 	inverted []invertedIndex[T] // one for each chunk
 
-	square, along, norm, inverseNorm []T
+	size, along, norm, inverseNorm []T
 }
 
 // row returns the row that column j stands for.
@@ -27,48 +32,62 @@ func (p *panels[T]) row(j int) int { return p.columns.at(min(j, p.columns.len()-
 // pack fills p, reusing its memory.
 func (e *engine[T]) pack(ctx context.Context, p *panels[T], columns indices) error {
 	p.columns, p.padded = columns, simd.RoundUp(columns.len(), simd.Block)
-	for _, terms := range []*[]T{&p.square, &p.along, &p.norm, &p.inverseNorm} {
-		*terms = simd.Resize(*terms, p.padded)
+	if p.views == nil {
+		p.views = make([]viewPanels[T], len(e.sources))
 	}
-	switch e.storage {
-	case floatStorage:
-		p.floats = simd.Resize(p.floats, p.padded*e.depth)
-	case narrowStorage:
-		p.words = simd.Resize(p.words, p.padded*e.depth)
-	case sparseStorage:
-		for len(p.inverted)*e.chunk < p.padded {
-			p.inverted = append(p.inverted, invertedIndex[T]{})
-		}
+	for i, s := range e.sources {
+		p.views[i].resize(s.coding, p.padded, e.chunk)
 	}
 	size := e.chunk
-	if e.storage != sparseStorage {
+	if !e.hasSparse() {
 		size *= max(1, encodeValues/max(1, size*e.depth))
 	}
 	return parallel.Ranges(ctx, p.padded, size, func(from, to int) error {
-		for j := from; j < to; j++ {
-			s := e.stats[p.row(j)]
-			norm, inverse := normOf(s)
-			p.square[j], p.along[j], p.norm[j], p.inverseNorm[j] = T(s.square), T(s.along), T(norm), T(inverse)
-		}
-		switch e.storage {
-		case floatStorage:
-			var buffers [4][]T
-			interleave(p.floats, e.routines.Product.Width, from, to, func(j int) []T { return e.floatRow(&buffers[j%4], p.row(j)) })
-		case narrowStorage:
-			interleave(p.words, e.narrow.Width, from, to, func(j int) []uint32 { return e.wordRow(p.row(j)) })
-			if flip := uint32(e.narrow.Offset) * 0x01010101; flip != 0 {
-				for i := from * e.depth; i < to*e.depth; i++ {
-					p.words[i] ^= flip
-				}
-			}
-		case sparseStorage:
-			p.inverted[from/e.chunk].build(e.rows, to-from, func(j int) int { return p.row(from + j) })
+		for i, s := range e.sources {
+			s.pack(p, &p.views[i], from, to, e.chunk)
 		}
 		return nil
 	})
 }
 
-func (p *points) wordRow(i int) []uint32 { return p.words[i*p.depth:][:p.depth] }
+func (p *viewPanels[T]) resize(c *coding, columns, chunk int) {
+	for _, terms := range []*[]T{&p.size, &p.along, &p.norm, &p.inverseNorm} {
+		*terms = simd.Resize(*terms, columns)
+	}
+	switch c.storage {
+	case floatStorage:
+		p.floats = simd.Resize(p.floats, columns*c.depth)
+	case narrowStorage:
+		p.words = simd.Resize(p.words, columns*c.depth)
+	case sparseStorage:
+		for len(p.inverted)*chunk < columns {
+			p.inverted = append(p.inverted, invertedIndex[T]{})
+		}
+	}
+}
+
+// pack fills some columns of the view's panels, which in sparse storage are one chunk.
+func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk int) {
+	for j := from; j < to && (s.sum == expr.T || s.storage == sparseStorage); j++ {
+		row := s.stats[all.row(j)]
+		norm, inverse := normOf(row)
+		p.size[j], p.along[j], p.norm[j], p.inverseNorm[j] = T(row.size), T(row.along), T(norm), T(inverse)
+	}
+	switch s.storage {
+	case floatStorage:
+		var buffers [4][]T
+		interleave(p.floats, s.tiles.Width, from, to, func(j int) []T { return s.floatRow(&buffers[j%4], all.row(j)) })
+	case narrowStorage:
+		interleave(p.words, s.narrow.Width, from, to, func(j int) []uint32 { return s.wordRow(all.row(j)) })
+		if flip := uint32(s.narrow.Offset) * 0x01010101; flip != 0 {
+			for i := from * s.depth; i < to*s.depth; i++ {
+				p.words[i] ^= flip
+			}
+		}
+	case sparseStorage:
+		p.inverted[from/chunk].build(s.rows, to-from, func(j int) int { return all.row(from + j) })
+	}
+}
 
 // normOf returns ‖x‖ and its reciprocal. That is 0 for a zero row, which so has a cosine of 0 with all.
 func normOf(s stat) (norm, inverse float64) {

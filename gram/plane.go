@@ -10,6 +10,7 @@ import (
 // Changing or evaluating it takes as long as one dot product.
 type Plane struct {
 	matrix *computed
+	view   *view
 	hyperplane
 	buffer []float64 // for a row
 }
@@ -19,25 +20,25 @@ func (m *Matrix) Plane() *Plane { return m.source.(*computed).planes.Get().(*Pla
 
 // Add adds a column of the matrix, times a weight.
 func (p *Plane) Add(column int, weight float64) {
-	p.matrix.linear.add(&p.hyperplane, weight, p.matrix.rows.RowIn(&p.buffer, column))
+	p.matrix.linear.add(&p.hyperplane, weight, p.view.rows.RowIn(&p.buffer, column))
 }
 
 // At returns the sum's entry in a row.
 func (p *Plane) At(row int) float64 { return p.at(&p.buffer, row) }
 
 func (p *Plane) at(buffer *[]float64, row int) float64 {
-	return p.matrix.linear.at(&p.hyperplane, p.matrix.rows.RowIn(buffer, row))
+	return p.matrix.linear.at(&p.hyperplane, p.view.rows.RowIn(buffer, row))
 }
 
 // Release gives up the plane for reuse. The list must have every column that was added.
-func (p *Plane) Release(columns []int) { p.release(listed(columns, p.matrix.rows.Len())) }
+func (p *Plane) Release(columns []int) { p.release(listed(columns, p.view.rows.Len())) }
 
 func (p *Plane) release(columns indices) {
-	if p.offset = 0; p.matrix.storage != sparseStorage || len(p.w) < 64*columns.len() {
+	if p.offset = 0; p.view.storage != sparseStorage || len(p.w) < 64*columns.len() {
 		clear(p.w)
 	} else {
 		for j := range columns.len() {
-			for _, column := range p.matrix.rows.Row(columns.at(j)).Index {
+			for _, column := range p.view.rows.Row(columns.at(j)).Index {
 				p.w[column] = 0
 			}
 		}
@@ -47,7 +48,7 @@ func (p *Plane) release(columns indices) {
 
 // multiplyLinear goes through the weight vector, in float64.
 func (c *computed) multiplyLinear(ctx context.Context, dst []float64, rows, columns indices, v [][]float64) error {
-	size := max(16, encodeValues*c.rows.Len()/max(1, 4*c.rows.Entries()))
+	size := max(16, encodeValues*c.views[0].rows.Len()/max(1, 4*c.views[0].rows.Entries()))
 	for output, weights := range v {
 		p := c.planes.Get().(*Plane)
 		for j, weight := range weights {

@@ -1,10 +1,12 @@
 package gram
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -95,8 +97,17 @@ func (x *invertedIndex[T]) build(rows *data.Rows, width int, rowAt func(lane int
 	}
 }
 
-// multiply sets dst to the products of a row with the indexed rows.
-func (x *invertedIndex[T]) multiply(dst []T, row data.Row, add simd.MapFunc[T], affine *[4]T) {
+// A sparseSum adds up a term for each column that two rows share: a·b for the dot product, min(|a|, |b|) of
+// equal signs for manhattan and overlap, and 2ab/(a+b) for chi2. A distance is the rows' sizes less twice that sum.
+type sparseSum[T Float] struct {
+	sum      expr.Op
+	routines *simd.Routines[T]
+	affine   *[4]T
+	spare    []T // as long as the sums
+}
+
+// set computes the sums of a row with the indexed rows.
+func (s sparseSum[T]) set(dst []T, x *invertedIndex[T], row data.Row) {
 	clear(dst)
 	// Looking several features up before using any lets their cache misses overlap.
 	var found [32]feature
@@ -108,15 +119,49 @@ func (x *invertedIndex[T]) multiply(dst []T, row data.Row, add simd.MapFunc[T], 
 			}
 		}
 		for k, v := range values {
-			f, weight := found[k], T(v)
-			if f.count < 0 {
-				*affine = [4]T{1, 0, weight, 0}
-				add(dst, dst, x.common[f.start:], affine, nil, 0)
-				continue
-			}
-			for _, p := range x.postings[f.start : f.start+f.count] {
-				dst[p.lane] += weight * p.value
+			switch f, a := found[k], T(v); {
+			case f.count == 0 || a == 0:
+			case f.count < 0:
+				s.addCommon(dst, a, x.common[f.start:])
+			case s.sum == expr.T:
+				for _, p := range x.postings[f.start : f.start+f.count] {
+					dst[p.lane] += a * p.value
+				}
+			default:
+				s.addPostings(dst, a, x.postings[f.start:f.start+f.count])
 			}
 		}
 	}
+}
+
+func (s sparseSum[T]) addPostings(dst []T, a T, postings []posting[T]) {
+	for _, p := range postings {
+		switch {
+		case s.sum == expr.Chi2:
+			dst[p.lane] += 2 * a * (p.value / (a + p.value))
+		case a > 0:
+			dst[p.lane] += min(a, max(p.value, 0))
+		default:
+			dst[p.lane] += min(-a, max(-p.value, 0))
+		}
+	}
+}
+
+func (s sparseSum[T]) addCommon(dst []T, a T, b []T) {
+	apply := func(m simd.Map, dst, x, y []T, affine [4]T) {
+		*s.affine = affine
+		s.routines.Maps[m](dst, x, y, s.affine, nil, 0)
+	}
+	switch s.sum {
+	case expr.T:
+	case expr.Chi2:
+		apply(simd.Div, s.spare, b, b, [4]T{2, 0, 1, a})
+		b = s.spare
+	default:
+		sign := T(math.Copysign(1, float64(a)))
+		apply(simd.Max, s.spare, b, b, [4]T{sign})
+		apply(simd.Min, s.spare, s.spare, s.spare, [4]T{1, 0, 0, sign * a})
+		a, b = 1, s.spare
+	}
+	apply(simd.Add, dst, dst, b, [4]T{1, 0, a, 0})
 }

@@ -41,7 +41,7 @@ func symmetric[T Float](ctx context.Context, m *Matrix, dst []T, stride int, row
 	all := listed(rows, m.n)
 	n, band := all.len(), 128
 	// Sparse rows are looked up once for each band, which would cost more than it saves.
-	if c, ok := m.source.(*computed); !ok || c.storage == sparseStorage || m.EntryCost(Single) < mirrorCost {
+	if c, ok := m.source.(*computed); !ok || c.hasSparse() || m.EntryCost(Single) < mirrorCost {
 		return block(ctx, m, dst, stride, all, all)
 	}
 	if n > 8*band {

@@ -42,6 +42,9 @@ var remedies = []remedy{
 		return "scale the data (--scale standard), lower --cost, or raise --tolerance"
 	}),
 	forType(func(e *gram.UndefinedError) string {
+		if e.Negative != "" {
+			return "select other columns, or make them all positive with --scale minmax"
+		}
 		if e.Overflows() {
 			return "scale the data, as with --scale standard or --scale unit"
 		}

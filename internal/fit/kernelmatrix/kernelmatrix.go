@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -63,11 +64,34 @@ func Pivoted[T linalg.Float](ctx context.Context, diagonal []float64, block lina
 
 // Diagonal returns k(x, x) for each row, or 0 where that has no finite value, which any block with it reports.
 func Diagonal(k *kernel.Kernel, x *data.Rows) []float64 {
-	f, diagonal := expr.NewFloat(expr.Of(k)), make([]float64, x.Len())
-	var buffer []float64
+	diagonal := make([]float64, x.Len())
+	k, err := k.For(x, nil)
+	if err != nil {
+		return diagonal
+	}
+	f := expr.FloatOf(k)
+	projections := make([]*selection.Projection, len(f.Variables()))
+	for i, leaf := range f.Variables() {
+		if projections[i], err = selection.Of(k, leaf); err != nil {
+			return diagonal
+		}
+	}
+	var widened []float64
+	var buffer selection.Buffer
 	for i := range diagonal {
-		row := x.RowIn(&buffer, i).Value
-		if v := f.At(expr.OnDiagonal(linalg.Dot(row, row))); math.Abs(v) <= math.MaxFloat64 {
+		row := x.RowIn(&widened, i)
+		v := f.AtEach(func(variable int) expr.Point {
+			op := f.Variables()[variable].Op()
+			if op == expr.R || op == expr.Manhattan {
+				return expr.Point{}
+			}
+			values := projections[variable].Row(row, &buffer).Value
+			if op > expr.Theta {
+				return expr.Measure(op, values, values)
+			}
+			return expr.OnDiagonal(linalg.Dot(values, values))
+		})
+		if math.Abs(v) <= math.MaxFloat64 {
 			diagonal[i] = v
 		}
 	}

@@ -12,35 +12,63 @@ const mostDoubt = 1 << 12
 // A Float evaluates a tree in float64, one point at a time. It is safe for concurrent use.
 type Float struct {
 	written, stable func() *floatProgram
-	limits          limits
+	limits          *limits
 }
 
 // NewFloat prepares a tree. A parameter evaluates to NaN.
 func NewFloat(root Node) *Float {
-	return &Float{
-		written: sync.OnceValue(func() *floatProgram { return compileFloat(Simplify(root)) }),
-		stable: sync.OnceValue(func() *floatProgram {
-			s := Stabilize(root)
-			if s.Doubt == (Node{}) {
-				return compileFloat(s.Tree)
-			}
-			return compileFloat(s.Tree, s.Doubt)
-		}),
-		limits: limits{root: root},
-	}
+	f := &Float{limits: newLimits(root)}
+	f.written = sync.OnceValue(func() *floatProgram { return f.compile(Simplify(root)) })
+	f.stable = sync.OnceValue(func() *floatProgram {
+		s := Stabilize(root)
+		if s.Doubt == (Node{}) {
+			return f.compile(s.Tree)
+		}
+		return f.compile(s.Tree, s.Doubt)
+	})
+	return f
 }
 
-// At returns the value at p, or the limit there if the formula has a removable singularity.
-// The result is NaN or infinite where the formula is undefined or overflows.
-func (f *Float) At(p Point) float64 {
-	results, singular := f.stable().at(&p)
+// compile ties each step that is read from a point to a variable. Those of the dot product on one selection share a point.
+func (f *Float) compile(trees ...Node) *floatProgram {
+	p, variables := compileFloat(trees...), f.Variables()
+	for i := range p.steps {
+		if step := &p.steps[i]; step.isAtom || step.isArcT {
+			if step.variable = slices.Index(variables, step.leaf); step.variable < 0 {
+				step.variable = slices.IndexFunc(variables, func(v Node) bool { return v.Op() == T && v.Selection() == step.leaf.Selection() })
+			}
+		}
+	}
+	return p
+}
+
+// Variables lists the variables of the tree. The caller must not change the list.
+func (f *Float) Variables() []Node { return f.limits.variables() }
+
+// At returns the value where every variable is read from p, or the limit there if the formula has a removable
+// singularity. The result is NaN or infinite where the formula is undefined or overflows.
+func (f *Float) At(p Point) float64 { return f.AtEach(func(int) Point { return p }) }
+
+// Across is [Float.At] where each variable sees the two vectors that rows returns for it.
+func (f *Float) Across(rows func(leaf Node) (x, y []float64)) float64 {
+	points := make([]Point, len(f.Variables()))
+	for i, leaf := range f.Variables() {
+		x, y := rows(leaf)
+		points[i] = Measure(leaf.Op(), x, y)
+	}
+	return f.AtEach(func(variable int) Point { return points[variable] })
+}
+
+// AtEach is [Float.At] with a point for each of [Float.Variables].
+func (f *Float) AtEach(point func(variable int) Point) float64 {
+	results, singular := f.stable().at(point)
 	trusted := results[1] <= mostDoubt
 	if trusted && !singular && isFinite(results[0]) {
 		return results[0]
 	}
-	results, singular = f.written().at(&p)
+	results, singular = f.written().at(point)
 	if singular || !trusted {
-		if v := f.limits.at(p, singular); !math.IsNaN(v) {
+		if v := f.limits.at(point, singular); !math.IsNaN(v) {
 			return v
 		}
 	}
@@ -49,7 +77,7 @@ func (f *Float) At(p Point) float64 {
 
 // AsWritten is [Float.At] without the costly care for singularities.
 func (f *Float) AsWritten(p Point) float64 {
-	results, _ := f.written().at(&p)
+	results, _ := f.written().at(func(int) Point { return p })
 	return results[0]
 }
 
@@ -75,6 +103,8 @@ type floatStep struct {
 	constant       float64
 	dim            int
 	series         []float64
+	leaf           Node // the variable of an atom, or of acos(t)
+	variable       int
 	isAtom, isArcT bool // the point knows acos(t) better than the formula
 }
 
@@ -86,6 +116,10 @@ func compileFloat(trees ...Node) *floatProgram {
 			return place
 		}
 		step := floatStep{op: n.Op(), isAtom: isAtom(n), isArcT: n.Op() == Acos && n.A().Op() == T}
+		step.leaf = n
+		if n.Op().Arity() > 0 {
+			step.leaf = n.A()
+		}
 		if !step.isAtom {
 			step.a, step.b = add(n.A()), add(n.B())
 		}
@@ -109,19 +143,15 @@ func compileFloat(trees ...Node) *floatProgram {
 	return f
 }
 
-func (f *floatProgram) at(p *Point) (results [2]float64, singular bool) {
+func (f *floatProgram) at(point func(variable int) Point) (results [2]float64, singular bool) {
 	return f.run(func(_ int, step *floatStep) (float64, bool) {
-		switch step.op {
-		case T:
-			return p.T, true
-		case R:
-			return p.R, true
-		case S:
-			return p.S, true
-		case Div:
+		switch p := point(step.variable); {
+		case step.isArcT:
+			return p.Theta, p.S == 1
+		case step.op == Div:
 			return p.Cosine, true
 		default:
-			return p.Theta, step.isAtom || p.S == 1
+			return p.Of(step.op), true
 		}
 	})
 }

@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"encoding/binary"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
@@ -18,55 +20,68 @@ const (
 // limits finds in ball arithmetic the values that floating point cannot: beside a singular point directly,
 // and at one by evaluating very close by. It remembers its answers, as a Gram matrix asks the same one in every row.
 type limits struct {
-	root           Node
-	compile        sync.Once
-	rough, program *BallProgram
-	mutex          sync.Mutex
-	known          map[Point]float64
+	variables func() []Node
+	programs  func() [2]*BallProgram // rough and fine
+	mutex     sync.Mutex
+	known     map[string]float64
 }
 
-func (l *limits) prepare() {
-	l.compile.Do(func() {
-		root := Simplify(l.root)
-		l.rough, l.program = CompileBall(root, 192), CompileBall(root, limitPrecision)
-	})
+func newLimits(root Node) *limits {
+	return &limits{
+		variables: sync.OnceValue(func() []Node { return Variables(root) }),
+		programs: sync.OnceValue(func() [2]*BallProgram {
+			simple := Simplify(root)
+			return [2]*BallProgram{CompileBall(simple, 192), CompileBall(simple, limitPrecision)}
+		}),
+	}
 }
 
-// at returns the value at p or, if p is singular, the limit there. It returns NaN if there is no finite one.
-func (l *limits) at(p Point, singular bool) float64 {
-	if !l.root.Uses(R) {
-		p.R = 0
-	}
-	if !l.root.Uses(T, S, Theta) {
-		p = Point{R: p.R}
-	} else if !l.root.Uses(S, Theta) {
-		p = Point{T: p.T, R: p.R, S: math.MaxFloat64} // t alone is free to move either way
-	}
-	if !isFinite(p.T+p.R+p.Theta) || !isFinite(p.S) {
-		return math.NaN()
+// at returns the value at the points or, if they are singular, the limit there. It returns NaN if there is no finite one.
+func (l *limits) at(point func(variable int) Point, singular bool) float64 {
+	variables := l.variables()
+	points, key := make([]Point, len(variables)), []byte(nil)
+	for i, leaf := range variables {
+		points[i] = point(i)
+		hasAngle := func(v Node) bool { return (v.Op() == S || v.Op() == Theta) && v.Selection() == leaf.Selection() }
+		if !slices.ContainsFunc(variables, hasAngle) {
+			points[i].S = math.MaxFloat64 // t alone is free to move either way
+		}
+		if !isFinite(points[i].Of(leaf.Op())) {
+			return math.NaN()
+		}
+		key = binary.LittleEndian.AppendUint64(key, math.Float64bits(points[i].Of(leaf.Op())))
 	}
 	l.mutex.Lock()
-	v, ok := l.known[p]
+	v, ok := l.known[string(key)]
 	l.mutex.Unlock()
 	if ok {
 		return v
 	}
-	if v = l.value(p); math.IsNaN(v) && singular {
-		v = l.twoSided(p)
+	if v = l.value(points); math.IsNaN(v) && singular {
+		v = l.twoSided(points)
 	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if len(l.known)%maxRemembered == 0 {
-		l.known = map[Point]float64{}
+		l.known = map[string]float64{}
 	}
-	l.known[p] = v
+	l.known[string(key)] = v
 	return v
 }
 
-func (l *limits) value(p Point) float64 {
-	l.prepare()
-	at := BallPoint{T: ball.Float(p.T), R: ball.Float(p.R), S: ball.Float(p.S), Theta: ball.Float(p.Theta)}
-	for _, program := range []*BallProgram{l.rough, l.program} {
+// ballPoint gives each variable a value.
+func (l *limits) ballPoint(value func(i int, op Op) ball.Ball) BallPoint {
+	at := BallPoint{Leaves: map[Node]ball.Ball{}}
+	for i, leaf := range l.variables() {
+		at.Leaves[leaf] = value(i, leaf.Op())
+	}
+	at.T, at.R, at.S, at.Theta = at.Leaves[Leaf(T)], at.Leaves[Leaf(R)], at.Leaves[Leaf(S)], at.Leaves[Leaf(Theta)]
+	return at
+}
+
+func (l *limits) value(points []Point) float64 {
+	at := l.ballPoint(func(i int, op Op) ball.Ball { return ball.Float(points[i].Of(op)) })
+	for _, program := range l.programs() {
 		if v := program.Eval(at); isSharp(v) {
 			return v.Float64()
 		}
@@ -80,9 +95,8 @@ func isSharp(v ball.Ball) bool {
 }
 
 // twoSided requires the two sides to agree where the formula is defined on both.
-func (l *limits) twoSided(p Point) float64 {
-	l.prepare()
-	above, below := l.oneSided(p, 1), l.oneSided(p, -1)
+func (l *limits) twoSided(points []Point) float64 {
+	above, below := l.oneSided(points, 1), l.oneSided(points, -1)
 	switch {
 	case math.IsNaN(above):
 		above = below
@@ -96,10 +110,11 @@ func (l *limits) twoSided(p Point) float64 {
 }
 
 // oneSided returns NaN if the formula is undefined on that side, and infinity if it does not settle.
-func (l *limits) oneSided(p Point, side int) float64 {
+func (l *limits) oneSided(points []Point, side int) float64 {
 	var values [2]float64
 	for i, bits := range [...]int{nearBits, nearerBits} {
-		v := l.program.Eval(beside(p, ball.Int(side).Scale(-bits)))
+		h := ball.Int(side).Scale(-bits)
+		v := l.programs()[1].Eval(l.ballPoint(func(i int, op Op) ball.Ball { return beside(points[i], op, h) }))
 		if !v.IsFinite() || v.Accuracy() < 53 && !v.Radius().Less(ball.Pow2(-nearBits)) {
 			return math.NaN()
 		}
@@ -116,24 +131,19 @@ func (l *limits) oneSided(p Point, side int) float64 {
 
 func agree(a, b float64) bool { return math.Abs(a-b) <= 1e-13*math.Abs(b) }
 
-// beside moves each variable by about h, inwards where it is at the end of its range.
-func beside(p Point, h ball.Ball) BallPoint {
+// beside moves a variable by about h, inwards where it is at the end of its range.
+func beside(p Point, op Op, h ball.Ball) ball.Ball {
 	const prec = limitPrecision
-	move := func(v float64) ball.Ball {
-		if v == 0 {
-			return h.Abs()
-		}
+	switch v := p.Of(op); {
+	case op == T && math.Abs(v) == p.S:
+		return prec.Mul(beside(p, S, h), prec.Cos(beside(p, Theta, h)))
+	case op == Theta && p.Cosine == -1:
+		return prec.Sub(prec.Pi(), h.Abs())
+	case op == Same, op == S && v != 0:
+		return ball.Float(v)
+	case op != T && v == 0:
+		return h.Abs()
+	default:
 		return prec.Add(ball.Float(v), h)
 	}
-	at := BallPoint{T: prec.Add(ball.Float(p.T), h), R: move(p.R), S: ball.Float(p.S), Theta: move(p.Theta)}
-	if p.Cosine == -1 {
-		at.Theta = prec.Sub(prec.Pi(), h.Abs())
-	}
-	if p.S == 0 {
-		at.S = h.Abs()
-	}
-	if math.Abs(p.T) == p.S {
-		at.T = prec.Mul(at.S, prec.Cos(at.Theta))
-	}
-	return at
 }

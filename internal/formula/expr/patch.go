@@ -3,7 +3,7 @@ package expr
 import (
 	"math"
 	"math/big"
-	binary "math/bits"
+	mathbits "math/bits"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
@@ -80,7 +80,7 @@ func (s *stabilizer) cover(r *rewritten, f *curve, x Node, zero float64) bool {
 		r.tree = s.choose(mask, x, zero+sides[0]*width, r.tree, near)
 		return true
 	}
-	if limit := (&limits{root: f.tree}).twoSided(Point{T: zero, S: math.MaxFloat64}); isFinite(limit) {
+	if limit := newLimits(f.tree).twoSided([]Point{{T: zero, S: math.MaxFloat64}}); isFinite(limit) {
 		r.tree = s.choose(Unary(Abs, Unary(Sign, offset)), x, zero+sides[0]*max(width, 0x1p-10), r.tree, number(limit))
 	}
 	return false
@@ -184,7 +184,7 @@ func (f *curve) interpolate(zero, width float64, bothSides bool) []*big.Rat {
 
 // lejaPoint returns the Chebyshev points so that each is far from those before, starting beside 0.
 func lejaPoint(j int, bothSides bool) float64 {
-	angle := math.Pi * float64(binary.Reverse8(uint8(max(j-1, 0)))) / 256 // 0, 0, π/2, π/4, 3π/4, …
+	angle := math.Pi * float64(mathbits.Reverse8(uint8(max(j-1, 0)))) / 256 // 0, 0, π/2, π/4, 3π/4, …
 	switch {
 	case j == 0:
 		return 0x1p-12

@@ -1,12 +1,77 @@
 package expr
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // unitSlack is how far from 1 rounding can take the squared length of a unit vector.
 const unitSlack = 0x1p-44
 
 // A Point holds the variables of a kernel at one pair of vectors.
-type Point struct{ T, R, S, Theta, Cosine float64 }
+type Point struct {
+	T, R, S, Theta, Cosine float64
+	Sum                    float64 // whichever of Manhattan, Chi2, Overlap and Same was measured
+}
+
+// Of returns the value of a variable.
+func (p Point) Of(op Op) float64 {
+	switch op {
+	case T:
+		return p.T
+	case R:
+		return p.R
+	case S:
+		return p.S
+	case Theta:
+		return p.Theta
+	default:
+		return p.Sum
+	}
+}
+
+// Measure returns a point that holds a variable for the vectors x and y, which have the same length.
+func Measure(op Op, x, y []float64) Point {
+	if op <= Theta {
+		return Between(x, y)
+	}
+	return Point{Sum: Sum(op, x, y)}
+}
+
+// Sum returns a variable other than S and Theta for two vectors, but for R its square.
+// Chi2 and Overlap are NaN if a value is negative.
+func Sum(op Op, x, y []float64) (sum float64) {
+	switch y = y[:len(x)]; op {
+	case T:
+		for i, u := range x {
+			sum += u * y[i]
+		}
+	case R:
+		for i, u := range x {
+			sum += (u - y[i]) * (u - y[i])
+		}
+	case Manhattan:
+		for i, u := range x {
+			sum += math.Abs(u - y[i])
+		}
+	case Same:
+		if slices.Equal(x, y) {
+			return 1
+		}
+	default:
+		for i, u := range x {
+			switch v := y[i]; {
+			case u < 0 || v < 0:
+				return math.NaN()
+			case op == Overlap:
+				sum += min(u, v)
+			case u != v:
+				sum += (u - v) * ((u - v) / (u + v))
+			}
+		}
+	}
+	return sum
+}
 
 // Between measures the vectors x and y, which have the same length.
 //

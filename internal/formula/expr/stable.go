@@ -112,7 +112,7 @@ func (s *stabilizer) rewrite(n Node) *rewritten {
 }
 
 // isAtom reports whether n is a variable or a cosine, which evaluators are given and do not compute.
-func isAtom(n Node) bool { return n.Op().Arity() == 0 && n.Varies() || n == cosine }
+func isAtom(n Node) bool { return n.Op().IsVariable() || n.IsCosine() }
 
 func union(a, b []Node) []Node {
 	for _, n := range b {
@@ -192,7 +192,7 @@ func (s *stabilizer) regroup(n Node, r *rewritten) bool {
 // lHopital gives a quotient in several variables its limit where one of them is zero.
 func (s *stabilizer) lHopital(n Node, r *rewritten) {
 	nodes := Nodes(n)
-	if slices.Contains(nodes, cosine) {
+	if slices.ContainsFunc(nodes, Node.IsCosine) {
 		return
 	}
 	for _, x := range nodes {
@@ -271,6 +271,8 @@ func (s *stabilizer) roundoff(root Node) Node {
 			return ea.Plus(eb).Plus(size(a)).Plus(size(b))
 		case Mul:
 			return size(a).Times(eb).Plus(size(b).Times(ea)).Plus(size(n))
+		case Matern:
+			return ea.Plus(one) // it is fitted to an absolute error, and is never steep where its argument has lost digits
 		case Div:
 			return ea.Plus(size(n).Times(eb)).Over(size(b)).Plus(size(n))
 		case Pow:

@@ -20,9 +20,9 @@ func (f forms) leastSign(root Node) int {
 			return -1
 		}
 		switch n.Op() {
-		case Exp, Cosh:
+		case Exp, Cosh, Matern:
 			return 1
-		case R, S, Theta, Acos:
+		case R, S, Theta, Manhattan, Chi2, Overlap, Same, Acos:
 			return 0
 		case Abs, Sqrt:
 			return max(a, 0)

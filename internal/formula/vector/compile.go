@@ -60,6 +60,7 @@ type operation struct {
 
 type compiler struct {
 	double  bool
+	joins   bool // whether a product of exponentials becomes one, which pays unless other trees need them
 	code    []instruction
 	emitted map[operation][]int
 	values  map[expr.Node]value
@@ -68,7 +69,7 @@ type compiler struct {
 
 // newCompiler keeps register 0 for constants, which so match no other.
 func newCompiler(double bool) *compiler {
-	return &compiler{double, make([]instruction, 1, 32), map[operation][]int{}, map[expr.Node]value{}, map[int]int{}}
+	return &compiler{double, false, make([]instruction, 1, 32), map[operation][]int{}, map[expr.Node]value{}, map[int]int{}}
 }
 
 func (c *compiler) emit(in instruction) value {
@@ -174,8 +175,14 @@ func (c *compiler) multiply(u, v value) value {
 			return held(square).affine(product.terms[2], 0)
 		}
 	}
+	if a, b := c.code[u.register], c.code[v.register]; c.joins && a.op == simd.Exp2 && b.op == simd.Exp2 && isMultiple(u) && isMultiple(v) {
+		sum := c.add(held(a.x).affine(a.affine[0], a.affine[1]), held(b.x).affine(b.affine[0], b.affine[1]))
+		return c.unary(simd.Exp2, sum).affine(u.at(1)*v.at(1), 0)
+	}
 	return c.binary(simd.Mul, u, v)
 }
+
+func isMultiple(v value) bool { return len(v.terms) == 2 && v.terms[0] == 0 }
 
 func (c *compiler) divide(u, v value) value {
 	if v.isConstant() {
@@ -203,16 +210,20 @@ func (c *compiler) node(n expr.Node) value {
 		c.squares[distance.register] = square.register
 		return distance
 	case op == expr.Theta:
-		return c.acos(c.input(expr.Cosine()))
+		return c.acos(c.cosine(n))
 	case op == expr.Cos && n.A().Op() == expr.Theta:
-		return c.input(expr.Cosine())
-	case op.Arity() == 0 || n == expr.Cosine():
+		return c.cosine(n.A())
+	case op.Arity() == 0 || n.IsCosine():
 		return c.input(n)
 	case op == expr.Gegenbauer:
 		return c.gegenbauer(n, c.tree(n.A()))
 	default:
 		return c.operator(op, c.tree(n.A()), c.tree(n.B()))
 	}
+}
+
+func (c *compiler) cosine(angle expr.Node) value {
+	return c.input(expr.Variable(expr.T, angle.Selection()).Over(expr.Variable(expr.S, angle.Selection())))
 }
 
 func (c *compiler) operator(op expr.Op, a, b value) value {

@@ -40,6 +40,7 @@ type step[T simd.Float] struct {
 // Compile translates trees, whose common subexpressions are then computed once.
 func Compile[T simd.Float](routines *simd.Routines[T], trees ...expr.Node) *Program[T] {
 	c := newCompiler(simd.Size[T]() == 8)
+	c.joins = len(trees) == 1
 	p := &Program[T]{}
 	for _, tree := range trees {
 		p.results = append(p.results, c.register(c.stable(expr.Stabilize(tree))))

@@ -110,6 +110,7 @@ func TestEvaluatorsAgreeOnRandomFormulas(t *testing.T) {
 func TestHandWrittenFormulasCompileAsShortAsNamedOnes(t *testing.T) {
 	for steps, formulas := range map[int][]string{
 		1: {"rbf(0.5)", "exp(-r^2/2)", "exp(-(r/3)^2)", "exp(-0.5*r*r)", "2^(-r**2)", "poly(4, 1/16)", "(1+t/16)^4", "vovk(5)", "(1-t^5)/(1-t)", "1+t+t^2+t^3+t^4"},
+		2: {"rbf(0.5)[1:4]*rbf(2)[5:8]", "laplace(2)"},
 		4: {"matern(2.5, 2)", "(1 + sqrt(5)*r/2 + 5*r^2/12) * exp(-sqrt(5)*r/2)"},
 	} {
 		for _, formula := range formulas {

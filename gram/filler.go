@@ -1,0 +1,244 @@
+package gram
+
+import (
+	"math"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
+
+// A filler holds a worker's queries as one view sees them, and fills the slots of that view's variables.
+type filler[T Float] struct {
+	*tileSource[T]
+	worker *worker[T]
+	index  int // of the view
+
+	// For each query.
+	queries [maxTaskRows]*stat
+	floats  [maxTaskRows][]T      // in float storage
+	packed  [maxTaskRows][]uint32 // in narrow storage
+	buffers [maxTaskRows][]T      // for [tileSource.floatRow]
+
+	// For rows from outside.
+	projector  projector
+	encoder    *encoder
+	statStore  []stat
+	floatStore []T
+	wordStore  []uint32
+}
+
+// queryRow returns a query's projected row, which is valid until the next call.
+func (f *filler[T]) queryRow(number int) data.Row {
+	switch w := f.worker; {
+	case w.own:
+		return f.rows.RowIn(&w.widened[0], number)
+	case w.source == nil:
+		return f.projector.project(f.view, w.lone)
+	default:
+		return f.projector.project(f.view, w.source.RowIn(&w.widened[0], number))
+	}
+}
+
+// rowsOf returns the values of a query and of a point, column by column.
+func (f *filler[T]) rowsOf(query, point int) (x, y []float64) {
+	return f.worker.pair.align(f.queryRow(query), f.rows.RowIn(&f.worker.widened[1], point))
+}
+
+func (f *filler[T]) load() {
+	for i, number := range f.worker.queries {
+		f.queries[i] = &f.stats[number]
+		switch f.storage {
+		case floatStorage:
+			f.floats[i] = f.floatRow(&f.buffers[i], number)
+		case narrowStorage:
+			f.packed[i] = f.wordRow(number)
+		case sparseStorage:
+		}
+	}
+}
+
+// encode makes a row from outside query i.
+func (f *filler[T]) encode(i, number int) error {
+	if f.encoder == nil {
+		f.encoder, f.statStore = newEncoder(f.coding, f.level), make([]stat, maxTaskRows)
+	}
+	f.queries[i] = &f.statStore[i]
+	if f.storage == narrowStorage {
+		var ok bool
+		f.packed[i] = nextRow(&f.wordStore, i, f.depth)
+		if x := f.worker.source; x != nil && f.isWhole() {
+			f.statStore[i], ok = f.encoder.packRow(x, number, f.packed[i])
+		} else {
+			f.statStore[i], ok = f.encoder.pack(f.queryRow(number), f.packed[i])
+		}
+		if !ok {
+			return errNotNarrow
+		}
+		return nil
+	}
+	row := f.queryRow(number)
+	var values []float64
+	f.statStore[i], values = f.encoder.measure(row)
+	f.floats[i] = nextRow(&f.floatStore, i, f.depth)
+	round(f.floats[i], values)
+	return checkSigns(f.sum, f.projection, row, number)
+}
+
+// nextRow returns room for row i. Earlier rows keep their place if the store has to grow.
+func nextRow[W simd.Word](store *[]W, i, depth int) []W {
+	if len(*store) < (i+1)*depth {
+		*store = simd.Make[W]((2*i + 1) * depth)
+	}
+	return (*store)[i*depth:][:depth]
+}
+
+// sums runs the view's tile routine. In sparse storage it adds up only the columns that two rows share.
+func (f *filler[T]) sums(t tile[T], dst []T) {
+	w, p := f.worker, &t.views[f.index]
+	switch f.storage {
+	case floatStorage:
+		multiplyPanels(f.tiles, dst, f.floats[t.first:][:t.rows], &w.floatTile, p.floats, t.column, t.width)
+	case narrowStorage:
+		w.integers = simd.Resize(w.integers, w.entries)
+		multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)
+		w.routines.FromIntegers(dst[:t.rows*t.width], w.integers)
+	case sparseStorage:
+		w.spare = simd.Resize(w.spare, w.entries)
+		sum := sparseSum[T]{f.sum, w.routines, &w.affine, w.spare[:t.width]}
+		for i, number := range w.queries[t.first:][:t.rows] {
+			sum.set(dst[i*t.width:][:t.width], &p.inverted[t.column/w.chunk], f.queryRow(number))
+		}
+	}
+}
+
+// fill computes the variables that the program reads, and notes the entries where they are unreliable.
+func (f *filler[T]) fill(t tile[T]) {
+	if len(f.inputs) == 0 {
+		return
+	}
+	if f.sum == expr.T {
+		f.fillFromProducts(t)
+		return
+	}
+	w, queries := f.worker, f.queries[t.first:][:t.rows]
+	dst := w.slots[f.inputs[0].Slot]
+	f.sums(t, dst)
+	if f.storage == sparseStorage && f.sum != expr.Overlap {
+		f.expand(t, dst, dst, -2)
+	}
+	for i, query := range queries {
+		if query.beyond != 0 {
+			w.affine = [4]T{1, T(query.beyond)}
+			w.routines.Maps[simd.Affine](dst[i*t.width:][:t.width], dst[i*t.width:], nil, &w.affine, nil, 0)
+		}
+	}
+	if f.sum == expr.Same { // the hashes are whole numbers
+		w.affine = [4]T{-1, 1}
+		w.routines.Maps[simd.Max](dst[:t.rows*t.width], dst, dst, &w.affine, nil, 0)
+	}
+	for _, input := range f.inputs { // selections that are written differently can be the same
+		if input != f.inputs[0] {
+			copy(w.slots[input.Slot][:t.rows*t.width], dst)
+		}
+		f.mendDistances(t, w.slots[input.Slot], f.sum)
+	}
+}
+
+// expand sets dst to the sizes of both rows plus a multiple of raw, which makes a distance.
+func (f *filler[T]) expand(t tile[T], dst, raw []T, multiple T) {
+	w := f.worker
+	for i, query := range f.queries[t.first:][:t.rows] {
+		w.terms[i] = T(query.size - 2*query.bias)
+	}
+	w.routines.OuterSum(dst, raw, multiple, w.terms[:t.rows], t.views[f.index].size[t.column:][:t.width])
+}
+
+func (f *filler[T]) fillFromProducts(t tile[T]) {
+	w, p, queries := f.worker, &t.views[f.index], f.queries[t.first:][:t.rows]
+	// The inputs are in the order of [fillOrder], so the products lie in the slot that is last to need them.
+	raw, terms, scale := w.slots[f.inputs[len(f.inputs)-1].Slot], w.terms[:t.rows], T(f.unit*f.unit)
+	f.sums(t, raw)
+	isDot := f.centre == nil && scale == 1 && f.narrow.Offset == 0
+	for _, input := range f.inputs {
+		dst, op := w.slots[input.Slot], input.Leaf.Op()
+		if !isDot && (op == expr.T || op == expr.Div) {
+			for i, query := range queries {
+				terms[i] = T(query.along + query.bias)
+			}
+			w.routines.OuterSum(raw, raw, scale, terms, p.along[t.column:][:t.width])
+			isDot = true
+		}
+		switch op {
+		case expr.S:
+			for i, query := range queries {
+				w.affine = [4]T{T(math.Sqrt(query.length))}
+				w.routines.Maps[simd.Affine](dst[i*t.width:][:t.width], p.norm[t.column:], nil, &w.affine, nil, 0)
+			}
+		case expr.R:
+			f.expand(t, dst, raw, -2*scale)
+			f.mendDistances(t, dst, op)
+		case expr.T:
+			if &dst[0] != &raw[0] {
+				copy(dst[:t.rows*t.width], raw)
+			}
+			for i := 0; f.mendSphere && i < t.rows; i++ {
+				if math.Abs(queries[i].length-1) < w.closeness {
+					f.suspectParallel(t, i, dst)
+				}
+			}
+		default:
+			f.fillCosine(t, dst, raw)
+		}
+	}
+}
+
+// fillOrder ranks the inputs of a view: s needs no products, r² needs them raw, and the cosine and t corrected.
+var fillOrder = map[expr.Op]int{expr.S: 0, expr.R: 1, expr.Div: 2, expr.T: 3}
+
+func (f *filler[T]) fillCosine(t tile[T], cosine, dot []T) {
+	w, p, queries := f.worker, &t.views[f.index], f.queries[t.first:][:t.rows]
+	for i, query := range queries {
+		_, inverse := normOf(*query)
+		w.terms[i] = T(inverse)
+	}
+	w.routines.OuterProduct(cosine, dot, 1, w.terms[:t.rows], p.inverseNorm[t.column:][:t.width])
+	for i, query := range queries {
+		for j := 0; query.length == 0 && j < t.width; j++ {
+			if p.norm[t.column+j] == 0 {
+				w.suspects = append(w.suspects, i*t.width+j)
+			}
+		}
+		f.suspectParallel(t, i, cosine)
+	}
+}
+
+// suspectParallel notes the entries in row i of a tile whose cosine is nearly ±1.
+func (f *filler[T]) suspectParallel(t tile[T], i int, cosines []T) {
+	w := f.worker
+	for at, end := i*t.width, (i+1)*t.width; ; at++ {
+		if at += w.routines.FirstOutside(cosines[at:end], T(w.closeness-1), T(1-w.closeness)); at == end {
+			return
+		}
+		w.suspects = append(w.suspects, at)
+	}
+}
+
+// mendDistances recomputes from the rows the distances that are small enough to have lost their digits.
+func (f *filler[T]) mendDistances(t tile[T], distances []T, op expr.Op) {
+	w := f.worker
+	for i := 0; f.mendBelow > 0 && i < t.rows; i++ {
+		row, least := distances[i*t.width:][:t.width], T(f.mendBelow*f.queries[t.first+i].size)
+		j := w.routines.FirstOutside(row, least, w.largest)
+		if j == len(row) {
+			continue
+		}
+		for query := f.queryRow(w.queries[t.first+i]); j < len(row); j += 1 + w.routines.FirstOutside(row[j+1:], least, w.largest) {
+			x, y := w.pair.align(query, f.rows.RowIn(&w.widened[1], t.row(t.column+j)))
+			distance := expr.Sum(op, x, y)
+			if row[j] = T(distance); !(distance <= float64(w.largest)) {
+				w.suspects = append(w.suspects, i*t.width+j)
+			}
+		}
+	}
+}

@@ -6,8 +6,10 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"iter"
@@ -37,6 +39,13 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 			return nil, err
 		}
 		s, err := examine(ctx, sample, opts)
+		for errors.Is(err, chunk.ErrNoRows) { // Live input may have more to come.
+			before := len(sample)
+			if sample, text, err = chunk.HeadBeyond(text, before); err != nil || len(sample) <= before {
+				return nil, cmp.Or(err, chunk.ErrNoRows)
+			}
+			s, err = examine(ctx, sample, opts)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -65,7 +74,7 @@ func blocks(plan *table.Plan, pieces iter.Seq2[parsed, error]) iter.Seq2[*table.
 	return func(yield func(*table.Block, error) bool) {
 		var blanks []int
 		for piece, err := range pieces {
-			if err == nil && piece.block.Len() > 0 {
+			if err == nil && piece.block.Len() > 0 || errors.Is(err, chunk.ErrIdle) {
 				for lines := range slices.Chunk(blanks, max(1, chunk.Size/len(plan.Roles))) {
 					block := plan.NewBlock(len(lines), nil)
 					for _, line := range lines {

@@ -53,7 +53,8 @@ func examine(ctx context.Context, sample []byte, opts data.ReadOptions) (shape, 
 		return shape{}, cmp.Or(err, chunk.ErrNoRows)
 	}
 	header, body, herr := findHeader(ctx, records, opts)
-	if herr != nil || len(body) == 0 {
+	// With commas between the fields and a schema for their types, the header alone leaves no doubt.
+	if herr != nil || len(body) == 0 && (err != nil || s.delimiter != ',' || opts.Schema == nil || opts.Purpose != data.ForPredicting) {
 		return shape{}, cmp.Or(herr, err, chunk.ErrNoRows)
 	}
 	s.line = 1

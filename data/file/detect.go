@@ -74,6 +74,8 @@ type input struct {
 	file    *io.SectionReader // the content, if that is a regular file and can be read in any order
 	meter   *meter            // nil for a pipe
 	close   func()
+	// live, if set, makes text tell its pauses, so that each row is handed out as it arrives.
+	live func(io.Reader) io.Reader
 }
 
 func newInput(ctx context.Context, r io.Reader) *input {
@@ -103,7 +105,7 @@ func (in *input) detect(opts Options) (reader, error) {
 		maxWindow = 256 << 20
 	)
 	for range maxLayers {
-		b, err := chunk.Fill(in.content, nil, tarMagic+5)
+		b, err := in.start(tarMagic + 5)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return reader{}, err
 		}
@@ -137,6 +139,20 @@ func (in *input) detect(opts Options) (reader, error) {
 	return reader{}, errors.New("the file is compressed several times over: unpack it")
 }
 
+// start reads the first n bytes, or of live input only as far as a first line, which is longer than any magic.
+func (in *input) start(n int) (b []byte, err error) {
+	if in.live == nil {
+		return chunk.Fill(in.content, nil, n)
+	}
+	for err == nil && len(b) < n && chunk.WholeLines(b) == 0 {
+		b = slices.Grow(b, n)
+		var got int
+		got, err = in.content.Read(b[len(b):n])
+		b = b[:len(b)+got]
+	}
+	return b, err
+}
+
 func (in *input) detectText(start string, opts Options) (reader, error) {
 	for _, u := range unsupported {
 		if opts.Format == Detect && strings.HasPrefix(start, u.magic) {
@@ -149,6 +165,12 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 			return reader{}, chunk.Fault([]string{"Encoding"}, "the encoding %s is not known", chunk.Quote(opts.Encoding))
 		}
 		in.content = transform.NewReader(in.content, unicode.BOMOverride(encoding.NewDecoder()))
+	} else if in.live != nil && strings.HasPrefix(start, "\ufeff") {
+		in.content = transform.NewReader(in.content, unicode.BOMOverride(transform.Nop))
+	}
+	// A decoder takes a pause for the end, so pauses come last. UTF-16 gets its decoder later, and has none.
+	if in.live != nil && (opts.Encoding != "" || !strings.ContainsRune(start, 0)) {
+		in.content = in.live(in.content)
 	}
 	sample, text, err := chunk.Head(in.content)
 	if err != nil {

@@ -53,6 +53,7 @@ func Read(ctx context.Context, path string, opts Options) (*data.Set, error) {
 
 // Batches reads a file a bounded number of rows at a time, so that memory does not grow with it.
 // The sequence ends at the first error. To get the same columns in each batch, give opts a schema.
+// Text that comes through a pipe for prediction is handed out whenever it pauses.
 func Batches(ctx context.Context, path string, opts Options) iter.Seq2[*data.Set, error] {
 	return sets(ctx, path, opts, true)
 }
@@ -73,7 +74,7 @@ func sets(ctx context.Context, path string, opts Options, batched bool) iter.Seq
 				return err
 			}
 			parts := slices.Values([]*data.Set{set})
-			if batched && opts.BatchRows > 0 {
+			if batched && opts.BatchRows > 0 && set.Rows.Len()+len(set.Dropped) > opts.BatchRows {
 				parts = set.Split(opts.BatchRows)
 			}
 			for part := range parts {
@@ -114,6 +115,11 @@ func each(ctx context.Context, path string, opts Options, batched bool, use func
 	}
 	in := newInput(ctx, r)
 	defer in.close()
+	if batched && in.meter == nil && opts.Open == nil && opts.Schema != nil && opts.Purpose == data.ForPredicting {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		in.live = func(r io.Reader) io.Reader { return chunk.Live(ctx, r) }
+	}
 	f, err := in.detect(opts)
 	if err != nil {
 		return err

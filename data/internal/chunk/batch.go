@@ -69,6 +69,11 @@ func Sets[B Block](ctx context.Context, blocks iter.Seq2[B, error], opts data.Re
 		for block, err := range blocks {
 			if err == nil && block.Len() > 0 {
 				err = h.add(ctx, block)
+			} else if errors.Is(err, ErrPause) {
+				// A batch of no rows tells the columns to a writer that has sent only its header.
+				if err = nil; h.open.blocks > 0 || h.rows == 0 {
+					h.endBatch()
+				}
 			}
 			if err != nil {
 				yield(nil, err)
@@ -107,11 +112,15 @@ type holder[B Block] struct {
 	target data.Tally
 }
 
+func (h *holder[B]) endBatch() {
+	h.ends, h.open.blocks, h.open.bytes = append(h.ends, h.open.blocks), 0, 0
+}
+
 func (h *holder[B]) add(ctx context.Context, block B) error {
 	h.blocks, h.rows, h.bytes = append(h.blocks, block), h.rows+block.Len(), h.bytes+block.Bytes()
 	h.open.blocks, h.open.bytes = h.open.blocks+1, h.open.bytes+block.Bytes()
 	if h.open.bytes >= h.limit {
-		h.ends, h.open.blocks, h.open.bytes = append(h.ends, h.open.blocks), 0, 0
+		h.endBatch()
 	}
 	if h.holding && h.streamIf != nil {
 		block.Tally(&h.target)

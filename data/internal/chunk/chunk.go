@@ -40,10 +40,15 @@ type splitter struct {
 	carry []byte // read, but past the last whole line
 	line  int
 	ended bool
+	pause error // that followed the last piece
 }
 
 // next fills *buffer with the next piece. It returns io.EOF after the last.
 func (s *splitter) next(buffer *[]byte) (Piece, error) {
+	if pause := s.pause; pause != nil {
+		s.pause = nil
+		return Piece{}, pause
+	}
 	b, end := append((*buffer)[:0], s.carry...), 0
 	for end == 0 && !s.ended {
 		if len(b) > MaxLine {
@@ -52,10 +57,16 @@ func (s *splitter) next(buffer *[]byte) (Piece, error) {
 		var err error
 		if b, err = Fill(s.r, b, min(max(Size, 2*len(b)), MaxLine+1)); errors.Is(err, io.EOF) {
 			s.ended = true
-		} else if err != nil {
+		} else if err != nil && !errors.Is(err, ErrPause) {
 			return Piece{}, err
 		}
 		end = s.whole(b)
+		if errors.Is(err, ErrPause) && end > 0 {
+			s.pause = err
+		} else if errors.Is(err, ErrPause) && len(b) < Size {
+			s.carry = append(s.carry[:0], b...)
+			return Piece{}, err
+		}
 	}
 	if s.ended {
 		if len(b) == 0 {
@@ -125,18 +136,21 @@ func Map[T any](ctx context.Context, next func(buffer *[]byte) (Piece, error),
 			}
 			piece, err := next(buffer)
 			if err != nil {
-				ended = true
+				ended = !errors.Is(err, ErrPause)
 				slot <- result{err: err}
+				return Piece{}, nil, !ended
 			}
-			return piece, slot, err == nil
+			return piece, slot, true
 		}
 		for range threads {
 			go func() {
 				var buffer []byte
 				parse := newParser()
 				for piece, slot, ok := take(&buffer); ok; piece, slot, ok = take(&buffer) {
-					value, err := parse(piece)
-					slot <- result{value, err}
+					if slot != nil {
+						value, err := parse(piece)
+						slot <- result{value, err}
+					}
 				}
 			}()
 		}
@@ -149,7 +163,7 @@ func Map[T any](ctx context.Context, next func(buffer *[]byte) (Piece, error),
 			if err == nil {
 				err = r.err
 			}
-			if errors.Is(err, io.EOF) || !yield(r.value, err) || err != nil {
+			if errors.Is(err, io.EOF) || !yield(r.value, err) || err != nil && !errors.Is(err, ErrPause) {
 				return
 			}
 		}

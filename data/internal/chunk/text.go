@@ -16,16 +16,22 @@ import (
 // Head returns a sample from the start of a text, and a reader of the whole text. Both are without
 // a byte-order mark, in UTF-8 if that mark said UTF-16, and with newlines where lines ended in a
 // carriage return alone. The sample is whole lines: [Size] bytes, or more if that is under a few lines.
-func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
+// From a [Live] reader it is the lines that come without delay.
+func Head(r io.Reader) (sample []byte, text io.Reader, err error) { return HeadBeyond(r, 0) }
+
+// HeadBeyond is [Head] that waits for a [Live] reader until the sample is longer than some bytes.
+func HeadBeyond(r io.Reader, least int) (sample []byte, text io.Reader, err error) {
 	const fewLines = 16
 	for size := Size; ; size = min(2*size, WholeLines(sample)+MaxLine+1) {
-		sample, err = Fill(r, sample, size)
-		ended := errors.Is(err, io.EOF)
-		if err != nil && !ended {
-			return nil, nil, err
-		}
-		if ended {
+		sample, err = fillSample(r, sample, size, least)
+		ended, idle := errors.Is(err, io.EOF), errors.Is(err, ErrIdle)
+		switch {
+		case ended:
 			r = bytes.NewReader(nil) // A terminal would wait for a second end.
+		case idle:
+			r = io.MultiReader(&idleOnce{}, r)
+		case err != nil:
+			return nil, nil, err
 		}
 		text = io.MultiReader(bytes.NewReader(sample), r)
 		lines := bytes.Count(sample, []byte{'\n'})
@@ -40,7 +46,7 @@ func Head(r io.Reader) (sample []byte, text io.Reader, err error) {
 			return nil, nil, fmt.Errorf("line %d: %w", lines+1, ErrLongLine)
 		case ended:
 			return sample, text, nil
-		case whole >= MaxLine || lines >= fewLines:
+		case idle || whole >= MaxLine || lines >= fewLines:
 			return sample[:whole], text, nil
 		}
 	}

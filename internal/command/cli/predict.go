@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -28,7 +29,7 @@ func (a *app) predictCommand() *cobra.Command {
 		Long: `Apply a model to a file of any size, and write CSV with one row for each of its rows.
 
 Columns are matched by name, and scaled as in training. If the file has the target too,
-the predictions are scored against it.`,
+the predictions are scored against it. With - as DATA, each line is answered as it arrives.`,
 		Example: `  mercer predict letter.model new.csv -o predictions.csv
   mercer predict spam.model mail.csv --id message --decision
   mercer predict letter.model test.csv -o predictions.csv --json`,
@@ -77,7 +78,7 @@ func (a *app) predict(ctx context.Context, f *predictFlags, modelPath, path stri
 	inJSON := a.json && out.isStdout()
 	err = out.write(func(w io.Writer) error {
 		rows := &jsonRows{w: w}
-		table := &predictionTable{w: rows, columns: sheet.Columns(m, f.opts)}
+		table := &predictionTable{w: rows, flush: w.(*bufio.Writer).Flush, columns: sheet.Columns(m, f.opts)}
 		if !inJSON {
 			table.w = sheet.NewCSV(w)
 		}
@@ -98,6 +99,7 @@ type predictionTable struct {
 	w       rowWriter
 	columns []sheet.Column
 	begun   bool
+	flush   func() error // after each batch, for a program that waits for its answers
 }
 
 func (p *predictionTable) writeHeader(set *data.Set) error {
@@ -138,5 +140,5 @@ func (p *predictionTable) write(set *data.Set, results *model.Predictions) error
 			return err
 		}
 	}
-	return nil
+	return p.flush()
 }

@@ -10,3 +10,9 @@ func (x *Rows) Variances(weights []float64) (variances []float64) {
 	}
 	return variances
 }
+
+// Warp reports that no coordinate has a warp.
+func (s *Schema) Warp(int) (knots, values []float64, ok bool) { return nil, nil, false }
+
+// Warped returns the schema.
+func (s *Schema) Warped([]int, *Rows, []float64) *Schema { return s }

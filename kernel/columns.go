@@ -3,6 +3,7 @@ package kernel
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ func (k *Kernel) Columns() (named []string, others bool) {
 		for _, t := range slices.Concat(s.Entries()...) {
 			name := t.Name
 			if name == "" {
-				name = t.Column.String()
+				name = expr.Column{From: max(1, t.From), To: min(max(1, t.To), math.MaxInt32)}.String()
 			}
 			if t.Rest || t.IsAll() {
 				others = true
@@ -55,6 +56,16 @@ func (k *Kernel) Columns() (named []string, others bool) {
 // The learners call it themselves. It fails if the brackets do not fit the columns.
 func (k *Kernel) Resolve(schema *data.Schema) (*Kernel, error) {
 	return k.resolved(func(out *Kernel) error { return selection.Resolve(out, k.selections(), schema) })
+}
+
+// Adapt is [Kernel.Resolve] for the rows that a schema was fitted to, given scaled and with any weights.
+// It first fits each warp that the brackets ask for, and also returns the schema that later rows need.
+func (k *Kernel) Adapt(schema *data.Schema, x *data.Rows, weights []float64) (*Kernel, *data.Schema, error) {
+	k, err := k.Resolve(schema.Warped(selection.Warped(k.selections(), schema), x, weights))
+	if err != nil {
+		return nil, nil, err
+	}
+	return k, selection.Schema(k), nil
 }
 
 // onRows resolves a kernel against rows as they are, unless it is resolved or has no need.

@@ -314,7 +314,10 @@ func (h *header) form() (f *form, err error) {
 	if f.kernel, err = kernel.Parse(h.Kernel); err != nil {
 		return nil, err
 	}
-	if f.schema, err = data.DecodeSchema(h.Schema); err != nil {
+	if f.schema, err = data.DecodeSchema(h.Schema); err == nil {
+		f.kernel, err = f.kernel.Resolve(f.schema)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if h.Features != nil {

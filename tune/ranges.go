@@ -23,9 +23,10 @@ import (
 // A rangeFinder chooses the values of axes by looking at the kernel matrix of a few rows.
 type rangeFinder struct {
 	*validation
-	few *data.Rows // scaled; nil until they are needed
-	// variance is that of all scaled rows, for a width that the kernel leaves out.
-	variance float64
+	few    *data.Rows // scaled; nil until they are needed
+	schema *data.Schema
+	// variances are those of all scaled rows, for a width that the kernel leaves out.
+	variances []float64
 }
 
 func (s *rangeFinder) prepare(ctx context.Context) error {
@@ -39,7 +40,7 @@ func (s *rangeFinder) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.few, s.variance = p.Rows.Select(folds.Spaced(p.Rows.Len(), count)), p.Rows.Variance(p.Weights)
+	s.few, s.schema, s.variances = p.Rows.Select(folds.Spaced(p.Rows.Len(), count)), p.Schema, p.Rows.Variances(p.Weights)
 	return nil
 }
 
@@ -89,16 +90,12 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 
 // wholeValues returns the usual values of a degree, depth or exponent, and nil for any other parameter.
 func wholeValues(k *kernel.Kernel, name string) []float64 {
-	takes := func(v float64) bool {
-		_, err := k.Bind(map[string]float64{name: v})
-		return err == nil
-	}
-	switch {
-	case takes(1.25):
-	case takes(1):
-		return []float64{1, 2, 3, 4}
-	default:
-		return []float64{0.5, 1.5, 2.5}
+	for _, a := range k.Arguments() {
+		if a.Param == name && a.Whole {
+			return []float64{1, 2, 3, 4}
+		} else if a.Param == name && a.Keyword == "nu" {
+			return []float64{0.5, 1.5, 2.5}
+		}
 	}
 	for _, n := range expr.Nodes(expr.Of(k)) {
 		if n.Op() == expr.Pow && n.B() == expr.Parameter(name) && n.A().Varies() {
@@ -123,7 +120,10 @@ type probe struct {
 func (s *rangeFinder) probe(ctx context.Context, k *kernel.Kernel, values map[string]float64) *probe {
 	k, err := k.Bind(values)
 	if err == nil {
-		k, err = k.WithVariance(s.variance)
+		k, _, err = k.Adapt(s.schema, s.few, nil)
+	}
+	if err == nil {
+		k, err = k.WithVariances(s.variances)
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()

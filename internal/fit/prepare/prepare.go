@@ -96,6 +96,9 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 	if p.Schema, p.Rows, err = data.Fit(p.raw, p.Weights, opts.Scale); err != nil {
 		return nil, err
 	}
+	if p.Kernel, p.Schema, err = p.Kernel.Adapt(p.Schema, p.Rows, p.Weights); err != nil {
+		return nil, err
+	}
 	if p.Kernel, err = p.Kernel.For(p.Rows, p.Weights); err != nil {
 		return nil, err
 	}
@@ -178,15 +181,19 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 	if p.Schema, err = survey.Totals.Schema(opts.Scale); err != nil {
 		return nil, err
 	}
-	variance, exact := survey.Totals.Variance(p.Schema)
-	if !exact {
-		sample, err := survey.Sample(p.Schema)
-		if err != nil {
-			return nil, err
-		}
-		variance = sample.Variance(nil)
+	sample, err := survey.Sample(p.Schema)
+	if err != nil {
+		return nil, err
 	}
-	if p.Kernel, err = p.Kernel.WithVariance(variance); err != nil || opts.Learns {
+	if p.Kernel, p.Schema, err = p.Kernel.Adapt(p.Schema, sample, nil); err != nil {
+		return nil, err
+	}
+	variance, exact := survey.Totals.Variance(p.Schema)
+	variances := []float64{variance}
+	if named, _ := p.Kernel.Columns(); !exact || named != nil {
+		variances = sample.Variances(nil)
+	}
+	if p.Kernel, err = p.Kernel.WithVariances(variances); err != nil || opts.Learns {
 		return p, err
 	}
 	return p, p.Settle(ctx, p.Kernel, p.Schema)
@@ -201,9 +208,14 @@ func (p *Problem) Settle(ctx context.Context, k *kernel.Kernel, schema *data.Sch
 		rows, err = schema.Apply(p.raw)
 		p.Rows = rows
 	}
-	p.Kernel, p.Schema = k, schema
-	if err != nil || p.AllowIndefinite {
+	if err != nil {
 		return err
+	}
+	if k, schema, err = k.Adapt(schema, rows, p.Weights); err != nil {
+		return err
+	}
+	if p.Kernel, p.Schema = k, schema; p.AllowIndefinite {
+		return nil
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()

@@ -2,6 +2,7 @@ package selection
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -31,11 +32,34 @@ type Projection struct {
 type Source struct {
 	Input, Output int32
 	Factor        float64
+	Warp          *Warp // applies first, unless it is nil
+}
+
+// A Warp is a polyline that is constant beyond its ends. It is lowered so that it takes 0 to 0,
+// which lets a sparse row leave its zeros out.
+type Warp struct {
+	Knots, Values []float64
+	AtZero        float64 // of the polyline, before it is lowered
+}
+
+func (w *Warp) at(v float64) float64 {
+	k, _ := slices.BinarySearch(w.Knots, v)
+	k = min(max(k, 1), len(w.Knots)-1)
+	share := min(max((v-w.Knots[k-1])/(w.Knots[k]-w.Knots[k-1]), 0), 1)
+	return w.Values[k-1] + float64(share*(w.Values[k]-w.Values[k-1])) - w.AtZero
+}
+
+// of returns what the source adds for a value. The conversion forbids fusing, which would keep it from cancelling an offset.
+func (s *Source) of(v float64) float64 {
+	if s.Warp != nil {
+		v = s.Warp.at(v)
+	}
+	return float64(s.Factor * v)
 }
 
 // value returns a factor, in which a parameter counts as 1.
 func value(factor expr.Node) float64 {
-	if factor.Op() == expr.Const {
+	if !factor.Uses(expr.Param) {
 		return factor.Value()
 	}
 	ones := map[string]float64{}
@@ -85,10 +109,10 @@ func (c *columns) project(s expr.Selection, uncentred bool) (*Projection, error)
 func (p *Projection) add(term found, summed, uncentred bool) error {
 	c, factor := p.columns, value(term.Factor)
 	switch {
-	case term.Unit == expr.Warped:
-		return fmt.Errorf("column %s has no warp", term.Column)
+	case term.Unit == expr.Warped && uncentred:
+		return fmt.Errorf("warp(%s) has negative values", term.Column)
 	case term.Unit == expr.Own && c.schema != nil && c.schema.Scale() == data.ScaleUnit:
-		return fmt.Errorf("a column's own values are lost when each row is scaled to length 1: choose another scaling")
+		return errors.New("a column's own values are lost when each row is scaled to length 1: choose another scaling")
 	}
 	for _, j := range term.coordinates {
 		if !summed {
@@ -102,10 +126,16 @@ func (p *Projection) add(term found, summed, uncentred bool) error {
 			// This rounds as the scaled value of 0 does, so 0 comes back as 0 and no sign changes.
 			p.offsets[output] -= float64(slope * (-c.shift[j] / c.spread[j]))
 		}
+		warp, err := c.warp(term.Unit, j)
+		if err != nil {
+			return err
+		} else if warp != nil {
+			p.offsets[output] += float64(slope * warp.AtZero)
+		}
 		if !(math.Abs(slope)+math.Abs(p.offsets[output]) <= math.MaxFloat64) {
 			return fmt.Errorf("the factor %.40s of column %s has no finite value", term.Factor, term.Column)
 		}
-		p.sources = append(p.sources, Source{int32(j), int32(output), slope})
+		p.sources = append(p.sources, Source{int32(j), int32(output), slope, warp})
 	}
 	if term.Rest || term.IsAll() {
 		term.parts = append(term.parts, c.parts())
@@ -118,6 +148,24 @@ func (p *Projection) add(term found, summed, uncentred bool) error {
 		p.unseen[part] = append(p.unseen[part], Source{Output: int32(output), Factor: factor})
 	}
 	return nil
+}
+
+// warp returns the warp that coordinate j has in a unit, or nil.
+func (c *columns) warp(unit expr.Unit, j int) (*Warp, error) {
+	if unit != expr.Warped {
+		return nil, nil
+	}
+	w, fitted := new(Warp), false
+	if c.schema != nil {
+		w.Knots, w.Values, fitted = c.schema.Warp(j)
+	}
+	if !fitted {
+		return nil, fmt.Errorf("warp(%s) is fitted in training, and these rows have no such fit", c.nameOf(j))
+	} else if len(w.Knots) == 0 {
+		return nil, nil
+	}
+	w.AtZero = w.at(0)
+	return w, nil
 }
 
 // IsIdentity reports whether the projection leaves a row as it is.
@@ -143,7 +191,9 @@ func (p *Projection) Variance(variances []float64) (sum float64) {
 		sum += variances[j]
 	}
 	for _, s := range p.sources {
-		if int(s.Input) < len(variances) {
+		if s.Warp != nil {
+			sum += s.Factor * s.Factor
+		} else if int(s.Input) < len(variances) {
 			sum += s.Factor * s.Factor * variances[s.Input]
 		}
 	}
@@ -200,15 +250,14 @@ func (p *Projection) Row(row data.Row, b *Buffer) data.Row {
 	for i := 0; sparse && i < len(p.shifted); i++ {
 		b.cells = append(b.cells, cell{p.shifted[i], p.offsets[p.shifted[i]]})
 	}
-	// Each conversion forbids fusing, which would keep a value from cancelling its offset.
 	for i := 0; row.Index == nil && i < len(p.sources) && int(p.sources[i].Input) < seen; i++ {
 		s := &p.sources[i]
-		b.value[s.Output] += float64(s.Factor * row.Value[s.Input])
+		b.value[s.Output] += s.of(row.Value[s.Input])
 	}
 	for k, rest := 0, p.sources; row.Index != nil && k < seen; k++ {
 		skip, _ := slices.BinarySearchFunc(rest, row.Index[k], func(s Source, j int32) int { return cmp.Compare(s.Input, j) })
 		for rest = rest[skip:]; len(rest) > 0 && rest[0].Input == row.Index[k]; rest = rest[1:] {
-			b.cells = append(b.cells, cell{rest[0].Output, float64(rest[0].Factor * row.Value[k])})
+			b.cells = append(b.cells, cell{rest[0].Output, rest[0].of(row.Value[k])})
 		}
 	}
 	for k := seen; k < len(row.Value); k++ {
@@ -237,7 +286,7 @@ func (p *Projection) addUnseen(b *Buffer, past int, v float64) {
 	}
 	for _, s := range p.unseen[part] {
 		if v != 0 {
-			b.cells = append(b.cells, cell{s.Output + int32(repeat*p.slots), float64(s.Factor * v)})
+			b.cells = append(b.cells, cell{s.Output + int32(repeat*p.slots), s.of(v)})
 		}
 	}
 }

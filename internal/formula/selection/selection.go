@@ -29,11 +29,33 @@ var errUnresolved = errors.New("the kernel selects columns, and has not been res
 // Resolve ties a new kernel to the scaled rows of a schema, given all the selections that its formula writes.
 func Resolve(k Kernel, written []expr.Selection, schema *data.Schema) error {
 	c := newColumns(schema.Layout(), schema.Columns(), written)
-	c.schema = schema.Parted(c.cuts)
+	if c.schema = schema; !expr.Of(k).IsPlain() {
+		c.schema = schema.Parted(c.cuts)
+	}
 	if !schema.IsIdentity() {
 		c.shift, c.spread = schema.Scaling()
 	}
 	return c.attach(k, written)
+}
+
+// Warped lists the coordinates that some selections warp. It leaves any fault for [Resolve] to report.
+func Warped(written []expr.Selection, schema *data.Schema) (coordinates []int) {
+	var c *columns
+	for _, s := range written {
+		for _, term := range slices.Concat(s.Entries()...) {
+			if term.Unit != expr.Warped {
+				continue
+			}
+			if c == nil {
+				if c = newColumns(schema.Layout(), schema.Columns(), written); c.markNamed(written) != nil {
+					return nil
+				}
+			}
+			f, _ := c.find(term)
+			coordinates = append(coordinates, f.coordinates...)
+		}
+	}
+	return coordinates
 }
 
 // ResolveRows is [Resolve] for rows as they are, with no schema.
@@ -116,7 +138,7 @@ type Field struct {
 	Factor      expr.Node   // that the selection has for it
 	Kind        data.Kind
 	Coordinates []int // of a scaled row
-	// Spread is the length in its own unit that is 1 in the unit of Column.
+	// Spread is the length in its own unit that is 1 in the unit of Column, before any warp.
 	Spread float64
 }
 
@@ -135,13 +157,30 @@ func Fields(k Kernel, s expr.Selection) (fields []Field, err error) {
 				continue
 			}
 			f := Field{Column: c.nameOf(j), Factor: term.Factor, Kind: c.kind(j), Coordinates: []int{j}, Spread: 1}
-			if f.Column.Unit = term.Unit; term.Unit == expr.Scaled && c.spread != nil {
+			if f.Column.Unit = term.Unit; term.Unit != expr.Own && c.spread != nil {
 				f.Spread = c.spread[j]
 			}
 			fields = append(fields, f)
 		}
 	}
 	return fields, err
+}
+
+// Narrow tells a reader of tables which columns some kernels name, and to read no others if none sees them.
+// A nil kernel stands for one without brackets.
+func Narrow[K interface {
+	comparable
+	Columns() (named []string, others bool)
+}](opts *data.ReadOptions, kernels ...K) {
+	only := len(kernels) > 0
+	for _, k := range kernels {
+		named, others := []string(nil), true
+		if k != *new(K) {
+			named, others = k.Columns()
+		}
+		opts.Keep, only = slices.Concat(opts.Keep, named), only && !others
+	}
+	opts.Only = opts.Only || only
 }
 
 // An UnknownError reports a name that is no column's.

@@ -8,8 +8,10 @@ import (
 
 // A Calibration turns a model's outputs into probabilities. The readout says which fields are set.
 type Calibration struct {
-	// For [Votes], output g of the pair a < b gives P(b | a or b) = 1 / (1 + exp(−Slope·g − Offset)).
+	// Each output g has the logit Slope·Link(g) + Offset. For [Votes], it is that of P(b | a or b) for the
+	// pair a < b. For [Largest], the probabilities are proportional to the exponentials of the logits.
 	Slopes, Offsets []float64
+	Link            Curve // without knots, it leaves the output as it is
 	// For [Inlier], the ten ascending outputs at which the probability steps up by a tenth.
 	Marks []float64
 	// For [Values], the scale of the Laplace distribution that the errors follow.
@@ -30,10 +32,11 @@ func (m *Model) Calibration() *Calibration {
 	if c == nil {
 		return nil
 	}
-	return &Calibration{slices.Clone(c.Slopes), slices.Clone(c.Offsets), slices.Clone(c.Marks), c.Laplace}
+	return &Calibration{slices.Clone(c.Slopes), slices.Clone(c.Offsets), c.Link.clone(), slices.Clone(c.Marks), c.Laplace}
 }
 
-var errNoProbabilities = errors.New("the model gives no probabilities: train a classifier with --probability")
+// ErrNoProbabilities is the error for [Options.Probability] unless [Model.HasProbabilities].
+var ErrNoProbabilities = errors.New("the model gives no probabilities")
 
 func (p *Parts) checkCalibration() error {
 	c := p.Calibration
@@ -42,13 +45,13 @@ func (p *Parts) checkCalibration() error {
 	}
 	var pairs, marks int
 	switch p.Readout {
-	case Votes:
+	case Votes, Largest:
 		pairs = len(p.Bias)
 	case Inlier:
 		marks = MarkCount
 	default:
 	}
-	if p.Readout == Largest || len(c.Slopes) != pairs || len(c.Offsets) != pairs || len(c.Marks) != marks ||
+	if c.Link.Values != nil && !c.Link.isValid() || len(c.Slopes) != pairs || len(c.Offsets) != pairs || len(c.Marks) != marks ||
 		c.Laplace < 0 || !allFinite(c.numbers()) || !slices.IsSorted(c.Marks) {
 		return errors.New("the calibration does not fit the model")
 	}
@@ -56,7 +59,7 @@ func (p *Parts) checkCalibration() error {
 }
 
 func (c *Calibration) numbers() []float64 {
-	return slices.Concat([]float64{c.Laplace}, c.Slopes, c.Offsets, c.Marks)
+	return slices.Concat([]float64{c.Laplace}, c.Slopes, c.Offsets, c.Marks, c.Link.Knots, c.Link.Values)
 }
 
 var calibrationSection = section{
@@ -73,7 +76,7 @@ var calibrationSection = section{
 	},
 }
 
-// encode gives the numbers of slopes and of marks, then the Laplace scale, slopes, offsets and marks.
+// encode gives the numbers of slopes and of marks, then the Laplace scale, slopes, offsets, marks and link.
 func (c *Calibration) encode() []byte {
 	return appendFloats(little.AppendUint32(little.AppendUint32(nil, uint32(len(c.Slopes))), uint32(len(c.Marks))), c.numbers())
 }
@@ -84,16 +87,17 @@ func decodeCalibration(payload []byte) (*Calibration, error) {
 		return nil, errOddLength
 	}
 	pairs, marks := uint64(little.Uint32(payload)), uint64(little.Uint32(payload[4:]))
-	if 2+2*pairs+marks != uint64(len(v)) {
+	if 2+2*pairs+marks > uint64(len(v)) {
 		return nil, errOddLength
 	}
-	return &Calibration{Laplace: v[1], Slopes: v[2:][:pairs], Offsets: v[2+pairs:][:pairs], Marks: v[2+2*pairs:]}, nil
+	return &Calibration{Laplace: v[1], Slopes: v[2:][:pairs], Offsets: v[2+pairs:][:pairs], Marks: v[2+2*pairs:][:marks], Link: halves(v[2+2*pairs+marks:])}, nil
 }
 
 // A calibrator holds the working memory for the probabilities of one row after another.
 type calibrator struct {
 	*Calibration
-	q, qp []float64 // the matrix of the coupling, and its product with the probabilities
+	largest bool      // the readout
+	q, qp   []float64 // the matrix of the coupling, and its product with the probabilities
 }
 
 // fill sets p to the probability of each class, and returns the likeliest: the voted one if it ties.
@@ -102,6 +106,8 @@ func (c *calibrator) fill(p, outputs []float64, voted int) int {
 	case len(c.Marks) > 0:
 		p[1] = c.inlier(outputs[0])
 		p[0] = 1 - p[1]
+	case c.largest:
+		c.softmax(p, outputs)
 	case len(p) == 2:
 		p[0], p[1] = c.pair(0, outputs[0])
 	default:
@@ -127,10 +133,31 @@ func (c *calibrator) inlier(output float64) float64 {
 	return float64(step) / MarkCount
 }
 
+func (c *calibrator) logit(output int, g float64) float64 {
+	if c.Link.Values != nil {
+		g = c.Link.At(g)
+	}
+	return min(max(c.Slopes[output]*g+c.Offsets[output], -1e300), 1e300)
+}
+
+func (c *calibrator) softmax(p, outputs []float64) {
+	for o, g := range outputs {
+		p[o] = c.logit(o, g)
+	}
+	most, sum := slices.Max(p), 0.0
+	for o, z := range p {
+		p[o] = math.Exp(z - most)
+		sum += p[o]
+	}
+	for o := range p {
+		p[o] /= sum
+	}
+}
+
 // pair returns the probabilities of the two classes of an output, given that it is one of them.
 func (c *calibrator) pair(output int, g float64) (earlier, later float64) {
 	const least = 1e-7 // keeps the coupling well posed
-	earlier = min(max(1/(1+math.Exp(c.Slopes[output]*g+c.Offsets[output])), least), 1-least)
+	earlier = min(max(1/(1+math.Exp(c.logit(output, g))), least), 1-least)
 	return earlier, 1 - earlier
 }
 

@@ -41,7 +41,7 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 		if f.Labels = labels; err == nil {
 			order, err = p.toPairs(f)
 		}
-		if p.Calibration != nil {
+		if p.Calibration != nil && c.Link.Values == nil { // LIBSVM has only the plain sigmoid.
 			f.ProbA, f.ProbB = times(-1, c.Slopes), c.Offsets
 		}
 	case p.Readout == Largest || m.Outputs() != 1:

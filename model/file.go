@@ -36,6 +36,7 @@ type section struct {
 var sections = []section{
 	headSection, schemaSection, pointsSection, biasSection, termSection, labelSection,
 	calibrationSection,
+	intervalSection,
 	varianceSection,
 }
 

@@ -65,6 +65,9 @@ type Summary struct {
 	Jitter *float64 `json:"jitter,omitempty"`
 	// Eigenvalues are those of the centred kernel matrix, one for each principal component.
 	Eigenvalues []float64 `json:"eigenvalues,omitempty"`
+
+	// An SVM that was just fitted also has the caller's row for each point, and the solver's steps for each output. They are not saved.
+	SupportRows, Steps []int `json:"-"`
 }
 
 // Parts are what a model is made of. Learners fill them in, and exporters read them.
@@ -87,6 +90,7 @@ type Parts struct {
 	// Features, if not nil, are what the terms weight in place of the points, of which there are then none.
 	Features    *basis.Explicit
 	Calibration *Calibration // optional
+	Intervals   *Intervals   // optional
 	Variance    *Variance    // optional
 }
 
@@ -175,6 +179,7 @@ func (m *Model) Parts() Parts {
 	p := m.parts
 	p.Summary, p.Bias, p.Classes, p.Terms = m.Summary(), slices.Clone(p.Bias), m.Classes(), slices.Clone(p.Terms)
 	p.Calibration, p.Names, p.Variance = m.Calibration(), m.Names(), p.Variance.clone()
+	p.Intervals = p.Intervals.clone()
 	if p.Features != nil {
 		p.Features = new(*p.Features)
 	}
@@ -188,6 +193,7 @@ func (m *Model) Parts() Parts {
 func (m *Model) Summary() Summary {
 	s := m.parts.Summary
 	s.Settings, s.Eigenvalues = maps.Clone(s.Settings), slices.Clone(s.Eigenvalues)
+	s.SupportRows, s.Steps = slices.Clone(s.SupportRows), slices.Clone(s.Steps)
 	for _, figure := range []**float64{&s.Objective, &s.Gap, &s.Regulariser, &s.Residual, &s.LogLikelihood, &s.Jitter} {
 		if *figure != nil {
 			*figure = new(**figure)

@@ -29,7 +29,7 @@ type Options struct {
 	// It is an error unless [Model.HasProbabilities].
 	Probability bool
 	// Std asks a Gaussian process for the standard deviation of the function. Interval, if not 0, asks for
-	// bounds that hold a new observation with that probability. Each is an error unless [Model.HasVariance].
+	// bounds that hold a new observation with that probability. They need [Model.HasVariance] and [Model.HasIntervals].
 	Std      bool
 	Interval float64
 }
@@ -73,7 +73,7 @@ func (m *Model) evaluator(ctx context.Context) (expansion, error) {
 // A row's result depends neither on the other rows nor on the context's threads and memory.
 func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predictions, error) {
 	if opts.Probability && !m.HasProbabilities() {
-		return nil, errNoProbabilities
+		return nil, ErrNoProbabilities
 	}
 	if err := m.CheckSpread(opts); err != nil {
 		return nil, err
@@ -145,7 +145,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []float64, first, count int) error {
 	outputs := m.Outputs()
 	return parallel.Ranges(ctx, count, 1+(1<<16)/(1+outputs), func(from, to int) error {
-		votes, calibrator := make([]int, len(m.parts.Classes)), calibrator{Calibration: m.parts.Calibration}
+		votes, calibrator := make([]int, len(m.parts.Classes)), calibrator{Calibration: m.parts.Calibration, largest: m.parts.Readout == Largest}
 		for i := from; i < to; i++ {
 			p, err := m.readOut(values[i*outputs:][:outputs], votes)
 			if err != nil {

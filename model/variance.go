@@ -31,14 +31,17 @@ type Variance struct {
 // HasVariance reports whether the model is a Gaussian process.
 func (m *Model) HasVariance() bool { return m.parts.Variance != nil }
 
-var errNoVariance = errors.New("the model gives no standard deviations or intervals: only a Gaussian process does")
+var errNoVariance = errors.New("the model gives no standard deviations: only a Gaussian process does")
 
 // CheckSpread returns the error that [Model.Predict] would give for [Options.Std] and [Options.Interval].
 func (m *Model) CheckSpread(opts Options) error {
 	if !(opts.Interval >= 0 && opts.Interval < 1) {
 		return fmt.Errorf("the interval's probability is %v, but must lie between 0 and 1, as 0.95 does", opts.Interval)
 	}
-	if (opts.Std || opts.Interval > 0) && !m.HasVariance() {
+	if opts.Interval > 0 && !m.HasIntervals() {
+		return ErrNoIntervals
+	}
+	if opts.Std && !m.HasVariance() {
 		return errNoVariance
 	}
 	return nil
@@ -145,6 +148,12 @@ func (p *posterior) terms(ctx context.Context, psi *linalg.Matrix[float64], x *d
 
 // addSpread fills in the standard deviations and the intervals for scaled rows, if they were asked for.
 func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows, opts Options) error {
+	if v := m.parts.Intervals; v != nil && opts.Interval > 0 {
+		if err := v.bound(result, x, opts.Interval); err != nil {
+			return err
+		}
+		opts.Interval = 0
+	}
 	if !opts.Std && opts.Interval == 0 {
 		return nil
 	}

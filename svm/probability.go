@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -19,8 +20,9 @@ const enoughHeldOut = 1000
 // A calibration gathers what each machine of a task contributes to the model's.
 type calibration struct {
 	model.Calibration
-	task   *task
-	splits [][]int // for each machine, if the caller chooses them
+	task      *task
+	intervals *model.Intervals
+	splits    [][]int // for each machine, if the caller chooses them
 }
 
 func (t *task) newCalibration() *calibration {
@@ -41,11 +43,10 @@ func (t *task) newCalibration() *calibration {
 	return c
 }
 
-func (c *calibration) result() *model.Calibration {
-	if c == nil || c.task.Type == OneClass && c.Marks == nil {
-		return nil
+func (c *calibration) addTo(parts *model.Parts) {
+	if c != nil && (c.task.Type != OneClass || c.Marks != nil) {
+		parts.Calibration, parts.Intervals = &c.Calibration, c.intervals
 	}
-	return &c.Calibration
 }
 
 // fit calibrates one machine.
@@ -86,7 +87,7 @@ func (c *calibration) fit(ctx context.Context, index int, src *source, s *sample
 	})
 	switch {
 	case m.kind.Regresses():
-		c.Laplace = laplaceScale(outputs, s.targets, counts)
+		c.Laplace, c.intervals = laplaceScale(outputs, s.targets, counts), calibrate.Intervals(c.task.rows, outputs, s.targets, counts)
 	case c.splits == nil:
 		c.Slopes[index], c.Offsets[index] = cautiousSigmoid(outputs, s.targets, counts)
 	default:
@@ -111,7 +112,7 @@ func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine
 	}
 	needed := func(scarce int) int { return min(p.Count, 1+enoughHeldOut*p.Count/max(1, scarce)) }
 	if m.kind.Regresses() {
-		p.Count, p.tolerance = needed(n/2), m.Epsilon/10
+		p.Count, p.tolerance = needed(n/3), m.Epsilon/10
 		return nil
 	}
 	negatives := slices.Index(s.targets, 1)

@@ -61,8 +61,8 @@ type Options struct {
 	// The result is then a stationary point, which need not be the optimum.
 	AllowIndefinite bool
 
-	// Probability adds a [model.Calibration], fitted to the outputs for held-out rows. OneClass fits
-	// its own to the training rows, and gets none unless five of them lie on each side.
+	// Probability adds a [model.Calibration], and to a regression [model.Intervals], fitted to the outputs for held-out rows.
+	// OneClass fits its own to the training rows, and gets none unless five of them lie on each side.
 	Probability bool
 	Seed        uint64 // for the folds of the calibration
 
@@ -135,6 +135,7 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	if err != nil {
 		return nil, err
 	}
+	t.rows = p.Rows
 	if t.Probability && t.Type != OneClass && t.LIBSVM == nil {
 		t.groups = folds.Copies(p.Rows, t.strata())
 	}
@@ -146,6 +147,9 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 		return nil, err
 	}
 	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
+	for _, row := range support {
+		parts.Summary.SupportRows = append(parts.Summary.SupportRows, p.Given(row))
+	}
 	return model.New(parts)
 }
 
@@ -178,7 +182,8 @@ func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Opt
 	if err != nil {
 		return nil, err
 	}
-	return model.Precomputed(parts, folds.Pick(kept, support), n)
+	parts.Summary.SupportRows = folds.Pick(kept, support)
+	return model.Precomputed(parts, parts.Summary.SupportRows, n)
 }
 
 func (o *Options) rowWeights(rows int) []float64 {

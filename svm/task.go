@@ -33,8 +33,9 @@ type task struct {
 	members [][]int   // the rows of each class, or all rows
 	pairs   [][2]int
 
-	matrixRows []int // for each row, its place in the matrix; nil if that is the same
-	groups     []int // rows with the same number stay in one fold of a calibration; may be nil
+	rows       *data.Rows // scaled; nil for a matrix
+	matrixRows []int      // for each row, its place in the matrix; nil if that is the same
+	groups     []int      // rows with the same number stay in one fold of a calibration; may be nil
 }
 
 // A sample is the rows that one machine is for. A classifier's targets are −1 and then 1.
@@ -217,11 +218,12 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts model.Parts,
 	if err != nil {
 		return parts, nil, err
 	}
+	parts, support = t.assemble(machines)
 	for i, m := range machines {
 		t.report(i, m.Report)
+		parts.Summary.Steps = append(parts.Summary.Steps, m.Steps)
 	}
-	parts, support = t.assemble(machines)
-	parts.Calibration = calibration.result()
+	calibration.addTo(&parts)
 	return parts, support, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
@@ -50,6 +51,8 @@ var remedies = []remedy{
 		}
 		return "if it is a kernel for the unit sphere, put the rows there with --scale unit"
 	}),
+	forValue(model.ErrNoProbabilities, "train a classifier with --probability"),
+	forValue(model.ErrNoIntervals, "train a regression with --probability"),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),
 }

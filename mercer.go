@@ -58,6 +58,9 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 	if result.Model, err = j.method.fit(resource.Stage(ctx, fitFrom, 1), j); err != nil {
 		return nil, err
 	}
+	if result.Model, err = j.calibrated(ctx, result.Model); err != nil {
+		return nil, err
+	}
 	result.Took = time.Since(start)
 	return result, nil
 }
@@ -83,6 +86,10 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 	}
 	search, err := tune.Search(resource.Stage(ctx, readingShare, 1), learner, space, j.Rows, j.Target, j.validation())
 	if err != nil {
+		return nil, err
+	}
+	j.Kernel = search.Best.Kernel
+	if search.Model, err = j.calibrated(ctx, search.Model); err != nil {
 		return nil, err
 	}
 	return &Result{search.Model, &search.Best.Score, search, time.Since(start)}, nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -37,6 +38,8 @@ type method struct {
 	fit     func(context.Context, *job) (*model.Model, error)
 	// learner is for a method whose folds can share work. Any other is fitted anew to each.
 	learner func(*job) (tune.Learner, error)
+	// calibrate, if not nil, adds probabilities or intervals to the final model.
+	calibrate func(context.Context, *job, *model.Model) (*model.Model, error)
 }
 
 var methods = slices.Concat(svmMethods, []method{ridgeMethod, gpMethod, pcaMethod})
@@ -81,8 +84,9 @@ type job struct {
 	*data.Set
 	stream      data.Stream // nil if the rows are held
 	moreTargets []data.Target
-	tally       *data.Tally // of the target, once it is needed
-	close       func()      // ends the reading
+	folding     folds.Options // the seed, and each row's group or time
+	tally       *data.Tally   // of the target, once it is needed
+	close       func()        // ends the reading
 }
 
 // newJob reads the data and settles the method and the task. Options that are wrong are reported first.
@@ -104,8 +108,12 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 		j.method, _ = opts.find(opts.Method)
 		d.opts.NoTarget = j.method.tasks == nil
 	}
-	if err := j.read(ctx, d, mayStream); err != nil {
+	opts.askForFolding(&d)
+	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == ""); err != nil {
 		return nil, err
+	}
+	if err := j.readFolding(d); err != nil {
+		return nil, d.named(err)
 	}
 	if j.method != nil && j.method.tasks == nil {
 		return j, nil
@@ -176,13 +184,21 @@ func (j *job) learner() (tune.Learner, error) {
 	case j.method.learner != nil:
 		return j.method.learner(j)
 	}
-	return tune.Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+	return tune.Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set, how tune.Options) (*model.Model, error) {
 		fold := *j
-		fold.Set, fold.Kernel = set, k
+		fold.Set, fold.Kernel, fold.folding.Groups, fold.folding.Order = set, k, how.Groups, how.Order
 		return j.method.fit(ctx, &fold)
 	}, tune.CustomOptions{Classify: j.Task == Classify, Weights: j.Weights, Scale: j.Scale}), nil
 }
 
+// calibrated completes the final model.
+func (j *job) calibrated(ctx context.Context, m *model.Model) (*model.Model, error) {
+	if j.method.calibrate == nil {
+		return m, nil
+	}
+	return j.method.calibrate(ctx, j, m)
+}
+
 func (j *job) validation() tune.Options {
-	return tune.Options{Folds: j.Folds, Metric: j.Metric, Seed: j.Seed}
+	return tune.Options{Folds: j.Folds, Metric: j.Metric, Seed: j.Seed, Groups: j.folding.Groups, Order: j.folding.Order, Exhaustive: j.Exhaustive}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 var ridgeMethod = method{
-	name: Ridge, tasks: []Task{Regress, Classify}, options: []string{"basis", "lambda", "targets"}, streams: true,
+	name: Ridge, tasks: []Task{Regress, Classify}, options: []string{"basis", "lambda", "targets", "probability"}, streams: true, calibrate: calibrateRidge,
 	fit: func(ctx context.Context, j *job) (*model.Model, error) {
 		if j.stream != nil {
 			return ridge.FitStream(ctx, j.Kernel, j.stream, j.ridgeOptions())

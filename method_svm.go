@@ -29,7 +29,7 @@ func svmMethod(kind svm.Type, tasks []Task, options ...string) method {
 func (j *job) svmOptions(kind svm.Type) svm.Options {
 	return svm.Options{
 		Type: kind, Cost: j.Cost, Nu: j.Nu, Epsilon: j.Epsilon, Tolerance: j.Tolerance,
-		Probability: j.Probability, ClassWeights: j.ClassWeights,
+		Probability: j.Probability, ClassWeights: j.ClassWeights, Balanced: j.Balanced, Groups: j.folding.Groups, Order: j.folding.Order,
 		Weights: j.Weights, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
 	}
 }

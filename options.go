@@ -37,14 +37,21 @@ type Options struct {
 	// Folds makes [Train] cross-validate as well. For [Tune], 0 means 5.
 	Folds  int
 	Metric metrics.Metric
+	// Groups names a column, which is then no feature: rows with one value in it stay in one fold. For [Rows] it is one of the IDs.
+	// Ordered names a feature of numbers or dates: each fold is predicted from earlier rows only.
+	// Both also hold for the rows that are held out for probabilities and intervals.
+	Groups, Ordered string
+	// Exhaustive makes [Tune] score every cell on all rows, where it would drop the hopeless ones early.
+	Exhaustive bool
 
-	// For the support vector machines.
+	// For the support vector machines. Ridge takes Probability too.
 	Cost         float64            `option:"cost"`
 	Nu           float64            `option:"nu"`
 	Epsilon      *float64           `option:"epsilon"`
 	Tolerance    float64            `option:"tolerance"`
 	Probability  bool               `option:"probability"`
 	ClassWeights map[string]float64 `option:"class-weight"`
+	Balanced     bool               `option:"class-weight"` // weights inverse to the classes' sizes
 
 	// For ridge, gp and pca. BasisFile names a file with the points of the basis.
 	Basis     basis.Choice `option:"basis"`
@@ -76,6 +83,9 @@ func (o *Options) given() (names []string) {
 func (o *Options) Check() error {
 	if !slices.Contains([]Task{"", Classify, Regress}, o.Task) {
 		return fmt.Errorf("the task is %q, but must be %s or %s", o.Task, Classify, Regress)
+	}
+	if o.Groups != "" && o.Ordered != "" {
+		return errors.New("folds can follow groups or an order, but not both")
 	}
 	if o.Method != "" {
 		if _, err := o.find(o.Method); err != nil {

@@ -23,6 +23,9 @@ type Scores struct {
 
 	Accuracy         *float64 `json:"accuracy,omitempty"`
 	BalancedAccuracy *float64 `json:"balanced_accuracy,omitempty"`
+	AUC              *float64 `json:"auc,omitempty"`      // for two classes
+	LogLoss          *float64 `json:"log_loss,omitempty"` // if the model has probabilities
+	Brier            *float64 `json:"brier,omitempty"`
 	UnknownLabels    int      `json:"unknown_labels,omitempty"` // rows of a class that training did not have
 	Classes          []string `json:"classes,omitempty"`
 	Confusion        [][]int  `json:"confusion,omitempty"` // by true class and then by predicted, for up to 12 classes
@@ -56,6 +59,7 @@ func Predict(ctx context.Context, m *model.Model, d Data, opts model.Options, us
 		if err != nil {
 			return nil, err
 		}
+		opts.Evidence = set.Target.Len() > 0
 		p, err := m.Predict(silent, set.Rows, opts)
 		if err != nil && s.rows > 0 && len(set.Lines) > 0 {
 			return nil, fmt.Errorf("%s, counting from line %d: %w", d.path, set.Lines[0], err)
@@ -78,7 +82,7 @@ func batchRows(ctx context.Context, m *model.Model, opts model.Options) int {
 	if opts.Decision || m.Classes() == nil {
 		each += m.Outputs()
 	}
-	if opts.Probability {
+	if m.HasProbabilities() {
 		each += len(m.Classes())
 	}
 	if !m.Schema().IsSparse() {
@@ -108,11 +112,24 @@ func (s *scorer) add(set *data.Set, p *model.Predictions) {
 	for i := range set.Target.Len() {
 		if p.Class != nil {
 			if label := set.Target.Label(i); label != "" {
-				s.tally.AddClass(s.tally.Class(label), p.Class[i], 1)
+				s.addClass(s.tally.Class(label), p, i)
 			}
 		} else if truth, ok := set.Target.Value(i); ok && s.model.Outputs() == 1 {
 			s.tally.AddValue(truth, p.Values[i], 1)
 		}
+	}
+}
+
+func (s *scorer) addClass(truth int, p *model.Predictions, row int) {
+	s.tally.AddClass(truth, p.Class[row], 1)
+	if classes := len(p.Probabilities) / len(p.Class); classes > 0 {
+		s.tally.AddProbabilities(truth, p.Probabilities[row*classes:][:classes], 1)
+	}
+	switch len(p.Values) / len(p.Class) {
+	case 1:
+		s.tally.AddDecision(truth, p.Values[row], 1)
+	case 2:
+		s.tally.AddDecision(truth, p.Values[2*row+1]-p.Values[2*row], 1)
 	}
 }
 
@@ -129,6 +146,7 @@ func (s *scorer) scores() *Scores {
 	}
 	r.Scored, r.UnknownLabels = int(s.tally.Weight()), unknown
 	r.Accuracy, r.BalancedAccuracy = s.figure(metrics.Accuracy), s.figure(metrics.BalancedAccuracy)
+	r.AUC, r.LogLoss, r.Brier = s.figure(metrics.AUC), s.figure(metrics.LogLoss), s.figure(metrics.Brier)
 	if r.RMSE = s.figure(metrics.RMSE); r.RMSE != nil {
 		r.MAE, r.R2 = s.figure(metrics.MAE), s.figure(metrics.R2)
 	}

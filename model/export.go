@@ -35,10 +35,12 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 	var order []int
 	switch {
 	case p.Readout == Votes:
-		if f.Type = max(f.Type, svmfile.CSVC); labels == nil {
+		f.Type = max(f.Type, svmfile.CSVC)
+		if labels == nil {
 			labels, err = libsvmLabels(p.Classes)
 		}
-		if f.Labels = labels; err == nil {
+		f.Labels = labels
+		if err == nil {
 			order, err = p.toPairs(f)
 		}
 		if p.Calibration != nil && c.Link.Values == nil { // LIBSVM has only the plain sigmoid.
@@ -69,9 +71,9 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 func libsvmRanges(schema *data.Schema) (*svmfile.Ranges, error) {
 	switch {
 	case schema.Scale() == data.ScaleUnit:
-		return nil, errors.New("svm-scale cannot divide a row by its length, as --scale unit does: normalise the data first and train with --scale none")
+		return nil, errors.New("svm-scale cannot divide a row by its length: normalise the data first, and train without scaling")
 	case schema.Columns() != schema.Inputs():
-		return nil, errors.New("svm-scale cannot place degrees on the sphere, as --latlon does: convert the data first")
+		return nil, errors.New("svm-scale cannot place degrees on the sphere: convert the data first")
 	case schema.IsIdentity():
 		return nil, nil
 	}
@@ -96,7 +98,7 @@ func libsvmLabels(classes []string) ([]int32, error) {
 	for i, class := range classes {
 		v, ok := target.Value(i)
 		if !ok || v != math.Trunc(v) || v < math.MinInt32 || v > math.MaxInt32 {
-			return nil, fmt.Errorf("LIBSVM's labels are whole numbers of 32 bits, which %.40q is not: number the classes with --number-labels", class)
+			return nil, fmt.Errorf("%w, which %.40q is not", svmfile.ErrLabel, class)
 		}
 		labels[i] = int32(v)
 	}
@@ -205,7 +207,8 @@ func (p *Parts) toPairs(f *svmfile.Model) (order []int, err error) {
 	f.Rho, f.Counts = p.Bias, make([]int, len(p.Classes))
 	p.eachWeight(func(output, point int, w float64) {
 		if class[point] < 0 {
-			if class[point] = pairs[output][0]; w > 0 {
+			class[point] = pairs[output][0]
+			if w > 0 {
 				class[point] = pairs[output][1]
 			}
 			order, f.Counts[class[point]] = append(order, point), f.Counts[class[point]]+1

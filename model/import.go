@@ -76,7 +76,8 @@ func (p *Parts) setPairs(f *svmfile.Model) {
 	if len(f.Labels) == 2 && f.Labels[0] > f.Labels[1] {
 		// The least step down leaves a decision value of exactly 0 to the class that has it in LIBSVM.
 		slices.Reverse(p.Classes)
-		if sign, p.Bias[0] = 1, math.Nextafter(-f.Rho[0], math.Inf(-1)); p.Calibration != nil {
+		sign, p.Bias[0] = 1, math.Nextafter(-f.Rho[0], math.Inf(-1))
+		if p.Calibration != nil {
 			p.Calibration.Offsets[0] *= -1
 		}
 	}

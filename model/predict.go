@@ -28,6 +28,9 @@ type Options struct {
 	// Probability asks for the probability of each class, and makes the likeliest the prediction.
 	// It is an error unless [Model.HasProbabilities].
 	Probability bool
+	// Evidence adds what scores need, and changes no prediction: any probabilities that the model has,
+	// and with two classes the decision values, which may then be rounded as in float32.
+	Evidence bool
 	// Std asks a Gaussian process for the standard deviation of the function. Interval, if not 0, asks for
 	// bounds that hold a new observation with that probability. They need [Model.HasVariance] and [Model.HasIntervals].
 	Std      bool
@@ -95,7 +98,8 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 		return nil, err
 	}
 	result, outputs, batch := &Predictions{}, m.Outputs(), x.Len()
-	keep := opts.Decision || m.parts.Readout == Values
+	exact, probable := opts.Decision || m.parts.Readout == Values, opts.Probability || opts.Evidence && m.HasProbabilities()
+	keep := exact || opts.Evidence && len(m.parts.Classes) == 2
 	if !keep {
 		batch = min(batch, max(leastBatch, batchValues/max(1, outputs)))
 		if spare := resource.Spare(ctx) / 4; 8*int64(batch)*int64(outputs) > spare {
@@ -103,13 +107,13 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 		}
 	}
 	numbers := int64(batch) * int64(outputs)
-	if opts.Probability {
+	if probable {
 		numbers += int64(x.Len()) * int64(len(m.parts.Classes))
 	}
 	if err := resource.Take(ctx, "predicting these rows", 8*numbers); err != nil {
 		return nil, err
 	}
-	if !keep && !opts.Probability && batch >= leastScreened {
+	if !exact && !probable && batch >= leastScreened {
 		expansion = m.voter(ctx, expansion)
 	}
 	values := make([]float64, batch*outputs)
@@ -119,7 +123,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	if m.parts.Readout != Values {
 		result.Labels, result.Class = make([]string, x.Len()), make([]int, x.Len())
 	}
-	if opts.Probability {
+	if probable {
 		result.Probabilities = make([]float64, x.Len()*len(m.parts.Classes))
 	}
 	for first := 0; first < x.Len(); first += batch {
@@ -129,7 +133,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 			undefined.Row += first
 		}
 		if err == nil {
-			err = m.readOutRows(ctx, result, values, first, rows.Len())
+			err = m.readOutRows(ctx, result, values, first, rows.Len(), opts.Probability)
 		}
 		if err != nil {
 			return nil, err
@@ -142,7 +146,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 }
 
 // readOutRows completes the results for count rows from first on, whose sums are in values.
-func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []float64, first, count int) error {
+func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []float64, first, count int, likeliest bool) error {
 	outputs := m.Outputs()
 	return parallel.Ranges(ctx, count, 1+(1<<16)/(1+outputs), func(from, to int) error {
 		votes, calibrator := make([]int, len(m.parts.Classes)), calibrator{Calibration: m.parts.Calibration, largest: m.parts.Readout == Largest}
@@ -152,8 +156,10 @@ func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []f
 				return fmt.Errorf("row %d: %w", first+i+1, err)
 			}
 			if result.Probabilities != nil {
-				p.Class = calibrator.fill(result.Probabilities[(first+i)*len(votes):][:len(votes)], values[i*outputs:][:outputs], p.Class)
-				p.Label = m.parts.Classes[p.Class]
+				class := calibrator.fill(result.Probabilities[(first+i)*len(votes):][:len(votes)], values[i*outputs:][:outputs], p.Class)
+				if likeliest {
+					p.Class, p.Label = class, m.parts.Classes[class]
+				}
 			}
 			if result.Class != nil {
 				result.Labels[first+i], result.Class[first+i] = p.Label, p.Class

@@ -36,7 +36,8 @@ type Outcome struct {
 	Err error
 }
 
-// CrossPredict cross-validates some trials. The split gives each row's fold, counted from 0.
+// CrossPredict cross-validates some trials. The split gives each row's fold, counted from 0,
+// or −1 for a row that is never held out. With [Options.Order], a fold is predicted from the lower ones only.
 //
 // Each fold's scaling and defaults come from the other folds alone. Trials and folds share dot
 // products, kernel values and starting points, which change a solution only within its tolerance.
@@ -114,7 +115,7 @@ func newCrossValidation(ctx context.Context, trials []Trial, x *data.Rows, y dat
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	if x == nil || x.Len() < 2 || len(split) != x.Len() || slices.Min(split) < 0 || slices.Max(split) >= x.Len() {
+	if x == nil || x.Len() < 2 || len(split) != x.Len() || slices.Min(split) < -1 || slices.Max(split) < 0 || slices.Max(split) >= x.Len() {
 		return nil, errors.New("a cross-validation needs at least two rows, and for each a fold that is counted from 0")
 	}
 	if opts.Type != OneClass && y.Len() != x.Len() {
@@ -128,9 +129,13 @@ func newCrossValidation(ctx context.Context, trials []Trial, x *data.Rows, y dat
 	if err != nil {
 		return nil, err
 	}
-	c := &crossValidation{task: t, x: x, split: folds.Split{Fold: split, Count: slices.Max(split) + 1}}
-	if first := split[slices.IndexFunc(weights, func(w float64) bool { return w > 0 })]; slices.Max(c.split.Without(weights, first)) == 0 {
-		return nil, errors.New("one fold holds every row that has weight, which leaves none to train on")
+	c := &crossValidation{task: t, x: x, split: folds.Split{Fold: split, Count: slices.Max(split) + 1, Ordered: opts.Order != nil}}
+	first := split[slices.IndexFunc(weights, func(w float64) bool { return w > 0 })]
+	if c.split.Ordered {
+		first = 0
+	}
+	if first >= 0 && slices.Max(c.split.Without(weights, first)) == 0 {
+		return nil, errors.New("a fold leaves no row that has weight to train on")
 	}
 	needs := 2*x.Bytes() + 16*int64(len(trials))*int64(x.Len()) + t.runBytes()
 	if err := resource.Take(ctx, fmt.Sprintf("cross-validating %d trials on %d rows", len(trials), x.Len()), needs); err != nil {
@@ -209,6 +214,9 @@ type view struct {
 func (c *crossValidation) views() ([]*view, error) {
 	var views []*view
 	for _, fold := range slices.Compact(slices.Sorted(slices.Values(c.split.Fold))) {
+		if fold < 0 {
+			continue
+		}
 		if len(views) > 0 && !c.scaled && !c.widths {
 			views[0].folds = append(views[0].folds, fold)
 			continue

@@ -123,7 +123,7 @@ func TestCrossPredictFailsTrialsOneByOne(t *testing.T) {
 	if _, infeasible := errors.AsType[*InfeasibleError](outcomes[0].Err); err != nil || !infeasible || outcomes[1].Err != nil || !gram.IsUndefined(outcomes[2].Err) {
 		t.Errorf("got %+v, %v", outcomes, err)
 	}
-	for _, split := range [][]int{nil, make([]int, 30), slices.Repeat([]int{0, -1}, 15)} {
+	for _, split := range [][]int{nil, make([]int, 30), slices.Repeat([]int{0, -2}, 15)} {
 		if _, err := CrossPredict(t.Context(), trials, x, y, split, Options{Type: NuSVC}); err == nil {
 			t.Errorf("the split %v is accepted", split)
 		}

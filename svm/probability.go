@@ -58,7 +58,7 @@ func (c *calibration) fit(ctx context.Context, index int, src *source, s *sample
 	}
 	p := &plan{weights: s.weights, outputs: make([]float64, len(s.rows))}
 	if c.splits == nil {
-		if err := p.planFolds(ctx, src, s, m, folds.Options{Seed: c.task.Seed, Groups: folds.Pick(c.task.groups, s.rows)}); err != nil {
+		if err := p.planFolds(ctx, src, s, m, c.task); err != nil {
 			return err
 		}
 	} else if split := c.splits[index]; len(split) == len(s.rows) {
@@ -105,12 +105,18 @@ type plan struct {
 }
 
 // planFolds plans stratified folds with no more work than a calibration's few parameters need.
-func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine, opts folds.Options) (err error) {
+func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine, t *task) (err error) {
 	n := len(s.rows)
-	if p.Split, err = folds.New(nil, s.targets, opts); err != nil { // All rows are one, or copies of one.
+	if p.Split, err = folds.New(nil, s.targets, t.folding.Select(s.rows)); err != nil { // The rows are all of one group or time.
 		p.Split = folds.Split{Fold: make([]int, n), Count: 1}
 	}
-	needed := func(scarce int) int { return min(p.Count, 1+enoughHeldOut*p.Count/max(1, scarce)) }
+	independent := t.Groups == nil && t.Order == nil
+	needed := func(scarce int) int {
+		if !independent {
+			return p.Count
+		}
+		return min(p.Count, 1+enoughHeldOut*p.Count/max(1, scarce))
+	}
 	if m.kind.Regresses() {
 		p.Count, p.tolerance = needed(n/3), m.Epsilon/10
 		return nil
@@ -129,7 +135,7 @@ func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine
 	// Only a row near the margin can take the place of a support vector that is held out.
 	reserves := 32 + m.Support/4
 	others := slices.DeleteFunc(folds.Every(n), func(i int) bool { return m.raw[i] != 0 })
-	if len(others) <= 2*reserves {
+	if len(others) <= 2*reserves || !independent {
 		return nil
 	}
 	margins, err := m.at(ctx, src, others)

@@ -56,7 +56,9 @@ type Options struct {
 	Weights []float64
 	// ClassWeights multiplies the weights of the rows with a label, for SVC and NuSVC.
 	ClassWeights map[string]float64
-	Scale        data.Scale
+	// Balanced also multiplies them so that every class has the same weight in all.
+	Balanced bool
+	Scale    data.Scale
 	// AllowIndefinite trains even if the kernel is shown not to be valid on the rows.
 	// The result is then a stationary point, which need not be the optimum.
 	AllowIndefinite bool
@@ -65,6 +67,10 @@ type Options struct {
 	// OneClass fits its own to the training rows, and gets none unless five of them lie on each side.
 	Probability bool
 	Seed        uint64 // for the folds of the calibration
+	// Groups, if not nil, has a number for each row, and rows with the same one stay in one of those folds.
+	// Order, if not nil, has a time for each row, and a fold is then predicted from earlier rows only, also by [CrossPredict].
+	Groups []int
+	Order  []float64
 
 	Memory int64 // in bytes; if not 0, a budget within that of the context
 	Cache  int64 // the most of the budget that goes to keeping kernel values; 0 means all that is spare
@@ -135,9 +141,12 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	if err != nil {
 		return nil, err
 	}
-	t.rows = p.Rows
-	if t.Probability && t.Type != OneClass && t.LIBSVM == nil {
-		t.groups = folds.Copies(p.Rows, t.strata())
+	given := folds.Every(p.Len)
+	for i := range given {
+		given[i] = p.Given(i)
+	}
+	if err := t.setFolds(p.Rows, given, x.Len()); err != nil {
+		return nil, err
 	}
 	parts, support, err := t.fit(ctx, matrix)
 	if err != nil {
@@ -147,9 +156,7 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 		return nil, err
 	}
 	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
-	for _, row := range support {
-		parts.Summary.SupportRows = append(parts.Summary.SupportRows, p.Given(row))
-	}
+	parts.Summary.SupportRows = folds.Pick(given, support)
 	return model.New(parts)
 }
 
@@ -175,6 +182,9 @@ func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Opt
 	kept := slices.DeleteFunc(folds.Every(n), func(row int) bool { return weights[row] == 0 })
 	t, err := newTask(ctx, y.Select(kept), folds.Pick(weights, kept), opts)
 	if err != nil {
+		return nil, err
+	}
+	if err := t.setFolds(nil, kept, n); err != nil {
 		return nil, err
 	}
 	t.matrixRows = kept
@@ -230,13 +240,17 @@ func (o *Options) check() error {
 	if math.IsInf(cost, 1) && o.Type != NuSVR {
 		cost = huge
 	}
+	weighted := 0.0
+	if o.Balanced || len(o.ClassWeights) > 0 {
+		weighted = 1
+	}
 	epsilon := *cmp.Or(o.Epsilon, new(0.0))
 	faults := []error{
 		number("cost", cost, huge, o.Type.HasCost()),
 		number("nu", o.Nu, 1, o.Type.HasNu()),
 		number("epsilon", epsilon, huge, o.Type == SVR),
 		number("tolerance", o.Tolerance, huge, true),
-		number("class weights", math.Min(1, float64(len(o.ClassWeights))), 1, o.Type.Classifies()),
+		number("class weights", weighted, 1, o.Type.Classifies()),
 		number("memory", float64(o.Memory), huge, true),
 		number("cache", float64(o.Cache), huge, true),
 	}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
@@ -33,9 +35,9 @@ type task struct {
 	members [][]int   // the rows of each class, or all rows
 	pairs   [][2]int
 
-	rows       *data.Rows // scaled; nil for a matrix
-	matrixRows []int      // for each row, its place in the matrix; nil if that is the same
-	groups     []int      // rows with the same number stay in one fold of a calibration; may be nil
+	rows       *data.Rows    // scaled; nil for a matrix
+	matrixRows []int         // for each row, its place in the matrix; nil if that is the same
+	folding    folds.Options // for the calibration
 }
 
 // A sample is the rows that one machine is for. A classifier's targets are −1 and then 1.
@@ -82,10 +84,28 @@ func (t *task) setClasses(ctx context.Context, y data.Target) error {
 	for i, c := range class {
 		t.members[c] = append(t.members[c], i)
 	}
+	for c := 0; t.Balanced && c < len(names); c++ {
+		if own := floats.Sum(folds.Pick(t.counts, t.members[c])); own > 0 {
+			t.factors[c] *= floats.Sum(t.counts) / own / float64(count)
+		}
+	}
 	for a := range names {
 		for b := a + 1; b < len(names); b++ {
 			t.pairs = append(t.pairs, [2]int{a, b})
 		}
+	}
+	return nil
+}
+
+// setFolds is given the task's scaled rows, if it has any, and which of the caller's n rows they are.
+func (t *task) setFolds(rows *data.Rows, given []int, n int) error {
+	how := folds.Options{Seed: t.Seed, Groups: t.Groups, Order: t.Order}
+	if err := how.Check(n); err != nil {
+		return err
+	}
+	t.rows, t.folding = rows, how.Select(given)
+	if t.Probability && t.Type != OneClass && t.LIBSVM == nil && t.Order == nil {
+		t.folding.Groups = folds.Join(t.folding.Groups, folds.Copies(rows, t.strata()))
 	}
 	return nil
 }

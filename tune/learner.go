@@ -21,9 +21,11 @@ type Learner struct {
 	classifies bool
 	ifText     bool // it also classifies a target that is not all numbers
 	settings   []setting
+	// settingsAreFree tells that the cells of one kernel together cost little more than one.
+	settingsAreFree bool
 	// predict returns each cell's predictions for the held-out rows.
 	predict func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error)
-	fit     func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error)
+	fit     func(ctx context.Context, c *Cell, v *validation) (*model.Model, error)
 	err     error // why there is no fit
 
 	weights []float64
@@ -57,20 +59,21 @@ func SVM(opts svm.Options) Learner {
 	if kind.HasCost() {
 		l.settings = append(l.settings, setting{name: "cost", main: true, given: opts.Cost != 0, choose: costs})
 	}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
+	l.fit = func(ctx context.Context, c *Cell, v *validation) (*model.Model, error) {
 		o := opts
-		o.Weights, o.Cost, o.Nu = set.Weights, cmp.Or(c.settings["cost"], o.Cost), cmp.Or(c.settings["nu"], o.Nu)
+		o.Weights, o.Groups, o.Order = v.Weights, v.how.Groups, v.how.Order
+		o.Cost, o.Nu = cmp.Or(c.settings["cost"], o.Cost), cmp.Or(c.settings["nu"], o.Nu)
 		if epsilon, ok := c.settings["epsilon"]; ok {
 			o.Epsilon = &epsilon
 		}
-		return svm.Fit(ctx, c.Kernel, set.Rows, set.Target, o)
+		return svm.Fit(ctx, c.Kernel, v.Rows, v.Target, o)
 	}
 	l.predict = func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
 		o, trials := opts, make([]svm.Trial, len(cells))
 		for i, c := range cells {
 			trials[i] = v.trial(c)
 		}
-		o.Weights = v.Weights
+		o.Weights, o.Groups, o.Order = v.Weights, v.how.Groups, v.how.Order
 		return svm.CrossPredict(ctx, trials, v.Rows, v.Target, v.split.Fold, o)
 	}
 	return l
@@ -98,25 +101,26 @@ type CustomOptions struct {
 	Scale    data.Scale // that it applies, from which the ranges of parameters are chosen
 }
 
-// Custom is any other learner: fit trains it on the rows, targets and weights of a set.
+// Custom is any other learner: fit trains it on the rows, targets and weights of a set,
+// and is told their groups or order for any folds of its own.
 // It starts from nothing for each fold and cell, and only the kernel's parameters can be searched.
-func Custom(fit func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error), opts CustomOptions) Learner {
+func Custom(fit func(ctx context.Context, k *kernel.Kernel, set *data.Set, how Options) (*model.Model, error), opts CustomOptions) Learner {
 	if fit == nil {
 		return Learner{}
 	}
 	l := Learner{name: "this method", classifies: opts.Classify, weights: opts.Weights, scale: opts.Scale}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
-		return fit(ctx, c.Kernel, set)
+	l.fit = func(ctx context.Context, c *Cell, v *validation) (*model.Model, error) {
+		return fit(ctx, c.Kernel, v.Set, Options{Seed: v.how.Seed, Groups: v.how.Groups, Order: v.how.Order})
 	}
-	l.predict = refitting(func(ctx context.Context, cells []*Cell, set *data.Set) ([]*model.Model, error) {
-		m, err := fit(ctx, cells[0].Kernel, set)
+	l.predict = refitting(func(ctx context.Context, cells []*Cell, v *validation) ([]*model.Model, error) {
+		m, err := l.fit(ctx, cells[0], v)
 		return slices.Repeat([]*model.Model{m}, len(cells)), err
 	})
 	return l
 }
 
 // refitting predicts each fold with the models that fit trains for a run of cells with the same kernel.
-func refitting(fit func(context.Context, []*Cell, *data.Set) ([]*model.Model, error)) func(context.Context, *validation, []*Cell) ([]svm.Outcome, error) {
+func refitting(fit func(context.Context, []*Cell, *validation) ([]*model.Model, error)) func(context.Context, *validation, []*Cell) ([]svm.Outcome, error) {
 	return func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
 		n := v.Rows.Len()
 		job := fmt.Sprintf("cross-validating %d cells on %d rows", len(cells), n)
@@ -128,7 +132,10 @@ func refitting(fit func(context.Context, []*Cell, *data.Set) ([]*model.Model, er
 		outcomes := make([]svm.Outcome, len(cells))
 		for fold := range v.split.Count {
 			kept, held := v.split.Rows(fold)
-			training, x := v.subset(kept), v.Rows.Select(held)
+			if held == nil {
+				continue
+			}
+			training, x := &validation{Set: v.subset(kept), how: v.how.Select(kept)}, v.Rows.Select(held)
 			for from, to := 0, 0; from < len(cells); from = to {
 				for to < len(cells) && cells[to].Kernel == cells[from].Kernel {
 					to++

@@ -10,7 +10,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/svm"
@@ -78,7 +77,7 @@ func (t *truth) judge(o *svm.Outcome, parts [][]int) (Score, error) {
 	mean := stat.Mean(scores, nil)
 	s.Value = mean
 	if t.metric != metrics.AUC {
-		s.Value = t.measure(o, folds.Every(len(t.counts)))
+		s.Value = t.measure(o, slices.Concat(parts...))
 	}
 	if !isFinite(s.Value) {
 		return s, fmt.Errorf("the metric %s is undefined on these folds: choose another, or fewer folds", t.metric)
@@ -90,11 +89,13 @@ func (t *truth) judge(o *svm.Outcome, parts [][]int) (Score, error) {
 	return s, nil
 }
 
+func (t *truth) newTally() *metrics.Tally { return metrics.NewTally(t.classes) }
+
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // measure is the metric on some rows. It is not finite where it is undefined.
 func (t *truth) measure(o *svm.Outcome, rows []int) float64 {
-	tally := metrics.NewTally(t.classes)
+	tally := t.newTally()
 	for _, row := range rows {
 		switch {
 		case t.metric == metrics.AUC:

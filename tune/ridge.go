@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/ridge"
 )
@@ -12,26 +11,26 @@ import (
 // Ridge searches lambda, whose values share each fold's factorisations. If lambda is neither given nor
 // searched, each fold chooses its own. Only the refit makes notes.
 func Ridge(opts ridge.Options) Learner {
-	l := Learner{name: "ridge", classifies: opts.Classify, ifText: true,
+	l := Learner{name: "ridge", classifies: opts.Classify, ifText: true, settingsAreFree: true,
 		settings: []setting{{name: "lambda", main: true, given: opts.Lambda != 0, choose: lambdas}},
 		weights:  opts.Weights, scale: opts.Scale}
-	l.fit = func(ctx context.Context, c *Cell, set *data.Set) (*model.Model, error) {
+	l.fit = func(ctx context.Context, c *Cell, v *validation) (*model.Model, error) {
 		o := opts
-		o.Lambda, o.Weights = cmp.Or(c.settings["lambda"], o.Lambda), set.Weights
-		return ridge.Fit(ctx, c.Kernel, set.Rows, set.Target, o)
+		o.Lambda, o.Weights = cmp.Or(c.settings["lambda"], o.Lambda), v.Weights
+		return ridge.Fit(ctx, c.Kernel, v.Rows, v.Target, o)
 	}
-	l.predict = refitting(func(ctx context.Context, cells []*Cell, set *data.Set) ([]*model.Model, error) {
+	l.predict = refitting(func(ctx context.Context, cells []*Cell, v *validation) ([]*model.Model, error) {
 		o := opts
-		o.Weights = set.Weights
+		o.Weights = v.Weights
 		var path []float64
 		for _, c := range cells {
 			path = append(path, cmp.Or(c.settings["lambda"], o.Lambda))
 		}
 		if path[0] == 0 {
-			m, err := ridge.Fit(ctx, cells[0].Kernel, set.Rows, set.Target, o)
+			m, err := ridge.Fit(ctx, cells[0].Kernel, v.Rows, v.Target, o)
 			return []*model.Model{m}, err
 		}
-		return ridge.Path(ctx, cells[0].Kernel, set.Rows, set.Target, path, o)
+		return ridge.Path(ctx, cells[0].Kernel, v.Rows, v.Target, path, o)
 	})
 	return l
 }

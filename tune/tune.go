@@ -1,6 +1,6 @@
 // Package tune chooses a kernel and its settings by cross-validation.
 //
-// [Search] scores every cell of a grid on the same stratified folds and refits the best on all rows.
+// [Search] scores the cells of a grid on the same stratified folds, drops hopeless ones early, and refits the best on all rows.
 // [Validate] scores one choice. In both, a fold's scaling and defaults come from the other folds alone.
 package tune
 
@@ -30,6 +30,12 @@ type Options struct {
 	Folds  int            // 0 means 5, or the number of rows if that is less
 	Metric metrics.Metric // empty means accuracy for classes, and RMSE for numbers
 	Seed   uint64         // for the folds
+	// Groups, if not nil, has a number for each row, and rows with the same one stay in one fold.
+	Groups []int
+	// Order, if not nil, has a time for each row, and each fold is predicted from earlier rows only.
+	Order []float64
+	// Exhaustive makes [Search] score every cell on all rows, where it would drop the hopeless ones early.
+	Exhaustive bool
 }
 
 // A Space is what [Search] tries. The zero value searches the width of rbf and the learner's main setting.
@@ -60,9 +66,12 @@ type Cell struct {
 	Values map[string]float64
 	Score
 	Err error // why it has no score
+	// Dropped marks a cell that fell behind on part of the rows. Its score is then an estimate, without a spread.
+	Dropped bool
 
 	settings map[string]float64 // those of the values that are the learner's
 	edges    []Edge
+	leader   *Cell // of the last round that a dropped cell was in
 }
 
 // An Edge is an end of an axis.
@@ -100,25 +109,40 @@ func Search(ctx context.Context, l Learner, space Space, x *data.Rows, y data.Ta
 	for _, g := range r.Grids {
 		cells = append(cells, g.Cells...)
 	}
-	if err := v.score(resource.Stage(ctx, 0, 1-refitShare), cells); err != nil {
+	if scoring := resource.Stage(ctx, 0, 1-refitShare); opts.Exhaustive || !v.halves(cells) {
+		err = v.score(scoring, cells)
+	} else {
+		err = v.halve(scoring, r.Grids, cells)
+	}
+	if err != nil {
 		return nil, err
 	}
-	scored := slices.DeleteFunc(slices.Clone(cells), func(c *Cell) bool { return c.Err != nil })
-	if len(scored) == 0 {
+	if r.Best = bestOf(cells); r.Best == nil {
 		return nil, fmt.Errorf("no cell of the grid can be trained; for the first: %w", cells[0].Err)
 	}
-	// Of equal scores, one inside the grid wins, and then the one with the lowest values.
-	r.Best = slices.MinFunc(scored, func(a, b *Cell) int { return cmp.Or(cmp.Compare(a.loss(), b.loss()), len(a.edges)-len(b.edges)) })
 	r.Edges = slices.DeleteFunc(slices.Clone(r.Best.edges), r.isLevel)
-	if r.Model, err = l.fit(resource.Stage(ctx, 1-refitShare, 1), r.Best, v.Set); err != nil {
+	if r.Model, err = l.fit(resource.Stage(ctx, 1-refitShare, 1), r.Best, v); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
+// bestOf returns the best cell that has a full score, or nil. Of equal ones, one inside the grid wins, and then the one with the lowest values.
+func bestOf(cells []*Cell) *Cell {
+	scored := slices.DeleteFunc(slices.Clone(cells), func(c *Cell) bool { return c.Err != nil || c.Dropped })
+	if len(scored) == 0 {
+		return nil
+	}
+	return slices.MinFunc(scored, func(a, b *Cell) int { return cmp.Or(cmp.Compare(a.loss(), b.loss()), len(a.edges)-len(b.edges)) })
+}
+
+func gridOf(grids []*Grid, c *Cell) *Grid {
+	return grids[slices.IndexFunc(grids, func(g *Grid) bool { return slices.Contains(g.Cells, c) })]
+}
+
 // isLevel reports whether the best score is also reached one step in from an edge, so that it has stopped improving.
 func (r *Result) isLevel(e Edge) bool {
-	g := r.Grids[slices.IndexFunc(r.Grids, func(g *Grid) bool { return slices.Contains(g.Cells, r.Best) })]
+	g := gridOf(r.Grids, r.Best)
 	values, inner := g.Axes[slices.IndexFunc(g.Axes, func(a Axis) bool { return a.Name == e.Name })].Values, maps.Clone(r.Best.Values)
 	inner[e.Name] = values[1]
 	if e.Highest {
@@ -147,6 +171,7 @@ type validation struct {
 	Learner
 	*data.Set
 	truth
+	how      folds.Options
 	split    folds.Split
 	relative map[string]bool // the settings whose values are multiples of the target's spread
 }
@@ -160,27 +185,45 @@ func newValidation(l Learner, x *data.Rows, y data.Target, opts Options) (v *val
 	case y.Len() != x.Len():
 		return nil, fmt.Errorf("there are %d rows but %d targets", x.Len(), y.Len())
 	}
-	if err := data.CheckWeights(l.weights, x.Len()); err != nil {
+	how := folds.Options{Count: opts.Folds, Seed: opts.Seed, Groups: opts.Groups, Order: opts.Order}
+	if err := cmp.Or(data.CheckWeights(l.weights, x.Len()), how.Check(x.Len())); err != nil {
 		return nil, err
 	}
 	if _, err := y.Values(); err != nil && l.ifText {
 		l.classifies = true
 	}
-	v = &validation{Learner: l, Set: &data.Set{Rows: x, Target: y, Weights: l.weights}, relative: map[string]bool{}}
+	v = &validation{Learner: l, Set: &data.Set{Rows: x, Target: y, Weights: l.weights}, how: how, relative: map[string]bool{}}
 	if slices.Contains(l.weights, 0) {
 		kept := slices.DeleteFunc(folds.Every(x.Len()), func(row int) bool { return l.weights[row] == 0 })
-		v.Set = v.subset(kept)
+		v.Set, v.how = v.subset(kept), how.Select(kept)
 	}
 	if v.truth, err = newTruth(v.Set, l.classifies, opts.Metric); err != nil {
 		return nil, err
 	}
-	how := folds.Options{Count: opts.Folds, Seed: opts.Seed}
-	if l.classifies {
-		v.split, err = folds.New(v.Rows, v.class, how)
-	} else {
-		v.split, err = folds.New(v.Rows, v.values, how)
-	}
+	v.split, err = v.deal(v.Rows, v.how)
 	return v, err
+}
+
+// deal splits the rows by their targets. It keeps copies together unless x is nil.
+func (v *validation) deal(x *data.Rows, how folds.Options) (folds.Split, error) {
+	if v.classifies {
+		return folds.New(x, v.class, how)
+	}
+	return folds.New(x, v.values, how)
+}
+
+// partsOf lists the rows of each fold that has any, for a split of the given rows, of which nil means all.
+func partsOf(split folds.Split, rows []int) [][]int {
+	parts := make([][]int, split.Count)
+	for row, fold := range split.Fold {
+		if rows != nil {
+			row = rows[row]
+		}
+		if fold >= 0 {
+			parts[fold] = append(parts[fold], row)
+		}
+	}
+	return slices.DeleteFunc(parts, func(part []int) bool { return part == nil })
 }
 
 func (v *validation) subset(rows []int) *data.Set {
@@ -193,12 +236,9 @@ func (v *validation) score(ctx context.Context, cells []*Cell) error {
 	if err != nil {
 		return err
 	}
-	parts := make([][]int, v.split.Count)
-	for row, fold := range v.split.Fold {
-		parts[fold] = append(parts[fold], row)
-	}
+	parts := partsOf(v.split, nil)
 	return parallel.For(ctx, len(cells), func(i int) error {
-		cells[i].Err = outcomes[i].Err
+		cells[i].Dropped, cells[i].Err = false, outcomes[i].Err
 		if cells[i].Err == nil {
 			cells[i].Score, cells[i].Err = v.judge(&outcomes[i], parts)
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
@@ -91,7 +92,7 @@ func TestSharingChangesNoScore(t *testing.T) {
 			t.Fatalf("the axes are %v and %v", r.Grids[0].Axes, r.Grids[1].Axes)
 		}
 		for _, c := range slices.Concat(r.Grids[0].Cells, r.Grids[1].Cells) {
-			plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+			plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set, _ Options) (*model.Model, error) {
 				o := opts
 				o.Cost, o.Weights = c.Values["cost"], set.Weights
 				return svm.Fit(ctx, k, set.Rows, set.Target, o)
@@ -119,7 +120,7 @@ func TestRidgeScoresAreThoseOfSeparateFits(t *testing.T) {
 			t.Errorf("the best is %+v, on %v", r.Best, r.Grids[0].Axes)
 		}
 		for _, c := range r.Grids[0].Cells[14:21] {
-			plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+			plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set, _ Options) (*model.Model, error) {
 				opts.Lambda = c.Values["lambda"]
 				return ridge.Fit(ctx, k, set.Rows, set.Target, opts)
 			}, CustomOptions{Classify: metric == metrics.AUC})
@@ -156,12 +157,52 @@ func TestMissingCellsAreFilledFromTheOtherFolds(t *testing.T) {
 		t.Fatal(err)
 	}
 	k, opts := kernel.MustParse("rbf(gamma=1)"), svm.Options{Type: svm.SVR, Scale: data.ScaleNone, Tolerance: 1e-7}
-	plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set) (*model.Model, error) {
+	plain := Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set, _ Options) (*model.Model, error) {
 		return svm.Fit(ctx, k, set.Rows, set.Target, opts)
 	}, CustomOptions{})
 	got, err := Validate(t.Context(), SVM(opts), k, set.Rows, set.Target, Options{})
 	if want, _ := Validate(t.Context(), plain, k, set.Rows, set.Target, Options{}); err != nil || !(math.Abs(got.Value-want.Value) < 1e-5) {
 		t.Errorf("got %+v, %v, want %+v", got, err, want)
+	}
+}
+
+func TestHalvingFindsWhatAFullSearchDoes(t *testing.T) {
+	x, heights, signs := waves(2400, 1)
+	order, _ := heights.Values()
+	thirds := make([]float64, len(order))
+	for i, h := range order {
+		thirds[i] = math.Floor(max(-1, min(h, 1)))
+	}
+	thirds[0] = 9 // a class that samples and early folds lack
+	gammas := Axis{"gamma", []float64{0.01, 0.1, 1, 30}}
+	costs := Space{Axes: []Axis{gammas, {"cost", []float64{0.01, 0.1, 3}}}}
+	for name, c := range map[string]struct {
+		learner Learner
+		space   Space
+		y       data.Target
+		opts    Options
+	}{
+		"auc":     {SVM(svm.Options{}), costs, signs, Options{Metric: metrics.AUC}},
+		"ordered": {SVM(svm.Options{}), costs, data.Numbers(thirds), Options{Order: slices.Repeat([]float64{3, 2, 1, 0}, 600)}},
+		"ridge":   {Ridge(ridge.Options{Basis: basis.Choice{Size: 40}}), Space{Axes: []Axis{gammas, {"lambda", []float64{0.01, 1, 100}}}}, heights, Options{}},
+	} {
+		c.opts.Folds = 3
+		got := search(t, c.learner, c.space, x, c.y, c.opts)
+		c.opts.Exhaustive = true
+		want, dropped := search(t, c.learner, c.space, x, c.y, c.opts), 0
+		for i, cell := range got.Grids[0].Cells {
+			full := want.Grids[0].Cells[i]
+			if cell.Dropped {
+				dropped++
+			}
+			// Another starting point moves a solution within its tolerance.
+			if full.Dropped || cell.Err != nil || cell.loss() < got.Best.loss() || !cell.Dropped && !(math.Abs(cell.Value-full.Value) < 2e-3) {
+				t.Errorf("%s at %v: got %+v, want %+v", name, cell.Values, cell, full)
+			}
+		}
+		if dropped < 3 || !reflect.DeepEqual(got.Best.Values, want.Best.Values) {
+			t.Errorf("%s: %d cells are dropped, and the best is %v, not %v", name, dropped, got.Best.Values, want.Best.Values)
+		}
 	}
 }
 

@@ -140,3 +140,6 @@ func index(indices []uint64, column int) uint64 {
 	}
 	return uint64(column) + 1
 }
+
+// ErrLabel reports a class that the format cannot hold.
+var ErrLabel = errors.New("LIBSVM's labels are whole numbers of 32 bits")

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/model/svmfile"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
@@ -52,6 +53,7 @@ var remedies = []remedy{
 		return "if it is a kernel for the unit sphere, put the rows there with --scale unit"
 	}),
 	forValue(model.ErrNoProbabilities, "train a classifier with --probability"),
+	forValue(svmfile.ErrLabel, "--number-labels numbers the classes"),
 	forValue(model.ErrNoIntervals, "train a regression with --probability"),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),

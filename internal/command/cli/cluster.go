@@ -94,7 +94,7 @@ func (a *app) clusterTrainCommand(c Cluster) *cobra.Command {
 		RunE:  func(cmd *cobra.Command, args []string) error { return a.clusterTrain(cmd, c, &f, args) },
 	}
 	f.register(a, cmd)
-	hide(cmd, "method", "folds", "metric", "target-file", "weights-file", "targets",
+	hide(cmd, "method", "folds", "metric", "groups", "ordered", "target-file", "weights-file", "targets",
 		"cost", "nu", "epsilon", "tolerance", "probability", "class-weight", "noise", "components")
 	cmd.Flag("basis").Usage = "a `number` of functions, or a file of points (default from the number of rows)"
 	return cmd

@@ -23,6 +23,12 @@ func writeScores(w io.Writer, r *mercer.Scores) {
 	if r.Accuracy != nil {
 		fmt.Fprintf(w, "accuracy\t%.2f%%, or %.2f%% with classes weighted equally\n", 100**r.Accuracy, 100**r.BalancedAccuracy)
 	}
+	if r.AUC != nil {
+		fmt.Fprintf(w, "AUC\t%.4f\n", *r.AUC)
+	}
+	if r.LogLoss != nil {
+		fmt.Fprintf(w, "log loss\t%.4g, and a Brier score of %.4g\n", *r.LogLoss, *r.Brier)
+	}
 	if r.UnknownLabels > 0 {
 		fmt.Fprintf(w, "unknown\t%s with a label that training did not have, counted as wrong\n", count(r.UnknownLabels, "row"))
 	}

@@ -17,12 +17,16 @@ func svmFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags.Var((*positive)(&o.Nu), "nu", "bound on the share of margin errors, up to 1 (default 0.5)")
 	flags.Func("epsilon", "largest `error` that svr ignores (default 0.1 times the target's spread)", notNegative(&o.Epsilon))
 	flags.Var((*positive)(&o.Tolerance), "tolerance", "gap at which an SVM stops (default 0.001; in regression, times the target's spread)")
-	flags.BoolVar(&o.Probability, "probability", false, "calibrate an SVM on held-out rows, so that predict can give probabilities")
-	flags.Func("class-weight", "multiply the cost of a class, as `LABEL=WEIGHT` (repeatable)", func(text string) error { return addClassWeights(o, text) })
+	flags.BoolVar(&o.Probability, "probability", false, "calibrate an SVM or ridge on held-out rows, so that predict can give probabilities or intervals")
+	flags.Func("class-weight", "multiply the cost of a class, as `LABEL=WEIGHT` (repeatable), or balanced", func(text string) error { return addClassWeights(o, text) })
 }
 
 // addClassWeights also takes several separated by commas, though a label may itself hold commas.
 func addClassWeights(o *mercer.Options, text string) error {
+	if text == "balanced" {
+		o.Balanced = true
+		return nil
+	}
 	if o.ClassWeights == nil {
 		o.ClassWeights = map[string]float64{}
 	}
@@ -41,7 +45,7 @@ func addClassWeights(o *mercer.Options, text string) error {
 		o.ClassWeights[entry[:at]], entry = weight, ""
 	}
 	if entry != "" {
-		return errors.New("write it as LABEL=WEIGHT")
+		return errors.New("write it as LABEL=WEIGHT, or as balanced")
 	}
 	return nil
 }

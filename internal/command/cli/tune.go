@@ -59,6 +59,7 @@ method's main setting are searched.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.grids, "grid", nil, "values to try, as `NAME=V1,V2,…` (repeatable)")
 	flags.StringVar(&f.plot, "plot", "", "draw the scores in an SVG or PNG `file`")
+	flags.BoolVar(&f.opts.Exhaustive, "exhaustive", false, "score every cell on all rows, and drop none early")
 	f.register(a, cmd)
 	flags.Lookup("folds").Usage = "`number` of folds (default 5)"
 	k := flags.Lookup("kernel")

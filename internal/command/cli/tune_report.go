@@ -28,7 +28,9 @@ type cellReport struct {
 	Values map[string]float64 `json:"values"`
 	Score  *float64           `json:"score,omitempty"`
 	Spread *float64           `json:"spread,omitempty"`
-	Error  string             `json:"error,omitempty"`
+	// Estimate stands for the score of a cell that was dropped early.
+	Estimate *float64 `json:"estimate,omitempty"`
+	Error    string   `json:"error,omitempty"`
 }
 
 func newTuneReport(r *tune.Result, seconds float64) tuneReport {
@@ -38,6 +40,8 @@ func newTuneReport(r *tune.Result, seconds float64) tuneReport {
 			cell := cellReport{Kernel: c.Kernel.String(), Values: c.Values, Score: &c.Value, Spread: &c.Spread}
 			if c.Err != nil {
 				cell.Score, cell.Spread, cell.Error = nil, nil, c.Err.Error()
+			} else if c.Dropped {
+				cell.Score, cell.Spread, cell.Estimate = nil, nil, &c.Value
 			}
 			report.Cells = append(report.Cells, cell)
 		}
@@ -48,6 +52,11 @@ func newTuneReport(r *tune.Result, seconds float64) tuneReport {
 func (r tuneReport) write(w io.Writer) {
 	fmt.Fprintf(w, "best\t%s\nheld out\t%s\n", describeValues(r.Best), describeScore(r.Score))
 	r.modelReport.write(w)
+}
+
+func estimateText(s tune.Score) string {
+	value, _, _ := strings.Cut(scoreText(s), " ")
+	return value
 }
 
 func describeValues(values map[string]float64) string {
@@ -64,7 +73,11 @@ func describeValues(values map[string]float64) string {
 // writeTables gives each kernel a table, with the values of its last axis across.
 func writeTables(w io.Writer, r *tune.Result) {
 	for _, g := range r.Grids {
-		fmt.Fprintf(w, "%s: %s ± standard deviation over %d folds\n", g.Kernel, r.Best.Metric, r.Best.Folds)
+		fmt.Fprintf(w, "%s: %s ± standard deviation over %d folds", g.Kernel, r.Best.Metric, r.Best.Folds)
+		if slices.ContainsFunc(g.Cells, func(c *tune.Cell) bool { return c.Dropped }) {
+			fmt.Fprint(w, ", or (an estimate) for a cell that was dropped early")
+		}
+		fmt.Fprintln(w)
 		down, width := g.Axes[:max(0, len(g.Axes)-1)], 1
 		var header []string
 		for _, a := range down {
@@ -85,9 +98,12 @@ func writeTables(w io.Writer, r *tune.Result) {
 			}
 			for _, c := range row {
 				text := scoreText(c.Score)
-				if c.Err != nil {
+				switch {
+				case c.Err != nil:
 					text = "failed"
-				} else if c == r.Best {
+				case c.Dropped:
+					text = "(" + estimateText(c.Score) + ")"
+				case c == r.Best:
 					text += " *"
 				}
 				texts = append(texts, text)

@@ -13,6 +13,8 @@ import (
 // validationFlags gives cmd the flags of a cross-validation.
 func validationFlags(cmd *cobra.Command, o *mercer.Options) {
 	cmd.Flags().Func("folds", "also report the score cross-validated with this `number` of folds", atLeast(2, &o.Folds))
+	cmd.Flags().StringVar(&o.Groups, "groups", "", "`column` whose rows with one value stay in one fold; it is no feature")
+	cmd.Flags().StringVar(&o.Ordered, "ordered", "", "`column` of times: predict each fold from earlier rows only")
 	choices := words(metrics.Accuracy, metrics.BalancedAccuracy, metrics.F1, metrics.AUC, metrics.RMSE, metrics.MAE, metrics.R2)
 	choiceFlag(cmd, &o.Metric, "metric", "how to score the folds (default accuracy or rmse)", choices...)
 }

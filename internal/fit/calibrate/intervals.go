@@ -18,10 +18,12 @@ import (
 // EnoughRows is the most held-out rows that are used. They fix a coverage of 90% to half a point.
 const EnoughRows = 4000
 
+// MostCoordinates bounds the width of the rows that are searched for what the errors depend on.
+const MostCoordinates = 300
+
 const (
-	mostCoordinates = 300 // of rows that are searched for effects
-	mostSteps       = 16
-	crossFolds      = 4
+	mostSteps  = 16
+	crossFolds = 4
 )
 
 // counted lists up to EnoughRows of the n rows that have weight, and their weights with a mean of 1.
@@ -57,7 +59,7 @@ func Intervals(x *data.Rows, predicted, truths, weights []float64) *model.Interv
 	predicted, errors := folds.Pick(predicted, rows), folds.Pick(truths, rows)
 	floats.Sub(errors, predicted)
 	arguments := []*argument{newArgument(-1, predicted)}
-	if x != nil && x.Columns() <= mostCoordinates {
+	if x != nil && x.Columns() <= MostCoordinates {
 		for j, values := range coordinates(x, rows) {
 			arguments = append(arguments, newArgument(j, values))
 		}

@@ -30,3 +30,5 @@ save v1-ridge-harmonics table '' --method ridge --kernel 'exp(t)' --latlon lat,l
 save v1-gp table '--std --interval 0.95' --method gp --scale learn
 save v1-gp-basis table '--std --interval 0.95' --method gp --basis 12 --noise 0.01
 save v1-pca sparse '' --method pca --components 3
+save v2-ridge-intervals table '--interval 0.95' --method ridge --lambda 0.1
+save v2-ridge-probability table '--decision --probability' $classes --method ridge --probability

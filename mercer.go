@@ -12,6 +12,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
@@ -36,6 +37,7 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 	if opts.Metric != "" && opts.Folds == 0 {
 		return nil, ErrNoFolds
 	}
+	selection.Narrow(&d.opts.ReadOptions, opts.Kernel)
 	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, opts.Folds == 0)
 	if err != nil {
 		return nil, err
@@ -74,6 +76,7 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 		}
 		space.Kernels = append(space.Kernels, opts.Kernel)
 	}
+	selection.Narrow(&d.opts.ReadOptions, space.Kernels...)
 	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, false)
 	if err != nil {
 		return nil, err

@@ -112,6 +112,9 @@ func (p *Parts) toLIBSVMKernel(k *svmfile.Kernel) error {
 		return nil
 	}
 	tree, factor, constant := expr.Of(p.Kernel), 1.0, 0.0
+	if !tree.IsPlain() {
+		return fmt.Errorf("LIBSVM has no kernel %s: its kernels see all columns, through t or r", p.Kernel)
+	}
 	for !recognise(tree, k) {
 		inner, other, op := tree.A(), tree.B(), tree.Op()
 		if (op == expr.Mul || op == expr.Add) && other.Varies() {

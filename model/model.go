@@ -17,6 +17,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -114,6 +115,11 @@ func New(parts Parts) (*Model, error) {
 	if err := parts.Kernel.CheckBound(); err != nil {
 		return nil, err
 	}
+	k, err := parts.Kernel.Resolve(parts.Schema)
+	if err != nil {
+		return nil, err
+	}
+	parts.Kernel, parts.Schema = k, selection.Schema(k)
 	for _, s := range sections {
 		if s.check == nil {
 			continue

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -27,7 +28,7 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 			return slices.Contains(freed.Params(), a.Name) && !slices.Contains(k.Params(), a.Name)
 		}
 		names = append(names, freed.Params()...)
-		if len(space.Axes) == 0 || slices.ContainsFunc(space.Axes, isWidth) {
+		if len(space.Axes) == 0 && v.scale < data.ScaleLearn || slices.ContainsFunc(space.Axes, isWidth) {
 			k = freed
 		}
 		grids = append(grids, &Grid{Kernel: k})

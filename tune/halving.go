@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 const (
@@ -29,7 +29,7 @@ type halving struct {
 }
 
 type attempt struct {
-	svm.Outcome
+	machines.Outcome
 	Score
 }
 
@@ -238,7 +238,7 @@ func (h *halving) try(ctx context.Context, cells []*Cell, rows []int, split fold
 	}
 	attempts, parts := map[*Cell]*attempt{}, partsOf(split, rows)
 	for i, c := range cells {
-		a := &attempt{Outcome: svm.Outcome{Err: outcomes[i].Err}}
+		a := &attempt{Outcome: machines.Outcome{Err: outcomes[i].Err}}
 		if a.Err == nil {
 			a.Outcome = h.widen(outcomes[i], part.classes, rows)
 			a.Score, a.Err = h.judge(&a.Outcome, parts)
@@ -249,11 +249,11 @@ func (h *halving) try(ctx context.Context, cells []*Cell, rows []int, split fold
 }
 
 // widen renumbers an outcome for some rows, which may lack classes.
-func (h *halving) widen(o svm.Outcome, classes []string, rows []int) svm.Outcome {
+func (h *halving) widen(o machines.Outcome, classes []string, rows []int) machines.Outcome {
 	if rows == nil {
 		return o
 	}
-	wide, tally := svm.Outcome{}, h.newTally()
+	wide, tally := machines.Outcome{}, h.newTally()
 	if h.classifies {
 		wide.Class = make([]int, h.Rows.Len())
 		for i, class := range o.Class {

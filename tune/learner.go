@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
@@ -24,7 +25,7 @@ type Learner struct {
 	// settingsAreFree tells that the cells of one kernel together cost little more than one.
 	settingsAreFree bool
 	// predict returns each cell's predictions for the held-out rows.
-	predict func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error)
+	predict func(ctx context.Context, v *validation, cells []*Cell) ([]machines.Outcome, error)
 	fit     func(ctx context.Context, c *Cell, v *validation) (*model.Model, error)
 	err     error // why there is no fit
 
@@ -44,17 +45,17 @@ type setting struct {
 
 // SVM searches cost, nu and epsilon, as far as the type has them. Only the refitted model is calibrated.
 func SVM(opts svm.Options) Learner {
-	kind := opts.Type
-	if kind == svm.OneClass {
+	kind := machines.Type(opts.Type)
+	if kind == machines.OneClass {
 		return Learner{err: errors.New("one-class has no target by which held-out rows could be scored")}
 	}
 	l := Learner{name: kind.String(), classifies: kind.Classifies(),
 		weights: opts.Weights, scale: opts.Scale, memory: opts.Memory}
-	if kind == svm.SVR {
+	if kind == machines.SVR {
 		l.settings = append(l.settings, setting{name: "epsilon", given: opts.Epsilon != nil, zero: true, choose: epsilons})
 	}
 	if kind.HasNu() {
-		l.settings = append(l.settings, setting{name: "nu", main: kind == svm.NuSVC, given: opts.Nu != 0, limit: 1, choose: nus})
+		l.settings = append(l.settings, setting{name: "nu", main: kind == machines.NuSVC, given: opts.Nu != 0, limit: 1, choose: nus})
 	}
 	if kind.HasCost() {
 		l.settings = append(l.settings, setting{name: "cost", main: true, given: opts.Cost != 0, choose: costs})
@@ -68,21 +69,24 @@ func SVM(opts svm.Options) Learner {
 		}
 		return svm.Fit(ctx, c.Kernel, v.Rows, v.Target, o)
 	}
-	l.predict = func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
-		o, trials := opts, make([]svm.Trial, len(cells))
+	l.predict = func(ctx context.Context, v *validation, cells []*Cell) ([]machines.Outcome, error) {
+		trials := make([]machines.Trial, len(cells))
 		for i, c := range cells {
 			trials[i] = v.trial(c)
 		}
-		o.Weights, o.Groups, o.Order = v.Weights, v.how.Groups, v.how.Order
-		return svm.CrossPredict(ctx, trials, v.Rows, v.Target, v.split.Fold, o)
+		return machines.CrossPredict(ctx, trials, v.Rows, v.Target, v.split.Fold, machines.Options{
+			Type: kind, Cost: opts.Cost, Nu: opts.Nu, Epsilon: opts.Epsilon, Tolerance: opts.Tolerance, Cache: opts.Cache,
+			Weights: v.Weights, ClassWeights: opts.ClassWeights, Balanced: opts.Balanced, Order: v.how.Order,
+			Scale: opts.Scale, AllowIndefinite: opts.AllowIndefinite,
+		})
 	}
 	return l
 }
 
 // trial states a cell for an SVM. A value that was chosen from the spread of all targets becomes a
 // multiple of the fold's own spread, so that no held-out target has a part in it.
-func (v *validation) trial(c *Cell) svm.Trial {
-	t := svm.Trial{Kernel: c.Kernel, Cost: c.settings["cost"], Nu: c.settings["nu"]}
+func (v *validation) trial(c *Cell) machines.Trial {
+	t := machines.Trial{Kernel: c.Kernel, Cost: c.settings["cost"], Nu: c.settings["nu"]}
 	if v.relative["cost"] {
 		t.Cost, t.CostFactor = 0, t.Cost/v.spread.Deviation
 	}
@@ -120,8 +124,8 @@ func Custom(fit func(ctx context.Context, k *kernel.Kernel, set *data.Set, how O
 }
 
 // refitting predicts each fold with the models that fit trains for a run of cells with the same kernel.
-func refitting(fit func(context.Context, []*Cell, *validation) ([]*model.Model, error)) func(context.Context, *validation, []*Cell) ([]svm.Outcome, error) {
-	return func(ctx context.Context, v *validation, cells []*Cell) ([]svm.Outcome, error) {
+func refitting(fit func(context.Context, []*Cell, *validation) ([]*model.Model, error)) func(context.Context, *validation, []*Cell) ([]machines.Outcome, error) {
+	return func(ctx context.Context, v *validation, cells []*Cell) ([]machines.Outcome, error) {
 		n := v.Rows.Len()
 		job := fmt.Sprintf("cross-validating %d cells on %d rows", len(cells), n)
 		ctx, release := resource.Scope(ctx)
@@ -129,7 +133,7 @@ func refitting(fit func(context.Context, []*Cell, *validation) ([]*model.Model, 
 		if err := resource.Take(ctx, job, v.Rows.Bytes()+16*int64(n)*int64(len(cells))); err != nil {
 			return nil, err
 		}
-		outcomes := make([]svm.Outcome, len(cells))
+		outcomes := make([]machines.Outcome, len(cells))
 		for fold := range v.split.Count {
 			kept, held := v.split.Rows(fold)
 			if held == nil {
@@ -155,7 +159,7 @@ func refitting(fit func(context.Context, []*Cell, *validation) ([]*model.Model, 
 
 // predictRun adds the predictions for some held-out rows to the outcomes of a run of cells.
 // If the cells cannot be fitted together, it leaves out the first, which is the least regularised.
-func (v *validation) predictRun(ctx context.Context, outcomes []svm.Outcome, x *data.Rows, held []int, fit func(first, last int) ([]*model.Model, error)) {
+func (v *validation) predictRun(ctx context.Context, outcomes []machines.Outcome, x *data.Rows, held []int, fit func(first, last int) ([]*model.Model, error)) {
 	for first := range outcomes {
 		if outcomes[first].Err != nil || ctx.Err() != nil {
 			continue
@@ -173,7 +177,7 @@ func (v *validation) predictRun(ctx context.Context, outcomes []svm.Outcome, x *
 	}
 }
 
-func (v *validation) record(ctx context.Context, o *svm.Outcome, m *model.Model, x *data.Rows, held []int) error {
+func (v *validation) record(ctx context.Context, o *machines.Outcome, m *model.Model, x *data.Rows, held []int) error {
 	classes, outputs := m.Classes(), m.Outputs()
 	if v.classifies != (classes != nil) || !v.classifies && outputs != 1 {
 		return errors.New("the model does not predict the kind of target that is scored")

@@ -10,9 +10,9 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/metrics"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 // A Score says how well held-out rows were predicted.
@@ -66,7 +66,7 @@ func newTruth(set *data.Set, classifies bool, metric metrics.Metric) (t truth, e
 }
 
 // judge scores predictions, given the rows of each fold.
-func (t *truth) judge(o *svm.Outcome, parts [][]int) (Score, error) {
+func (t *truth) judge(o *machines.Outcome, parts [][]int) (Score, error) {
 	s := Score{Metric: t.metric, Folds: len(parts)}
 	var scores []float64
 	for _, rows := range parts {
@@ -94,7 +94,7 @@ func (t *truth) newTally() *metrics.Tally { return metrics.NewTally(t.classes) }
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // measure is the metric on some rows. It is not finite where it is undefined.
-func (t *truth) measure(o *svm.Outcome, rows []int) float64 {
+func (t *truth) measure(o *machines.Outcome, rows []int) float64 {
 	tally := t.newTally()
 	for _, row := range rows {
 		switch {

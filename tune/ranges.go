@@ -36,7 +36,11 @@ func (s *rangeFinder) prepare(ctx context.Context) error {
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	p, err := prepare.New(ctx, nil, s.Rows, prepare.Options{Weights: s.Weights, Scale: s.scale, AllowIndefinite: true})
+	scale := s.scale
+	if scale >= data.ScaleLearn {
+		scale = data.ScaleStandard
+	}
+	p, err := prepare.New(ctx, nil, s.Rows, prepare.Options{Weights: s.Weights, Scale: scale, AllowIndefinite: true})
 	if err != nil {
 		return err
 	}

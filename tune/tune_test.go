@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
@@ -221,7 +222,7 @@ func TestEdgesAndFailedCells(t *testing.T) {
 func TestSpreadIsThatOfTheFolds(t *testing.T) {
 	// The folds score 3/4 and 1/2.
 	classes := truth{metric: metrics.Accuracy, counts: []float64{1, 3, 1, 1}, classes: []string{"a", "b"}, class: []int{0, 0, 1, 1}}
-	s, err := classes.judge(&svm.Outcome{Class: []int{1, 0, 1, 0}}, [][]int{{0, 1}, {2, 3}})
+	s, err := classes.judge(&machines.Outcome{Class: []int{1, 0, 1, 0}}, [][]int{{0, 1}, {2, 3}})
 	if err != nil || s.Value != 4.0/6 || math.Abs(s.Spread-math.Sqrt2/8) > 1e-14 {
 		t.Errorf("got %+v, %v", s, err)
 	}

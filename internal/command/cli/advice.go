@@ -9,12 +9,12 @@ import (
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 // remedies tell which flag helps with an error of the library, whose own words name none.
@@ -40,7 +40,7 @@ var remedies = []remedy{
 		}
 		return "see --lambda, --basis and --memory"
 	}),
-	forType(func(*svm.ConvergenceError) string {
+	forType(func(*machines.ConvergenceError) string {
 		return "scale the data (--scale standard), lower --cost, or raise --tolerance"
 	}),
 	forType(func(e *gram.UndefinedError) string {

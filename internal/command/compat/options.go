@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/model/svmfile"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 const trainUsage = `Usage: svm-train [options] training_set_file [model_file]
@@ -33,7 +33,7 @@ options:
 
 // trainOptions are the options of svm-train.
 type trainOptions struct {
-	kind                         svm.Type
+	kind                         machines.Type
 	kernel                       svmfile.Kernel
 	cost, nu, epsilon, tolerance float64
 	megabytes                    float64 // 0 if it was not given
@@ -71,7 +71,7 @@ func parseTrainOptions(env *Env, args []string) (*trainOptions, []string, error)
 	}
 	k, applies := o.kernel, o.library()
 	faults := []error{
-		unless(o.kind >= svm.SVC && o.kind <= svm.NuSVR, "unknown svm type"),
+		unless(o.kind >= machines.SVC && o.kind <= machines.NuSVR, "unknown svm type"),
 		unless(k.Type >= svmfile.Linear && k.Type <= svmfile.Precomputed, "unknown kernel type"),
 		unless(k.Gamma >= 0 || k.Type == svmfile.Linear || k.Type == svmfile.Precomputed, "gamma < 0"),
 		unless(k.Degree >= 0 || k.Type != svmfile.Polynomial, "degree of polynomial kernel < 0"),
@@ -84,7 +84,7 @@ func parseTrainOptions(env *Env, args []string) (*trainOptions, []string, error)
 		unless(probability == 0 || probability == 1, "probability != 0 and probability != 1"),
 	}
 	for _, w := range o.weights {
-		faults = append(faults, unless(w.factor > 0 || o.kind != svm.SVC, fmt.Sprintf("the weight of class %d is %v, but must be positive", w.label, w.factor)))
+		faults = append(faults, unless(w.factor > 0 || o.kind != machines.SVC, fmt.Sprintf("the weight of class %d is %v, but must be positive", w.label, w.factor)))
 	}
 	return o, files, cmp.Or(faults...)
 }
@@ -97,8 +97,8 @@ func unless(ok bool, text string) error {
 }
 
 // library returns the options that apply to the type, as package svm takes them.
-func (o *trainOptions) library() svm.Options {
-	opts := svm.Options{Type: o.kind, Tolerance: o.tolerance, Probability: o.probability, AllowIndefinite: true}
+func (o *trainOptions) library() machines.Options {
+	opts := machines.Options{Type: o.kind, Tolerance: o.tolerance, Probability: o.probability, AllowIndefinite: true}
 	if o.megabytes > 0 {
 		opts.Cache = int64(min(max(1, o.megabytes*(1<<20)), 1<<62))
 	}
@@ -108,7 +108,7 @@ func (o *trainOptions) library() svm.Options {
 	if o.kind.HasNu() {
 		opts.Nu = o.nu
 	}
-	if o.kind == svm.SVR {
+	if o.kind == machines.SVR {
 		opts.Epsilon = &o.epsilon
 	}
 	return opts

@@ -11,9 +11,9 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 // readSerials takes the number at index 0 of each row. No row skips an index, so each is its own column.
@@ -95,7 +95,7 @@ func (t *trainer) fitMatrix(ctx context.Context, j *job, rows []int) (*model.Mod
 	if err != nil {
 		return nil, err
 	}
-	return svm.FitMatrix(ctx, matrix, j.y, j.Options)
+	return machines.FitMatrix(ctx, matrix, j.y, j.Options)
 }
 
 // renumber replaces the positions from 1 that a model's vectors hold by the serial numbers there.

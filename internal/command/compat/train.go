@@ -12,11 +12,11 @@ import (
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
-	"github.com/mercer-kernels/mercer/svm"
 )
 
 // A trainer is one run of svm-train.
@@ -57,10 +57,10 @@ func train(ctx context.Context, env *Env, args []string) error {
 }
 
 func reword(err error) error {
-	if infeasible, ok := errors.AsType[*svm.InfeasibleError](err); ok {
+	if infeasible, ok := errors.AsType[*machines.InfeasibleError](err); ok {
 		return fmt.Errorf("specified nu is infeasible\nfor the sizes of two of the classes it can be at most %.4g", infeasible.Most)
 	}
-	if _, ok := errors.AsType[*svm.ConvergenceError](err); ok {
+	if _, ok := errors.AsType[*machines.ConvergenceError](err); ok {
 		return fmt.Errorf("%w: scale the data with svm-scale, lower -c, or raise -e", err)
 	}
 	return err
@@ -108,7 +108,7 @@ func (t *trainer) read(ctx context.Context, path string) error {
 const stationary = "the model is a stationary point, and need not be the optimum"
 
 func (t *trainer) warnOfWeights() {
-	if len(t.weights) > 0 && t.kind != svm.SVC {
+	if len(t.weights) > 0 && t.kind != machines.SVC {
 		t.warnf("-w has an effect only on C-SVC")
 		t.weights = nil
 	}
@@ -122,14 +122,14 @@ func (t *trainer) warnOfWeights() {
 // A job is what package svm is given for some of the rows. A classifier's targets are the
 // positions of their labels, so that its classes keep LIBSVM's order.
 type job struct {
-	svm.Options
+	machines.Options
 	y      data.Target
 	labels []int32
 }
 
 func (t *trainer) newJob(y []float64) *job {
 	j := &job{Options: t.library()}
-	j.LIBSVM = &svm.LIBSVM{Split: t.random.calibrationSplit}
+	j.LIBSVM = &machines.LIBSVM{Split: t.random.calibrationSplit}
 	if t.kind.Classifies() {
 		j.labels, y = classesOf(y)
 		j.ClassWeights = map[string]float64{}
@@ -172,9 +172,9 @@ func (t *trainer) fit(ctx context.Context, rows []int) (f *svmfile.Model, err er
 	case t.serials != nil:
 		m, err = t.fitMatrix(ctx, j, rows)
 	case len(rows) == t.x.Len():
-		m, err = svm.Fit(ctx, t.formula, t.x, j.y, j.Options)
+		m, err = machines.Fit(ctx, t.formula, t.x, j.y, j.Options)
 	default:
-		m, err = svm.Fit(ctx, t.formula, t.x.Select(rows), j.y, j.Options)
+		m, err = machines.Fit(ctx, t.formula, t.x.Select(rows), j.y, j.Options)
 	}
 	if err == nil {
 		f, _, err = m.ToLIBSVM(j.labels)
@@ -204,11 +204,11 @@ func (t *trainer) print(j *job) {
 	for _, r := range j.LIBSVM.Reports {
 		text = fmt.Appendf(text, "*\noptimization finished, #iter = %d\n", r.Steps)
 		switch {
-		case t.kind == svm.SVR, t.kind == svm.SVC && t.weightOf(j.labels[r.Classes[0]]) == t.weightOf(j.labels[r.Classes[1]]):
+		case t.kind == machines.SVR, t.kind == machines.SVC && t.weightOf(j.labels[r.Classes[0]]) == t.weightOf(j.labels[r.Classes[1]]):
 			text = fmt.Appendf(text, "nu = %f\n", r.Nu)
-		case t.kind == svm.NuSVC:
+		case t.kind == machines.NuSVC:
 			text = fmt.Appendf(text, "C = %f\n", r.Cost)
-		case t.kind == svm.NuSVR:
+		case t.kind == machines.NuSVR:
 			text = fmt.Appendf(text, "epsilon = %f\n", r.Epsilon)
 		}
 		rho := 0 - r.Bias
@@ -254,12 +254,12 @@ func (t *trainer) validate(ctx context.Context) error {
 // predictTogether lets the folds share their kernel values.
 func (t *trainer) predictTogether(ctx context.Context, parts [][]int) ([]float64, error) {
 	j := t.newJob(t.y)
-	outcomes, err := svm.CrossPredict(ctx, []svm.Trial{{Kernel: t.formula}}, t.x, j.y, splitOf(parts, len(t.y)), j.Options)
+	outcomes, err := machines.CrossPredict(ctx, []machines.Trial{{Kernel: t.formula}}, t.x, j.y, splitOf(parts, len(t.y)), j.Options)
 	if err != nil {
 		return nil, err
 	}
 	t.print(j)
-	if t.kind == svm.OneClass {
+	if t.kind == machines.OneClass {
 		j.labels = []int32{-1, 1}
 	}
 	predicted := outcomes[0].Values

@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"context"
@@ -12,11 +12,11 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // overlapping returns rows whose first column is their class plus standard normal noise.
@@ -53,15 +53,17 @@ func TestCrossPredictEqualsSeparateFits(t *testing.T) {
 		formulas         []string
 		trials           []Trial
 	}{
-		"costs":        {3, 2, Options{}, []string{"rbf(gamma=0.3)", "linear"}, []Trial{{Cost: 10}, {Cost: 0.1}, {Cost: 1}}},
-		"scaled":       {3, 2, Options{Scale: data.ScaleStandard}, []string{"rbf"}, []Trial{{}, {Cost: 5}}},
-		"many classes": {2, 5, Options{Scale: data.ScaleMinMax, ClassWeights: map[string]float64{"1": 3}}, []string{"rbf", "laplace"}, []Trial{{Cost: 3}, {Cost: 9}}},
-		"nu":           {3, 2, Options{Type: NuSVC}, []string{"rbf(gamma=1)"}, []Trial{{Nu: 0.4}, {Nu: 0.7}}},
-		"one class":    {3, 1, Options{Type: OneClass}, []string{"rbf"}, []Trial{{Nu: 0.2}, {Nu: 0.6}}},
-		"regression":   {3, 6, Options{Type: SVR}, []string{"rbf"}, []Trial{{}, {Cost: 8}, {Cost: 8, Epsilon: new(0.0)}, {Cost: 1, Epsilon: new(0.0)}}},
-		"nu and cost":  {3, 6, Options{Type: NuSVR}, []string{"rbf"}, []Trial{{Nu: 0.3}, {Cost: 8, Nu: 0.3}, {Cost: 8, Nu: 0.8}}},
-		"stored":       {700, 2, Options{}, []string{"rbf(gamma=0.3)", "laplace(gamma=1)", "(1+t/9)^2", "ntk"}, []Trial{{Cost: 0.5}, {Cost: 4}, {Cost: 1e7}}},
-		"stored pairs": {700, 3, Options{}, []string{"rbf(gamma=0.3)", "rbf(gamma=1)"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
+		"costs":             {3, 2, Options{}, []string{"rbf(gamma=0.3)", "linear"}, []Trial{{Cost: 10}, {Cost: 0.1}, {Cost: 1}}},
+		"scaled":            {3, 2, Options{Scale: data.ScaleStandard}, []string{"rbf"}, []Trial{{}, {Cost: 5}}},
+		"many classes":      {2, 5, Options{Scale: data.ScaleMinMax, ClassWeights: map[string]float64{"1": 3}}, []string{"rbf", "laplace"}, []Trial{{Cost: 3}, {Cost: 9}}},
+		"nu":                {3, 2, Options{Type: NuSVC}, []string{"rbf(gamma=1)"}, []Trial{{Nu: 0.4}, {Nu: 0.7}}},
+		"one class":         {3, 1, Options{Type: OneClass}, []string{"rbf"}, []Trial{{Nu: 0.2}, {Nu: 0.6}}},
+		"regression":        {3, 6, Options{Type: SVR}, []string{"rbf"}, []Trial{{}, {Cost: 8}, {Cost: 8, Epsilon: new(0.0)}, {Cost: 1, Epsilon: new(0.0)}}},
+		"nu and cost":       {3, 6, Options{Type: NuSVR}, []string{"rbf"}, []Trial{{Nu: 0.3}, {Cost: 8, Nu: 0.3}, {Cost: 8, Nu: 0.8}}},
+		"selections":        {3, 3, Options{Scale: data.ScaleStandard}, []string{"rbf", "rbf[1]*laplace[2:3]", "linear[1]", "exp(-manhattan[1, 2])"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
+		"stored selections": {700, 2, Options{}, []string{"rbf(gamma=0.3)[1:650]", "rbf(gamma=0.3)[50:700]", "rbf(gamma=0.3)"}, []Trial{{Cost: 0.5}, {Cost: 1}, {Cost: 2}, {Cost: 4}}},
+		"stored":            {700, 2, Options{}, []string{"rbf(gamma=0.3)", "laplace(gamma=1)", "(1+t/9)^2", "ntk"}, []Trial{{Cost: 0.5}, {Cost: 4}, {Cost: 1e7}}},
+		"stored pairs":      {700, 3, Options{}, []string{"rbf(gamma=0.3)", "rbf(gamma=1)"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			x, labels := overlapping(1, n, c.columns, c.classes)

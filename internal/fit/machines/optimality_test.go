@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"errors"
@@ -9,10 +9,10 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // A twin is a formula, and the same kernel written in Go as a function of x·y and ‖x−y‖².

@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"cmp"
@@ -15,11 +15,11 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // machineBytes is about what a machine takes, with its terms, beyond its coefficients.

@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"cmp"
@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -74,6 +75,7 @@ func CrossPredict(ctx context.Context, trials []Trial, x *data.Rows, y data.Targ
 type crossValidation struct {
 	*task
 	x       *data.Rows
+	y       data.Target
 	split   folds.Split
 	scaled  bool // the scaling depends on the rows that it is fitted to
 	widths  bool // so does some kernel
@@ -90,7 +92,9 @@ type crossValidation struct {
 type path struct {
 	kernel  *kernel.Kernel
 	tallies []*tally
-	costly  bool // its values take longer to compute than to read from memory
+	// adapts tells that the kernel has a part in the scaling, by its selections or through learning, so that it cannot share one.
+	adapts bool
+	costly bool // its values take longer to compute than to read from memory
 }
 
 // A tally gathers the predictions of one trial.
@@ -129,7 +133,7 @@ func newCrossValidation(ctx context.Context, trials []Trial, x *data.Rows, y dat
 	if err != nil {
 		return nil, err
 	}
-	c := &crossValidation{task: t, x: x, split: folds.Split{Fold: split, Count: slices.Max(split) + 1, Ordered: opts.Order != nil}}
+	c := &crossValidation{task: t, x: x, y: y, split: folds.Split{Fold: split, Count: slices.Max(split) + 1, Ordered: opts.Order != nil}}
 	first := split[slices.IndexFunc(weights, func(w float64) bool { return w > 0 })]
 	if c.split.Ordered {
 		first = 0
@@ -191,7 +195,12 @@ func (c *crossValidation) addKernels(ctx context.Context, trials []Trial) error 
 func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 	ctx, release := resource.Scope(resource.Quiet(ctx))
 	defer release()
-	p, err := prepare.New(ctx, path.kernel, c.x, c.preparation())
+	path.adapts = !expr.Of(path.kernel).IsPlain() || c.Scale >= data.ScaleLearn
+	opts := c.preparation()
+	if opts.Scale >= data.ScaleLearn {
+		opts.Scale = data.ScaleStandard
+	}
+	p, err := prepare.New(ctx, path.kernel, c.x, opts)
 	if err != nil {
 		return err
 	}
@@ -211,28 +220,59 @@ type view struct {
 }
 
 // views returns one view for all folds, unless a scaling or a default has to be fitted to each.
-func (c *crossValidation) views() ([]*view, error) {
-	var views []*view
+// A kernel that adapts the scaling has views of its own.
+func (c *crossValidation) views(ctx context.Context) (views []*view, err error) {
+	shared := slices.DeleteFunc(slices.Clone(c.paths), func(p *path) bool { return p.adapts })
+	var last *view
 	for _, fold := range slices.Compact(slices.Sorted(slices.Values(c.split.Fold))) {
-		if fold < 0 {
+		switch {
+		case fold < 0:
 			continue
-		}
-		if len(views) > 0 && !c.scaled && !c.widths {
-			views[0].folds = append(views[0].folds, fold)
-			continue
-		}
-		weights := c.split.Without(c.counts, fold)
-		schema, rows, err := data.Fit(c.x, weights, c.Scale)
-		if err != nil {
-			return nil, err
-		}
-		v := &view{schema: c.schema(schema), kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}
-		for _, p := range c.paths {
-			if v.kernels[p], err = p.kernel.For(rows, weights); err != nil {
+		case len(shared) == 0:
+		case last != nil && !c.scaled && !c.widths:
+			last.folds = append(last.folds, fold)
+		default:
+			if last, err = c.sharedView(shared, fold); err != nil {
 				return nil, err
 			}
+			views = append(views, last)
 		}
-		views = append(views, v)
+		for _, p := range c.paths {
+			if p.adapts {
+				views = append(views, c.ownView(ctx, p, fold))
+			}
+		}
 	}
-	return views, nil
+	return views, ctx.Err()
+}
+
+func (c *crossValidation) sharedView(paths []*path, fold int) (*view, error) {
+	weights := c.split.Without(c.counts, fold)
+	schema, rows, err := data.Fit(c.x, weights, c.Scale)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{schema: c.schema(schema), kernels: map[*path]*kernel.Kernel{}, folds: []int{fold}}
+	for _, p := range paths {
+		if v.kernels[p], err = p.kernel.For(rows, weights); err != nil {
+			return nil, err
+		}
+	}
+	return v, nil
+}
+
+// ownView prepares a path as [Fit] would without a fold. If that fails, so do the path's trials, and the view is empty.
+func (c *crossValidation) ownView(ctx context.Context, own *path, fold int) *view {
+	ctx, release := resource.Scope(resource.Quiet(ctx))
+	defer release()
+	opts := c.Options
+	opts.Weights, opts.AllowIndefinite = c.split.Without(c.counts, fold), true // The kernel was tested on all rows.
+	p, err := opts.prepare(ctx, own.kernel, c.x, c.y)
+	if err != nil {
+		for _, t := range own.tallies {
+			c.fail(t, fold, 0, err)
+		}
+		return &view{}
+	}
+	return &view{schema: c.schema(p.Schema), kernels: map[*path]*kernel.Kernel{own: p.Kernel}, folds: []int{fold}}
 }

@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"cmp"
@@ -23,7 +23,7 @@ func (c *crossValidation) run(ctx context.Context) error {
 	if len(c.paths) == 0 || len(c.pairs) == 0 {
 		return nil
 	}
-	views, err := c.views()
+	views, err := c.views(ctx)
 	if err != nil {
 		return err
 	}
@@ -70,6 +70,10 @@ func (c *crossValidation) round(ctx context.Context, views []*view, paths []*pat
 
 // trainPair trains one machine of each trial on some paths, for each fold of a view.
 func (c *crossValidation) trainPair(ctx context.Context, v *view, paths []*path, index int) error {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(p *path) bool { return v.kernels[p] == nil })
+	if len(paths) == 0 {
+		return nil
+	}
 	s := c.sample(index)
 	split, uses := c.split.Select(s.rows), 0
 	for _, p := range paths {
@@ -197,7 +201,7 @@ func (c *crossValidation) vote(ctx context.Context, views []*view, p *path, t *t
 	}
 	for _, v := range views {
 		for _, fold := range v.folds {
-			if t.Err == nil && len(open[fold]) > 0 {
+			if t.Err == nil && v.kernels[p] != nil && len(open[fold]) > 0 {
 				t.Err = c.settle(ctx, v, p, t, fold, open[fold])
 			}
 		}

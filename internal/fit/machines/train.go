@@ -1,4 +1,4 @@
-package svm
+package machines
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 // A source gives the kernel values among the rows of a sample.

@@ -1,10 +1,9 @@
-package svm
+package machines
 
 import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -12,13 +11,13 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
 )
 
 const (
@@ -123,11 +122,11 @@ func (s *cache) withKernel(ctx context.Context, k *kernel.Kernel, opts *Options,
 // derive fills in the values of a kernel from those of its only variable, and reports whether it could.
 func (s *cache) derive(ctx context.Context, k *kernel.Kernel) bool {
 	tree, n := expr.Of(k), s.rows.Len()
-	used := slices.DeleteFunc([]expr.Op{expr.T, expr.R, expr.S, expr.Theta}, func(op expr.Op) bool { return !tree.Uses(op) })
-	if s.inputs == nil || len(used) != 1 {
+	used := expr.Variables(tree)
+	if s.inputs == nil || len(used) != 1 || !tree.IsPlain() {
 		return false
 	}
-	variable := expr.Leaf(used[0])
+	variable := used[0]
 	if variable != s.variable {
 		s.variable = expr.Node{}
 		m, err := gram.New(ctx, expr.With(k, variable), s.rows)

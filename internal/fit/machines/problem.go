@@ -1,10 +1,10 @@
-package svm
+package machines
 
 import (
 	"fmt"
 	"math"
 
-	"github.com/mercer-kernels/mercer/svm/internal/dual"
+	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 )
 
 // An InfeasibleError reports a nu that the sizes of two classes rule out.

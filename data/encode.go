@@ -126,6 +126,9 @@ func (l Layout) appendBinary(b []byte) []byte {
 	b = appendCount(b, len(l.Columns))
 	for _, c := range l.Columns {
 		b = appendText(appendCount(appendText(b, c.Name), int(c.Kind)), c.Category)
+		if c.Kind == Time {
+			b = appendCount(b, int(c.Dates))
+		}
 	}
 	if b = appendFlag(b, l.Indices != nil); l.Indices != nil {
 		b = appendCount(b, len(l.Indices))
@@ -144,7 +147,11 @@ func (l Layout) appendBinary(b []byte) []byte {
 func (d *decoder) layout(columns int) Layout {
 	var l Layout
 	for n := d.count(); n > 0 && !d.bad; n-- {
-		l.Columns = append(l.Columns, Column{d.text(), Kind(d.upTo(int(Longitude))), d.text()})
+		c := Column{Name: d.text(), Kind: Kind(d.upTo(int(Mark))), Category: d.text()}
+		if c.Kind == Time {
+			c.Dates = DateOrder(d.upTo(int(YearFirst)))
+		}
+		l.Columns = append(l.Columns, c)
 	}
 	if d.flag() {
 		l.Indices = make([]uint64, d.count())
@@ -159,7 +166,7 @@ func (d *decoder) layout(columns int) Layout {
 		l.Header = append(l.Header, d.text())
 	}
 	l.Headerless, l.Target = d.flag(), d.text()
-	l.Missing = [...]Missing{MissingDefault, MissingMean}[d.upTo(1)]
+	l.Missing = [...]Missing{MissingDefault, MissingMean, MissingFill}[d.upTo(2)]
 	d.require(l.validate(columns) == nil)
 	return l
 }

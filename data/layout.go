@@ -26,7 +26,16 @@ type Layout struct {
 type Column struct {
 	Name     string
 	Kind     Kind
-	Category string // for an [Indicator], the text at which it is 1
+	Category string    // for an [Indicator], the text at which it is 1; for a [Cycle], "sin" or "cos"
+	Dates    DateOrder // for a [Time], the order in which its dates were written, if they had one
+}
+
+// Field returns the name of the table's field that the column comes from.
+func (c Column) Field() string {
+	if k := strings.LastIndexByte(c.Name, ':'); k >= 0 && (c.Kind == Cycle || c.Kind == Mark) {
+		return c.Name[:k]
+	}
+	return c.Name
 }
 
 // A Kind tells how a column is scaled and matched.
@@ -39,6 +48,9 @@ const (
 	Embedding             // one coordinate of a vector, which [ScaleStandard] leaves alone
 	Latitude              // in degrees; with Longitude it becomes a point on the unit sphere
 	Longitude
+	Time  // days since 1970 in UTC, or the share of a day that a time of day has reached
+	Cycle // the sine or the cosine of the time before it, in the year, week or day that its name ends in: "when:week"
+	Mark  // 1 where a field is missing, and named for it: "age:missing"
 )
 
 // NameKey returns the form in which names are compared: without case or stray spaces, and
@@ -96,10 +108,10 @@ func (l Layout) validate(columns int) error {
 			return fmt.Errorf("index %d follows %d: indices must ascend", l.Indices[j], l.Indices[j-1])
 		}
 	}
-	var kinds [Longitude + 1]int
+	var kinds [Mark + 1]int
 	seen := make(map[[2]string]bool, len(l.Columns))
 	for _, c := range l.Columns {
-		if c.Kind > Longitude {
+		if c.Kind > Mark || c.Dates > YearFirst {
 			return fmt.Errorf("column %q is of unknown kind %d", c.Name, c.Kind)
 		}
 		key := [2]string{c.Name, c.Category}

@@ -30,23 +30,26 @@ func (x *Rows) gapsOf(i int) []int32 {
 	return x.gaps[i]
 }
 
-// column returns the values of column j, with NaN for the missing.
+// at returns one cell, or NaN if it is missing.
+func (x *Rows) at(i, j int) float64 {
+	switch _, missing := slices.BinarySearch(x.gapsOf(i), int32(j)); {
+	case missing:
+		return math.NaN()
+	case !x.narrow.IsEmpty():
+		return float64(x.narrow.Row(i)[j])
+	case !x.single.IsEmpty():
+		return float64(x.single.Row(i)[j])
+	}
+	if cell := x.Row(i).cell(j); cell != nil {
+		return *cell
+	}
+	return 0
+}
+
 func (x *Rows) column(j int) []float64 {
 	values := make([]float64, x.count)
 	for i := range values {
-		switch {
-		case !x.narrow.IsEmpty():
-			values[i] = float64(x.narrow.Row(i)[j])
-		case !x.single.IsEmpty():
-			values[i] = float64(x.single.Row(i)[j])
-		default:
-			if cell := x.Row(i).cell(j); cell != nil {
-				values[i] = *cell
-			}
-		}
-		if values[i] == 0 && slices.Contains(x.gapsOf(i), int32(j)) {
-			values[i] = math.NaN()
-		}
+		values[i] = x.at(i, j)
 	}
 	return values
 }
@@ -64,7 +67,7 @@ func summarizePresent(values, weights []float64) summary {
 }
 
 // filled returns the summaries that the columns have once their missing cells are filled, and what with:
-// the mean, which for a category is its share of the rows that have one.
+// the median under [MissingFill], or else the mean, which for a category is its share of the rows that have one.
 func (t *Totals) filled() (columns []summary, fills []float64) {
 	columns, fills = slices.Clone(t.columns), make([]float64, len(t.columns))
 	present := map[string]float64{} // the share of rows, by text field
@@ -75,6 +78,13 @@ func (t *Totals) filled() (columns []summary, fills []float64) {
 	}
 	for j, c := range columns {
 		fills[j] = c.mean
+	}
+	if t.layout.Missing == MissingFill {
+		for c, j := range t.layout.withMedians() {
+			fills[j] = t.median(c, fills[j])
+		}
+	}
+	for j, c := range columns {
 		if t.layout.kind(j) == Indicator {
 			if share := present[t.layout.Columns[j].Name]; t.gaps && share > 0 {
 				fills[j] = min(1, c.mean/share)

@@ -13,6 +13,7 @@ type ReadOptions struct {
 	Categorical []string // columns that hold categories, even where these look like numbers
 	LatLon      []string // two columns of degrees, which a [Schema] puts on a sphere
 	Missing     Missing
+	Dates       DateOrder // of dates such as 01/02/2024; by default that of training, or the one that the dates show
 
 	// Keep lists columns, and ranges such as "3:9", that stay features even if they look like ids.
 	// Entries that the table lacks are skipped. With Only, no other column is a feature.
@@ -58,6 +59,22 @@ const (
 	MissingError                  // reading fails, naming the row and the column
 	MissingDrop                   // the row is left out
 	MissingMean                   // a [Schema] fills the cell with its column's weighted mean
+	// MissingFill fills in the weighted median, and adds a [Mark] for each column that lacked a value in training.
+	// A missing text is the category [MissingCategory].
+	MissingFill
+)
+
+// MissingCategory is the category of a missing text under [MissingFill].
+const MissingCategory = "(missing)"
+
+// A DateOrder is the order of the numbers in a date that does not start with a year of four digits.
+type DateOrder uint8
+
+// The choices for [ReadOptions.Dates], besides 0 for none.
+const (
+	DayFirst   DateOrder = 1 + iota // 31/01/2024
+	MonthFirst                      // 01/31/2024
+	YearFirst                       // 24/01/31
 )
 
 // Header says whether a table starts with the names of its columns.

@@ -123,7 +123,7 @@ func (s *Schema) fitColumns(columns []summary, sphere [3]summary) error {
 		}
 		shift, spread := c.mean, c.deviation
 		switch {
-		case kind == Latitude || kind == Longitude || kind == Indicator:
+		case kind == Latitude || kind == Longitude || kind == Indicator || kind == Cycle:
 			continue
 		case s.scale == ScaleMinMax:
 			shift, spread = c.low, c.high-c.low

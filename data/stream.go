@@ -33,8 +33,8 @@ func (x *Rows) Keys(seed uint64) []uint64 {
 	for i := range keys {
 		row, key := x.RowIn(&buffer, i), seed
 		for k, v := range row.Value {
-			if v != 0 {
-				key += scramble(salts[row.Column(k)] ^ math.Float64bits(v))
+			if j := row.Column(k); v != 0 && x.layout.kind(j) != Cycle { // A batch has more cycles than its file.
+				key += scramble(salts[j] ^ math.Float64bits(v))
 			}
 		}
 		for _, j := range x.gapsOf(i) {

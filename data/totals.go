@@ -16,6 +16,7 @@ type Totals struct {
 	columns []summary  // of the cells that are not missing
 	gaps    bool       // some are
 	sphere  [3]summary // of the points that a latitude and a longitude give
+	sample  []sampled  // if there are medians or cycles to find
 }
 
 // Add takes in some rows, where a row of weight k counts k times and nil weights are all 1.
@@ -45,6 +46,9 @@ func (x *Rows) totals(weights []float64) *Totals {
 		if x.layout.kind(j) != Indicator {
 			t.columns[j] = summarizePresent(x.column(j), weights)
 		}
+	}
+	if x.layout.Missing == MissingFill || x.layout.find(Cycle) >= 0 {
+		t.sample = x.sample(weights)
 	}
 	if latitude := x.layout.find(Latitude); latitude >= 0 {
 		p := [3][]float64{x.column(latitude), x.column(x.layout.find(Longitude)), make([]float64, x.count)}
@@ -96,6 +100,7 @@ func (t *Totals) Merge(other *Totals) error {
 			out.layout.Indices = append(out.layout.Indices, from.layout.Indices[at])
 		}
 	}
+	out.sample = smallest(slices.Concat(t.sample, other.sample))
 	*t = out
 	return nil
 }
@@ -141,18 +146,19 @@ func (t *Totals) Schema(scale Scale) (*Schema, error) {
 	if t.weight == 0 {
 		return nil, errNoRows
 	}
+	t = t.shown()
 	return fitSchema(t.layout, len(t.columns), t.sparse, scale, t.gaps, func() *Totals { return t })
 }
 
-// Variance returns [Rows.Variance] of all the rows under their [Totals.Schema].
+// Variances returns [Rows.Variances] of all the rows under their [Totals.Schema].
 // It reports false if the schema puts them on a sphere, which totals of columns cannot follow.
-func (t *Totals) Variance(s *Schema) (total float64, ok bool) {
+func (t *Totals) Variances(s *Schema) (variances []float64, ok bool) {
 	_, spread := s.Scaling()
-	columns, _ := t.filled()
+	columns, _ := t.shown().filled()
 	for j, c := range columns {
-		total += (c.deviation / spread[j]) * (c.deviation / spread[j])
+		variances = append(variances, (c.deviation/spread[j])*(c.deviation/spread[j]))
 	}
-	return total, s.scale != ScaleUnit && s.latitude < 0
+	return variances, s.scale != ScaleUnit && s.latitude < 0
 }
 
 // MarshalBinary returns the form that [Totals.UnmarshalBinary] reads. The error is always nil.
@@ -162,7 +168,7 @@ func (t *Totals) MarshalBinary() ([]byte, error) {
 	for _, c := range slices.Concat(t.columns, t.sphere[:]) {
 		b, numbers = appendFlag(b, c.binary), append(numbers, c.low, c.high, c.mean, c.deviation, c.weight)
 	}
-	return appendNumbers(b, numbers), nil
+	return appendSample(appendNumbers(b, numbers), t.sample), nil
 }
 
 // UnmarshalBinary replaces the totals by those in b.
@@ -174,6 +180,7 @@ func (t *Totals) UnmarshalBinary(b []byte) error {
 		columns[j].binary = d.flag()
 	}
 	numbers := d.numbers()
+	out.sample = d.sample(len(out.layout.withMedians()))
 	d.require(len(numbers) == 1+5*len(columns) && numbers[0] >= 0)
 	if err := d.finish(); err != nil {
 		return err

@@ -46,10 +46,10 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		if err := errors.Join(gotErr, err); err != nil {
 			t.Fatal(name, err)
 		}
-		variance, _ := totals.Variance(got)
+		variances, _ := totals.Variances(got)
 		gotShift, gotSpread := got.Scaling()
 		shift, spread := want.Scaling()
-		if !floats.EqualApprox(slices.Concat(gotShift, gotSpread, []float64{variance}), slices.Concat(shift, spread, []float64{scaled.Variance(weights)}), 1e-7) {
+		if !floats.EqualApprox(slices.Concat(gotShift, gotSpread, variances), slices.Concat(shift, spread, scaled.Variances(weights)), 1e-7) {
 			t.Errorf("%s: got %v / %v, want %v / %v", name, gotShift, gotSpread, shift, spread)
 		}
 		if keys := slices.Concat(c[0].Keys(1), c[1].Keys(1)); !slices.Equal(keys, c[2].Keys(1)) || keys[0] == keys[1] {

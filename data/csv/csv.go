@@ -203,7 +203,7 @@ func (p *parser) plainNumbers(text []byte, f, i int, row []float64) (field, posi
 }
 
 func (p *parser) set(block *table.Block, f int, text []byte) {
-	if r := &p.plan.Roles[f]; r.Use != table.Skip && r.Use != table.Category && !r.Verbatim {
+	if r := &p.plan.Roles[f]; r.Use != table.Skip && (r.Use != table.Category || r.Untyped) && !r.Verbatim {
 		var ok bool
 		if p.scratch, ok = p.appendPlain(p.scratch[:0], text); ok {
 			text = p.scratch

@@ -283,6 +283,8 @@ func fields(header [][]byte, body []record) []table.Field {
 			fields[f].Type = table.Unnamed
 		} else if columns[f].isText() {
 			fields[f].Type = table.Text
+		} else if columns[f].numbers+columns[f].words == 0 {
+			fields[f].Type = table.Untyped
 		}
 	}
 	return fields

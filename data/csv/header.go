@@ -60,7 +60,7 @@ func namesFeatures(cells [][]byte, schema *data.Schema) bool {
 	for _, c := range cells {
 		names[data.NameKey(string(c))] = true
 	}
-	return !slices.ContainsFunc(schema.Layout().Columns, func(c data.Column) bool { return !names[data.NameKey(c.Name)] })
+	return !slices.ContainsFunc(schema.Layout().Columns, func(c data.Column) bool { return !names[data.NameKey(c.Field())] })
 }
 
 // isTitle reports whether the first record is neither the header nor a row of a table of the given width.

@@ -342,7 +342,7 @@ func TestBinaryFormats(t *testing.T) {
 		{name: "archive.npz", want: "error: NPZ"},
 		{name: "embedding.parquet", want: embedding},
 		{name: "embedding.parquet", opts: options{Target: "v"}, want: "error: is a vector"},
-		{name: "types.parquet", want: "error: column \"day\" holds neither"},
+		{name: "types.parquet", opts: options{Keep: []string{"day"}, Only: true}, want: "day | 18262 > 0.1 | 18262 > 2"},
 		{name: "types.parquet", opts: options{Ignore: []string{"day"}}, want: "u i h d flag=false flag=true | 4e+09 -7 0.5 -12.34 0 1 > 0.1 | 1 8 -2 0.05 1 0 > 2"},
 		{name: "nulls.parquet", want: "error: row 1, column \"v[0]\": the value is missing (\"null\")"},
 		{name: "nulls.parquet", opts: options{Missing: data.MissingMean}, want: "a v[0] v[1] | 1 2 4 > u | 2 1 2 > v | 3 3 6 > u"},

@@ -254,7 +254,7 @@ func TestCancellingEndsABlockedRead(t *testing.T) {
 // checkReading holds any content to the readers' contract: an error, or a consistent set of finite
 // numbers, which a schema fitted to it can store, and read again to the same rows.
 func checkReading(t *testing.T, content []byte, choices uint8) {
-	opts := options{Missing: data.Missing(choices % 4), NoTarget: choices&4 != 0, Header: data.Header(choices >> 3 % 3)}
+	opts := options{Missing: data.Missing(choices%4 + choices>>6&1), NoTarget: choices&4 != 0, Header: data.Header(choices >> 3 % 3)}
 	if choices&128 != 0 {
 		opts.IDs, opts.Weights = []string{"1"}, "2"
 	}

@@ -75,7 +75,7 @@ func (d *decoder) describe() (fields []table.Field, err error) {
 			}
 			whole.leaves = append(whole.leaves, c)
 			isVector := len(leaves) == 1 && leaf.MaxRepetitionLevel() == 1 && c.encoding < text
-			readable = readable && c.encoding != unreadable && c.encoding <= uuid && (!c.list || isVector)
+			readable = readable && c.encoding != unreadable && (!c.list || isVector)
 		}
 		switch {
 		case slices.Contains(index, top.Name()):

@@ -1,6 +1,6 @@
 // Package parquet reads Apache Parquet tables.
 //
-// Numbers and decimals are numeric columns; strings and booleans are categories. A list of numbers
+// Numbers and decimals are numeric columns; strings and booleans are categories; dates and times are times. A list of numbers
 // with the same length in each row is an embedding, whose coordinates are named like "vector[0]".
 // A null is a missing cell. The index that pandas stores is never a feature, but like any column it can be an id.
 package parquet

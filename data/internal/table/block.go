@@ -28,6 +28,7 @@ type Block struct {
 	dropped []int               // ascending
 	gaps    map[int]bool        // the slots in which a cell is missing
 	faults  map[faultKey]fault  // the first of each kind in each field
+	far     map[int]farValue    // by slot
 }
 
 type dictionary struct {
@@ -40,7 +41,7 @@ type dictionary struct {
 func (p *Plan) NewBlock(rows int, spare []float64) *Block {
 	b := &Block{
 		plan: p, cells: slices.Grow(spare[:0], rows*len(p.features)), lines: make([]int, 0, rows), ids: make([]chunk.Texts, len(p.IDs)),
-		codes: map[int]*dictionary{}, gaps: map[int]bool{}, faults: map[faultKey]fault{},
+		codes: map[int]*dictionary{}, gaps: map[int]bool{}, faults: map[faultKey]fault{}, far: map[int]farValue{},
 	}
 	if p.layout.Target != "" {
 		b.labels.Grow(rows)
@@ -51,6 +52,7 @@ func (p *Plan) NewBlock(rows int, spare []float64) *Block {
 // Pack ends the filling of a block. If its cells all fit bytes or float32 it keeps them so, and
 // returns the space that they took.
 func (b *Block) Pack() (spare []float64) {
+	b.checkRanges()
 	for _, d := range b.codes {
 		d.code = nil
 	}
@@ -198,6 +200,8 @@ func (b *Block) SetMissing(f int, shown []byte) {
 	}
 }
 
+var missingCategory = []byte(data.MissingCategory)
+
 func (b *Block) setAbsent(f int) {
 	switch r := &b.plan.Roles[f]; r.Use {
 	case Skip:
@@ -209,7 +213,11 @@ func (b *Block) setAbsent(f int) {
 		b.weights = append(b.weights, 0)
 		b.drop()
 	default:
-		*b.cell(f), b.gaps[r.Slot] = math.NaN(), true
+		if r.Use == Category && b.plan.opts.Missing == data.MissingFill && !r.keepsGaps {
+			b.setCategory(f, missingCategory)
+		} else {
+			*b.cell(f), b.gaps[r.Slot] = math.NaN(), true
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"fmt"
 	"iter"
 	"math"
 	"regexp"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/spelling"
 )
 
@@ -20,6 +22,12 @@ type feature struct {
 	field   int
 	leftOut bool
 	known   []string // the categories of the schema, or of the batches so far
+	span    *span    // its range in training, if it is held to that
+
+	isNumber, isTime, isClock bool // what its texts have proved to be
+	order                     calendar.Order
+	cycles                    []calendar.Cycle
+	marked                    bool
 
 	// These hold for the batch at hand.
 	start  int            // the first of its columns
@@ -30,15 +38,15 @@ type feature struct {
 func (p *Plan) learns() bool { return p.opts.Schema == nil || p.opts.Purpose == data.ForSurveying }
 
 // columns settles what each slot of a batch becomes.
-func (p *Plan) columns(blocks []*Block) (columns []data.Column) {
+func (p *Plan) columns(blocks []*Block, whole bool) (columns []data.Column) {
 	texts := make([][]string, len(p.features))
 	for slot := range p.features {
-		if ft := &p.features[slot]; !ft.leftOut && p.Roles[ft.field].Use == Category {
+		if ft := &p.features[slot]; !ft.leftOut && p.hasCategories(ft) {
 			texts[slot] = distinctTexts(blocks, slot)
 		}
 	}
 	if !p.settled && p.opts.Schema == nil {
-		p.leaveOut(blocks, texts)
+		p.leaveOut(blocks, texts, whole)
 	}
 	p.settled = true
 	for slot := range p.features {
@@ -46,8 +54,11 @@ func (p *Plan) columns(blocks []*Block) (columns []data.Column) {
 		r := &p.Roles[ft.field]
 		switch ft.start = len(columns); {
 		case ft.leftOut:
-		case r.Use == Number:
-			columns = append(columns, data.Column{Name: r.name, Kind: r.kind})
+		case !p.hasCategories(ft):
+			if p.learns() && r.kind != data.Embedding {
+				p.derive(blocks, slot, whole && p.opts.Schema == nil)
+			}
+			columns = ft.appendColumns(columns, r)
 		default:
 			for _, category := range p.categories(ft, texts[slot]) {
 				columns = append(columns, data.Column{Name: r.name, Kind: data.Indicator, Category: category})
@@ -57,15 +68,53 @@ func (p *Plan) columns(blocks []*Block) (columns []data.Column) {
 	return columns
 }
 
+func (p *Plan) hasCategories(ft *feature) bool {
+	return p.Roles[ft.field].Use == Category && !ft.isTime && !ft.isNumber
+}
+
+// derive settles the cycles and the mark that follow a number. A part of the training rows has all that the whole may need.
+func (p *Plan) derive(blocks []*Block, slot int, whole bool) {
+	ft := &p.features[slot]
+	if ft.isTime {
+		shown, detail := calendar.Cycles, ""
+		if whole {
+			shown = calendar.Shown(values(blocks, slot))
+			detail = "no cycles"
+		}
+		if ft.cycles = shown; whole && shown != nil {
+			detail = "cycles: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(shown), "[]"), " ", ", ")
+		}
+		p.find(isTime, ft.field, detail)
+	}
+	gaps := slices.ContainsFunc(blocks, func(b *Block) bool { return b.gaps[slot] })
+	if ft.marked = p.opts.Missing == data.MissingFill && (gaps || !whole); ft.marked && gaps {
+		p.find(hasGaps, ft.field, "")
+	}
+}
+
+func (ft *feature) appendColumns(columns []data.Column, r *Role) []data.Column {
+	c := data.Column{Name: r.name, Kind: r.kind}
+	if ft.isTime {
+		c.Kind, c.Dates = data.Time, data.DateOrder(ft.order)
+	}
+	columns = append(columns, c)
+	for _, cycle := range ft.cycles {
+		name := r.name + ":" + string(cycle)
+		columns = append(columns, data.Column{Name: name, Kind: data.Cycle, Category: "sin"}, data.Column{Name: name, Kind: data.Cycle, Category: "cos"})
+	}
+	if ft.marked {
+		columns = append(columns, data.Column{Name: r.name + ":missing", Kind: data.Mark})
+	}
+	return columns
+}
+
 // distinctTexts returns those of a slot in the order of the file.
 func distinctTexts(blocks []*Block, slot int) (texts []string) {
 	seen := map[string]bool{}
 	for _, b := range blocks {
-		if d := b.codes[slot]; d != nil {
-			for _, text := range d.texts {
-				if !seen[text] {
-					seen[text], texts = true, append(texts, text)
-				}
+		for _, text := range b.textsOf(slot) {
+			if !seen[text] {
+				seen[text], texts = true, append(texts, text)
 			}
 		}
 	}
@@ -89,8 +138,9 @@ func values(blocks []*Block, slot int) iter.Seq[float64] {
 func present(blocks []*Block, slot int) (n int) {
 	for _, b := range blocks {
 		n += b.Len()
-		for i := 0; b.gaps[slot] && i < b.Len(); i++ {
-			if math.IsNaN(b.at(i, slot)) {
+		code := slices.Index(b.textsOf(slot), data.MissingCategory)
+		for i := 0; (b.gaps[slot] || code >= 0) && i < b.Len(); i++ {
+			if v := b.at(i, slot); math.IsNaN(v) || code >= 0 && v == float64(code) {
 				n--
 			}
 		}
@@ -99,16 +149,21 @@ func present(blocks []*Block, slot int) (n int) {
 }
 
 // leaveOut finds the columns from which nothing can be learned about new rows.
-func (p *Plan) leaveOut(blocks []*Block, texts [][]string) {
+func (p *Plan) leaveOut(blocks []*Block, texts [][]string, whole bool) {
 	var counters []int
 	others := 0
 	for slot := range p.features {
 		ft := &p.features[slot]
 		r, rows, n := &p.Roles[ft.field], present(blocks, slot), len(texts[slot])
-		switch {
-		case rows == 0 && p.opts.Missing >= data.MissingDrop && !slices.ContainsFunc(blocks, func(b *Block) bool { return b.faults[faultKey{ft.field, notNumber}].line > 0 }):
+		n -= count(slices.Contains(texts[slot], data.MissingCategory))
+		rejected := slices.ContainsFunc(blocks, func(b *Block) bool { return b.faults[faultKey{ft.field, notNumber}].line > 0 })
+		switch empty := rows == 0 && !rejected && (whole || p.hasCategories(ft) && texts[slot] == nil); {
+		case empty && p.opts.Missing == data.MissingFill:
+			ft.leftOut = true
+			p.find(isVoid, ft.field, "")
+		case empty && p.opts.Missing >= data.MissingDrop:
 			p.find(isEmpty, ft.field, "")
-		case r.kept || r.Verbatim:
+		case r.kept || r.Verbatim || ft.isTime:
 			others++
 		case 2*n > rows && n > 20 || n == rows && n > 5:
 			ft.leftOut = true

@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 )
 
@@ -14,8 +16,8 @@ import (
 func (p *Plan) follow(trained data.Layout) error {
 	var features []string
 	for _, c := range trained.Columns {
-		if len(features) == 0 || features[len(features)-1] != c.Name {
-			features = append(features, c.Name)
+		if len(features) == 0 || features[len(features)-1] != c.Field() {
+			features = append(features, c.Field())
 		}
 	}
 	if p.source.Headerless || trained.Headerless {
@@ -45,23 +47,22 @@ func (p *Plan) follow(trained data.Layout) error {
 	var absent []string
 	low, high := p.opts.Schema.Range()
 	for j, c := range trained.Columns {
-		if j == 0 || trained.Columns[j-1].Name != c.Name {
-			found := lookUp(c.Name)
+		name := c.Field()
+		if j == 0 || trained.Columns[j-1].Field() != name {
+			found := lookUp(name)
 			if len(found) > 1 {
 				p.find(isTwice, slices.Max(found), "the second is number "+strconv.Itoa(slices.Max(found)+1))
 			}
 			if found == nil || p.Roles[found[0]].Use != Skip {
-				absent = append(absent, c.Name)
+				absent = append(absent, name)
 				continue
 			}
 			r := &p.Roles[found[0]]
-			r.Use, r.name, r.kind, r.boolean = Number, c.Name, c.Kind, low == nil || low[j] >= 0 && high[j] <= 1
+			r.Use, r.name, r.kind, r.boolean = Number, name, c.Kind, low == nil || low[j] >= 0 && high[j] <= 1
 			p.features = append(p.features, feature{field: found[0]})
 		}
-		if c.Kind == data.Indicator && absent == nil {
-			ft := &p.features[len(p.features)-1]
-			r := &p.Roles[ft.field]
-			r.Use, r.Verbatim, ft.known = Category, r.Verbatim || isMissingWord(c.Category), append(ft.known, c.Category)
+		if absent == nil {
+			p.followColumn(c, j)
 		}
 	}
 	if absent != nil {
@@ -89,6 +90,36 @@ func (p *Plan) follow(trained data.Layout) error {
 	p.layout = trained
 	p.layout.Columns = nil
 	return nil
+}
+
+// followColumn makes the last feature give training column j.
+func (p *Plan) followColumn(c data.Column, j int) {
+	slot := len(p.features) - 1
+	ft := &p.features[slot]
+	r := &p.Roles[ft.field]
+	low, high := p.opts.Schema.Range()
+	switch c.Kind {
+	case data.Indicator:
+		r.keepsGaps = (r.keepsGaps || ft.known == nil) && c.Category != data.MissingCategory && !p.learns()
+		r.Use, r.Verbatim, ft.known = Category, r.Verbatim || isMissingWord(c.Category), append(ft.known, c.Category)
+	case data.Cycle:
+		if c.Category == "sin" {
+			ft.cycles = append(ft.cycles, calendar.Cycle(strings.TrimPrefix(c.Name, r.name+":")))
+		}
+	case data.Mark:
+		ft.marked = true
+	case data.Embedding:
+	default:
+		if c.Kind == data.Time {
+			r.Use, ft.isTime, ft.order, ft.isClock = Category, true, calendar.Order(c.Dates), low != nil && calendar.IsClock(low[j], high[j])
+		}
+		if low != nil && p.opts.Purpose == data.ForPredicting {
+			ft.span = &span{slot, low[j], high[j]}
+		}
+		if ft.span != nil && !ft.isTime {
+			p.spans = append(p.spans, *ft.span)
+		}
+	}
 }
 
 // nameByPosition gives the fields the names that they had in training, where one side has none.

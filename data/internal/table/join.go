@@ -19,8 +19,12 @@ func (p *Plan) Sets(ctx context.Context, blocks iter.Seq2[*Block, error], batche
 }
 
 func (p *Plan) join(ctx context.Context, blocks []*Block, whole bool) (*data.Set, error) {
+	if err := p.convert(ctx, blocks); err != nil {
+		return nil, err
+	}
 	layout := p.layout
-	layout.Columns = p.columns(blocks)
+	layout.Columns = p.columns(blocks, whole)
+	p.findFar(blocks)
 	if p.opts.Missing == data.MissingDrop {
 		for _, b := range blocks {
 			b.dropIncomplete()
@@ -34,7 +38,7 @@ func (p *Plan) join(ctx context.Context, blocks []*Block, whole bool) (*data.Set
 	case len(set.Lines) == 0 && p.opts.Schema == nil && whole:
 		return nil, chunk.Fault([]string{"Ignore", "Missing"}, "every row has a missing cell")
 	case width == 0 && len(p.features) > 0:
-		return nil, chunk.Fault([]string{"Keep"}, "no column is left as a feature: the texts of %s seldom repeat", p.show(p.features[0].field))
+		return nil, chunk.Fault([]string{"Keep"}, "no column is left as a feature: %s is an id, free text or empty", p.show(p.features[0].field))
 	case width > MaxFields:
 		return nil, ErrTooWide
 	}
@@ -227,11 +231,18 @@ func (b *Block) expand(width int, sparse bool) (out part) {
 			switch ft, v := &features[slot], b.at(i, slot); {
 			case ft.leftOut:
 			case math.IsNaN(v):
-				out.gaps[row] = append(out.gaps[row], int32(ft.start))
+				if out.gaps[row] = append(out.gaps[row], int32(ft.start)); ft.marked {
+					put(ft.start+1+2*len(ft.cycles), 1)
+				}
 			case ft.places != nil:
 				put(ft.start+places[slot][int(v)], 1)
 			default:
 				put(ft.start, v)
+				for k, cycle := range ft.cycles {
+					sin, cos := cycle.Sincos(v)
+					put(ft.start+1+2*k, sin)
+					put(ft.start+2+2*k, cos)
+				}
 			}
 		}
 		if row++; sparse {

@@ -33,6 +33,7 @@ const (
 	Text            // categories
 	Coordinate      // part of a vector
 	Unnamed         // row names, or a column with neither name nor content: never a feature
+	Untyped         // empty in the rows that were looked at
 	Unreadable      // of a type that cannot be a feature, so it has to be ignored
 )
 
@@ -73,12 +74,14 @@ type Role struct {
 	Slot     int  // of a Number or Category: its place in a block's row
 	IsID     bool // it is among [Plan.IDs]
 	Verbatim bool // each spelling is a category, and only an empty cell is missing
+	Untyped  bool // a Category that may prove to hold numbers
 
-	name    string
-	kind    data.Kind
-	numeric bool // a Target that must be a number
-	boolean bool // a Number that may be written as true or false
-	kept    bool // the caller has named it
+	name      string
+	kind      data.Kind
+	numeric   bool // a Target that must be a number
+	boolean   bool // a Number that may be written as true or false
+	keepsGaps bool // a Category whose missing cells are filled, and no category
+	kept      bool // the caller has named it
 }
 
 // A Plan holds the decisions about one file.
@@ -93,6 +96,7 @@ type Plan struct {
 	layout   data.Layout // all but its Columns
 	optional bool        // rows may lack their target
 	rowBytes int
+	spans    []span // of the Number fields that are held to their range in training
 
 	// These change while batches are joined.
 	features []feature // by slot
@@ -106,6 +110,9 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 	if len(source.Fields) > MaxFields {
 		return nil, ErrTooWide
 	}
+	if opts.Missing > data.MissingFill || opts.Dates > data.YearFirst {
+		return nil, fmt.Errorf("unknown choice %d for missing cells, or %d for dates", opts.Missing, opts.Dates)
+	}
 	p := &Plan{Roles: make([]Role, len(source.Fields)), source: source, opts: opts, report: report{told: map[found]bool{}}}
 	p.layout = data.Layout{Scale: source.Scale, Headerless: source.Headerless}
 	for f, field := range source.Fields {
@@ -115,6 +122,10 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 			r.Use = Skip
 		case Text:
 			r.Use = Category
+		case Untyped:
+			if r.Untyped = opts.Schema == nil; r.Untyped {
+				r.Use = Category
+			}
 		case Coordinate:
 			r.kind = data.Embedding
 		}

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -19,6 +21,7 @@ type faultKind string
 
 const (
 	notNumber      faultKind = "%s is not a finite number"
+	notDate        faultKind = "%s is not a date or a time like the others"
 	missingValue   faultKind = "the value is missing (%s)"
 	negativeWeight faultKind = "the weight %s is negative"
 )
@@ -36,10 +39,16 @@ type fault struct {
 
 // fault records a bad cell and goes on, so that one run finds all bad columns.
 func (b *Block) fault(f int, kind faultKind, text []byte) {
-	if key := (faultKey{f, kind}); b.faults[key].line == 0 {
-		b.faults[key] = fault{key, b.lines[b.Len()-1], string(text[:min(len(text), 100)])}
+	if b.faults[faultKey{f, kind}].line == 0 {
+		b.faultAt(b.Len()-1, f, kind, string(text[:min(len(text), 100)]))
 	}
 	b.setAbsent(f)
+}
+
+func (b *Block) faultAt(row, f int, kind faultKind, text string) {
+	if key := (faultKey{f, kind}); b.faults[key].line == 0 {
+		b.faults[key] = fault{key, b.lines[row], text}
+	}
 }
 
 // cellFaults returns an error for each kind of bad cell, with the first one in each column that is in use.
@@ -77,16 +86,23 @@ func (p *Plan) cellFaults(blocks []*Block) (errs []error) {
 func (p *Plan) remedies(f fault) []string {
 	use, training := p.Roles[f.field].Use, p.opts.Schema == nil
 	switch {
-	case f.kind == missingValue && use == Category && f.text != "" && training:
+	case f.kind == missingValue && use == Category && isMissingWord(f.text) && training:
 		return []string{"Missing", "Categorical"}
 	case f.kind == missingValue:
 		return []string{"Missing"}
 	case f.kind == notNumber && strings.ContainsAny(f.text, ".,") && strings.Trim(f.text, "0123456789.,+- ") == "":
 		return []string{"Decimal"}
-	case f.kind == notNumber && training && use != Weight:
+	case f.kind == notDate && isDateInSomeOrder(f.text):
+		return []string{"Dates"}
+	case (f.kind == notNumber || f.kind == notDate) && training && use != Weight:
 		return []string{"Categorical", "Ignore"}
 	}
 	return nil
+}
+
+func isDateInSomeOrder(text string) bool {
+	m, _ := calendar.Parse(text)
+	return m.Ordered && slices.ContainsFunc(m.Days[:], func(days float64) bool { return !math.IsNaN(days) })
 }
 
 // A finding is something that may hold of many columns. One sentence names them all.
@@ -106,6 +122,16 @@ var (
 		many: "columns %s are left out: they are ids or free text, whose values seldom repeat",
 	}
 	isCounter = &finding{one: "column %s is left out, as it only counts the rows", many: "columns %s are left out, as they only count the rows"}
+	isVoid    = &finding{one: "column %s is left out, as it has no value", many: "columns %s are left out, as they have no value"}
+	isTime    = &finding{one: "column %s is read as a time", many: "columns %s are read as times"}
+	hasGaps   = &finding{
+		one:  "column %s has missing cells, which are filled and marked",
+		many: "columns %s have missing cells, which are filled and marked",
+	}
+	isFar = &finding{
+		one:  "column %s has values far outside those of training, where predictions are guesses",
+		many: "columns %s have values far outside those of training, where predictions are guesses",
+	}
 	hasUnseen = &finding{
 		one:  "column %s has categories that training never saw, and that count as unlike all others",
 		many: "columns %s have categories that training never saw, and that count as unlike all others",
@@ -120,6 +146,9 @@ var (
 	hasTooMany = &finding{
 		fmt.Sprintf("column %%s has more than the limit of %d different texts", maxCategories),
 		fmt.Sprintf("columns %%s have more than the limit of %d different texts", maxCategories), true, ignore,
+	}
+	isDoubtful = &finding{
+		"column %s has dates whose day and month could be swapped", "columns %s have dates whose day and month could be swapped", true, []string{"Dates"},
 	}
 	isUnreadable = &finding{
 		"column %s holds neither numbers, text nor vectors of one length",
@@ -161,7 +190,7 @@ func (p *Plan) sentence(like []found) *data.InputError {
 	for _, f := range like {
 		e.Columns, shown = append(e.Columns, p.Roles[f.field].name), append(shown, p.show(f.field)+f.detail)
 	}
-	if like[0].finding == isText {
+	if what := like[0].finding; what == isText || what == hasGaps || what == isFar {
 		most = fewNamed
 	}
 	if e.Problem = fmt.Sprintf(like[0].many, enumerate(shown, most)); len(like) == 1 {

@@ -41,7 +41,9 @@ func (f *dataFlags) registerFile(cmd *cobra.Command) {
 	flags.StringVar(&f.read.TargetFile, "target-file", "", "`file` with a target for each row")
 	flags.StringSliceVar(&f.read.Ignore, "ignore", nil, "`columns` to leave out")
 	choiceFlag(cmd, &f.read.Missing, "missing", "what to do with a missing cell",
-		[]option[data.Missing]{{"error", data.MissingError}, {"drop", data.MissingDrop}, {"mean", data.MissingMean}}...)
+		[]option[data.Missing]{{"error", data.MissingError}, {"drop", data.MissingDrop}, {"mean", data.MissingMean}, {"fill", data.MissingFill}}...)
+	choiceFlag(cmd, &f.read.Dates, "dates", "order of day, month and year in dates such as 01/02/03",
+		[]option[data.DateOrder]{{"dmy", data.DayFirst}, {"mdy", data.MonthFirst}, {"ymd", data.YearFirst}}...)
 	choiceFlag(cmd, &f.read.Format, "format", "kind of text file, if it is mistaken",
 		[]option[file.Format]{{"csv", file.CSV}, {"libsvm", file.LIBSVM}}...)
 	flags.StringVar(&f.read.Encoding, "encoding", "", "`name` of the text's encoding if it is not UTF-8, such as windows-1252")
@@ -55,6 +57,7 @@ func (f *dataFlags) registerFile(cmd *cobra.Command) {
 // optionAdvice says how the flag for each of the reader's options helps.
 var optionAdvice = map[string]string{
 	"Categorical": "--categorical takes a column's cells for categories, as they are written",
+	"Dates":       "give --dates dmy if the day comes first, mdy if the month does, or ymd",
 	"Decimal":     "give --decimal point or --decimal comma",
 	"Delimiter":   "check --delimiter",
 	"Encoding":    "name its encoding, as in --encoding windows-1252",
@@ -63,7 +66,7 @@ var optionAdvice = map[string]string{
 	"Ignore":      "check --ignore",
 	"Keep":        "--keep makes it a feature all the same",
 	"LatLon":      "check --latlon LAT,LON",
-	"Missing":     "see --missing drop and --missing mean",
+	"Missing":     "see --missing drop, mean or fill",
 	"Target":      "check --target",
 	"TargetFile":  "use --target-file or --weights-file, or convert it to CSV",
 	"Weights":     "check --weights",

@@ -188,9 +188,8 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 	if p.Kernel, p.Schema, err = p.Kernel.Adapt(p.Schema, sample, nil); err != nil {
 		return nil, err
 	}
-	variance, exact := survey.Totals.Variance(p.Schema)
-	variances := []float64{variance}
-	if named, _ := p.Kernel.Columns(); !exact || named != nil {
+	variances, exact := survey.Totals.Variances(p.Schema)
+	if !exact || len(variances) != p.Schema.Columns() {
 		variances = sample.Variances(nil)
 	}
 	if p.Kernel, err = p.Kernel.WithVariances(variances); err != nil || opts.Learns {

@@ -227,6 +227,24 @@ func avx2StepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func avx2PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx2SquaresF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx2ProductsF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx2SizesF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx2CholeskyF64(a []float64, rows int, columns int)
+
+//go:noescape
+func avx2BackwardF64(x []float64, l []float64, rows int)
+
+//go:noescape
+func avx2DistancesF64(dst []float64, points []float64, query []float64)
+
+//go:noescape
 func avx2BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
@@ -459,6 +477,24 @@ func avx512StepF64(grad []float64, barrier []float64, ki []float64, kj []float64
 
 //go:noescape
 func avx512PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
+
+//go:noescape
+func avx512SquaresF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx512ProductsF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx512SizesF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func avx512CholeskyF64(a []float64, rows int, columns int)
+
+//go:noescape
+func avx512BackwardF64(x []float64, l []float64, rows int)
+
+//go:noescape
+func avx512DistancesF64(dst []float64, points []float64, query []float64)
 
 //go:noescape
 func avx512BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

@@ -5101,6 +5101,432 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx2SquaresF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX, FMA3
+TEXT ·avx2SquaresF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD     (BX)(R11*1), Y2
+	VMOVUPD     32(BX)(R11*1), Y3
+	VMOVUPD     (R9)(R11*1), Y4
+	VMOVUPD     32(R9)(R11*1), Y5
+	VSUBPD      Y4, Y2, Y2
+	VFMADD231PD Y2, Y2, Y0
+	VSUBPD      Y5, Y3, Y2
+	VFMADD231PD Y2, Y2, Y1
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, DX
+	JL          l5
+
+l6:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2ProductsF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX, FMA3
+TEXT ·avx2ProductsF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD     (BX)(R11*1), Y2
+	VMOVUPD     32(BX)(R11*1), Y3
+	VMOVUPD     (R9)(R11*1), Y4
+	VMOVUPD     32(R9)(R11*1), Y5
+	VFMADD231PD Y4, Y2, Y0
+	VFMADD231PD Y5, Y3, Y1
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, DX
+	JL          l5
+
+l6:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2SizesF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX
+TEXT ·avx2SizesF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD (BX)(R11*1), Y2
+	VMOVUPD 32(BX)(R11*1), Y3
+	VMOVUPD (R9)(R11*1), Y4
+	VMOVUPD 32(R9)(R11*1), Y5
+	VSUBPD  Y4, Y2, Y6
+	VSUBPD  Y2, Y4, Y2
+	VMAXPD  Y2, Y6, Y2
+	VADDPD  Y2, Y0, Y0
+	VSUBPD  Y5, Y3, Y2
+	VSUBPD  Y3, Y5, Y3
+	VMAXPD  Y3, Y2, Y2
+	VADDPD  Y2, Y1, Y1
+	ADDQ    $0x00000040, R11
+	CMPQ    R11, DX
+	JL      l5
+
+l6:
+	VMOVUPD Y0, (AX)
+	VMOVUPD Y1, 32(AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2CholeskyF64(a []float64, rows int, columns int)
+// Requires: AVX, FMA3
+TEXT ·avx2CholeskyF64(SB), NOSPLIT, $8-40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a_base+0(FP), AX
+	MOVQ     rows+24(FP), CX
+	IMUL3Q   $0x00000040, CX, CX
+	MOVQ     columns+32(FP), DX
+	IMUL3Q   $0x00000040, DX, DX
+	XORQ     BX, BX
+	CMPQ     BX, DX
+	JGE      l2
+
+l1:
+	MOVQ AX, SI
+	MOVQ BX, DI
+	MOVQ CX, R8
+	SUBQ BX, R8
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l4
+
+l3:
+	MOVQ   SI, R10
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R11
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R12
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R13
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R14, R14
+	CMPQ   R14, BX
+	JGE    l6
+
+l5:
+	VMOVUPD     (AX)(R14*1), Y8
+	VMOVUPD     32(AX)(R14*1), Y9
+	VFMADD231PD (R10)(R14*1), Y8, Y0
+	VFMADD231PD 32(R10)(R14*1), Y9, Y1
+	VFMADD231PD (R11)(R14*1), Y8, Y2
+	VFMADD231PD 32(R11)(R14*1), Y9, Y3
+	VFMADD231PD (R12)(R14*1), Y8, Y4
+	VFMADD231PD 32(R12)(R14*1), Y9, Y5
+	VFMADD231PD (R13)(R14*1), Y8, Y6
+	VFMADD231PD 32(R13)(R14*1), Y9, Y7
+	ADDQ        $0x00000040, R14
+	CMPQ        R14, BX
+	JL          l5
+
+l6:
+	VMOVUPD (R10)(BX*1), Y8
+	VSUBPD  Y0, Y8, Y0
+	VMOVUPD Y0, (R10)(BX*1)
+	VMOVUPD 32(R10)(BX*1), Y0
+	VSUBPD  Y1, Y0, Y0
+	VMOVUPD Y0, 32(R10)(BX*1)
+	VMOVUPD (R11)(BX*1), Y0
+	VSUBPD  Y2, Y0, Y0
+	VMOVUPD Y0, (R11)(BX*1)
+	VMOVUPD 32(R11)(BX*1), Y0
+	VSUBPD  Y3, Y0, Y0
+	VMOVUPD Y0, 32(R11)(BX*1)
+	VMOVUPD (R12)(BX*1), Y0
+	VSUBPD  Y4, Y0, Y0
+	VMOVUPD Y0, (R12)(BX*1)
+	VMOVUPD 32(R12)(BX*1), Y0
+	VSUBPD  Y5, Y0, Y0
+	VMOVUPD Y0, 32(R12)(BX*1)
+	VMOVUPD (R13)(BX*1), Y0
+	VSUBPD  Y6, Y0, Y0
+	VMOVUPD Y0, (R13)(BX*1)
+	VMOVUPD 32(R13)(BX*1), Y0
+	VSUBPD  Y7, Y0, Y0
+	VMOVUPD Y0, 32(R13)(BX*1)
+	ADDQ    $0x00000100, R9
+	CMPQ    R9, R8
+	JL      l3
+
+l4:
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
+	VMOVUPD      (AX)(BX*1), Y1
+	VSQRTPD      Y1, Y1
+	VDIVPD       Y1, Y0, Y0
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Y1
+	VMOVUPD      32(AX)(BX*1), Y2
+	VSQRTPD      Y2, Y2
+	VDIVPD       Y2, Y1, Y1
+	MOVQ         AX, SI
+	MOVQ         BX, DI
+	MOVQ         CX, R8
+	SUBQ         BX, R8
+	XORQ         R9, R9
+	CMPQ         R9, R8
+	JGE          l8
+
+l7:
+	MOVQ    SI, R10
+	ADDQ    $0x00000040, DI
+	ADDQ    DI, SI
+	VMULPD  (R10)(BX*1), Y0, Y2
+	VMOVUPD Y2, (R10)(BX*1)
+	VMULPD  32(R10)(BX*1), Y1, Y2
+	VMOVUPD Y2, 32(R10)(BX*1)
+	ADDQ    $0x00000040, R9
+	CMPQ    R9, R8
+	JL      l7
+
+l8:
+	VMOVUPD Y0, (AX)(BX*1)
+	VMOVUPD Y1, 32(AX)(BX*1)
+	ADDQ    BX, AX
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, BX
+	CMPQ    BX, DX
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2BackwardF64(x []float64, l []float64, rows int)
+// Requires: AVX, FMA3
+TEXT ·avx2BackwardF64(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+0(FP), AX
+	MOVQ     l_base+24(FP), CX
+	MOVQ     rows+48(FP), DX
+	IMUL3Q   $0x00000040, DX, DX
+	MOVQ     l_len+32(FP), BX
+	LEAQ     (CX)(BX*8), CX
+	MOVQ     rows+48(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, BX
+	JGE      l2
+
+l1:
+	SUBQ    DX, CX
+	SUBQ    $0x00000040, DX
+	VMOVUPD (CX)(DX*1), Y0
+	VMOVUPD 32(CX)(DX*1), Y1
+	VMULPD  (AX)(DX*1), Y0, Y0
+	VMOVUPD Y0, (AX)(DX*1)
+	VXORPS  Y2, Y2, Y2
+	VSUBPD  Y0, Y2, Y0
+	VMULPD  32(AX)(DX*1), Y1, Y1
+	VMOVUPD Y1, 32(AX)(DX*1)
+	VXORPS  Y2, Y2, Y2
+	VSUBPD  Y1, Y2, Y1
+	XORQ    DI, DI
+	CMPQ    DI, DX
+	JGE     l4
+
+l3:
+	VMOVUPD     (CX)(DI*1), Y2
+	VMOVUPD     32(CX)(DI*1), Y3
+	VFMADD213PD (AX)(DI*1), Y0, Y2
+	VMOVUPD     Y2, (AX)(DI*1)
+	VFMADD213PD 32(AX)(DI*1), Y1, Y3
+	VMOVUPD     Y3, 32(AX)(DI*1)
+	ADDQ        $0x00000040, DI
+	CMPQ        DI, DX
+	JL          l3
+
+l4:
+	ADDQ $0x00000001, SI
+	CMPQ SI, BX
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2DistancesF64(dst []float64, points []float64, query []float64)
+// Requires: AVX, FMA3
+TEXT ·avx2DistancesF64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ points_base+24(FP), CX
+	MOVQ query_base+48(FP), DX
+	MOVQ query_len+56(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORQ   R8, R8
+	CMPQ   R8, BX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (DX)(R8*8), Y4
+	VSUBPD       (CX), Y4, Y5
+	VFMADD231PD  Y5, Y5, Y0
+	VSUBPD       32(CX), Y4, Y5
+	VFMADD231PD  Y5, Y5, Y1
+	VSUBPD       64(CX), Y4, Y5
+	VFMADD231PD  Y5, Y5, Y2
+	VSUBPD       96(CX), Y4, Y4
+	VFMADD231PD  Y4, Y4, Y3
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, BX
+	JL           l3
+
+l4:
+	VMOVUPD Y0, (AX)(DI*8)
+	VMOVUPD Y1, 32(AX)(DI*8)
+	VMOVUPD Y2, 64(AX)(DI*8)
+	VMOVUPD Y3, 96(AX)(DI*8)
+	ADDQ    $0x00000010, DI
+	CMPQ    DI, SI
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
 DATA nibbleCounts<>+0(SB)/16, $"\x00\x01\x01\x02\x01\x02\x02\x03\x01\x02\x02\x03\x02\x03\x03\x04"
 GLOBL nibbleCounts<>(SB), RODATA|NOPTR, $16
 
@@ -11894,6 +12320,369 @@ l2:
 	VUNPCKHPD     X10, X10, X0
 	VMAXPD        X0, X10, X10
 	VMOVSD        X10, gap+128(FP)
+	VZEROUPPER
+	RET
+
+// func avx512SquaresF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SquaresF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Z0, Z0, Z0
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD     (BX)(R11*1), Z1
+	VMOVUPD     (R9)(R11*1), Z2
+	VSUBPD      Z2, Z1, Z1
+	VFMADD231PD Z1, Z1, Z0
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, DX
+	JL          l5
+
+l6:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512ProductsF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ProductsF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Z0, Z0, Z0
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD     (BX)(R11*1), Z1
+	VMOVUPD     (R9)(R11*1), Z2
+	VFMADD231PD Z2, Z1, Z0
+	ADDQ        $0x00000040, R11
+	CMPQ        R11, DX
+	JL          l5
+
+l6:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512SizesF64(dst []float64, x []float64, rows int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SizesF64(SB), NOSPLIT, $0-64
+	MOVQ   dst_base+0(FP), AX
+	MOVQ   x_base+24(FP), CX
+	MOVQ   columns+56(FP), DX
+	IMUL3Q $0x00000040, DX, DX
+	MOVQ   CX, BX
+	XORQ   SI, SI
+	MOVQ   rows+48(FP), DI
+	XORQ   R8, R8
+	CMPQ   R8, DI
+	JGE    l2
+
+l1:
+	MOVQ CX, R9
+	ADDQ $0x00000001, SI
+	XORQ R10, R10
+	CMPQ R10, SI
+	JGE  l4
+
+l3:
+	VXORPS Z0, Z0, Z0
+	XORQ   R11, R11
+	CMPQ   R11, DX
+	JGE    l6
+
+l5:
+	VMOVUPD (BX)(R11*1), Z1
+	VMOVUPD (R9)(R11*1), Z2
+	VSUBPD  Z2, Z1, Z3
+	VSUBPD  Z1, Z2, Z1
+	VMAXPD  Z1, Z3, Z1
+	VADDPD  Z1, Z0, Z0
+	ADDQ    $0x00000040, R11
+	CMPQ    R11, DX
+	JL      l5
+
+l6:
+	VMOVUPD Z0, (AX)
+	ADDQ    $0x00000040, AX
+	ADDQ    DX, R9
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, SI
+	JL      l3
+
+l4:
+	ADDQ DX, BX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512CholeskyF64(a []float64, rows int, columns int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512CholeskyF64(SB), NOSPLIT, $8-40
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a_base+0(FP), AX
+	MOVQ     rows+24(FP), CX
+	IMUL3Q   $0x00000040, CX, CX
+	MOVQ     columns+32(FP), DX
+	IMUL3Q   $0x00000040, DX, DX
+	XORQ     BX, BX
+	CMPQ     BX, DX
+	JGE      l2
+
+l1:
+	MOVQ AX, SI
+	MOVQ BX, DI
+	MOVQ CX, R8
+	SUBQ BX, R8
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l4
+
+l3:
+	MOVQ   SI, R10
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R11
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R12
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	MOVQ   SI, R13
+	ADDQ   $0x00000040, DI
+	ADDQ   DI, SI
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	XORQ   R14, R14
+	CMPQ   R14, BX
+	JGE    l6
+
+l5:
+	VMOVUPD     (AX)(R14*1), Z4
+	VFMADD231PD (R10)(R14*1), Z4, Z0
+	VFMADD231PD (R11)(R14*1), Z4, Z1
+	VFMADD231PD (R12)(R14*1), Z4, Z2
+	VFMADD231PD (R13)(R14*1), Z4, Z3
+	ADDQ        $0x00000040, R14
+	CMPQ        R14, BX
+	JL          l5
+
+l6:
+	VMOVUPD (R10)(BX*1), Z4
+	VSUBPD  Z0, Z4, Z0
+	VMOVUPD Z0, (R10)(BX*1)
+	VMOVUPD (R11)(BX*1), Z0
+	VSUBPD  Z1, Z0, Z0
+	VMOVUPD Z0, (R11)(BX*1)
+	VMOVUPD (R12)(BX*1), Z0
+	VSUBPD  Z2, Z0, Z0
+	VMOVUPD Z0, (R12)(BX*1)
+	VMOVUPD (R13)(BX*1), Z0
+	VSUBPD  Z3, Z0, Z0
+	VMOVUPD Z0, (R13)(BX*1)
+	ADDQ    $0x00000100, R9
+	CMPQ    R9, R8
+	JL      l3
+
+l4:
+	VBROADCASTSD c3ff0000000000000<>+0(SB), Z0
+	VMOVUPD      (AX)(BX*1), Z1
+	VSQRTPD      Z1, Z1
+	VDIVPD       Z1, Z0, Z0
+	MOVQ         AX, SI
+	MOVQ         BX, DI
+	MOVQ         CX, R8
+	SUBQ         BX, R8
+	XORQ         R9, R9
+	CMPQ         R9, R8
+	JGE          l8
+
+l7:
+	MOVQ    SI, R10
+	ADDQ    $0x00000040, DI
+	ADDQ    DI, SI
+	VMULPD  (R10)(BX*1), Z0, Z1
+	VMOVUPD Z1, (R10)(BX*1)
+	ADDQ    $0x00000040, R9
+	CMPQ    R9, R8
+	JL      l7
+
+l8:
+	VMOVUPD Z0, (AX)(BX*1)
+	ADDQ    BX, AX
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, BX
+	CMPQ    BX, DX
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512BackwardF64(x []float64, l []float64, rows int)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512BackwardF64(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     x_base+0(FP), AX
+	MOVQ     l_base+24(FP), CX
+	MOVQ     rows+48(FP), DX
+	IMUL3Q   $0x00000040, DX, DX
+	MOVQ     l_len+32(FP), BX
+	LEAQ     (CX)(BX*8), CX
+	MOVQ     rows+48(FP), BX
+	XORQ     SI, SI
+	CMPQ     SI, BX
+	JGE      l2
+
+l1:
+	SUBQ    DX, CX
+	SUBQ    $0x00000040, DX
+	VMOVUPD (CX)(DX*1), Z0
+	VMULPD  (AX)(DX*1), Z0, Z0
+	VMOVUPD Z0, (AX)(DX*1)
+	VXORPS  Z1, Z1, Z1
+	VSUBPD  Z0, Z1, Z0
+	XORQ    DI, DI
+	CMPQ    DI, DX
+	JGE     l4
+
+l3:
+	VMOVUPD     (CX)(DI*1), Z1
+	VFMADD213PD (AX)(DI*1), Z0, Z1
+	VMOVUPD     Z1, (AX)(DI*1)
+	ADDQ        $0x00000040, DI
+	CMPQ        DI, DX
+	JL          l3
+
+l4:
+	ADDQ $0x00000001, SI
+	CMPQ SI, BX
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512DistancesF64(dst []float64, points []float64, query []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512DistancesF64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ points_base+24(FP), CX
+	MOVQ query_base+48(FP), DX
+	MOVQ query_len+56(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	XORQ   R8, R8
+	CMPQ   R8, BX
+	JGE    l4
+
+l3:
+	VBROADCASTSD (DX)(R8*8), Z2
+	VSUBPD       (CX), Z2, Z3
+	VFMADD231PD  Z3, Z3, Z0
+	VSUBPD       64(CX), Z2, Z2
+	VFMADD231PD  Z2, Z2, Z1
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, BX
+	JL           l3
+
+l4:
+	VMOVUPD Z0, (AX)(DI*8)
+	VMOVUPD Z1, 64(AX)(DI*8)
+	ADDQ    $0x00000010, DI
+	CMPQ    DI, SI
+	JL      l1
+
+l2:
 	VZEROUPPER
 	RET
 

@@ -227,6 +227,24 @@ func neonStepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func neonPartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func neonSquaresF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func neonProductsF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func neonSizesF64(dst []float64, x []float64, rows int, columns int)
+
+//go:noescape
+func neonCholeskyF64(a []float64, rows int, columns int)
+
+//go:noescape
+func neonBackwardF64(x []float64, l []float64, rows int)
+
+//go:noescape
+func neonDistancesF64(dst []float64, points []float64, query []float64)
+
+//go:noescape
 func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape

@@ -7483,6 +7483,601 @@ l2:
 	FMOVD F12, gap+128(FP)
 	RET
 
+// func neonSquaresF64(dst []float64, x []float64, rows int, columns int)
+TEXT ·neonSquaresF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD columns+56(FP), R2
+	MOVD $64, R3
+	MUL R3, R2
+	MOVD R1, R3
+	MOVD ZR, R4
+	MOVD rows+48(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	MOVD R1, R7
+	ADD $1, R4
+	MOVD ZR, R8
+	CMP R4, R8
+	BGE l4
+
+l3:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD ZR, R9
+	CMP R2, R9
+	BGE l6
+
+l5:
+	ADD R9<<0, R3, R10
+	FMOVQ 0(R10), F4
+	FMOVQ 16(R10), F5
+	FMOVQ 32(R10), F6
+	FMOVQ 48(R10), F7
+	ADD R9<<0, R7, R10
+	FMOVQ 0(R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4ee8d488 // fsub v8.2d, v4.2d, v8.2d
+	WORD $0x4e68cd00 // fmla v0.2d, v8.2d, v8.2d
+	WORD $0x4ee9d4a9 // fsub v9.2d, v5.2d, v9.2d
+	WORD $0x4e69cd21 // fmla v1.2d, v9.2d, v9.2d
+	WORD $0x4eead4ca // fsub v10.2d, v6.2d, v10.2d
+	WORD $0x4e6acd42 // fmla v2.2d, v10.2d, v10.2d
+	WORD $0x4eebd4eb // fsub v11.2d, v7.2d, v11.2d
+	WORD $0x4e6bcd63 // fmla v3.2d, v11.2d, v11.2d
+	ADD $64, R9
+	CMP R2, R9
+	BLT l5
+
+l6:
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD R2, R7
+	ADD $1, R8
+	CMP R4, R8
+	BLT l3
+
+l4:
+	ADD R2, R3
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonProductsF64(dst []float64, x []float64, rows int, columns int)
+TEXT ·neonProductsF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD columns+56(FP), R2
+	MOVD $64, R3
+	MUL R3, R2
+	MOVD R1, R3
+	MOVD ZR, R4
+	MOVD rows+48(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	MOVD R1, R7
+	ADD $1, R4
+	MOVD ZR, R8
+	CMP R4, R8
+	BGE l4
+
+l3:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD ZR, R9
+	CMP R2, R9
+	BGE l6
+
+l5:
+	ADD R9<<0, R3, R10
+	FMOVQ 0(R10), F4
+	FMOVQ 16(R10), F5
+	FMOVQ 32(R10), F6
+	FMOVQ 48(R10), F7
+	ADD R9<<0, R7, R10
+	FMOVQ 0(R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4e68cc80 // fmla v0.2d, v4.2d, v8.2d
+	WORD $0x4e69cca1 // fmla v1.2d, v5.2d, v9.2d
+	WORD $0x4e6accc2 // fmla v2.2d, v6.2d, v10.2d
+	WORD $0x4e6bcce3 // fmla v3.2d, v7.2d, v11.2d
+	ADD $64, R9
+	CMP R2, R9
+	BLT l5
+
+l6:
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD R2, R7
+	ADD $1, R8
+	CMP R4, R8
+	BLT l3
+
+l4:
+	ADD R2, R3
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonSizesF64(dst []float64, x []float64, rows int, columns int)
+TEXT ·neonSizesF64(SB), NOSPLIT, $0-64
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD columns+56(FP), R2
+	MOVD $64, R3
+	MUL R3, R2
+	MOVD R1, R3
+	MOVD ZR, R4
+	MOVD rows+48(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	MOVD R1, R7
+	ADD $1, R4
+	MOVD ZR, R8
+	CMP R4, R8
+	BGE l4
+
+l3:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	MOVD ZR, R9
+	CMP R2, R9
+	BGE l6
+
+l5:
+	ADD R9<<0, R3, R10
+	FMOVQ 0(R10), F4
+	FMOVQ 16(R10), F5
+	FMOVQ 32(R10), F6
+	FMOVQ 48(R10), F7
+	ADD R9<<0, R7, R10
+	FMOVQ 0(R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	WORD $0x4ee8d48c // fsub v12.2d, v4.2d, v8.2d
+	WORD $0x4ee4d508 // fsub v8.2d, v8.2d, v4.2d
+	WORD $0x4e68f588 // fmax v8.2d, v12.2d, v8.2d
+	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
+	WORD $0x4ee9d4a8 // fsub v8.2d, v5.2d, v9.2d
+	WORD $0x4ee5d529 // fsub v9.2d, v9.2d, v5.2d
+	WORD $0x4e69f509 // fmax v9.2d, v8.2d, v9.2d
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	WORD $0x4eead4c9 // fsub v9.2d, v6.2d, v10.2d
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x4e6af52a // fmax v10.2d, v9.2d, v10.2d
+	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
+	WORD $0x4eebd4ea // fsub v10.2d, v7.2d, v11.2d
+	WORD $0x4ee7d56b // fsub v11.2d, v11.2d, v7.2d
+	WORD $0x4e6bf54b // fmax v11.2d, v10.2d, v11.2d
+	WORD $0x4e6bd463 // fadd v3.2d, v3.2d, v11.2d
+	ADD $64, R9
+	CMP R2, R9
+	BLT l5
+
+l6:
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD R2, R7
+	ADD $1, R8
+	CMP R4, R8
+	BLT l3
+
+l4:
+	ADD R2, R3
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonCholeskyF64(a []float64, rows int, columns int)
+TEXT ·neonCholeskyF64(SB), NOSPLIT, $0-40
+	MOVD $constants<>(SB), R0
+	MOVD a_base+0(FP), R1
+	MOVD rows+24(FP), R2
+	MOVD $64, R3
+	MUL R3, R2
+	MOVD columns+32(FP), R3
+	MOVD $64, R4
+	MUL R4, R3
+	MOVD ZR, R4
+	CMP R3, R4
+	BGE l2
+
+l1:
+	MOVD R1, R5
+	MOVD R4, R6
+	MOVD R2, R7
+	SUB R4, R7
+	MOVD ZR, R8
+	CMP R7, R8
+	BGE l4
+
+l3:
+	MOVD R5, R9
+	ADD $64, R6
+	ADD R6, R5
+	MOVD R5, R10
+	ADD $64, R6
+	ADD R6, R5
+	MOVD R5, R11
+	ADD $64, R6
+	ADD R6, R5
+	MOVD R5, R12
+	ADD $64, R6
+	ADD R6, R5
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	MOVD ZR, R13
+	CMP R4, R13
+	BGE l6
+
+l5:
+	ADD R13<<0, R1, R14
+	FMOVQ 0(R14), F16
+	FMOVQ 16(R14), F17
+	FMOVQ 32(R14), F18
+	FMOVQ 48(R14), F19
+	ADD R13<<0, R9, R14
+	FMOVQ 0(R14), F20
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
+	FMOVQ 16(R14), F20
+	WORD $0x4e74ce21 // fmla v1.2d, v17.2d, v20.2d
+	FMOVQ 32(R14), F20
+	WORD $0x4e74ce42 // fmla v2.2d, v18.2d, v20.2d
+	FMOVQ 48(R14), F20
+	WORD $0x4e74ce63 // fmla v3.2d, v19.2d, v20.2d
+	ADD R13<<0, R10, R14
+	FMOVQ 0(R14), F20
+	WORD $0x4e74ce04 // fmla v4.2d, v16.2d, v20.2d
+	FMOVQ 16(R14), F20
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	FMOVQ 32(R14), F20
+	WORD $0x4e74ce46 // fmla v6.2d, v18.2d, v20.2d
+	FMOVQ 48(R14), F20
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	ADD R13<<0, R11, R14
+	FMOVQ 0(R14), F20
+	WORD $0x4e74ce08 // fmla v8.2d, v16.2d, v20.2d
+	FMOVQ 16(R14), F20
+	WORD $0x4e74ce29 // fmla v9.2d, v17.2d, v20.2d
+	FMOVQ 32(R14), F20
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	FMOVQ 48(R14), F20
+	WORD $0x4e74ce6b // fmla v11.2d, v19.2d, v20.2d
+	ADD R13<<0, R12, R14
+	FMOVQ 0(R14), F20
+	WORD $0x4e74ce0c // fmla v12.2d, v16.2d, v20.2d
+	FMOVQ 16(R14), F20
+	WORD $0x4e74ce2d // fmla v13.2d, v17.2d, v20.2d
+	FMOVQ 32(R14), F20
+	WORD $0x4e74ce4e // fmla v14.2d, v18.2d, v20.2d
+	FMOVQ 48(R14), F20
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	ADD $64, R13
+	CMP R4, R13
+	BLT l5
+
+l6:
+	ADD R4<<0, R9, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4ee0d694 // fsub v20.2d, v20.2d, v0.2d
+	FMOVQ F20, 0(R9)
+	FMOVQ 16(R9), F20
+	WORD $0x4ee1d694 // fsub v20.2d, v20.2d, v1.2d
+	FMOVQ F20, 16(R9)
+	FMOVQ 32(R9), F20
+	WORD $0x4ee2d694 // fsub v20.2d, v20.2d, v2.2d
+	FMOVQ F20, 32(R9)
+	FMOVQ 48(R9), F20
+	WORD $0x4ee3d694 // fsub v20.2d, v20.2d, v3.2d
+	FMOVQ F20, 48(R9)
+	ADD R4<<0, R10, R10
+	FMOVQ 0(R10), F20
+	WORD $0x4ee4d694 // fsub v20.2d, v20.2d, v4.2d
+	FMOVQ F20, 0(R10)
+	FMOVQ 16(R10), F20
+	WORD $0x4ee5d694 // fsub v20.2d, v20.2d, v5.2d
+	FMOVQ F20, 16(R10)
+	FMOVQ 32(R10), F20
+	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
+	FMOVQ F20, 32(R10)
+	FMOVQ 48(R10), F20
+	WORD $0x4ee7d694 // fsub v20.2d, v20.2d, v7.2d
+	FMOVQ F20, 48(R10)
+	ADD R4<<0, R11, R11
+	FMOVQ 0(R11), F20
+	WORD $0x4ee8d694 // fsub v20.2d, v20.2d, v8.2d
+	FMOVQ F20, 0(R11)
+	FMOVQ 16(R11), F20
+	WORD $0x4ee9d694 // fsub v20.2d, v20.2d, v9.2d
+	FMOVQ F20, 16(R11)
+	FMOVQ 32(R11), F20
+	WORD $0x4eead694 // fsub v20.2d, v20.2d, v10.2d
+	FMOVQ F20, 32(R11)
+	FMOVQ 48(R11), F20
+	WORD $0x4eebd694 // fsub v20.2d, v20.2d, v11.2d
+	FMOVQ F20, 48(R11)
+	ADD R4<<0, R12, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4eecd694 // fsub v20.2d, v20.2d, v12.2d
+	FMOVQ F20, 0(R12)
+	FMOVQ 16(R12), F20
+	WORD $0x4eedd694 // fsub v20.2d, v20.2d, v13.2d
+	FMOVQ F20, 16(R12)
+	FMOVQ 32(R12), F20
+	WORD $0x4eeed694 // fsub v20.2d, v20.2d, v14.2d
+	FMOVQ F20, 32(R12)
+	FMOVQ 48(R12), F20
+	WORD $0x4eefd694 // fsub v20.2d, v20.2d, v15.2d
+	FMOVQ F20, 48(R12)
+	ADD $256, R8
+	CMP R7, R8
+	BLT l3
+
+l4:
+	FMOVQ 688(R0), F20
+	ADD R4<<0, R1, R8
+	FMOVQ 0(R8), F15
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6e6ffe8f // fdiv v15.2d, v20.2d, v15.2d
+	FMOVQ 688(R0), F20
+	FMOVQ 16(R8), F14
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6e6efe8e // fdiv v14.2d, v20.2d, v14.2d
+	FMOVQ 688(R0), F20
+	FMOVQ 32(R8), F13
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e6dfe8d // fdiv v13.2d, v20.2d, v13.2d
+	FMOVQ 688(R0), F20
+	FMOVQ 48(R8), F12
+	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
+	WORD $0x6e6cfe8c // fdiv v12.2d, v20.2d, v12.2d
+	MOVD R1, R8
+	MOVD R4, R7
+	MOVD R2, R6
+	SUB R4, R6
+	MOVD ZR, R5
+	CMP R6, R5
+	BGE l8
+
+l7:
+	MOVD R8, R12
+	ADD $64, R7
+	ADD R7, R8
+	ADD R4<<0, R12, R12
+	FMOVQ 0(R12), F20
+	WORD $0x6e74ddf4 // fmul v20.2d, v15.2d, v20.2d
+	FMOVQ F20, 0(R12)
+	FMOVQ 16(R12), F20
+	WORD $0x6e74ddd4 // fmul v20.2d, v14.2d, v20.2d
+	FMOVQ F20, 16(R12)
+	FMOVQ 32(R12), F20
+	WORD $0x6e74ddb4 // fmul v20.2d, v13.2d, v20.2d
+	FMOVQ F20, 32(R12)
+	FMOVQ 48(R12), F20
+	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
+	FMOVQ F20, 48(R12)
+	ADD $64, R5
+	CMP R6, R5
+	BLT l7
+
+l8:
+	ADD R4<<0, R1, R5
+	FMOVQ F15, 0(R5)
+	FMOVQ F14, 16(R5)
+	FMOVQ F13, 32(R5)
+	FMOVQ F12, 48(R5)
+	ADD R4, R1
+	ADD $64, R1
+	ADD $64, R4
+	CMP R3, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonBackwardF64(x []float64, l []float64, rows int)
+TEXT ·neonBackwardF64(SB), NOSPLIT, $0-56
+	MOVD x_base+0(FP), R0
+	MOVD l_base+24(FP), R1
+	MOVD rows+48(FP), R2
+	MOVD $64, R3
+	MUL R3, R2
+	MOVD l_len+32(FP), R3
+	ADD R3<<3, R1, R1
+	MOVD rows+48(FP), R3
+	MOVD ZR, R4
+	CMP R3, R4
+	BGE l2
+
+l1:
+	SUB R2, R1
+	SUB $64, R2
+	ADD R2<<0, R1, R5
+	FMOVQ 0(R5), F0
+	FMOVQ 16(R5), F1
+	FMOVQ 32(R5), F2
+	FMOVQ 48(R5), F3
+	ADD R2<<0, R0, R5
+	FMOVQ 0(R5), F4
+	WORD $0x6e64dc04 // fmul v4.2d, v0.2d, v4.2d
+	FMOVQ F4, 0(R5)
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x4ee4d400 // fsub v0.2d, v0.2d, v4.2d
+	FMOVQ 16(R5), F4
+	WORD $0x6e64dc24 // fmul v4.2d, v1.2d, v4.2d
+	FMOVQ F4, 16(R5)
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x4ee4d421 // fsub v1.2d, v1.2d, v4.2d
+	FMOVQ 32(R5), F4
+	WORD $0x6e64dc44 // fmul v4.2d, v2.2d, v4.2d
+	FMOVQ F4, 32(R5)
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x4ee4d442 // fsub v2.2d, v2.2d, v4.2d
+	FMOVQ 48(R5), F4
+	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
+	FMOVQ F4, 48(R5)
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
+	MOVD ZR, R5
+	CMP R2, R5
+	BGE l4
+
+l3:
+	ADD R5<<0, R1, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	ADD R5<<0, R0, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4e60cc88 // fmla v8.2d, v4.2d, v0.2d
+	FMOVQ F8, 0(R6)
+	FMOVQ 16(R6), F8
+	WORD $0x4e61cca8 // fmla v8.2d, v5.2d, v1.2d
+	FMOVQ F8, 16(R6)
+	FMOVQ 32(R6), F8
+	WORD $0x4e62ccc8 // fmla v8.2d, v6.2d, v2.2d
+	FMOVQ F8, 32(R6)
+	FMOVQ 48(R6), F8
+	WORD $0x4e63cce8 // fmla v8.2d, v7.2d, v3.2d
+	FMOVQ F8, 48(R6)
+	ADD $64, R5
+	CMP R2, R5
+	BLT l3
+
+l4:
+	ADD $1, R4
+	CMP R3, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonDistancesF64(dst []float64, points []float64, query []float64)
+TEXT ·neonDistancesF64(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD points_base+24(FP), R1
+	MOVD query_base+48(FP), R2
+	MOVD query_len+56(FP), R3
+	MOVD dst_len+8(FP), R4
+	MOVD ZR, R5
+	CMP R4, R5
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD ZR, R6
+	CMP R3, R6
+	BGE l4
+
+l3:
+	FMOVD (R2)(R6<<3), F8
+	VDUP V8.D[0], V8.D2
+	FMOVQ 0(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd20 // fmla v0.2d, v9.2d, v9.2d
+	FMOVQ 16(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd21 // fmla v1.2d, v9.2d, v9.2d
+	FMOVQ 32(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd22 // fmla v2.2d, v9.2d, v9.2d
+	FMOVQ 48(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd23 // fmla v3.2d, v9.2d, v9.2d
+	FMOVQ 64(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd24 // fmla v4.2d, v9.2d, v9.2d
+	FMOVQ 80(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd25 // fmla v5.2d, v9.2d, v9.2d
+	FMOVQ 96(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd26 // fmla v6.2d, v9.2d, v9.2d
+	FMOVQ 112(R1), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4e69cd27 // fmla v7.2d, v9.2d, v9.2d
+	ADD $128, R1
+	ADD $1, R6
+	CMP R3, R6
+	BLT l3
+
+l4:
+	ADD R5<<3, R0, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	FMOVQ F5, 80(R6)
+	FMOVQ F6, 96(R6)
+	FMOVQ F7, 112(R6)
+	ADD $16, R5
+	CMP R4, R5
+	BLT l1
+
+l2:
+	RET
+
 // func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonBitTile(SB), NOSPLIT, $0-81
 	MOVD a+32(FP), R0

@@ -82,6 +82,15 @@ var avx2F64 = Routines[float64]{
 	Partner:      avx2PartnerF64,
 }
 
+var avx2Lanes = LaneRoutines{
+	Squares:   avx2SquaresF64,
+	Products:  avx2ProductsF64,
+	Sizes:     avx2SizesF64,
+	Cholesky:  avx2CholeskyF64,
+	Backward:  avx2BackwardF64,
+	Distances: avx2DistancesF64,
+}
+
 var avx512F32 = Routines[float32]{
 	Product: Product[float32]{Width: 64, MaxDepth: 512, Tile: avx512TileF32, Row: avx512RowF32},
 	Peak:    avx512PeakF32,
@@ -158,4 +167,13 @@ var avx512F64 = Routines[float64]{
 	AxpyTile:     avx512AxpyTileF64,
 	Step:         avx512StepF64,
 	Partner:      avx512PartnerF64,
+}
+
+var avx512Lanes = LaneRoutines{
+	Squares:   avx512SquaresF64,
+	Products:  avx512ProductsF64,
+	Sizes:     avx512SizesF64,
+	Cholesky:  avx512CholeskyF64,
+	Backward:  avx512BackwardF64,
+	Distances: avx512DistancesF64,
 }

@@ -81,3 +81,12 @@ var neonF64 = Routines[float64]{
 	Step:         neonStepF64,
 	Partner:      neonPartnerF64,
 }
+
+var neonLanes = LaneRoutines{
+	Squares:   neonSquaresF64,
+	Products:  neonProductsF64,
+	Sizes:     neonSizesF64,
+	Cholesky:  neonCholeskyF64,
+	Backward:  neonBackwardF64,
+	Distances: neonDistancesF64,
+}

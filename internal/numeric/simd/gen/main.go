@@ -49,6 +49,7 @@ func describe(s shape, m machine) string {
 		t.scans()
 		tables.WriteString("}\n")
 	}
+	target{shape: s, machine: m, table: &tables}.as(true).laneRoutines()
 	return tables.String()
 }
 

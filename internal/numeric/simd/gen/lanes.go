@@ -1,0 +1,175 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/operand"
+)
+
+const (
+	// An entry holds one float64 for each of simd.Lanes small problems.
+	entryLanes, entryBytes = 8, 64
+	// laneRows is how many rows of a factor share each load of the pivot's row.
+	laneRows = 4
+)
+
+// laneRoutines emits the table of simd.LaneRoutines.
+func (t *target) laneRoutines() {
+	fmt.Fprintf(t.table, "\nvar %sLanes = LaneRoutines{\n", t.prefix)
+	t.lanePairs("Squares", func(sum, x, y vector) {
+		d := t.sub(x, y)
+		t.accumulate(sum, d, d)
+	})
+	t.lanePairs("Products", func(sum, x, y vector) { t.accumulate(sum, x, y) })
+	t.lanePairs("Sizes", func(sum, x, y vector) { t.apply(add, sum, sum, t.do(larger, t.sub(x, y), t.sub(y, x))) })
+	t.laneCholesky()
+	t.laneBackward()
+	t.laneDistances()
+	t.table.WriteString("}\n")
+}
+
+// entry applies f to the place of each vector of the entry at an offset in bytes, which may be nil.
+func (t *target) entry(array, offset word, f func(v int, at memory)) {
+	for v := range entryBytes / t.bytes {
+		at := memory{Base: array, Disp: v * t.bytes}
+		if offset != nil {
+			at.Index, at.Scale = offset, 1
+		}
+		f(v, at)
+	}
+}
+
+func (t *target) loadEntry(array, offset word) (g group) {
+	t.entry(array, offset, func(_ int, at memory) { g = append(g, t.load(at)) })
+	return g
+}
+
+func (t *target) zeroEntry() group { return t.zeros(entryBytes / t.bytes) }
+
+// entries returns the bytes of as many entries as a parameter says.
+func (t *target) entries(name string) word {
+	n := t.integer(name)
+	t.compute(times, n, operand.U32(entryBytes))
+	return n
+}
+
+// lanePairs emits a simd.LanePairFunc, in which step adds the term of one column.
+func (t *target) lanePairs(name string, step func(sum, x, y vector)) {
+	t.begin(name, "func(dst, x []float64, rows, columns int)")
+	dst, first, rowBytes := t.base("dst"), t.base("x"), t.entries("columns")
+	a, count := t.word(first), t.newWord()
+	t.compute(setZero, count, nil)
+	t.loop(t.integer("rows"), 1, func(word) {
+		b := t.word(first)
+		t.compute(plus, count, operand.U32(1))
+		t.loop(count, 1, func(word) {
+			sums := t.zeroEntry()
+			t.loop(rowBytes, entryBytes, func(column word) {
+				x, y := t.loadEntry(a, column), t.loadEntry(b, column)
+				for v, sum := range sums {
+					step(sum, x[v], y[v])
+				}
+			})
+			t.entry(dst, nil, func(v int, at memory) { t.store(at, sums[v]) })
+			t.compute(plus, dst, operand.U32(entryBytes))
+			t.compute(plus, b, rowBytes)
+		})
+		t.compute(plus, a, rowBytes)
+	})
+	t.leave()
+}
+
+// laneCholesky works a column at a time, and leaves the reciprocal of each root on the diagonal.
+func (t *target) laneCholesky() {
+	t.begin("Cholesky", "func(a []float64, rows, columns int)")
+	t.flushSubnormals()
+	pivotRow, height := t.base("a"), t.entries("rows")
+	// below calls use for groups of rows from the pivot's on. Row i starts i entries after row i−1.
+	below := func(j word, count int, use func(rows []word)) {
+		next, step, left := t.word(pivotRow), t.word(j), t.word(height)
+		t.compute(minus, left, j)
+		t.loop(left, count*entryBytes, func(word) {
+			rows := make([]word, count)
+			for r := range rows {
+				rows[r] = t.word(next)
+				t.compute(plus, step, operand.U32(entryBytes))
+				t.compute(plus, next, step)
+			}
+			use(rows)
+		})
+	}
+	width := t.entries("columns")
+	t.loop(width, entryBytes, func(j word) {
+		below(j, laneRows, func(rows []word) {
+			sums := make([]group, laneRows)
+			for r := range sums {
+				sums[r] = t.zeroEntry()
+			}
+			t.loop(j, entryBytes, func(k word) {
+				shared := t.loadEntry(pivotRow, k)
+				for r, row := range rows {
+					t.entry(row, k, func(v int, at memory) { t.accumulate(sums[r][v], shared[v], at) })
+				}
+			})
+			for r, row := range rows {
+				t.entry(row, j, func(v int, at memory) { t.store(at, t.sub(t.load(at), sums[r][v])) })
+			}
+		})
+		var reciprocals group
+		t.entry(pivotRow, j, func(_ int, at memory) {
+			reciprocals = append(reciprocals, t.div(t.constant(1), t.do(squareRoot, t.load(at))))
+		})
+		below(j, 1, func(rows []word) {
+			t.entry(rows[0], j, func(v int, at memory) { t.store(at, t.mul(reciprocals[v], at)) })
+		})
+		t.entry(pivotRow, j, func(v int, at memory) { t.store(at, reciprocals[v]) })
+		t.compute(plus, pivotRow, j)
+		t.compute(plus, pivotRow, operand.U32(entryBytes))
+	})
+	t.leave()
+}
+
+func (t *target) laneBackward() {
+	t.begin("Backward", "func(x, l []float64, rows int)")
+	t.flushSubnormals()
+	x, row, j, size := t.base("x"), t.base("l"), t.entries("rows"), t.length("l")
+	t.advance(row, size)
+	t.loop(t.integer("rows"), 1, func(word) {
+		t.compute(minus, row, j)
+		t.compute(minus, j, operand.U32(entryBytes))
+		reciprocals := t.loadEntry(row, j)
+		var negated group
+		t.entry(x, j, func(v int, at memory) {
+			solved := t.mul(reciprocals[v], at)
+			t.store(at, solved)
+			negated = append(negated, t.sub(t.zero(), solved))
+		})
+		t.loop(j, entryBytes, func(k word) {
+			factors := t.loadEntry(row, k)
+			t.entry(x, k, func(v int, at memory) { t.store(at, t.scale(factors[v], negated[v], at)) })
+		})
+	})
+	t.leave()
+}
+
+// laneDistances takes several entries of points a turn, since each sum is one chain of multiply-adds.
+func (t *target) laneDistances() {
+	const turn = 2 * entryLanes
+	t.begin("Distances", "func(dst, points, query []float64)")
+	dst, points, query, columns := t.base("dst"), t.base("points"), t.base("query"), t.length("query")
+	t.loop(t.length("dst"), turn, func(i word) {
+		sums := t.zeros(turn / t.lanes())
+		t.loop(columns, 1, func(column word) {
+			q := t.broadcast(t.at(query, column, 0))
+			for v, sum := range sums {
+				d := t.sub(q, memory{Base: points, Disp: v * t.bytes})
+				t.accumulate(sum, d, d)
+			}
+			t.compute(plus, points, operand.U32(turn*t.size()))
+		})
+		for v, sum := range sums {
+			t.store(t.at(dst, i, v), sum)
+		}
+	})
+	t.leave()
+}

@@ -58,8 +58,9 @@ type Options struct {
 	BasisFile string       `option:"basis"`
 
 	// For ridge. Targets names several columns, which are predicted at once.
-	Lambda  float64  `option:"lambda"`
-	Targets []string `option:"targets"`
+	Lambda      float64  `option:"lambda"`
+	Targets     []string `option:"targets"`
+	NoIntercept bool     `option:"no-intercept"`
 
 	// For gp.
 	Noise     *float64 `option:"noise"`

@@ -13,14 +13,11 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 )
 
-// MaxSize is the most functions in any basis but that of all rows.
-const MaxSize = 100_000
-
 // A Choice says which basis a learner should use. At most one of All, Size and Points is set.
 // With none, the learner is exact while that is affordable, and otherwise chooses a size and says so.
 type Choice struct {
 	All    bool       // every row, so that the fit is exact
-	Size   int        // this many functions, or fewer if the data has no more that are independent
+	Size   int        // this many functions, up to 100,000, or fewer if the data has no more that are independent
 	Points *data.Rows `json:"-"` // these points, unscaled and with the columns of the training rows
 	Select Selection  // how the functions of a basis of some size are found
 }
@@ -42,10 +39,10 @@ const (
 // Check returns an error if the choice contradicts itself.
 func (c Choice) Check() error {
 	switch {
-	case c.Size < 0 || c.Size > MaxSize:
-		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, MaxSize)
-	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > MaxSize):
-		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), MaxSize)
+	case c.Size < 0 || c.Size > functions.MaxSize:
+		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, functions.MaxSize)
+	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > functions.MaxSize):
+		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), functions.MaxSize)
 	case c.Select > Eigenfunctions:
 		return fmt.Errorf("there is no selection %d", c.Select)
 	case c.All && (c.Size > 0 || c.Points != nil), c.Size > 0 && c.Points != nil:

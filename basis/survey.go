@@ -3,8 +3,6 @@ package basis
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
@@ -17,14 +15,13 @@ import (
 type Survey struct {
 	Totals data.Totals
 	Rows   int // of positive weight
+	Target data.Tally
 	sample *functions.Sample
-	// labels has the different targets, until there are too many for classes.
-	labels map[string]bool
 }
 
 // NewSurvey returns an empty survey that keeps enough rows for a choice of basis.
 func NewSurvey(c Choice, seed uint64) *Survey {
-	return &Survey{sample: functions.NewSample(functions.SurveyRows(c.Size, c.Select == Pivoted), seed), labels: map[string]bool{}}
+	return &Survey{sample: functions.NewSample(functions.SurveyRows(c.Size, c.Select == Pivoted), seed)}
 }
 
 var errNil = errors.New("the rows are nil, or a survey was not made by NewSurvey or UnmarshalBinary")
@@ -41,12 +38,10 @@ func (s *Survey) Add(x *data.Rows, y data.Target, weights []float64) error {
 		return err
 	}
 	s.sample.Add(x, weights)
+	s.Target.Add(y, weights)
 	for i := range x.Len() {
 		if weights == nil || weights[i] > 0 {
 			s.Rows++
-			if y.Len() > 0 && len(s.labels) <= data.MaxClasses {
-				s.labels[y.Label(i)] = true
-			}
 		}
 	}
 	return nil
@@ -65,30 +60,25 @@ func (s *Survey) Merge(other *Survey) error {
 		return err
 	}
 	s.Totals, s.Rows = totals, s.Rows+other.Rows
-	if len(s.labels) <= data.MaxClasses {
-		maps.Copy(s.labels, other.labels)
-	}
+	s.Target.Merge(&other.Target)
 	return nil
 }
-
-// Labels returns each different target once, or if there are more than [data.MaxClasses], some more than that.
-func (s *Survey) Labels() data.Target { return data.Labels(slices.Sorted(maps.Keys(s.labels))) }
 
 // Sample returns the distinct rows that were drawn, in random order, scaled by a schema of all the rows.
 func (s *Survey) Sample(schema *data.Schema) (*data.Rows, error) { return s.sample.Rows(schema) }
 
-const surveyName = "mercer survey 1"
+const surveyName = "mercer survey 2"
 
 type savedSurvey struct {
 	Totals *data.Totals
 	Sample *functions.Sample
 	Rows   int
-	Labels []string
+	Target data.Tally
 }
 
 // MarshalBinary returns the form that [Survey.UnmarshalBinary] reads.
 func (s *Survey) MarshalBinary() ([]byte, error) {
-	return sealed.Marshal(surveyName, savedSurvey{&s.Totals, s.sample, s.Rows, slices.Sorted(maps.Keys(s.labels))})
+	return sealed.Marshal(surveyName, savedSurvey{&s.Totals, s.sample, s.Rows, s.Target})
 }
 
 // UnmarshalBinary replaces the survey by the one in b.
@@ -97,9 +87,6 @@ func (s *Survey) UnmarshalBinary(b []byte) error {
 	if err := sealed.Unmarshal(surveyName, b, &saved); err != nil {
 		return err
 	}
-	*s = Survey{*saved.Totals, saved.Rows, saved.Sample, map[string]bool{}}
-	for _, label := range saved.Labels {
-		s.labels[label] = true
-	}
+	*s = Survey{*saved.Totals, saved.Rows, saved.Target, saved.Sample}
 	return nil
 }

@@ -103,7 +103,7 @@ func fit(ctx context.Context, opts Options, open func(context.Context) (*prepare
 		a.coefficients = append(a.coefficients, linalg.Vectors(count-found, a.basis.Len())...)
 		a.bias, a.values = append(a.bias, make([]float64, count-found)...), append(a.values, make([]float64, count-found)...)
 	}
-	parts := prepare.Parts(p.Kernel, p.Schema, a.basis, a.coefficients, a.bias)
+	parts := prepare.Parts(p.Kernel, p.Schema.Unsupervised(), a.basis, a.coefficients, a.bias)
 	for i := range count {
 		parts.Names = append(parts.Names, "pc"+strconv.Itoa(i+1))
 	}

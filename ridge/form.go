@@ -41,6 +41,7 @@ type outline struct {
 	Names   []string
 	// Orthonormal is whether the sums are of orthonormal features, and not of the basis's own functions.
 	Orthonormal bool
+	NoIntercept bool
 }
 
 func (f *form) loadFeatures(ctx context.Context) (solve.Features, error) {
@@ -58,7 +59,7 @@ func (f *form) loadFeatures(ctx context.Context) (solve.Features, error) {
 
 // newForm settles the basis, and the outputs for some targets of which the first has the given labels.
 func newForm(ctx context.Context, p *prepare.Problem, labels data.Target, targets int, opts Options) (f *form, err error) {
-	f = &form{kernel: p.Kernel, schema: p.Schema, outline: outline{Outputs: targets, Names: slices.Clone(opts.Names)}}
+	f = &form{kernel: p.Kernel, schema: p.Schema, outline: outline{Outputs: targets, Names: slices.Clone(opts.Names), NoIntercept: opts.NoIntercept}}
 	if f.Names != nil && len(f.Names) != targets {
 		return nil, fmt.Errorf("there are %d names for %d targets", len(f.Names), targets)
 	}

@@ -32,6 +32,8 @@ type Options struct {
 	Basis  basis.Choice
 	// Classify takes numbers as the labels of classes. Text always is. Each class is fitted as +1 against −1 for the rest.
 	Classify bool
+	// NoIntercept keeps b at 0, as scikit-learn's KernelRidge does.
+	NoIntercept bool
 	// Names has one for each of several targets. [NewSums] learns their number from it.
 	Names []string
 
@@ -47,7 +49,7 @@ type Options struct {
 func (o *Options) preparation() prepare.Options {
 	return prepare.Options{
 		Basis: o.Basis, Weights: o.Weights, Scale: o.Scale, AllowIndefinite: o.AllowIndefinite, Seed: o.Seed,
-		ExactRows: exactRows, Conditional: true,
+		ExactRows: exactRows, Conditional: !o.NoIntercept,
 	}
 }
 
@@ -139,7 +141,7 @@ func (f *form) solveExactly(ctx context.Context, p *prepare.Problem, rows solve.
 		}
 	}()
 	f.basis = functions.OnPoints(f.kernel, rows.Rows)
-	system, err := solve.NewExact(ctx, f.kernel, rows.Rows, rows.Weights, solve.Options{Seed: p.Seed, AllowIndefinite: p.AllowIndefinite})
+	system, err := solve.NewExact(ctx, f.kernel, rows.Rows, rows.Weights, solve.Options{Seed: p.Seed, AllowIndefinite: p.AllowIndefinite, NoIntercept: f.NoIntercept})
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +173,7 @@ func settle(ctx context.Context, lambda float64, how string, solveFor func(lambd
 }
 
 func (f *form) solveOnBasis(ctx context.Context, p *prepare.Problem, raw *data.Rows, rows solve.Batch, path []float64, lambda float64) ([]*solve.Solution, error) {
-	if path == nil && lambda > 0 {
+	if path == nil && lambda > 0 && !f.NoIntercept {
 		s, err := solve.Sketched(ctx, f.basis, rows, lambda, p.Seed)
 		if s != nil || err != nil && !gram.IsUndefined(err) { // The sums name the right row.
 			return []*solve.Solution{s}, err

@@ -67,6 +67,25 @@ func TestEverySolverMatchesTheBorderedSystem(t *testing.T) {
 	}
 }
 
+func TestNoInterceptSolvesThePlainSystem(t *testing.T) {
+	x, test := fittest.Normals(1, 60, 3), fittest.Normals(2, 20, 3)
+	y := fittest.Wave(x, 0.1)
+	for formula, choices := range map[string][]basis.Choice{"laplace(gamma=0.5)": {{}, {Points: x}}, "linear": {{}}, "(1+t)^2": {{}}} {
+		k := kernel.MustParse(formula)
+		a := fittest.Gram(k, x, x)
+		for i := range y {
+			a.Set(i, i, a.At(i, i)+0.3)
+		}
+		var alpha, want mat.VecDense
+		fittest.Must(0, alpha.SolveVec(a, mat.NewVecDense(len(y), y)))
+		want.MulVec(fittest.Gram(k, test, x), &alpha)
+		for _, choice := range choices {
+			m := fittest.Must(ridge.Fit(t.Context(), k, x, data.Numbers(y), ridge.Options{Lambda: 0.3, NoIntercept: true, Basis: choice}))
+			fittest.Near(t, formula+" on "+m.Summary().Basis, fittest.Values(t, m, test), want.RawVector().Data, 1e-8)
+		}
+	}
+}
+
 // Wiskott's eq 1 is g = w·Φ(x), and his eq 19 is g = Σ αⱼ k(xⱼ, x).
 func TestPrimalAndKernelFormsAreOneFunction(t *testing.T) {
 	x, test, opts := fittest.Normals(1, 50, 2), fittest.Normals(2, 20, 2), ridge.Options{Lambda: 0.5}

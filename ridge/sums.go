@@ -49,7 +49,7 @@ func NewSums(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts O
 }
 
 func sumsFor(ctx context.Context, p *prepare.Problem, opts Options) (*Sums, error) {
-	f, err := newForm(ctx, p, p.Survey.Labels(), max(1, len(opts.Names)), opts)
+	f, err := newForm(ctx, p, p.Survey.Target.Distinct(), max(1, len(opts.Names)), opts)
 	if err != nil {
 		return nil, err
 	}
@@ -210,7 +210,9 @@ func (s *Sums) model(ctx context.Context, lambda float64) (*model.Model, error) 
 // solve returns a solution for each λ, of which 0 stands for one that it chooses.
 func (s *Sums) solve(ctx context.Context, lambdas []float64) ([]*solve.Solution, error) {
 	for i := range s.parts {
-		s.part(i)
+		if part := s.part(i); s.form.NoIntercept {
+			part.AboutZero()
+		}
 	}
 	total, features, solutions := solve.Total(s.parts...), *s.form.features, make([]*solve.Solution, len(lambdas))
 	normal, err := solve.NewNormal(ctx, features)
@@ -235,7 +237,7 @@ const sumsName = "mercer ridge sums 2"
 type header struct {
 	Kernel         string
 	Schema, Points []byte
-	Features       *basis.Explicit
+	Features       *functions.Explicit
 	Outline        outline
 	Seed           uint64
 	Lambda         float64
@@ -294,7 +296,7 @@ func (s *Sums) UnmarshalBinary(b []byte) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", sumsName, err)
 	}
-	if h.Parts != 1 && h.Parts != solve.Folds(f.basis.Len()) || h.Parts == 1 && !(h.Lambda > 0) || f.Outputs < 1 || f.Outputs > basis.MaxSize {
+	if h.Parts != 1 && h.Parts != solve.Folds(f.basis.Len()) || h.Parts == 1 && !(h.Lambda > 0) || f.Outputs < 1 || f.Outputs > functions.MaxSize {
 		return errInconsistent
 	}
 	out := Sums{form: f, seed: h.Seed, lambda: h.Lambda, rows: saved.Rows, parts: make([]*solve.Moments, h.Parts)}

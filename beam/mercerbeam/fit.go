@@ -135,10 +135,7 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 		return err
 	}
 	if !f.Regress && !opts.Classify {
-		var target data.Tally
-		target.Add(survey.Labels(), nil)
-		target.Rows = survey.Rows
-		opts.Classify = target.IsCategorical() && len(target.Labels) > 1
+		opts.Classify = survey.Target.IsCategorical() && len(survey.Target.Labels) > 1
 	}
 	sums, err := ridge.NewSums(ctx, k, survey, opts)
 	if err == nil {

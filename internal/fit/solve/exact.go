@@ -23,6 +23,7 @@ import (
 type Options struct {
 	Seed            uint64
 	AllowIndefinite bool
+	NoIntercept     bool    // b is 0, and α need not sum to zero
 	Tolerance       float64 // 0 means [Tolerance]
 }
 
@@ -55,6 +56,9 @@ func NewExact(ctx context.Context, k *kernel.Kernel, x *data.Rows, weights []flo
 	if e.rounding, err = e.matrix.Rounding(ctx); err != nil {
 		return nil, err
 	}
+	if opts.NoIntercept {
+		return e, nil
+	}
 	columns := make([]int, min(n, anchors))
 	for j := range columns {
 		columns[j] = j * n / len(columns)
@@ -72,6 +76,14 @@ func NewExact(ctx context.Context, k *kernel.Kernel, x *data.Rows, weights []flo
 	floats.AddConst(constant/2, e.offsets)
 	floats.AddScaled(e.diagonal, 2, e.offsets)
 	return e, nil
+}
+
+// centre subtracts from v the intercept that fits it, which it returns.
+func (e *Exact) centre(v []float64) float64 {
+	if e.NoIntercept {
+		return 0
+	}
+	return centre(v, e.weights)
 }
 
 // centredBlocks returns a function that gives blocks of the centred matrix.
@@ -144,7 +156,7 @@ func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solu
 	if err := e.takeVectors(ctx, len(y)); err != nil {
 		return nil, err
 	}
-	y, means, units := Standardise(y, e.weights)
+	y, means, units := standardise(y, e.centre)
 	methods, iterative := e.methods(resource.Spare(ctx), lambda)
 	r := &refinement{Exact: e, y: y, r: linalg.Vectors(len(y), len(e.weights))}
 	failure := &ConvergenceError{Lambda: lambda, Residual: 1, Iterative: iterative}
@@ -186,7 +198,7 @@ func (r *refinement) run(ctx context.Context, m method) error {
 	if err != nil {
 		return err
 	}
-	precondition, _, err := constrained(raw, len(r.weights))
+	precondition, _, err := r.constrained(raw)
 	if err != nil {
 		return err
 	}
@@ -276,7 +288,7 @@ func (e *Exact) multiply(ctx context.Context, precision gram.Precision, lambda f
 		for i, w := range e.weights {
 			dst[c][i] = products[i*len(x)+c] + lambda*v[i]/w
 		}
-		means[c] = centre(dst[c], e.weights)
+		means[c] = e.centre(dst[c])
 	}
 	return means, nil
 }

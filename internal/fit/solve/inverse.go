@@ -18,12 +18,16 @@ import (
 // An inverse replaces each vector v by about (K + λW⁻¹)⁻¹v, for the centred K.
 type inverse func(v [][]float64) error
 
-// constrained turns the inverse M⁻¹ into the solver M⁻¹ − uuᵀ/Σu for coefficients that sum to zero. It also returns u = M⁻¹1.
-func constrained(raw inverse, n int) (linalg.Operator, []float64, error) {
-	u := make([]float64, n)
-	floats.AddConst(1, u)
-	err := raw([][]float64{u})
-	total := floats.Sum(u)
+// constrained turns the inverse M⁻¹ into the solver M⁻¹ − uuᵀ for coefficients that sum to zero.
+// It also returns u, which is M⁻¹1/√(1ᵀM⁻¹1), or zero without an intercept.
+func (e *Exact) constrained(raw inverse) (_ linalg.Operator, _ []float64, err error) {
+	u := make([]float64, len(e.weights))
+	total := 1.0
+	if !e.NoIntercept {
+		floats.AddConst(1, u)
+		err = raw([][]float64{u})
+		total = floats.Sum(u)
+	}
 	return func(dst, x [][]float64) error {
 		for c := range x {
 			copy(dst[c], x[c])
@@ -33,7 +37,7 @@ func constrained(raw inverse, n int) (linalg.Operator, []float64, error) {
 			linalg.Axpy(v, -floats.Sum(v)/total, u)
 		}
 		return err
-	}, u, err
+	}, floats.ScaleTo(make([]float64, len(u)), 1/math.Sqrt(total), u), err
 }
 
 func newCholesky[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (inverse, error) {

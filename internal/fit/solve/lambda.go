@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -43,7 +42,7 @@ func (e *Exact) trace() float64 { return math.Abs(floats.Dot(e.diagonal, e.weigh
 // ChooseLambda returns the λ with the least squared error on rows that were left out, and how they were.
 // The targets count alike, whatever their units.
 func (e *Exact) ChooseLambda(ctx context.Context, y [][]float64) (lambda float64, how string, err error) {
-	y, _, _ = Standardise(y, e.weights)
+	y, _, _ = standardise(y, e.centre)
 	for _, v := range y {
 		floats.Scale(1/max(weightedNorm(v, e.weights), 0x1p-500), v)
 	}
@@ -93,16 +92,15 @@ func (e *Exact) leftOutMisses(ctx context.Context, l *linalg.Lower[float64], y [
 	if err := factor(ctx, l, centredBlocks[float64](ctx, e), e.weights, lambda); err != nil {
 		return nil, err
 	}
-	solve, u, err := constrained(func(v [][]float64) error { return l.Solve(ctx, v) }, l.Len())
+	solve, u, err := e.constrained(func(v [][]float64) error { return l.Solve(ctx, v) })
 	misses := linalg.Vectors(len(y), l.Len())
 	if err := cmp.Or(err, solve(misses, y)); err != nil {
 		return nil, err
 	}
 	diagonal, err := l.InverseDiagonal(ctx)
-	total := floats.Sum(u)
 	for _, alpha := range misses {
 		for i := range alpha {
-			alpha[i] /= diagonal[i] - u[i]*u[i]/total
+			alpha[i] /= diagonal[i] - u[i]*u[i]
 		}
 	}
 	return misses, err
@@ -244,8 +242,8 @@ func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64) ([
 	} else if err != nil {
 		return nil, err
 	}
-	solve, _, err := constrained(raw, n)
-	y, means, units := Standardise(y, e.weights)
+	solve, _, err := e.constrained(raw)
+	y, means, units := standardise(y, e.centre)
 	previous, current, next := linalg.Vectors(len(y), n), linalg.Vectors(len(y), n), linalg.Vectors(len(y), n)
 	if err == nil {
 		err = solve(current, y)
@@ -301,7 +299,8 @@ func (e *Exact) complete(ctx context.Context, y [][]float64, solutions []*Soluti
 			for j, w := range e.weights {
 				r[j] += s.Lambda*alpha[j]/w - y[c][j]
 			}
-			s.Residual = max(s.Residual, stat.PopStdDev(r, e.weights)/max(stat.PopStdDev(y[c], e.weights), 0x1p-500))
+			e.centre(r)
+			s.Residual = max(s.Residual, weightedNorm(r, e.weights)/max(weightedNorm(y[c], e.weights), 0x1p-500))
 		}
 		s.restore(means, units, halves)
 	}

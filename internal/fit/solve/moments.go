@@ -101,9 +101,19 @@ func (m *Moments) Merge(other *Moments) {
 	between := linalg.Clone([][]float64{other.Mean})[0]
 	linalg.Add(m.Scatter, 1, other.Scatter)
 	m.moveMean(other.Weight, between)
-	for i, v := range between {
-		linalg.Axpy(m.Scatter.Row(i), v, between)
+	m.addOuter(1, between)
+}
+
+func (m *Moments) addOuter(weight float64, v []float64) {
+	for i, entry := range v {
+		linalg.Axpy(m.Scatter.Row(i), weight*entry, v)
 	}
+}
+
+// AboutZero moves the mean into the scatter, so that a solution has no intercept. More rows can still be added.
+func (m *Moments) AboutZero() {
+	m.addOuter(m.Weight, m.Mean)
+	clear(m.Mean)
 }
 
 // Total returns the moments of all the parts' rows. It may return one of the parts itself.

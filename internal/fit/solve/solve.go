@@ -81,9 +81,14 @@ func weightedNorm(v, weights []float64) (sum float64) {
 // Standardise returns targets with a weighted mean of 0 and a largest size of 1 or 0, and the mean and unit of each.
 // Squares of these neither overflow nor vanish.
 func Standardise(y [][]float64, weights []float64) (standard [][]float64, means, units []float64) {
+	return standardise(y, func(v []float64) float64 { return centre(v, weights) })
+}
+
+// standardise is [Standardise] with any way to take out a mean.
+func standardise(y [][]float64, centre func([]float64) float64) (standard [][]float64, means, units []float64) {
 	standard = linalg.Clone(y)
 	for _, v := range standard {
-		means = append(means, centre(v, weights))
+		means = append(means, centre(v))
 		unit := max(slices.Max(v), -slices.Min(v), 0x1p-1000)
 		for i := range v {
 			v[i] /= unit

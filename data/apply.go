@@ -110,13 +110,6 @@ func (s *Schema) applyOne(indices []uint64, values []float64, scratch *Scratch) 
 	return s.transform(Row{Value: values}, nil, to, s.width(to), scratch)
 }
 
-func (s *Schema) width(to []int32) int {
-	if slices.Contains(to, unseen) {
-		return s.Columns() + 1
-	}
-	return s.Columns()
-}
-
 func inPlace(to []int32) bool {
 	for k, j := range to {
 		if int(j) != k {
@@ -193,7 +186,7 @@ func (s *Schema) gather(in Row, gaps, to []int32, width int, scratch *Scratch) R
 	rest := 0.0
 	for k, v := range in.Value {
 		switch j := to[in.Column(k)]; {
-		case v == 0 || j == dropped:
+		case v == 0 || j == dropped || j < unseen:
 		case j == unseen:
 			rest = min(math.Hypot(rest, v), math.MaxFloat64)
 		case grows:
@@ -206,6 +199,9 @@ func (s *Schema) gather(in Row, gaps, to []int32, width int, scratch *Scratch) R
 		out = Row{append(out.Index, int32(s.Columns())), append(out.Value, rest)}
 	} else if rest != 0 {
 		out.Value[s.Columns()] = rest
+	}
+	if s.parted {
+		out = s.addParted(out, in, to)
 	}
 	scratch.index, scratch.value = out.Index, out.Value
 	return out

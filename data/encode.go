@@ -94,7 +94,7 @@ func (s *Schema) AppendBinary(b []byte) ([]byte, error) {
 	if s.low != nil {
 		b = appendColumns(appendNumbers(appendNumbers(b, s.low), s.high), s.ignored)
 	}
-	return b, nil
+	return s.appendWarps(b), nil
 }
 
 // DecodeSchema reads the whole of b, which it does not keep, and checks each size against its length.
@@ -112,6 +112,7 @@ func DecodeSchema(b []byte) (*Schema, error) {
 		s.low, s.high, s.ignored = d.numbers(), d.numbers(), readColumns[int](d, nil, inputs)
 		d.require(len(s.low) == inputs && len(s.high) == inputs)
 	}
+	s.warps = d.warps(inputs)
 	d.require(scale != ScaleDefault && (s.fills == nil || len(s.fills) == inputs))
 	d.require(len(s.shift) == len(s.spread) && (s.spread == nil || len(s.spread) == s.Columns()))
 	d.require(!slices.ContainsFunc(s.spread, func(v float64) bool { return v <= 0 }))

@@ -57,7 +57,7 @@ func (s *Schema) matchUnnamed(dst []int32, indices []uint64, columns int) ([]int
 			dst = append(dst, int32(next))
 			next++
 		} else {
-			dst = append(dst, unseen)
+			dst = append(dst, s.unseenIndex(index))
 		}
 	}
 	return dst, nil
@@ -94,7 +94,7 @@ func (s *Schema) matchNames(columns []Column) (to, homes []int32, err error) {
 			if (columns[k].Kind == Indicator) != (want.Kind == Indicator) {
 				return nil, nil, fmt.Errorf("column %q holds text on one side and numbers on the other: read the file with the model's schema", want.Name)
 			}
-			to[k], homes[k] = unseen, int32(home)
+			to[k], homes[k] = s.unseenCategory(int32(home)), int32(home)
 			if j, ok := position[[2]string{want.Name, columns[k].Category}]; ok {
 				to[k] = j
 			}

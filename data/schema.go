@@ -25,12 +25,17 @@ type Schema struct {
 
 	latitude, longitude int     // their columns, or -1
 	stored              []int32 // of a sparse table: the coordinates that are not categories
+
+	warps  map[int]warp // for some coordinates
+	parted bool         // as [Schema.Parted] describes, and never saved
+	cuts   []uint64
+	texts  []int32 // if it is parted, the first column of each text field
 }
 
 var errNoRows = errors.New("there are no rows to learn from")
 
 // Fit fits a scaling to the training rows, where a row of weight k counts k times and nil weights
-// are all 1. It also returns the scaled rows, whose [Rows.Variance] sets a kernel's default width.
+// are all 1. It also returns the scaled rows, whose [Rows.Variances] sets a kernel's default width.
 // What fills a missing cell is fitted too, so rows that are held out by a weight of 0 have no part in it.
 func Fit(x *Rows, weights []float64, scale Scale) (*Schema, *Rows, error) {
 	if x == nil || x.count == 0 {
@@ -172,6 +177,7 @@ func (s *Schema) Stretched(factors []float64) (*Schema, error) {
 	}
 	out := *s
 	out.shift, out.spread = s.Scaling()
+	out.warps = nil
 	for j, f := range factors {
 		if out.spread[j] /= f; !(out.spread[j] > 0 && out.spread[j] <= math.MaxFloat64) {
 			return nil, fmt.Errorf("%s cannot be stretched by %g", s.describe(j), f)

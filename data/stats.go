@@ -37,6 +37,15 @@ func (x *Rows) Variance(weights []float64) float64 {
 	return total
 }
 
+// Variances returns the variance of each column, as [Rows.Variance] does their sum.
+func (x *Rows) Variances(weights []float64) []float64 {
+	variances := make([]float64, x.columns)
+	for j, c := range x.summarize(weights) {
+		variances[j] = c.deviation * c.deviation
+	}
+	return variances
+}
+
 // A summary describes one column over the rows of positive weight.
 type summary struct {
 	low, high, mean, deviation float64

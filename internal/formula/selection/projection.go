@@ -277,6 +277,16 @@ func (p *Projection) Row(row data.Row, b *Buffer) data.Row {
 
 func (p *Projection) isSparse(from bool) bool { return from && len(p.offsets) > maxDense }
 
+// Unseen returns what becomes of a value that stands so many columns past those of training.
+func (p *Projection) Unseen(past int) (sources []Source) {
+	var b Buffer
+	p.addUnseen(&b, past, 1)
+	for _, c := range b.cells {
+		sources = append(sources, Source{Output: c.column, Factor: c.value})
+	}
+	return sources
+}
+
 // addUnseen takes a value that stands so many columns past those of training.
 func (p *Projection) addUnseen(b *Buffer, past int, v float64) {
 	parts := len(p.unseen) - 1

@@ -100,7 +100,7 @@ func (s *Schema) AppendBinary(b []byte) ([]byte, error) {
 // DecodeSchema reads the whole of b, which it does not keep, and checks each size against its length.
 func DecodeSchema(b []byte) (*Schema, error) {
 	d := &decoder{rest: slices.Clone(b)}
-	inputs, scale := d.upTo(MaxColumns), Scale(d.upTo(int(ScaleLearn)))
+	inputs, scale := d.upTo(MaxColumns), Scale(d.upTo(int(ScaleRotate)))
 	sparse, ranges := d.flags()
 	layout := d.layout(inputs)
 	if d.bad {
@@ -162,7 +162,7 @@ func (d *decoder) layout(columns int) Layout {
 			l.Indices[j] = last
 		}
 	}
-	l.Scale = Scale(d.upTo(int(ScaleLearn)))
+	l.Scale = Scale(d.upTo(int(ScaleRotate)))
 	for n := d.count(); n > 0 && !d.bad; n-- {
 		l.Header = append(l.Header, d.text())
 	}

@@ -94,7 +94,7 @@ func (l Layout) validate(columns int) error {
 	switch {
 	case columns > MaxColumns:
 		return fmt.Errorf("%d columns are more than the limit of %d", columns, MaxColumns)
-	case l.Scale > ScaleLearn:
+	case l.Scale > ScaleRotate:
 		return fmt.Errorf("unknown scaling %d", l.Scale)
 	case l.Columns != nil && l.Indices != nil:
 		return errors.New("columns have either names or indices")

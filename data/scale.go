@@ -17,9 +17,10 @@ const (
 	ScaleMinMax                // the range [0, 1]
 	ScaleUnit                  // each row divided by its length; a row of zeros stays zero
 	ScaleLearn                 // ScaleStandard, as the start for a learner that calls [Schema.Stretched]
+	ScaleRotate                // ScaleStandard, as the start for a learner of a linear map, which it writes into the formula
 )
 
-var scaleNames = []string{"default", "none", "standard", "minmax", "unit", "learn"}
+var scaleNames = []string{"default", "none", "standard", "minmax", "unit", "learn", "rotate"}
 
 // String returns the name that [Scale.UnmarshalText] reads.
 func (s Scale) String() string {
@@ -28,6 +29,9 @@ func (s Scale) String() string {
 	}
 	return scaleNames[s]
 }
+
+// IsLearned reports whether a learner has to finish the scaling.
+func (s Scale) IsLearned() bool { return s == ScaleLearn || s == ScaleRotate }
 
 // MarshalText returns the scaling's name.
 func (s Scale) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

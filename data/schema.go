@@ -57,7 +57,7 @@ func Fit(x *Rows, weights []float64, scale Scale) (*Schema, *Rows, error) {
 
 // fitSchema asks for the totals only if the scaling or the filling of cells needs them.
 func fitSchema(layout Layout, inputs int, sparse bool, scale Scale, gaps bool, totals func() *Totals) (*Schema, error) {
-	if scale > ScaleLearn {
+	if scale > ScaleRotate {
 		return nil, fmt.Errorf("unknown scaling %d", scale)
 	}
 	if layout.find(Indicator) >= 0 {

@@ -57,6 +57,8 @@ func TestFilling(t *testing.T) {
 	checkForms(t, []form{
 		{"training", gaps, fill, columns + " | 1 0 5 0 1 0 1 0 > 0 | 2 1 6 1 0 0 0 1 > 1 | 2 0 7 0 1 0 1 0 > 0 | 90 0 80 0 0 1 1 0 > 1"},
 		{"prediction", "a,b,c,k\n3,NA,NA,\n,1,q,v\n", options{Schema: saved(t, gaps, fill)}, columns + " | 3 0 6.5 1 0 0 0.75 0.25 | 2 1 1 0 0 1 0 1"},
+		{"a row of totals", "c,a,y\np,1,2\nq,3,4\nTotal,,6\n", fill, `error: a row of totals, which has to be removed ("Total" on line 4)`},
+		{"a category named so", "c,y\ntotal,2\nq,4\ntotal,6\n", fill, "c=q c=total | 0 1 > 2 | 1 0 > 4 | 0 1 > 6"},
 		{"columns that begin late", late, options{Missing: data.MissingDrop, Decimal: ','}, "a n c=p | 1 2.5 1 > 0"},
 	})
 }

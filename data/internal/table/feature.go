@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/calendar"
+	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/spelling"
 )
 
@@ -43,6 +44,7 @@ func (p *Plan) columns(blocks []*Block, whole bool) (columns []data.Column) {
 	for slot := range p.features {
 		if ft := &p.features[slot]; !ft.leftOut && p.hasCategories(ft) {
 			texts[slot] = distinctTexts(blocks, slot)
+			p.findTotals(blocks, slot)
 		}
 	}
 	if !p.settled && p.opts.Schema == nil {
@@ -106,6 +108,26 @@ func (ft *feature) appendColumns(columns []data.Column, r *Role) []data.Column {
 		columns = append(columns, data.Column{Name: r.name + ":missing", Kind: data.Mark})
 	}
 	return columns
+}
+
+var totalsName = regexp.MustCompile(`^(?i:(grand |overall )?totals?|sum|summe|gesamt):?$`)
+
+// findTotals finds the row with which a spreadsheet sums up the others. Its empty cells would be filled like any.
+func (p *Plan) findTotals(blocks []*Block, slot int) {
+	b, f := blocks[len(blocks)-1], p.features[slot].field
+	last := b.Len() - 1
+	if v := b.at(last, slot); p.learns() && !p.Roles[f].Verbatim && !math.IsNaN(v) && !slices.Contains(b.dropped, last) {
+		text, times := b.textsOf(slot)[int(v)], 0
+		for k := 0; k < len(blocks) && totalsName.MatchString(text); k++ {
+			code := float64(slices.Index(blocks[k].textsOf(slot), text))
+			for cell := range values(blocks[k:k+1], slot) {
+				times += count(cell == code)
+			}
+		}
+		if times == 1 {
+			p.find(hasTotals, f, fmt.Sprintf("%s on %s %d", chunk.Quote(text), p.source.Place, b.lines[last]))
+		}
+	}
 }
 
 // distinctTexts returns those of a slot in the order of the file.
@@ -266,7 +288,11 @@ func (p *Plan) learnCategories(ft *feature, texts []string) {
 		p.find(hasTooMany, ft.field, "")
 		return
 	}
-	p.find(isText, ft.field, strconv.Itoa(len(ft.known))+" categories")
+	detail := strconv.Itoa(len(ft.known)) + " categories"
+	if len(ft.known) == 1 {
+		detail = "1 category"
+	}
+	p.find(isText, ft.field, detail)
 	p.findTwins(ft.field, ft.known)
 }
 

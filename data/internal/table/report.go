@@ -150,6 +150,9 @@ var (
 	isDoubtful = &finding{
 		"column %s has dates whose day and month could be swapped", "columns %s have dates whose day and month could be swapped", true, []string{"Dates"},
 	}
+	hasTotals = &finding{
+		"column %s ends in a row of totals, which has to be removed", "columns %s end in a row of totals, which has to be removed", true, []string{"Categorical"},
+	}
 	isUnreadable = &finding{
 		"column %s holds neither numbers, text nor vectors of one length",
 		"columns %s hold neither numbers, text nor vectors of one length", true, ignore,

@@ -28,7 +28,7 @@ func (f *dataFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.read.Keep, "keep", nil, "`columns` that are features, even if they look like ids")
 	flags.StringSliceVar(&f.read.LatLon, "latlon", nil, "two columns of degrees, as `LAT,LON`, to place on the unit sphere")
 	var scales []option[data.Scale]
-	for s := data.ScaleNone; s <= data.ScaleLearn; s++ {
+	for s := data.ScaleNone; s <= data.ScaleRotate; s++ {
 		scales = append(scales, option[data.Scale]{s.String(), s})
 	}
 	choiceFlag(cmd, &f.scale, "scale", "scaling of the columns", scales...)

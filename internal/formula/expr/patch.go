@@ -25,7 +25,7 @@ func (s *stabilizer) patch(n Node, r *rewritten) {
 		return
 	}
 	t := Leaf(T)
-	f := newCurve(replace(n, x, t), s.roundoff(replace(n, x, t)))
+	f := newCurve(s.replace(n, x, t), s.roundoff(s.replace(n, x, t)))
 	covered, open := map[float64]bool{}, []Node(nil)
 	for _, divisor := range r.divisors {
 		if !within(divisor) {
@@ -34,7 +34,7 @@ func (s *stabilizer) patch(n Node, r *rewritten) {
 		}
 		zeros, complete := s.solve(divisor, x, 0)
 		if !complete {
-			at := compileFloat(replace(divisor, x, t))
+			at := compileFloat(s.replace(divisor, x, t))
 			zeros = append(zeros, slices.DeleteFunc([]float64{0, 1, -1}, func(v float64) bool { return !(math.Abs(at.along(v)[0]) < 1e-15) })...)
 		}
 		for _, zero := range zeros {
@@ -74,14 +74,14 @@ func (s *stabilizer) cover(r *rewritten, f *curve, x Node, zero float64) bool {
 	if terms := f.interpolate(zero, sides[0]*width, len(sides) == 2); terms != nil {
 		// The ramp is so steep that no float lies on it. The margin keeps a rounded zero inside.
 		beyond := Unary(Abs, x.Minus(number(centre))).Minus(number(radius * (1 + 0x1p-20)))
-		mask := Binary(Min, Binary(Max, beyond.Times(number(0x1p56/radius)), Int(0)), one)
+		mask := Binary(Min, Binary(Max, beyond, Int(0)).Times(number(0x1p56/radius)), one)
 		near := Horner(terms, one.Minus(mask).Times(offset.Over(number(sides[0]*width))))
 		s.exact[near] = true
 		r.tree = s.choose(mask, x, zero+sides[0]*width, r.tree, near)
 		return true
 	}
 	if limit := newLimits(f.tree).twoSided([]Point{{T: zero, S: math.MaxFloat64}}); isFinite(limit) {
-		r.tree = s.choose(Unary(Abs, Unary(Sign, offset)), x, zero+sides[0]*max(width, 0x1p-10), r.tree, number(limit))
+		r.tree = s.choose(Unary(Sign, Unary(Abs, offset)), x, zero+sides[0]*max(width, 0x1p-10), r.tree, number(limit))
 	}
 	return false
 }

@@ -100,15 +100,56 @@ func (s *stabilizer) rewrite(n Node) *rewritten {
 	}
 	r.risky = a.risky || b.risky || joins && len(r.divisors) > 0 && s.cancels(n, len(a.divisors) > 0, len(b.divisors) > 0)
 	if joins && len(r.divisors) > 0 && s.fits < maxFits && !n.Uses(Param) {
-		if len(Nodes(n)) > maxPatchedNodes {
-			s.fits++
-		} else if len(r.through) > 0 {
-			s.patch(n, r)
-		} else if !s.regroup(n, r) && n.Op() == Div {
-			s.lHopital(n, r)
-		}
+		s.repair(n, r)
 	}
 	return r
+}
+
+// repair does what it can for a node that joins two varying operands above a singularity.
+func (s *stabilizer) repair(n Node, r *rewritten) {
+	if len(Nodes(n)) > maxPatchedNodes {
+		s.fits++
+		return
+	}
+	before := *r
+	if len(r.through) > 0 {
+		s.patch(n, r)
+	} else if s.regroup(n, r) {
+		return
+	}
+	if r.risky && (n.Op() == Mul || n.Op() == Div) {
+		if sharper := rebuild(n, s.factorOut(n.A()), s.factorOut(n.B())); sharper != before.tree {
+			*r = before
+			r.tree = sharper
+			s.patch(n, r)
+		}
+	}
+	if len(r.through) == 0 && n.Op() == Div {
+		s.lHopital(n, r)
+	}
+}
+
+// factorOut writes each factor of n that cancels where a subtree u is zero, such as exp(u) − 1,
+// as a power of u times a quotient that a polynomial covers. It then keeps its relative accuracy.
+func (s *stabilizer) factorOut(n Node) Node {
+	r := s.rewrite(n)
+	if !s.mayCancel(n) || len(r.divisors) > 0 || s.fits >= maxFits {
+		return r.tree
+	}
+	if at := slices.IndexFunc(r.through, func(u Node) bool { return !s.mayCancel(u) && s.replace(n, u, zero).Value() == 0 }); at >= 0 {
+		f := &curve{tree: s.replace(n, r.through[at], Leaf(T))}
+		order := math.Round(math.Log2(f.at(0, 0x1p-30).Float64() / f.at(0, 0x1p-31).Float64()))
+		if order >= 1 && order <= maxOrder {
+			power := r.through[at].To(Int(int(order)))
+			if quotient := s.rewrite(n.Over(power)); len(quotient.divisors) == 0 {
+				return quotient.tree.Times(s.rewrite(power).tree)
+			}
+		}
+	} else if n.Op() == Mul {
+		s.fits++
+		return s.factorOut(n.A()).Times(s.factorOut(n.B()))
+	}
+	return r.tree
 }
 
 // isAtom reports whether n is a variable or a cosine, which evaluators are given and do not compute.
@@ -200,15 +241,15 @@ func (s *stabilizer) lHopital(n Node, r *rewritten) {
 			continue
 		}
 		a, b, order := n.A(), n.B(), 0
-		for ; order < maxOrder && vanishes(replace(b, x, zero)) && vanishes(replace(a, x, zero)); order++ {
+		for ; order < maxOrder && vanishes(s.replace(b, x, zero)) && vanishes(s.replace(a, x, zero)); order++ {
 			a, b = Derivative(a, x), Derivative(b, x)
 		}
 		if order == 0 {
 			continue
 		}
 		s.fits++
-		if limit := replace(a, x, zero).Over(replace(b, x, zero)); isFinite(compileFloat(limit).probe(1)[0]) {
-			r.tree = s.choose(Unary(Abs, Unary(Sign, x)), x, 0.5, r.tree, s.rewrite(limit).tree)
+		if limit := s.replace(a, x, zero).Over(s.replace(b, x, zero)); isFinite(compileFloat(limit).probe(1)[0]) {
+			r.tree = s.choose(Unary(Sign, Unary(Abs, x)), x, 0.5, r.tree, s.rewrite(limit).tree)
 		}
 	}
 }
@@ -223,13 +264,13 @@ func (s *stabilizer) choose(mask, x Node, safe float64, far, near Node) Node {
 	inside := one.Minus(mask)
 	moved := x.Plus(inside.Times(number(safe).Minus(x)))
 	s.exact[mask], s.exact[inside], s.exact[moved] = true, true, isAtom(x)
-	return mask.Times(replace(far, x, moved)).Plus(inside.Times(near))
+	return mask.Times(s.replace(far, x, moved)).Plus(inside.Times(near))
 }
 
 func number(v float64) Node { return Rational(new(big.Rat).SetFloat64(v)) }
 
-// replace puts y for the subtree x, and does not look into atoms.
-func replace(root, x, y Node) Node {
+// replace puts y for the subtree x, and does not look into atoms. What was exact stays so.
+func (s *stabilizer) replace(root, x, y Node) Node {
 	return Fold(root, func(n, a, b Node) Node {
 		switch {
 		case n == x:
@@ -237,7 +278,11 @@ func replace(root, x, y Node) Node {
 		case isAtom(n):
 			return n
 		}
-		return rebuild(n, a, b)
+		rebuilt := rebuild(n, a, b)
+		if s.exact[n] {
+			s.exact[rebuilt] = true
+		}
+		return rebuilt
 	})
 }
 

@@ -29,6 +29,9 @@ func (f forms) leastSign(root Node) int {
 		case Tanh, Sinh, Asin, Atan, Erf:
 			return a
 		case Add:
+			if isUnion(n) {
+				return 0
+			}
 			if min(a, b) >= 0 {
 				return max(a, b)
 			}
@@ -50,6 +53,12 @@ func (f forms) leastSign(root Node) int {
 	})
 }
 
+// isUnion reports whether n is t + r², which is ‖x‖² + ‖y‖² − t and so never less than |t|.
+func isUnion(n Node) bool {
+	is := func(t, square Node) bool { return t.Op() == T && square == Variable(R, t.Selection()).To(two) }
+	return n.Op() == Add && (is(n.A(), n.B()) || is(n.B(), n.A()))
+}
+
 // foldInto is [Fold] with results that outlast the call.
 func foldInto[V any](results map[Node]V, n Node, visit func(n Node, a, b V) V) V {
 	v, done := results[n]
@@ -64,7 +73,7 @@ func foldInto[V any](results map[Node]V, n Node, visit func(n Node, a, b V) V) V
 func (f forms) mayCancel(root Node) bool {
 	return foldInto(f.cancelling, root, func(n Node, a, b bool) bool {
 		switch op := n.Op(); {
-		case !n.Varies() || isAtom(n) || op == Exp || op == Cosh:
+		case !n.Varies() || isAtom(n) || isUnion(n) || op == Exp || op == Cosh:
 			return false
 		case op == Add:
 			return !f.isNonnegative(n) || a || b

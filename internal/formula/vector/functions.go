@@ -24,7 +24,7 @@ func (c *compiler) function(op expr.Op, x value) value {
 		if c.double {
 			huge = 0x1p1022
 		}
-		return c.clamp(held(c.register(x)).affine(huge, 0), 1)
+		return c.binary(simd.CopySign, c.binary(simd.Min, c.abs(x).affine(huge, 0), constant(1)), x)
 	case expr.Tanh:
 		e := c.expm1(c.binary(simd.Min, x, constant(20)).affine(2, 0))
 		return c.divide(e, e.affine(1, 2))

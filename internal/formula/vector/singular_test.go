@@ -66,6 +66,14 @@ func TestQuotientsInSeveralVariablesHaveTheirLimitInAVector(t *testing.T) {
 	}
 }
 
+func TestFactorsThatCancelStayInTheVector(t *testing.T) {
+	for _, formula := range []string{"(exp(t*r/9)-1)/t", "(1-cos(t*r))/t^2", "exp(-r)*log(1+t^2*s)/t"} {
+		points := beside("t", 0)
+		points[0].T, points[1].T = -7, 7
+		compare(t, formula, points, 128, 0.1)
+	}
+}
+
 func TestPolesAndJumpsStayUndefined(t *testing.T) {
 	for formula := range strings.FieldsSeq("1/t (1-cos(t))/t^3 abs(t)/t sin(t)/abs(t) exp(t*r)/t log(t^2)") {
 		points := beside("t", 0)

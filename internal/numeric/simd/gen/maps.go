@@ -7,6 +7,9 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
+// block is simd.Block.
+const block = 64
+
 func (t *target) maps() {
 	t.table.WriteString("Maps: [mapCount]MapFunc[" + t.float() + "]{\n")
 	unary := func(name string, f func(x group) group) {
@@ -27,7 +30,11 @@ func (t *target) maps() {
 		}
 	}
 	unary("Affine", func(x group) group { return x })
+	// Horner's rule waits for each step, so it takes as many vectors at once as the registers and a block allow.
+	unroll := t.unroll
+	t.unroll = min(t.registers/4, block/t.lanes())
 	unary("Polynomial", t.polynomial)
+	t.unroll = unroll
 	unary("Power", t.power)
 	unary("Sqrt", func(x group) group { return t.each(func(v int) vector { return t.do(squareRoot, x[v]) }) })
 	unary("Exp2", t.exp2)

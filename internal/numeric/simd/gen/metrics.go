@@ -27,7 +27,20 @@ func (t *target) metricTiles() {
 		d := t.sub(a, b)
 		t.accumulate(sum, d, d)
 	})
-	tiles("Manhattan", tight, t.sizeMask, func(sum vector, a, b value) { t.apply(add, sum, sum, t.distance(a, b, constant)) })
+	var one vector
+	maskAndOne := func() vector {
+		if tight {
+			one = t.constant(1)
+		}
+		return t.sizeMask()
+	}
+	tiles("Manhattan", tight, maskAndOne, func(sum vector, a, b value) {
+		if d := t.distance(a, b, constant); tight {
+			t.accumulate(sum, d, one) // the same sum, but on pipes that the subtractions of AMD's cores leave idle
+		} else {
+			t.apply(add, sum, sum, d)
+		}
+	})
 	tiles("Chi2", tight, func() vector { return t.pattern(1 << t.mantissaBits()) }, func(sum vector, a, b value) {
 		total := t.do(larger, t.add(a, b), constant) // the least normal number turns 0/0 into 0
 		d := t.sub(a, b)

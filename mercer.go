@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
@@ -38,11 +39,17 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 		return nil, ErrNoFolds
 	}
 	selection.Narrow(&d.opts.ReadOptions, opts.Kernel)
-	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, opts.Folds == 0)
+	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, opts.Folds == 0 && !isPrecomputed(opts.Kernel))
 	if err != nil {
 		return nil, err
 	}
 	defer j.close()
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	matrix, err := j.takeMatrix(ctx, j.Kernel)
+	if err != nil {
+		return nil, err
+	}
 	result, fitFrom := &Result{}, readingShare
 	if opts.Folds != 0 {
 		fitFrom = 1 - (1-readingShare)/float64(opts.Folds)
@@ -64,7 +71,8 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 		return nil, err
 	}
 	result.Took = time.Since(start)
-	return result, nil
+	result.Model, err = onValues(result.Model, matrix)
+	return result, err
 }
 
 // Tune cross-validates each cell of a space, and fits the best to all rows.
@@ -82,6 +90,15 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 		return nil, err
 	}
 	defer j.close()
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	matrix, err := j.takeMatrix(ctx, space.Kernels...)
+	if err != nil {
+		return nil, err
+	}
+	if matrix != nil {
+		space.Kernels = []*kernel.Kernel{j.Kernel}
+	}
 	start := time.Now()
 	learner, err := j.learner()
 	if err != nil {
@@ -93,6 +110,9 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 	}
 	j.Kernel = search.Best.Kernel
 	if search.Model, err = j.calibrated(ctx, search.Model); err != nil {
+		return nil, err
+	}
+	if search.Model, err = onValues(search.Model, matrix); err != nil {
 		return nil, err
 	}
 	return &Result{search.Model, &search.Best.Score, search, time.Since(start)}, nil

@@ -40,6 +40,9 @@ func (e *IndefiniteError) Error() string {
 func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool) error {
 	// The sample grows with the rows, so that its factor stays a small part of a fit that reads the whole matrix.
 	const leastSample, mostSample, candidates, margin = 40, 384, 4, 1e-10
+	if expr.Of(k).Uses(expr.Precomputed) {
+		return guardMatrix(ctx, k, x, spread(min(mostSample, x.Len()), x.Len()), conditional)
+	}
 	ctx = effort.Metered(ctx)
 	goal, prover := prove.Valid, prove.NewQuickSearch(ctx)
 	if conditional {

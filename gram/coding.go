@@ -16,6 +16,7 @@ const (
 	floatStorage  storage = iota // dense floats
 	narrowStorage                // bits or bytes
 	sparseStorage                // the rows as they are, against an inverted index
+	lookupStorage                // the number of each row in a precomputed matrix, which is its stat's length
 )
 
 const (
@@ -83,6 +84,9 @@ var termCosts = map[expr.Op]float64{expr.T: 0.01, expr.R: 0.02, expr.Same: 0.02,
 // codings lists the ways to store x, from the fastest. The last takes any rows.
 func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre bool) []*coding {
 	columns := x.Columns()
+	if sum == expr.Precomputed {
+		return []*coding{{sum: sum, storage: lookupStorage, columns: 1, depth: 1, cost: 0.5}}
+	}
 	general := &coding{sum: sum, columns: columns, depth: columns, unit: 1, cost: termCosts[sum] * float64(columns)}
 	// Dense storage of sparse rows must pay for its memory too.
 	sparse := &coding{sum: sum, storage: sparseStorage, columns: columns, unit: 1, cost: 0.3 + 0.02*p.entriesEach + 0.1*p.overlap}

@@ -53,7 +53,7 @@ func (f *filler[T]) load() {
 			f.floats[i] = f.floatRow(&f.buffers[i], number)
 		case narrowStorage:
 			f.packed[i] = f.wordRow(number)
-		case sparseStorage:
+		case sparseStorage, lookupStorage:
 		}
 	}
 }
@@ -82,7 +82,10 @@ func (f *filler[T]) encode(i, number int) error {
 	f.statStore[i], values = f.encoder.measure(row)
 	f.floats[i] = nextRow(&f.floatStore, i, f.depth)
 	round(f.floats[i], values)
-	return checkSigns(f.sum, f.projection, row, number)
+	if f.sum > expr.Manhattan {
+		return checkRow(f.leaves[0], f.projection, row, number)
+	}
+	return nil
 }
 
 // nextRow returns room for row i. Earlier rows keep their place if the store has to grow.
@@ -103,12 +106,27 @@ func (f *filler[T]) sums(t tile[T], dst []T) {
 		w.integers = simd.Resize(w.integers, w.entries)
 		multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)
 		w.routines.FromIntegers(dst[:t.rows*t.width], w.integers)
+	case lookupStorage:
+		matrix, numbers := f.leaves[0].Matrix(), p.words[t.column:][:t.width]
+		for i, query := range f.queries[t.first:][:t.rows] {
+			if matrix.Single != nil {
+				pick(dst[i*t.width:], matrix.Single(int(query.length)), numbers)
+			} else {
+				pick(dst[i*t.width:], matrix.Double(int(query.length)), numbers)
+			}
+		}
 	case sparseStorage:
 		w.spare = simd.Resize(w.spare, w.entries)
 		sum := sparseSum[T]{f.sum, w.routines, &w.affine, w.spare[:t.width]}
 		for i, number := range w.queries[t.first:][:t.rows] {
 			sum.set(dst[i*t.width:][:t.width], &p.inverted[t.column/w.chunk], f.queryRow(number))
 		}
+	}
+}
+
+func pick[D, T Float](dst []D, row []T, columns []uint32) {
+	for j, column := range columns {
+		dst[j] = D(row[column])
 	}
 }
 
@@ -137,12 +155,7 @@ func (f *filler[T]) fill(t tile[T]) {
 		w.affine = [4]T{-1, 1}
 		w.routines.Maps[simd.Max](dst[:t.rows*t.width], dst, dst, &w.affine, nil, 0)
 	}
-	for _, input := range f.inputs { // selections that are written differently can be the same
-		if input != f.inputs[0] {
-			copy(w.slots[input.Slot][:t.rows*t.width], dst)
-		}
-		f.mendDistances(t, w.slots[input.Slot], f.sum)
-	}
+	f.mendDistances(t, dst, f.sum)
 }
 
 // expand sets dst to the sizes of both rows plus a multiple of raw, which makes a distance.

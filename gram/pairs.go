@@ -67,6 +67,8 @@ func (f *filler[T]) fillPairs(rows, columns []int32) {
 				if dst[n] = T(v); (op == expr.Div || f.mendSphere) && !(math.Abs(math.Abs(v)-1) > w.closeness) {
 					w.suspects = append(w.suspects, n)
 				}
+			case expr.Precomputed:
+				dst[n] = T(expr.Measure(input.Leaf, x, y).Sum)
 			default:
 				dst[n] = T(expr.Sum(op, x, y))
 			}

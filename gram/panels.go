@@ -57,7 +57,7 @@ func (p *viewPanels[T]) resize(c *coding, columns, chunk int) {
 	switch c.storage {
 	case floatStorage:
 		p.floats = simd.Resize(p.floats, columns*c.depth)
-	case narrowStorage:
+	case narrowStorage, lookupStorage:
 		p.words = simd.Resize(p.words, columns*c.depth)
 	case sparseStorage:
 		for len(p.inverted)*chunk < columns {
@@ -83,6 +83,10 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 			for i := from * s.depth; i < to*s.depth; i++ {
 				p.words[i] ^= flip
 			}
+		}
+	case lookupStorage:
+		for j := from; j < to; j++ {
+			p.words[j] = uint32(s.stats[all.row(j)].length)
 		}
 	case sparseStorage:
 		p.inverted[from/chunk].build(s.rows, to-from, func(j int) int { return all.row(from + j) })

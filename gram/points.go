@@ -84,8 +84,8 @@ func (p *points) addViews(ctx context.Context, group selection.Group, x *data.Ro
 		base.leaves = slices.DeleteFunc(slices.Clone(rest), func(leaf expr.Node) bool { return sumOf(leaf) != sum })
 		rest = slices.DeleteFunc(rest, func(leaf expr.Node) bool { return sumOf(leaf) == sum })
 		var buffer []float64
-		for i := 0; i < x.Len() && (sum == expr.Chi2 || sum == expr.Overlap); i++ {
-			if err := checkSigns(sum, group.Projection, base.rows.RowIn(&buffer, i), i); err != nil {
+		for i := 0; i < x.Len() && sum > expr.Manhattan; i++ {
+			if err := checkRow(base.leaves[0], group.Projection, base.rows.RowIn(&buffer, i), i); err != nil {
 				return err
 			}
 		}

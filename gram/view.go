@@ -130,8 +130,14 @@ func (p *projector) project(v *view, row data.Row) data.Row {
 	return row
 }
 
-// checkSigns returns an error for a projected row that has a negative value, if the sum takes none.
-func checkSigns(sum expr.Op, projection *selection.Projection, row data.Row, number int) error {
+var errNoMatrix = errors.New("the kernel precomputed has no formula: it needs a matrix to train on")
+
+// checkRow returns an error for a projected row that the variable does not take.
+func checkRow(leaf expr.Node, projection *selection.Projection, row data.Row, number int) error {
+	sum := leaf.Op()
+	if sum == expr.Precomputed && !leaf.Matrix().Has(row.Value) {
+		return errNoMatrix
+	}
 	if sum != expr.Chi2 && sum != expr.Overlap {
 		return nil
 	}
@@ -193,6 +199,9 @@ func (v *view) onDiagonal(i int) expr.Point {
 		return expr.Point{Sum: 1}
 	case expr.Overlap:
 		return expr.Point{Sum: v.stats[i].length}
+	case expr.Precomputed:
+		number := int(v.stats[i].length)
+		return expr.Point{Sum: v.leaves[0].Matrix().At(number, number)}
 	case expr.T:
 		return expr.OnDiagonal(v.stats[i].length)
 	default:

@@ -130,8 +130,10 @@ func (w *worker[T]) mend(t tile[T], values []T) (err error) {
 // entry computes one value in float64, directly from the rows.
 func (w *worker[T]) entry(query, point int) (T, error) {
 	for i, f := range w.fillers {
-		x, y := f.rowsOf(query, point)
-		w.measured[i] = expr.Measure(f.sum, x, y)
+		if len(f.leaves) > 0 {
+			x, y := f.rowsOf(query, point)
+			w.measured[i] = expr.Measure(f.leaves[0], x, y)
+		}
 	}
 	v := w.at(func(view int) expr.Point { return w.measured[view] })
 	if math.Abs(v) <= float64(w.largest) {

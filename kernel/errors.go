@@ -73,7 +73,7 @@ var synonyms = map[string]string{
 }
 
 // leaves are the operators that a formula writes as a name alone.
-var leaves = []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta, expr.Manhattan, expr.Chi2, expr.Overlap}
+var leaves = []expr.Op{expr.Pi, expr.T, expr.R, expr.S, expr.Theta, expr.Manhattan, expr.Chi2, expr.Overlap, expr.Precomputed}
 
 func kernelNames() []string { return slices.Sorted(maps.Keys(families)) }
 

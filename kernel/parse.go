@@ -180,6 +180,9 @@ func (p *parser) name(name token) *term {
 	}
 	for _, op := range leaves {
 		if op.String() == name.text {
+			if op == expr.Precomputed && strings.TrimSpace(p.formula) != name.text {
+				p.fail(name.from, "precomputed stands alone: the rows are then the kernel's values")
+			}
 			return p.finish(term{kind: leafTerm, value: expr.Leaf(op)}, name.from)
 		}
 	}

@@ -87,7 +87,7 @@ func Diagonal(k *kernel.Kernel, x *data.Rows) []float64 {
 			}
 			values := projections[variable].Row(row, &buffer).Value
 			if op > expr.Theta {
-				return expr.Measure(op, values, values)
+				return expr.Measure(f.Variables()[variable], values, values)
 			}
 			return expr.OnDiagonal(linalg.Dot(values, values))
 		})

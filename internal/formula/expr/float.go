@@ -54,7 +54,7 @@ func (f *Float) Across(rows func(leaf Node) (x, y []float64)) float64 {
 	points := make([]Point, len(f.Variables()))
 	for i, leaf := range f.Variables() {
 		x, y := rows(leaf)
-		points[i] = Measure(leaf.Op(), x, y)
+		points[i] = Measure(leaf, x, y)
 	}
 	return f.AtEach(func(variable int) Point { return points[variable] })
 }

@@ -73,7 +73,7 @@ func layout(n Node) (binds int, parts []part) {
 		return binds, []part{{text: text}}
 	case Param:
 		return bindsAtom, []part{{text: n.Name()}}
-	case Pi, T, R, S, Theta, Manhattan, Chi2, Overlap, Same:
+	case Pi, T, R, S, Theta, Manhattan, Chi2, Overlap, Same, Precomputed:
 		if s := n.Selection(); !s.IsAll() {
 			return bindsAtom, []part{{text: op.String() + "[" + s.String() + "]"}}
 		}

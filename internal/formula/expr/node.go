@@ -22,6 +22,7 @@ type fields struct {
 	a, b      Node
 	text      string    // a parameter's name, or rationals joined by commas
 	selection Selection // of a variable
+	matrix    *Matrix
 }
 
 // maxExactBits bounds the rationals that constant folding produces.
@@ -211,4 +212,4 @@ func (n Node) Uses(leaves ...Op) bool {
 }
 
 // Varies reports whether n depends on the points x and y.
-func (n Node) Varies() bool { return n.fields().uses&(1<<(Same+1)-1<<T) != 0 }
+func (n Node) Varies() bool { return n.fields().uses&(1<<(Precomputed+1)-1<<T) != 0 }

@@ -9,15 +9,16 @@ type Op uint8
 const (
 	Const Op = iota // an exact rational
 	Pi
-	Param     // a named number that has no value yet
-	T         // x·y
-	R         // ‖x−y‖
-	S         // ‖x‖‖y‖
-	Theta     // the angle between x and y
-	Manhattan // Σ|xᵢ−yᵢ|
-	Chi2      // Σ(xᵢ−yᵢ)²/(xᵢ+yᵢ), for values that are not negative
-	Overlap   // Σ min(xᵢ, yᵢ), likewise
-	Same      // 1 if x = y, and else 0
+	Param       // a named number that has no value yet
+	T           // x·y
+	R           // ‖x−y‖
+	S           // ‖x‖‖y‖
+	Theta       // the angle between x and y
+	Manhattan   // Σ|xᵢ−yᵢ|
+	Chi2        // Σ(xᵢ−yᵢ)²/(xᵢ+yᵢ), for values that are not negative
+	Overlap     // Σ min(xᵢ, yᵢ), likewise
+	Same        // 1 if x = y, and else 0
+	Precomputed // the entry of a [Matrix]
 
 	Neg
 	Exp
@@ -52,48 +53,49 @@ var operators = [...]struct {
 	unary  func(a float64) float64
 	binary func(a, b float64) float64
 }{
-	Const:      {name: "constant"},
-	Pi:         {name: "pi"},
-	Param:      {name: "parameter"},
-	T:          {name: "t"},
-	R:          {name: "r"},
-	S:          {name: "s"},
-	Theta:      {name: "theta"},
-	Manhattan:  {name: "manhattan"},
-	Chi2:       {name: "chi2"},
-	Overlap:    {name: "overlap"},
-	Same:       {name: "same"},
-	Neg:        {name: "-", unary: func(a float64) float64 { return -a }},
-	Exp:        {name: "exp", unary: math.Exp},
-	Log:        {name: "log", unary: math.Log},
-	Sqrt:       {name: "sqrt", unary: func(a float64) float64 { return math.Sqrt(forgive(a, 0, math.Inf(1))) }},
-	Abs:        {name: "abs", unary: math.Abs},
-	Tanh:       {name: "tanh", unary: math.Tanh},
-	Sinh:       {name: "sinh", unary: math.Sinh},
-	Cosh:       {name: "cosh", unary: math.Cosh},
-	Sin:        {name: "sin", unary: math.Sin},
-	Cos:        {name: "cos", unary: math.Cos},
-	Asin:       {name: "asin", unary: func(a float64) float64 { return math.Asin(forgive(a, -1, 1)) }},
-	Acos:       {name: "acos", unary: acos},
-	Atan:       {name: "atan", unary: math.Atan},
-	Erf:        {name: "erf", unary: math.Erf},
-	Sign:       {name: "sign", unary: sign},
-	Gegenbauer: {name: "gegenbauer"},
-	Add:        {name: "+", binary: func(a, b float64) float64 { return a + b }},
-	Sub:        {name: "-", binary: func(a, b float64) float64 { return a - b }},
-	Mul:        {name: "*", binary: func(a, b float64) float64 { return a * b }},
-	Div:        {name: "/", binary: func(a, b float64) float64 { return a / b }},
-	Pow:        {name: "^", binary: math.Pow},
-	Max:        {name: "max", binary: func(a, b float64) float64 { return max(a, b) }},
-	Min:        {name: "min", binary: func(a, b float64) float64 { return min(a, b) }},
-	Matern:     {name: "whittle", binary: matern},
+	Const:       {name: "constant"},
+	Pi:          {name: "pi"},
+	Param:       {name: "parameter"},
+	T:           {name: "t"},
+	R:           {name: "r"},
+	S:           {name: "s"},
+	Theta:       {name: "theta"},
+	Manhattan:   {name: "manhattan"},
+	Chi2:        {name: "chi2"},
+	Overlap:     {name: "overlap"},
+	Same:        {name: "same"},
+	Precomputed: {name: "precomputed"},
+	Neg:         {name: "-", unary: func(a float64) float64 { return -a }},
+	Exp:         {name: "exp", unary: math.Exp},
+	Log:         {name: "log", unary: math.Log},
+	Sqrt:        {name: "sqrt", unary: func(a float64) float64 { return math.Sqrt(forgive(a, 0, math.Inf(1))) }},
+	Abs:         {name: "abs", unary: math.Abs},
+	Tanh:        {name: "tanh", unary: math.Tanh},
+	Sinh:        {name: "sinh", unary: math.Sinh},
+	Cosh:        {name: "cosh", unary: math.Cosh},
+	Sin:         {name: "sin", unary: math.Sin},
+	Cos:         {name: "cos", unary: math.Cos},
+	Asin:        {name: "asin", unary: func(a float64) float64 { return math.Asin(forgive(a, -1, 1)) }},
+	Acos:        {name: "acos", unary: acos},
+	Atan:        {name: "atan", unary: math.Atan},
+	Erf:         {name: "erf", unary: math.Erf},
+	Sign:        {name: "sign", unary: sign},
+	Gegenbauer:  {name: "gegenbauer"},
+	Add:         {name: "+", binary: func(a, b float64) float64 { return a + b }},
+	Sub:         {name: "-", binary: func(a, b float64) float64 { return a - b }},
+	Mul:         {name: "*", binary: func(a, b float64) float64 { return a * b }},
+	Div:         {name: "/", binary: func(a, b float64) float64 { return a / b }},
+	Pow:         {name: "^", binary: math.Pow},
+	Max:         {name: "max", binary: func(a, b float64) float64 { return max(a, b) }},
+	Min:         {name: "min", binary: func(a, b float64) float64 { return min(a, b) }},
+	Matern:      {name: "whittle", binary: matern},
 }
 
 // String returns the operator as a formula writes it.
 func (op Op) String() string { return operators[op].name }
 
-// IsVariable reports whether op is a quantity of two rows: one of T to Same.
-func (op Op) IsVariable() bool { return T <= op && op <= Same }
+// IsVariable reports whether op is a quantity of two rows: one of T to Precomputed.
+func (op Op) IsVariable() bool { return T <= op && op <= Precomputed }
 
 // Arity returns the number of operands.
 func (op Op) Arity() int {

@@ -11,7 +11,7 @@ const unitSlack = 0x1p-44
 // A Point holds the variables of a kernel at one pair of vectors.
 type Point struct {
 	T, R, S, Theta, Cosine float64
-	Sum                    float64 // whichever of Manhattan, Chi2, Overlap and Same was measured
+	Sum                    float64 // whichever other variable was measured
 }
 
 // Of returns the value of a variable.
@@ -31,14 +31,19 @@ func (p Point) Of(op Op) float64 {
 }
 
 // Measure returns a point that holds a variable for the vectors x and y, which have the same length.
-func Measure(op Op, x, y []float64) Point {
-	if op <= Theta {
+func Measure(leaf Node, x, y []float64) Point {
+	switch op := leaf.Op(); {
+	case op <= Theta:
 		return Between(x, y)
+	case op != Precomputed:
+		return Point{Sum: Sum(op, x, y)}
+	case leaf.Matrix().Has(x) && leaf.Matrix().Has(y):
+		return Point{Sum: leaf.Matrix().At(int(x[0]), int(y[0]))}
 	}
-	return Point{Sum: Sum(op, x, y)}
+	return Point{Sum: math.NaN()}
 }
 
-// Sum returns a variable other than S and Theta for two vectors, but for R its square.
+// Sum returns T, the square of R, Manhattan, Chi2, Overlap or Same for two vectors.
 // Chi2 and Overlap are NaN if a value is negative.
 func Sum(op Op, x, y []float64) (sum float64) {
 	switch y = y[:len(x)]; op {

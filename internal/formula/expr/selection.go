@@ -117,7 +117,7 @@ func (n Node) Selection() Selection { return n.fields().selection }
 
 // IsPlain reports whether n varies only through t, r, s and theta on every feature.
 func (n Node) IsPlain() bool {
-	return n.fields().uses&selected == 0 && !n.Uses(Manhattan, Chi2, Overlap, Same)
+	return n.fields().uses&selected == 0 && !n.Uses(Manhattan, Chi2, Overlap, Same, Precomputed)
 }
 
 // IsCosine reports whether n is t/s on one selection.
@@ -143,7 +143,7 @@ func Selections(root Node) (all []Selection) {
 // Reselect changes the selection of each variable.
 func Reselect(root Node, change func(Selection) Selection) Node {
 	return Rewrite(root, func(n Node) Node {
-		if n.Op().IsVariable() {
+		if n.Op().IsVariable() && n.Op() != Precomputed {
 			return Variable(n.Op(), change(n.Selection()))
 		}
 		return n

@@ -1,0 +1,122 @@
+package mercer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/resource"
+)
+
+// With a precomputed kernel, each row that a learner sees is just its own number, and the kernel looks a pair
+// up in the matrix. So folds, weights and bases need nothing special. The finished model is linear in a row of kernel values.
+
+func isPrecomputed(k *kernel.Kernel) bool { return k != nil && expr.Of(k).Uses(expr.Precomputed) }
+
+// takeMatrix makes the job's rows the values of its kernel, if that is precomputed, and then returns their schema.
+func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.Schema, error) {
+	if !slices.ContainsFunc(kernels, isPrecomputed) {
+		return nil, nil
+	}
+	x := j.Rows
+	n := x.Len()
+	switch {
+	case len(kernels) > 1:
+		return nil, errors.New("the rows are either kernel values or features, so precomputed cannot be compared with other kernels")
+	case j.Scale > data.ScaleNone:
+		return nil, errors.New("a kernel matrix has no columns to scale: leave the scaling out")
+	case j.BasisFile != "" || j.Basis.Points != nil:
+		return nil, errors.New("a kernel matrix has no values at other points: give the basis as a number")
+	case x.HasMissing() || len(j.Dropped) > 0:
+		return nil, errors.New("a kernel matrix cannot have missing cells")
+	case x.IsSparse() || slices.ContainsFunc(x.Layout().Columns, func(c data.Column) bool { return c.Kind == data.Indicator }):
+		return nil, errors.New("a precomputed kernel takes a dense matrix of numbers, such as an NPY or CSV file")
+	case x.Columns() != n:
+		return nil, fmt.Errorf("a kernel matrix has a column for each row, but this has %d rows and, besides any target, %d columns", n, x.Columns())
+	}
+	if err := resource.Take(ctx, fmt.Sprintf("a kernel matrix of %d rows", n), x.Bytes()); err != nil {
+		return nil, err
+	}
+	matrix, err := symmetric(ctx, x)
+	if err != nil {
+		return nil, err
+	}
+	schema, _, err := data.Fit(x.Slice(0, 1), nil, data.ScaleNone)
+	if err != nil {
+		return nil, err
+	}
+	numbers := make([]float64, n)
+	for i := range numbers {
+		numbers[i] = float64(i)
+	}
+	j.Set = new(*j.Set)
+	j.Rows, err = data.FromFlat(n, 1, numbers)
+	j.Kernel, j.Scale, j.Basis.All = expr.With(kernels[0], expr.Lookup(matrix)), data.ScaleNone, j.Basis.Size == 0
+	return schema.Unsupervised(), err
+}
+
+// symmetric returns a square matrix as it is or, if its halves differ by the rounding of their digits, their mean.
+func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
+	const tile, tolerance = 64, 1e-3
+	n := x.Len()
+	m := &expr.Matrix{Len: n, Double: func(i int) []float64 { return x.Row(i).Value }}
+	if x.SingleRow(0) != nil {
+		m = &expr.Matrix{Len: n, Single: x.SingleRow}
+	}
+	var largest, worst float64
+	var row, column int
+	for top := 0; top < n && ctx.Err() == nil; top += tile {
+		for j := range min(n, top+tile) {
+			for i := max(top, j); i < min(n, top+tile); i++ {
+				below := m.At(i, j)
+				largest = max(largest, math.Abs(below))
+				if gap := math.Abs(below - m.At(j, i)); gap > worst {
+					worst, row, column = gap, i, j
+				}
+			}
+		}
+	}
+	if err := ctx.Err(); err != nil || worst == 0 {
+		return m, err
+	}
+	if worst > tolerance*largest {
+		return nil, fmt.Errorf("the kernel matrix is not symmetric: row %d has %v in column %d, and row %[3]d has %[4]v in column %[1]d",
+			row+1, m.At(row, column), column+1, m.At(column, row))
+	}
+	if err := resource.Take(ctx, "making the kernel matrix symmetric", 8*int64(n)*int64(n)); err != nil {
+		return nil, err
+	}
+	mean := make([]float64, n*n)
+	for i := range n {
+		for j := range n {
+			mean[i*n+j] = m.At(i, j)/2 + m.At(j, i)/2
+		}
+	}
+	return &expr.Matrix{Len: n, Double: func(i int) []float64 { return mean[i*n:][:n] }}, nil
+}
+
+// onValues turns a model on the numbers of rows into one that takes their kernel values. Without a matrix it does nothing.
+// A new row's value with itself is not among those, so a Gaussian process loses its deviations.
+func onValues(m *model.Model, matrix *data.Schema) (_ *model.Model, err error) {
+	if matrix == nil {
+		return m, nil
+	}
+	p := m.Parts()
+	starts, picks := []int{0}, []int32{}
+	for i := range p.Points.Len() {
+		starts, picks = append(starts, i+1), append(picks, int32(p.Points.Row(i).Value[0]))
+	}
+	if p.Points, err = data.FromCSR(matrix.Columns(), starts, picks, slices.Repeat([]float64{1}, len(picks))); err != nil {
+		return nil, err
+	}
+	p.Kernel, p.Schema, p.Summary.Precomputed = kernel.MustParse("linear"), matrix, true
+	p.Precision, p.SingleError, p.Variance = gram.Double, 0, nil
+	return model.New(p)
+}

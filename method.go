@@ -34,8 +34,10 @@ type method struct {
 	name    Method
 	tasks   []Task   // none if it needs no target, so that a table's last column is a feature
 	options []string // the tags of those that it takes
-	streams bool     // fit also takes a job with a stream
-	fit     func(context.Context, *job) (*model.Model, error)
+	// regresses is set if it takes any numbers for a quantity, unless it is told otherwise. It then streams no classes.
+	regresses bool
+	streams   bool // fit also takes a job with a stream
+	fit       func(context.Context, *job) (*model.Model, error)
 	// learner is for a method whose folds can share work. Any other is fitted anew to each.
 	learner func(*job) (tune.Learner, error)
 	// calibrate, if not nil, adds probabilities or intervals to the final model.
@@ -108,6 +110,7 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 		j.method, _ = opts.find(opts.Method)
 		d.opts.NoTarget = j.method.tasks == nil
 	}
+	d.opts.Keep = slices.Concat(d.opts.Keep, opts.Trend)
 	opts.askForFolding(&d)
 	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == ""); err != nil {
 		return nil, err
@@ -146,7 +149,7 @@ func (j *job) choose(ctx context.Context) (err error) {
 		if column := j.Rows.Layout().Target; column != "" {
 			reason += fmt.Sprintf(", column %q,", column)
 		}
-		if j.hasClasses() {
+		if j.hasClasses() && !j.takesNumbers(j.Target) {
 			j.Task, reason = Classify, reason+" looks like classes"
 		} else {
 			j.Task, reason = Regress, reason+" looks like a quantity"
@@ -165,6 +168,12 @@ func (j *job) choose(ctx context.Context) (err error) {
 		_, err = j.Target.Values()
 	}
 	return err
+}
+
+// takesNumbers reports whether the method regresses a target that may look like classes.
+func (j *job) takesNumbers(y data.Target) bool {
+	_, err := y.Values()
+	return j.method != nil && j.method.regresses && j.Task != Classify && err == nil
 }
 
 // hasClasses reports whether the target looks like classes.

@@ -8,10 +8,11 @@ import (
 )
 
 var gpMethod = method{
-	name: GP, tasks: []Task{Regress}, options: []string{"basis", "noise", "amplitude"}, streams: true,
+	name: GP, tasks: []Task{Regress, Classify}, regresses: true, streams: true,
+	options: []string{"basis", "noise", "amplitude", "mean", "trend", "start", "probability"},
 	fit: func(ctx context.Context, j *job) (*model.Model, error) {
 		opts := gp.Options{
-			Noise: j.Noise, Amplitude: j.Amplitude, Basis: j.Basis,
+			Noise: j.Noise, Amplitude: j.Amplitude, Mean: j.Mean, Trend: j.Trend, Start: j.Start, Classify: j.Task == Classify, Basis: j.Basis,
 			Weights: j.Weights, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
 		}
 		if j.stream != nil {

@@ -63,8 +63,11 @@ type Options struct {
 	NoIntercept bool     `option:"no-intercept"`
 
 	// For gp.
-	Noise     *float64 `option:"noise"`
-	Amplitude *float64 `option:"amplitude"`
+	Noise     *float64           `option:"noise"`
+	Amplitude *float64           `option:"amplitude"`
+	Mean      *float64           `option:"mean"`
+	Trend     []string           `option:"trend"`
+	Start     map[string]float64 `option:"start"`
 
 	// For pca.
 	Components int `option:"components"`

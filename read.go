@@ -45,6 +45,9 @@ func (j *job) readOrStream(ctx context.Context, d Data) error {
 	first := d
 	first.opts.StreamIf = func(rows int, bytes int64, target *data.Tally) bool {
 		seen = *target
+		if j.method != nil && j.method.regresses && !j.takesNumbers(target.Distinct()) {
+			return false
+		}
 		return bytes > limit && (sized || rows > exactRows) && !(j.method == nil && open && target.IsCategorical())
 	}
 	next, stop := iter.Pull2(first.batches(ctx))

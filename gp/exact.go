@@ -2,7 +2,7 @@ package gp
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -12,7 +12,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // exactPosterior conditions on every row, with the least jitter that lets their covariance be factored.
@@ -25,40 +24,69 @@ func (p *process) exactPosterior(ctx context.Context) (*posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := resource.Take(ctx, fmt.Sprintf("a Gaussian process on %d rows", p.Len), linalg.LowerBytes[float64](p.Len)); err != nil {
+	factor, err := marginal.NewLower(ctx, p.Len)
+	if err != nil {
 		return nil, err
 	}
 	matrix, err := gram.New(ctx, p.Kernel, p.Rows)
 	if err != nil {
 		return nil, err
 	}
-	targets, means, units := solve.Standardise(rows.Targets, rows.Weights)
-	y, unit, size := targets[0], units[0], marginal.Size(p.Kernel, p.Rows, p.Weights)
+	// The columns are those of the trend and then the target, and the first of all is the constant.
+	columns, means, units := solve.Standardise(append(marginal.Design(p.Rows, p.trend), rows.Targets[0]), p.Weights)
+	last := len(p.trend)
+	design := slices.Insert(columns[:last:last], 0, slices.Repeat([]float64{1}, p.Len))
+	size := marginal.Size(p.Kernel, p.Rows, p.Weights)
 	floor := marginal.Floor(size, p.Len)
 	if !p.given.LearnsRatio() { // Only a factor is needed, and no inverse.
 		floor /= 100
 	}
-	var fit *solve.Conditioned
-	factor, ratio := linalg.NewLower[float64](p.Len), 0.0
+	var c *solve.Conditioned
+	var ratio float64
 	_, err = linalg.Jitter(floor, 1e6*floor, func(jitter float64) (err error) {
 		ratio = max(p.Ratio, jitter)
-		fit, err = solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), p.Weights, ratio, y, nil)
+		c, err = solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), p.Weights, ratio, columns[last:], design)
 		return err
 	})
 	if linalg.IsIndefinite(err) {
-		return nil, &marginal.CovarianceError{Kernel: p.Kernel}
+		return nil, marginal.NoCovariance(p.Kernel)
 	} else if err != nil {
 		return nil, err
 	}
-	post := &posterior{basis: functions.OnPoints(p.Kernel, p.Rows), coefficients: fit.Alpha, mean: means[0] + unit*fit.Beta[0]}
-	v := &post.variance
-	v.Amplitude, post.logLikelihood = marginal.Profile(p.Amplitude, fit.Form*unit*unit, fit.LogDeterminant, float64(p.Len))
-	v.Noise = v.Amplitude * ratio
-	for i, w := range p.Weights {
-		v.Diagonal = append(v.Diagonal, ratio/w)
-		post.regulariser += fit.Alpha[i] * (y[i] - fit.Beta[0] - ratio/w*fit.Alpha[i]) * unit * unit / 2
+	// restored returns a function of the scaled coordinates, given its coefficients for the design.
+	restored := func(coefficients, weights []float64) function {
+		f := slices.Concat(coefficients, weights)
+		for j := range last {
+			f[1+j] /= units[j]
+			f[0] -= f[1+j] * means[j]
+		}
+		return f
 	}
-	floats.Scale(unit, post.coefficients)
+	floats.Scale(units[last], c.Beta[0])
+	floats.Scale(units[last], c.Alpha[0])
+	post := &posterior{basis: functions.OnPoints(p.Kernel, p.Rows), fit: restored(c.Beta[0], c.Alpha[0])}
+	post.fit[0] += means[last]
+	// An error is an axis of the design less what the process makes of it (Rasmussen and Williams, equation 2.42).
+	weights := linalg.Vectors(len(c.Axes), p.Len)
+	for q, axis := range c.Axes {
+		for j, v := range axis {
+			linalg.Axpy(weights[q], -v, design[j])
+		}
+	}
+	if err := factor.Solve(ctx, weights); err != nil {
+		return nil, err
+	}
+	for q, axis := range c.Axes {
+		post.errors = append(post.errors, restored(axis, weights[q]))
+	}
+	form := c.Form*units[last]*units[last] + p.fixMean(post)
+	v := &post.variance
+	v.Amplitude, post.logLikelihood = marginal.Profile(p.Amplitude, form, c.LogDeterminant, float64(p.Len))
+	v.Noise, post.regulariser = v.Amplitude*ratio, form/2
+	for i, alpha := range post.fit[1+last:] {
+		v.Diagonal = append(v.Diagonal, ratio/p.Weights[i])
+		post.regulariser -= alpha * alpha * v.Diagonal[i] / 2
+	}
 	if ratio > p.Ratio {
 		post.jitter = (ratio - p.Ratio) / size
 		noteJitter(ctx, (ratio-p.Ratio)*v.Amplitude)

@@ -1,11 +1,13 @@
-// Package gp fits Gaussian process regression.
+// Package gp fits Gaussian processes, for regression and for classification.
 //
-// The targets are taken to be a constant, plus a function whose covariance is an amplitude times the
-// kernel, plus independent noise. The constant is fitted by generalised least squares. The amplitude, the
+// A quantity is taken to be a constant or a linear trend, plus a function whose covariance is an amplitude times the
+// kernel, plus independent noise. The mean is fitted by generalised least squares. The amplitude, the
 // noise, and any parameter or width that the formula leaves open maximise the marginal likelihood.
-//
 // A fitted [model.Model] predicts the posterior mean, and on request standard deviations, intervals
 // and covariances. [Sample] draws functions from it.
+//
+// For each pair of classes, such a function gives the log odds. Its posterior is found by Laplace's
+// approximation, and the model has probabilities.
 package gp
 
 import (
@@ -30,6 +32,8 @@ const (
 	exactRows = 10_000
 	// With a basis, the kernel is learned on twice as many rows as it has functions, within these bounds.
 	leastLearningRows, mostLearningRows = 1200, 4000
+	// learningShare is about the share of a fit's work that the search takes.
+	learningShare = 0.8
 )
 
 // Options adjust [Fit]. The zero value learns the noise and the amplitude.
@@ -37,12 +41,20 @@ type Options struct {
 	// Noise is the variance of an observation about the function, and Amplitude the factor of the kernel.
 	// Each is learned if it is nil.
 	Noise, Amplitude *float64
-	Basis            basis.Choice
+	// Mean fixes the constant, which is otherwise fitted. For classes it is the prior's log odds.
+	Mean *float64
+	// Trend names the columns in which the mean is linear.
+	Trend []string
+	// Start says where the search begins for some parameters, or for "noise" or "amplitude". It finds the maximum near them.
+	Start map[string]float64
+	// Classify takes numbers as the labels of classes. Text always is.
+	Classify bool
+	Basis    basis.Choice
 
 	// Weights has one for each row, and divides its noise variance: weight k makes it the mean of k observations.
 	// Nil means all 1.
 	Weights []float64
-	// Scale may be [data.ScaleLearn], which standardises the columns and then learns a factor for each.
+	// Scale may be [data.ScaleLearn] or [data.ScaleRotate], which learn a scale for each column or a linear map of them.
 	Scale data.Scale
 	// AllowIndefinite skips the test of the kernel on the rows. The noise must then make up for any negative eigenvalue.
 	AllowIndefinite bool
@@ -56,12 +68,27 @@ func (o *Options) shared() prepare.Options {
 	}
 }
 
+func (o *Options) check() error {
+	switch {
+	case o.Noise != nil && !(*o.Noise >= 0 && *o.Noise <= 1e300):
+		return fmt.Errorf("the noise is %v, but must be a variance from 0 to 1e300", *o.Noise)
+	case o.Amplitude != nil && !(*o.Amplitude >= 1e-300 && *o.Amplitude <= 1e300):
+		return fmt.Errorf("the amplitude is %v, but must lie between 1e-300 and 1e300", *o.Amplitude)
+	case o.Mean != nil && (!(math.Abs(*o.Mean) <= 1e300) || o.Trend != nil):
+		return errors.New("a given mean must be finite, and leaves no room for a trend")
+	case o.Classify && (o.Noise != nil || o.Trend != nil):
+		return errors.New("classes have no noise and no trend: for a linear effect, add a term such as c*linear[column] to the kernel")
+	}
+	return nil
+}
+
 // Fit trains on the rows x and their targets y. The kernel's free parameters are kept positive. A nil kernel stands for rbf.
 // If the noise is learned, a row that only copies another and its target is left out.
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
+	values, err := y.Values()
+	opts.Classify = opts.Classify || err != nil && y.IsCategorical()
 	return fit(ctx, k, y, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
-		values, err := y.Values()
-		if err == nil && opts.Noise == nil && x != nil && x.Len() == len(values) && data.CheckWeights(opts.Weights, x.Len()) == nil {
+		if !opts.Classify && opts.Noise == nil && x != nil && x.Len() == len(values) && data.CheckWeights(opts.Weights, x.Len()) == nil {
 			if weights, copies := marginal.WithoutCopies(x, values, opts.Weights); copies > 0 {
 				opts.Weights = weights
 				resource.Notef(ctx, "%d of the %d rows only copy another row and its target, and are left out", copies, x.Len())
@@ -71,76 +98,103 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	})
 }
 
-// FitStream is [Fit] for rows that need not fit in memory, which it reads three times. The basis cannot be all rows.
+// FitStream is [Fit] for a quantity and rows that need not fit in memory, which it reads three times. The basis cannot be all rows.
 func FitStream(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*model.Model, error) {
+	if opts.Classify {
+		return nil, errors.New("a Gaussian process for classes needs its rows in memory")
+	}
 	return fit(ctx, k, data.Target{}, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
 		return prepare.Read(ctx, k, stream, opts.shared())
 	})
 }
 
-// A process is a problem whose kernel has been learned.
+// A process is a problem, and what has been learned about it.
 type process struct {
 	*prepare.Problem
 	*marginal.Result
+	opts  Options
 	given marginal.Variances
 	y     data.Target
+
+	trend      []int // coordinates of a scaled row
+	trendNames []string
 }
 
 // A posterior is a process that has been conditioned on its rows.
 type posterior struct {
-	basis         *functions.Basis
-	coefficients  []float64
-	mean          float64
+	basis *functions.Basis
+	fit   function
+	// errors are what the uncertainty of the mean adds to the covariance: the amplitude times the sum of their products.
+	errors        []function
 	variance      model.Variance
 	logLikelihood float64
 	regulariser   float64
 	jitter        float64 // as a share of the diagonal
 }
 
-func fit(ctx context.Context, k *kernel.Kernel, y data.Target, opts Options, open func(context.Context, *kernel.Kernel) (*prepare.Problem, error)) (*model.Model, error) {
-	if opts.Noise != nil && !(*opts.Noise >= 0 && *opts.Noise <= 1e300) {
-		return nil, fmt.Errorf("the noise is %v, but must be a variance from 0 to 1e300", *opts.Noise)
-	}
-	if opts.Amplitude != nil && !(*opts.Amplitude >= 1e-300 && *opts.Amplitude <= 1e300) {
-		return nil, fmt.Errorf("the amplitude is %v, but must lie between 1e-300 and 1e300", *opts.Amplitude)
-	}
+func fit(ctx context.Context, k *kernel.Kernel, y data.Target, opts Options, open func(context.Context, *kernel.Kernel) (*prepare.Problem, error)) (m *model.Model, err error) {
 	k = cmp.Or(k, kernel.MustParse("rbf"))
-	if err := k.CheckLearnable(); err != nil {
+	if err := cmp.Or(opts.check(), k.CheckLearnable()); err != nil {
 		return nil, err
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	problem, err := open(ctx, k.Free())
-	if err != nil {
+	p := &process{opts: opts, given: marginal.Variances{Noise: opts.Noise, Amplitude: opts.Amplitude}, y: y}
+	if p.Problem, err = open(ctx, k.Free()); err != nil {
 		return nil, err
 	}
-	p := &process{Problem: problem, given: marginal.Variances{Noise: opts.Noise, Amplitude: opts.Amplitude}, y: y}
-	p.Result, err = marginal.Learn(resource.Stage(ctx, 0, 0.8), problem, y, marginal.Options{Rows: p.learningRows(ctx), Variances: p.given})
-	if err != nil {
-		return nil, p.Renumber(err)
+	if opts.Classify {
+		m, err = p.classify(ctx)
+	} else {
+		m, err = p.regress(ctx)
 	}
-	m, err := p.condition(resource.Stage(ctx, 0.8, 1))
 	return m, p.Renumber(err)
 }
 
-// learningRows says how many rows the likelihood is maximised on. With a basis, the noise is fitted again to all.
-func (p *process) learningRows(ctx context.Context) int {
-	shapes := len(p.Kernel.Params()) > 0 || p.Schema.Scale() == data.ScaleLearn
-	if p.IsExact() && (shapes || functions.Monomials(ctx, p.Kernel, p.Schema.Columns(), p.Len/3) == nil) {
-		return p.Len
+func (p *process) regress(ctx context.Context) (*model.Model, error) {
+	if err := p.findTrend(); err != nil {
+		return nil, err
 	}
-	if !shapes {
-		return leastLearningRows
+	if err := p.learn(ctx, p.learning(ctx)); err != nil {
+		return nil, err
+	}
+	return p.condition(resource.Stage(ctx, learningShare, 1))
+}
+
+// learning returns the options for a regression's search. With a basis it sees a sample, and the noise is then fitted again to all the rows.
+func (p *process) learning(ctx context.Context) marginal.Options {
+	opts := marginal.Options{
+		Likelihood: marginal.Exact, Rows: p.Len, DropCopies: p.Rows == nil && p.opts.Noise == nil,
+		Variances: p.given, Mean: p.opts.Mean, Trend: p.trend, Start: p.opts.Start,
+	}
+	shapes := len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()
+	if p.IsExact() && (shapes || functions.Monomials(ctx, p.Kernel, p.Schema.Columns(), p.Len/3) == nil) {
+		return opts
 	}
 	size := cmp.Or(p.Basis.Size, mostLearningRows)
 	if p.Basis.Points != nil {
 		size = p.Basis.Points.Len()
 	}
-	rows := max(leastLearningRows, min(mostLearningRows, 2*size))
-	if rows < p.Len {
-		resource.Notef(ctx, "the kernel's parameters are learned on %d of the %d rows", rows, p.Len)
+	opts.Rows = leastLearningRows
+	if shapes {
+		opts.Rows = max(leastLearningRows, min(mostLearningRows, 2*size))
 	}
-	return rows
+	return opts
+}
+
+// learn settles the problem on the kernel and the scaling with the highest likelihood.
+func (p *process) learn(ctx context.Context, opts marginal.Options) (err error) {
+	if opts.Rows < p.Len && (len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()) {
+		resource.Notef(ctx, "the kernel's parameters are learned on %d of the %d rows", opts.Rows, p.Len)
+	}
+	if p.Result, err = marginal.Learn(resource.Stage(ctx, 0, learningShare), p.Problem, []data.Target{p.y}, opts); err != nil {
+		return err
+	}
+	err = p.Result.Settle(ctx, p.Problem)
+	if p.Flat && p.opts.Amplitude == nil {
+		resource.Notef(ctx, "the target never varies, so the deviations are only a guess from its size")
+	}
+	return err
 }
 
 // condition returns the model of all the rows.
@@ -155,22 +209,29 @@ func (p *process) condition(ctx context.Context) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.given.Noise != nil {
-		post.variance.Noise = *p.given.Noise
-	}
-	if !(post.variance.Amplitude+post.variance.Noise <= math.MaxFloat64) {
+	v := &post.variance
+	v.Noise = *cmp.Or(p.given.Noise, &v.Noise)
+	if !(v.Amplitude+v.Noise <= math.MaxFloat64) {
 		return nil, errors.New("the target's variance overflows: use a larger unit")
 	}
-	parts := prepare.Parts(p.Kernel, p.Schema, post.basis, [][]float64{post.coefficients}, []float64{post.mean})
-	p.Values["amplitude"], p.Values["noise"] = post.variance.Amplitude, post.variance.Noise
-	parts.Variance, parts.Summary = &post.variance, model.Summary{
-		Method: "gp", Rows: p.Len, Settings: p.Values, Basis: p.Describe(b), Solver: "Cholesky",
-		LogLikelihood: prepare.Figure(post.logLikelihood), Regulariser: prepare.Figure(post.regulariser),
+	for _, e := range post.errors {
+		v.Mean = append(v.Mean, e)
 	}
+	parts := prepare.Parts(p.Kernel, p.Schema, post.basis, [][]float64{post.fit[1+len(p.trend):]}, post.fit[:1:1])
+	parts.Variance, parts.Summary = v, p.summary(b, post.logLikelihood)
+	parts.Summary.Settings["amplitude"], parts.Summary.Settings["noise"] = v.Amplitude, v.Noise
+	parts.Summary.Regulariser = prepare.Figure(post.regulariser)
 	if post.jitter > 0 {
 		parts.Summary.Jitter = &post.jitter
 	}
+	p.addTrend(&parts, post.fit)
 	return model.New(parts)
+}
+
+func (p *process) summary(b *functions.Basis, logLikelihood float64) model.Summary {
+	return model.Summary{
+		Method: "gp", Rows: p.Len, Settings: p.Values, Lengths: p.Lengths, Basis: p.Describe(b), Solver: "Cholesky", LogLikelihood: prepare.Figure(logLikelihood),
+	}
 }
 
 // noteJitter reports a variance that was added to the noise.

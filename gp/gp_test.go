@@ -44,31 +44,63 @@ func TestMeanEqualsRidge(t *testing.T) {
 	}
 }
 
+// design returns a column of ones and the first columns of some rows, or none for a count below 0.
+func design(x *data.Rows, count int) *mat.Dense {
+	h := mat.NewDense(x.Len(), max(1, 1+count), nil)
+	for i := 0; count >= 0 && i < x.Len(); i++ {
+		h.SetRow(i, append([]float64{1}, x.Row(i).Value[:count]...))
+	}
+	return h
+}
+
+// The reference is equations 2.41 and 2.42 of Rasmussen and Williams.
 func TestPosteriorMatchesTheTextbook(t *testing.T) {
 	const n, noise = 50, 0.05
 	x, test := fittest.Normals(1, n, 2), fittest.Normals(2, 8, 2)
 	y := fittest.Wave(x, 0.1)
 	for formula, choices := range map[string][]basis.Choice{"laplace(gamma=0.5)": {{}, {Points: x}}, "(1+t)^2": {{}}} {
-		k := kernel.MustParse(formula)
-		a, cross, prior := fittest.Gram(k, x, x), fittest.Gram(k, test, x), fittest.Gram(k, test, test)
-		for i := range n {
-			a.Set(i, i, a.At(i, i)+noise)
-		}
-		var inverse, explained mat.Dense
-		fittest.Must(0, inverse.Inverse(a))
-		explained.Product(cross, &inverse, cross.T())
-		prior.Sub(prior, &explained)
-		ones, r := mat.NewVecDense(n, slices.Repeat([]float64{1}, n)), mat.NewVecDense(n, slices.Clone(y))
-		r.AddScaledVec(r, -mat.Inner(ones, &inverse, r)/mat.Inner(ones, &inverse, ones), ones)
-		logDeterminant, _ := mat.LogDet(a)
-		likelihood := -(mat.Inner(r, &inverse, r) + logDeterminant + n*math.Log(2*math.Pi)) / 2
-		for _, choice := range choices {
-			m := fittest.Reloaded(t, fittest.Must(gp.Fit(t.Context(), k, x, data.Numbers(y), gp.Options{Noise: new(noise), Amplitude: new(1.0), Basis: choice})))
-			p, name := spread(t, m, test), m.Summary().Basis
-			fittest.Near(t, name+", covariance", fittest.Must(m.Covariance(t.Context(), test, model.Options{})), prior.RawMatrix().Data, 1e-7)
-			fittest.Near(t, name+", likelihood", []float64{*m.Summary().LogLikelihood}, []float64{likelihood}, 1e-6)
-			fittest.Near(t, name+", spread", []float64{p.Std[3], p.Upper[3] - p.Values[3]},
-				[]float64{math.Sqrt(prior.At(3, 3)), 1.959963985 * math.Sqrt(prior.At(3, 3)+noise)}, 1e-7)
+		for columns, opts := range map[int]gp.Options{-1: {Mean: new(0.0)}, 0: {}, 2: {Trend: []string{"1", "2"}}} {
+			k, h, hTest := kernel.MustParse(formula), design(x, columns), design(test, columns)
+			a, cross, covariance := fittest.Gram(k, x, x), fittest.Gram(k, test, x), fittest.Gram(k, test, test)
+			for i := range n {
+				a.Set(i, i, a.At(i, i)+noise)
+			}
+			var inverse, explained, information, doubt, beta, left, added, r, mean, form mat.Dense
+			fittest.Must(0, inverse.Inverse(a))
+			explained.Product(cross, &inverse, cross.T())
+			information.Product(h.T(), &inverse, h)
+			doubt.CloneFrom(&information)
+			if columns >= 0 {
+				fittest.Must(0, doubt.Inverse(&information))
+			}
+			targets := mat.NewDense(n, 1, y)
+			beta.Product(&doubt, h.T(), &inverse, targets)
+			r.Mul(h, &beta)
+			r.Sub(targets, &r)
+			left.Product(cross, &inverse, h)
+			left.Sub(hTest, &left)
+			added.Product(&left, &doubt, left.T())
+			covariance.Sub(covariance, &explained)
+			covariance.Add(covariance, &added)
+			mean.Product(cross, &inverse, &r)
+			form.Product(r.T(), &inverse, &r)
+			logDeterminant, _ := mat.LogDet(a)
+			want := []float64{
+				mean.At(3, 0) + mat.Dot(hTest.RowView(3), beta.ColView(0)), math.Sqrt(covariance.At(3, 3)),
+				1.959963985 * math.Sqrt(covariance.At(3, 3)+noise), -(form.At(0, 0) + logDeterminant + n*math.Log(2*math.Pi)) / 2,
+			}
+			for _, opts.Basis = range choices {
+				opts.Noise, opts.Amplitude = new(noise), new(1.0)
+				m := fittest.Reloaded(t, fittest.Must(gp.Fit(t.Context(), k, x, data.Numbers(y), opts)))
+				p, s := spread(t, m, test), m.Summary()
+				name := fmt.Sprintf("%s with %d columns", s.Basis, columns)
+				fittest.Near(t, name+", covariance", fittest.Must(m.Covariance(t.Context(), test, model.Options{})), covariance.RawMatrix().Data, 1e-6)
+				fittest.Near(t, name, []float64{p.Values[3], p.Std[3], p.Upper[3] - p.Values[3], *s.LogLikelihood}, want, 1e-6)
+				fittest.Near(t, name+", one row", []float64{fittest.Must(m.PredictRow(test.Row(3).Value)).Value}, want[:1], 1e-6)
+				if columns > 0 {
+					fittest.Near(t, name+", trend", []float64{s.Settings["intercept"], s.Trend["1"], s.Trend["2"]}, beta.RawMatrix().Data, 1e-6)
+				}
+			}
 		}
 	}
 }
@@ -114,7 +146,7 @@ func TestIntervalsCoverDrawsFromThePrior(t *testing.T) {
 
 func TestVarianceReturnsToThePriorAwayFromTheBasis(t *testing.T) {
 	x, far := fittest.Normals(1, 500, 2), fittest.Must(data.FromSlices([][]float64{{100, 100}, {0, 0}}))
-	y, opts := fittest.Wave(x, 0.1), gp.Options{Basis: basis.Choice{Size: 40}}
+	y, opts := fittest.Wave(x, 0.1), gp.Options{Basis: basis.Choice{Size: 40}, Mean: new(3.0)}
 	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(y), opts))
 	std, prior := spread(t, m, far).Std, math.Sqrt(m.Summary().Settings["amplitude"])
 	if math.Abs(std[0]/prior-1) > 1e-9 || !(0 < std[1] && std[1] < 0.1) {
@@ -299,5 +331,5 @@ func ExampleFit() {
 	at, _ := data.FromSlices([][]float64{{1}, {10}})
 	p, _ := m.Predict(ctx, at, model.Options{Std: true})
 	fmt.Printf("%.2f ± %.2f\n", p.Values, p.Std)
-	// Output: [4.99 4.00] ± [0.10 1.00]
+	// Output: [4.99 4.00] ± [0.10 1.23]
 }

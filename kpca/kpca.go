@@ -79,7 +79,7 @@ func fit(ctx context.Context, opts Options, open func(context.Context) (*prepare
 	if count < 1 || count > maxComponents {
 		return nil, fmt.Errorf("there can be 1 to %d components, and not %d", maxComponents, count)
 	}
-	if opts.Scale == data.ScaleLearn {
+	if opts.Scale.IsLearned() {
 		return nil, errors.New("scales are learned from a target, which principal components lack: choose another scaling")
 	}
 	ctx, release := resource.Scope(ctx)

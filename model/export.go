@@ -23,6 +23,9 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 	if p.Features != nil {
 		return nil, nil, errors.New("LIBSVM's format holds points, and this model weights explicit features: train an SVM instead")
 	}
+	if p.Trend != nil {
+		return nil, nil, errors.New("LIBSVM's format has no trend: train without one")
+	}
 	ranges, err := libsvmRanges(p.Schema)
 	if err != nil {
 		return nil, nil, err
@@ -43,7 +46,7 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 		if err == nil {
 			order, err = p.toPairs(f)
 		}
-		if p.Calibration != nil && c.Link.Values == nil { // LIBSVM has only the plain sigmoid.
+		if p.Calibration != nil && c.Link.Values == nil && p.Latent == nil { // LIBSVM has only the plain sigmoid.
 			f.ProbA, f.ProbB = times(-1, c.Slopes), c.Offsets
 		}
 	case p.Readout == Largest || m.Outputs() != 1:

@@ -37,7 +37,7 @@ var sections = []section{
 	headSection, schemaSection, pointsSection, biasSection, termSection, labelSection,
 	calibrationSection,
 	intervalSection,
-	varianceSection,
+	trendSection, varianceSection, meanSection, latentSection,
 }
 
 // A decoding is a model while it is read.

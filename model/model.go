@@ -62,6 +62,10 @@ type Summary struct {
 	Residual *float64 `json:"residual,omitempty"`
 	// LogLikelihood is a Gaussian process's log marginal likelihood, or with a basis a lower bound on it.
 	LogLikelihood *float64 `json:"log_likelihood,omitempty"`
+	// Trend has the coefficients of a Gaussian process's linear mean, for the columns' own units.
+	Trend map[string]float64 `json:"trend,omitempty"`
+	// Lengths are those that were learned for the kernel.
+	Lengths []Length `json:"lengths,omitempty"`
 	// Jitter is the share by which a matrix's diagonal was raised so that it could be factored.
 	Jitter *float64 `json:"jitter,omitempty"`
 	// Eigenvalues are those of the centred kernel matrix, one for each principal component.
@@ -93,6 +97,10 @@ type Parts struct {
 	Calibration *Calibration // optional
 	Intervals   *Intervals   // optional
 	Variance    *Variance    // optional
+	Trend       *Trend       // optional
+	// Latent, if not nil, has the variance of each output of a Gaussian process classifier, on the functions that its terms weight.
+	// The calibration is then given the logit of the mean probability in place of the output.
+	Latent []*Variance
 }
 
 // A Model predicts.
@@ -103,8 +111,8 @@ type Model struct {
 	expansion   lazy[expansion]
 	buildScreen sync.Once
 	screen      expansion
-	posterior   lazy[*posterior]
-	scratch     sync.Pool // of *rowScratch
+	posteriors  []lazy[*posterior] // for the variance, or for each latent one
+	scratch     sync.Pool          // of *rowScratch
 }
 
 // New checks that the parts fit together and returns their model. The caller must not change them afterwards.
@@ -130,6 +138,7 @@ func New(parts Parts) (*Model, error) {
 	}
 	parts.Summary.Kernel, parts.Summary.Support = parts.Kernel.String(), parts.functions()
 	m := &Model{parts: parts, bytes: parts.Points.Bytes() + 8*int64(len(parts.Bias))}
+	m.posteriors = make([]lazy[*posterior], max(1, len(parts.Latent)))
 	for _, term := range parts.Terms {
 		m.bytes += int64(unsafe.Sizeof(term)) + 8*int64(len(term.Weights))
 	}
@@ -185,7 +194,10 @@ func (m *Model) Parts() Parts {
 	p := m.parts
 	p.Summary, p.Bias, p.Classes, p.Terms = m.Summary(), slices.Clone(p.Bias), m.Classes(), slices.Clone(p.Terms)
 	p.Calibration, p.Names, p.Variance = m.Calibration(), m.Names(), p.Variance.clone()
-	p.Intervals = p.Intervals.clone()
+	p.Intervals, p.Trend, p.Latent = p.Intervals.clone(), p.Trend.clone(), slices.Clone(p.Latent)
+	for i, v := range p.Latent {
+		p.Latent[i] = v.clone()
+	}
 	if p.Features != nil {
 		p.Features = new(*p.Features)
 	}
@@ -199,6 +211,7 @@ func (m *Model) Parts() Parts {
 func (m *Model) Summary() Summary {
 	s := m.parts.Summary
 	s.Settings, s.Eigenvalues = maps.Clone(s.Settings), slices.Clone(s.Eigenvalues)
+	s.Trend, s.Lengths = maps.Clone(s.Trend), slices.Clone(s.Lengths)
 	s.SupportRows, s.Steps = slices.Clone(s.SupportRows), slices.Clone(s.Steps)
 	for _, figure := range []**float64{&s.Objective, &s.Gap, &s.Regulariser, &s.Residual, &s.LogLikelihood, &s.Jitter} {
 		if *figure != nil {

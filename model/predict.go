@@ -63,12 +63,17 @@ type Prediction struct {
 
 // evaluator packs the points at the first prediction, so a model that is only saved never pays for it.
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
-	return m.expansion.get(func() (expansion, error) {
+	return m.expansion.get(func() (e expansion, err error) {
 		p := &m.parts
 		if p.Features != nil {
-			return newFeatureSums(ctx, p)
+			e, err = newFeatureSums(ctx, p)
+		} else {
+			e, err = gram.NewExpansion(ctx, p.Kernel, p.Points, len(p.Bias), p.Terms, p.Precision)
 		}
-		return gram.NewExpansion(ctx, p.Kernel, p.Points, len(p.Bias), p.Terms, p.Precision)
+		if p.Trend != nil {
+			e = trended{e, p.Trend}
+		}
+		return e, err
 	})
 }
 
@@ -132,8 +137,12 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 		if undefined, ok := errors.AsType[*gram.UndefinedError](err); ok {
 			undefined.Row += first
 		}
+		var variances []float64
+		if err == nil && probable && m.parts.Latent != nil {
+			variances, err = m.latentVariances(ctx, rows)
+		}
 		if err == nil {
-			err = m.readOutRows(ctx, result, values, first, rows.Len(), opts.Probability)
+			err = m.readOutRows(ctx, result, values, variances, first, rows.Len(), opts.Probability)
 		}
 		if err != nil {
 			return nil, err
@@ -145,8 +154,8 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	return result, nil
 }
 
-// readOutRows completes the results for count rows from first on, whose sums are in values.
-func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []float64, first, count int, likeliest bool) error {
+// readOutRows completes the results for count rows from first on, whose sums are in values. It spoils any latent variances.
+func (m *Model) readOutRows(ctx context.Context, result *Predictions, values, variances []float64, first, count int, likeliest bool) error {
 	outputs := m.Outputs()
 	return parallel.Ranges(ctx, count, 1+(1<<16)/(1+outputs), func(from, to int) error {
 		votes, calibrator := make([]int, len(m.parts.Classes)), calibrator{Calibration: m.parts.Calibration, largest: m.parts.Readout == Largest}
@@ -156,7 +165,11 @@ func (m *Model) readOutRows(ctx context.Context, result *Predictions, values []f
 				return fmt.Errorf("row %d: %w", first+i+1, err)
 			}
 			if result.Probabilities != nil {
-				class := calibrator.fill(result.Probabilities[(first+i)*len(votes):][:len(votes)], values[i*outputs:][:outputs], p.Class)
+				logits := values[i*outputs:][:outputs]
+				if variances != nil {
+					logits = moderate(logits, variances[i*outputs:][:outputs])
+				}
+				class := calibrator.fill(result.Probabilities[(first+i)*len(votes):][:len(votes)], logits, p.Class)
 				if likeliest {
 					p.Class, p.Label = class, m.parts.Classes[class]
 				}

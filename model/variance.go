@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,7 @@ import (
 
 // A Variance makes a model's one output the mean of a Gaussian process, whose covariance is
 //
-//	Amplitude · (k(x, y) − ψ(x)·ψ(y) + M⁻¹ψ(x)·M⁻¹ψ(y))
+//	Amplitude · (k(x, y) − ψ(x)·ψ(y) + M⁻¹ψ(x)·M⁻¹ψ(y) + Σ u(x)·u(y))
 //
 // Here ψ is the explicit features, or L⁻¹k(points, ·) for LLᵀ = K + diag(Diagonal), with K the kernel matrix of the points.
 // L is not saved, since it takes 400 MB at 10,000 points. The first deviation that is asked for computes it.
@@ -26,12 +27,15 @@ type Variance struct {
 	Diagonal  []float64 // one for each point
 	// Factor has the rows of the lower triangle M. An exact process has none, and lacks that term.
 	Factor []float64
+	// Mean has the functions u, by which the fitted constant and trend are uncertain. Each is a constant,
+	// a coefficient for each column of the [Trend], and a weight for each point or feature.
+	Mean [][]float64
 }
 
 // HasVariance reports whether the model is a Gaussian process.
 func (m *Model) HasVariance() bool { return m.parts.Variance != nil }
 
-var errNoVariance = errors.New("the model gives no standard deviations: only a Gaussian process does")
+var errNoVariance = errors.New("the model gives no standard deviations: only a Gaussian process for a quantity does")
 
 // CheckSpread returns the error that [Model.Predict] would give for [Options.Std] and [Options.Interval].
 func (m *Model) CheckSpread(opts Options) error {
@@ -48,20 +52,48 @@ func (m *Model) CheckSpread(opts Options) error {
 }
 
 func (p *Parts) checkVariance() error {
-	v, n := p.Variance, int64(p.functions())
-	if v != nil && (p.Readout != Values || len(p.Bias) != 1 || n == 0 || len(v.Diagonal) != p.Points.Len() ||
-		len(v.Factor) != 0 && int64(len(v.Factor)) != n*(n+1)/2 || v.Amplitude < 0 || v.Noise < 0 ||
-		!allFinite([]float64{v.Amplitude, v.Noise}) || !allFinite(v.Diagonal) || !allFinite(v.Factor)) {
+	v, size := p.Variance, 1+len(p.Trend.columns())+p.functions()
+	if v != nil && (p.Readout != Values || len(p.Bias) != 1 || !v.fits(p.functions(), p.Features != nil) ||
+		slices.ContainsFunc(v.Mean, func(u []float64) bool { return len(u) != size || !allFinite(u) })) {
 		return errors.New("the variance does not fit the model")
 	}
 	return nil
+}
+
+// fits reports whether v is that of some points, or of some explicit features.
+func (v *Variance) fits(n int, explicit bool) bool {
+	points := n
+	if explicit {
+		points = 0
+	}
+	return v != nil && n > 0 && len(v.Diagonal) == points && (len(v.Factor) == 0 || int64(len(v.Factor)) == int64(n)*int64(n+1)/2) &&
+		v.Amplitude >= 0 && v.Noise >= 0 && allFinite([]float64{v.Amplitude, v.Noise}) && allFinite(v.Diagonal) && allFinite(v.Factor)
 }
 
 func (v *Variance) clone() *Variance {
 	if v == nil {
 		return nil
 	}
-	return &Variance{v.Amplitude, v.Noise, slices.Clone(v.Diagonal), slices.Clone(v.Factor)}
+	return &Variance{v.Amplitude, v.Noise, slices.Clone(v.Diagonal), slices.Clone(v.Factor), linalg.Clone(v.Mean)}
+}
+
+// meanSection has a payload for each function of [Variance.Mean].
+var meanSection = section{
+	tag: "MEAN", repeats: true,
+	write: func(p *Parts, emit func([]byte)) error {
+		for _, u := range cmp.Or(p.Variance, &Variance{}).Mean {
+			emit(appendFloats(nil, u))
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) error {
+		if d.Variance == nil {
+			return errors.New("the uncertainty of the mean comes before any variance")
+		}
+		u, err := decodeFloats(payload)
+		d.Variance.Mean = append(d.Variance.Mean, u)
+		return err
+	},
 }
 
 var varianceSection = section{
@@ -90,60 +122,107 @@ func decodeVariance(payload []byte) (*Variance, error) {
 		return nil, errOddLength
 	}
 	end := 3 + little.Uint64(payload)
-	return &Variance{v[1], v[2], v[3:end], v[end:]}, nil
+	return &Variance{Amplitude: v[1], Noise: v[2], Diagonal: v[3:end], Factor: v[end:]}, nil
 }
 
 // A posterior holds the factors of a [Variance].
 type posterior struct {
+	*Variance
 	basis *functions.Basis
+	trend *Trend
 	l, m  *linalg.Lower[float64] // either may be nil
 }
 
-// factors debits the memory of the posterior, which the first call builds.
-func (m *Model) factors(ctx context.Context) (*posterior, error) {
-	parts, n, bytes := &m.parts, m.parts.functions(), int64(0)
-	if parts.Features == nil {
-		bytes += linalg.LowerBytes[float64](n)
+// bytes returns the memory of a posterior.
+func (v *Variance) bytes() int64 {
+	return linalg.LowerBytes[float64](len(v.Diagonal)) + linalg.LowerBytes[float64](int(math.Sqrt(2*float64(len(v.Factor)))))
+}
+
+func (v *Variance) take(ctx context.Context) error {
+	return resource.Take(ctx, fmt.Sprintf("the variance of a process on %d points", len(v.Diagonal)), v.bytes())
+}
+
+func newPosterior(ctx context.Context, b *functions.Basis, v *Variance, trend *Trend) (p *posterior, err error) {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	p = &posterior{Variance: v, basis: b, trend: trend}
+	if len(v.Factor) > 0 {
+		p.m = linalg.Unpack(b.Len(), v.Factor)
 	}
-	if len(parts.Variance.Factor) > 0 {
-		bytes += linalg.LowerBytes[float64](n)
+	if b.Points() == nil {
+		return p, nil
 	}
-	if err := resource.Take(ctx, fmt.Sprintf("the variance of a model with %d points", n), bytes); err != nil {
+	if p.l, err = kernelmatrix.Of(ctx, b.Kernel(), b.Points()); err != nil {
 		return nil, err
 	}
-	return m.posterior.get(func() (p *posterior, err error) {
-		ctx, release := resource.Scope(ctx)
-		defer release()
-		p = &posterior{}
-		if p.basis, err = parts.basis(ctx); err == nil && parts.Features == nil {
-			if p.l, err = kernelmatrix.Of(ctx, parts.Kernel, parts.Points); err == nil {
-				p.l.AddDiagonal(1, parts.Variance.Diagonal)
-				err = p.l.Cholesky(ctx)
-			}
+	p.l.AddDiagonal(1, v.Diagonal)
+	return p, p.l.Cholesky(ctx)
+}
+
+// factors debits the memory of a regression's posterior, which the first call builds.
+func (m *Model) factors(ctx context.Context) (*posterior, error) {
+	if err := m.parts.Variance.take(ctx); err != nil {
+		return nil, err
+	}
+	return m.posteriors[0].get(func() (*posterior, error) {
+		b, err := m.parts.basis(ctx)
+		if err != nil {
+			return nil, err
 		}
-		if len(parts.Variance.Factor) > 0 {
-			p.m = linalg.Unpack(n, parts.Variance.Factor)
-		}
-		return p, err
+		return newPosterior(ctx, b, m.parts.Variance, m.parts.Trend)
 	})
 }
 
-// terms hands over ψ with the sign −1 and then M⁻¹ψ with +1, as a row of psi for each scaled row of x.
-func (p *posterior) terms(ctx context.Context, psi *linalg.Matrix[float64], x *data.Rows, first int, use func(sign float64) error) error {
+// terms hands over u with the sign +1, ψ with −1 and M⁻¹ψ with +1, each as a row for each scaled row of x. It works in psi.
+func (p *posterior) terms(ctx context.Context, psi *linalg.Matrix[float64], x *data.Rows, first int, use func(sign float64, rows linalg.Matrix[float64]) error) error {
 	psi.Resize(x.Len(), p.basis.Len())
-	err := p.basis.Evaluate(ctx, psi.Data, psi.Stride, x, first)
+	if err := p.basis.Evaluate(ctx, psi.Data, psi.Stride, x, first); err != nil {
+		return err
+	}
+	var buffer []float64
+	u := linalg.NewMatrix[float64](x.Len(), len(p.Mean))
+	for i := range x.Len() {
+		for q, f := range p.Mean {
+			u.Row(i)[q] = f[0] + p.trend.sum(x.RowIn(&buffer, i), f[1:]) + linalg.Dot(psi.Row(i), f[len(f)-psi.Columns:])
+		}
+	}
+	err := use(1, u)
 	if err == nil && p.l != nil {
 		err = p.l.ForwardRows(ctx, *psi)
 	}
 	if err == nil {
-		err = use(-1)
+		err = use(-1, *psi)
 	}
 	if err == nil && p.m != nil {
 		if err = p.m.ForwardRows(ctx, *psi); err == nil {
-			err = use(1)
+			err = use(1, *psi)
 		}
 	}
 	return err
+}
+
+// variances returns that of the function at each scaled row.
+func (p *posterior) variances(ctx context.Context, x *data.Rows) ([]float64, error) {
+	rowBytes := 8 * int64(p.basis.Len())
+	batch := int(max(leastBatch, min(768, resource.Spare(ctx)/2/rowBytes)))
+	err := resource.Take(ctx, "a batch of deviations", int64(batch)*rowBytes)
+	var psi linalg.Matrix[float64]
+	variances := kernelmatrix.Diagonal(p.basis.Kernel(), x)
+	for first := 0; first < x.Len() && err == nil; first += batch {
+		err = p.terms(ctx, &psi, x.Slice(first, min(x.Len(), first+batch)), first, func(sign float64, rows linalg.Matrix[float64]) error {
+			for i := range rows.Rows {
+				variances[first+i] = max(0, variances[first+i]+sign*linalg.Dot(rows.Row(i), rows.Row(i)))
+			}
+			return nil
+		})
+	}
+	for i := range variances {
+		variances[i] *= p.Amplitude
+		if err == nil && !(variances[i] <= math.MaxFloat64) {
+			err = fmt.Errorf("row %d: %w", i+1, errOverflow)
+		}
+	}
+	return variances, err
 }
 
 // addSpread fills in the standard deviations and the intervals for scaled rows, if they were asked for.
@@ -163,30 +242,13 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 	if err != nil {
 		return err
 	}
-	rowBytes := 8 * int64(p.basis.Len())
-	batch := int(max(leastBatch, min(768, resource.Spare(ctx)/2/rowBytes)))
-	if err := resource.Take(ctx, "a batch of deviations", int64(batch)*rowBytes); err != nil {
-		return err
-	}
-	var psi linalg.Matrix[float64]
-	v, variances := m.parts.Variance, kernelmatrix.Diagonal(m.parts.Kernel, x)
-	for first := 0; first < x.Len() && err == nil; first += batch {
-		err = p.terms(ctx, &psi, x.Slice(first, min(x.Len(), first+batch)), first, func(sign float64) error {
-			for i, row := range psi.Vectors() {
-				variances[first+i] = max(0, variances[first+i]+sign*linalg.Dot(row, row))
-			}
-			return nil
-		})
-	}
+	variances, err := p.variances(ctx, x)
 	for i, variance := range variances {
-		if variance *= v.Amplitude; err == nil && !(variance <= math.MaxFloat64) {
-			err = fmt.Errorf("row %d: %w", i+1, errOverflow)
-		}
 		if opts.Std {
 			result.Std = append(result.Std, math.Sqrt(variance))
 		}
 		if opts.Interval > 0 {
-			reach := math.Erfinv(opts.Interval) * math.Sqrt(2*(variance+v.Noise))
+			reach := math.Erfinv(opts.Interval) * math.Sqrt(2*(variance+p.Noise))
 			result.Lower, result.Upper = append(result.Lower, result.Values[i]-reach), append(result.Upper, result.Values[i]+reach)
 		}
 	}
@@ -221,7 +283,9 @@ func (m *Model) Covariance(ctx context.Context, x *data.Rows, _ Options) ([]floa
 	if err := functions.OnPoints(m.parts.Kernel, x).Evaluate(ctx, c.Data, n, x, 0); err != nil {
 		return nil, err
 	}
-	err = p.terms(ctx, &psi, x, 0, func(sign float64) error { return linalg.MulTransposed(ctx, c, sign, psi, psi) })
+	err = p.terms(ctx, &psi, x, 0, func(sign float64, rows linalg.Matrix[float64]) error {
+		return linalg.MulTransposed(ctx, c, sign, rows, rows)
+	})
 	for i := range n {
 		for j := range i + 1 {
 			c.Row(i)[j] *= m.parts.Variance.Amplitude

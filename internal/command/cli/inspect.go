@@ -114,6 +114,7 @@ func (r modelReport) write(w io.Writer) {
 	if r.LogLikelihood != nil {
 		fmt.Fprintf(w, "log likelihood\t%.8g\n", *r.LogLikelihood)
 	}
+	writeLearned(w, r.Summary)
 	if r.Jitter != nil {
 		fmt.Fprintf(w, "jitter\t%.2g of the diagonal\n", *r.Jitter)
 	}

@@ -50,8 +50,8 @@ type matrixJob struct {
 
 // startMatrix checks the flags, and reads the file that the scaling and the kernel's widths are fitted to.
 func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path string, others ...string) (*matrixJob, error) {
-	if f.data.scale == data.ScaleLearn {
-		return nil, errors.New("only gp learns a scale for each column: choose another --scale")
+	if f.data.scale.IsLearned() {
+		return nil, errors.New("scales are learned from a target, by train: choose another --scale")
 	}
 	job := &matrixJob{format: cmp.Or(f.format, "csv")}
 	if f.format == "" && strings.EqualFold(filepath.Ext(f.output), ".npy") {

@@ -6,61 +6,79 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
-// A climber maximises by BFGS. It keeps its curvature from one set of rows to the next, which gonum's
-// optimisers cannot, so that all the rows are visited only a few times.
+// A climber maximises by limited-memory BFGS. It keeps its curvature from one set of rows to the next, which
+// gonum's optimisers cannot, so that all the rows are visited only a few times.
 type climber struct {
 	point   []float64
 	value   float64
-	inverse *mat.SymDense // of minus the Hessian; nil until a step has measured it
-	settled bool          // the latest climb ended at a maximum, and not for lack of steps
+	settled bool // the latest climb ended at a maximum, and not for lack of steps
 	// frozen lists coordinates that stay as they are, which confines the climber to a simpler model.
 	frozen []int
+
+	history []secant
+	first   float64 // times the metric, it is the inverse of minus the Hessian before any of the history
+}
+
+// A secant is a step, the fall in the gradient along it, and their inner product.
+type secant struct {
+	step, fall []float64
+	bend       float64
 }
 
 const (
 	// enough is the gain in log likelihood that is not worth another step.
-	enough   = 0.01
-	maxSteps = 300
+	enough = 0.01
+	// maxSteps bounds a climb, and maxHistory the steps that it remembers.
+	maxSteps, maxHistory = 300, 100
 	// reach is how many times its latest gain a climb can still be expected to make.
 	reach = 30
 	// maxStride bounds a step's change in any logarithm, and maxLogarithm the logarithms themselves.
 	maxStride, maxLogarithm = 2, 705
 )
 
-// direction returns the quasi-Newton step.
-func (c *climber) direction(gradient []float64) []float64 {
-	step := slices.Clone(gradient)
-	if c.inverse == nil {
-		floats.Scale(0.5/max(floats.Norm(step, math.Inf(1)), enough), step)
-		return step
+// direction returns the quasi-Newton step. The metric has the square of each coordinate's natural step.
+func (c *climber) direction(gradient, metric []float64) []float64 {
+	step, shares := slices.Clone(gradient), make([]float64, len(c.history))
+	for k, s := range slices.Backward(c.history) {
+		shares[k] = floats.Dot(s.step, step) / s.bend
+		floats.AddScaled(step, -shares[k], s.fall)
 	}
-	mat.NewVecDense(len(step), step).MulVec(c.inverse, mat.NewVecDense(len(step), gradient))
+	size := c.first
+	if c.history == nil {
+		steepest := enough
+		for i, m := range metric {
+			steepest = max(steepest, math.Abs(gradient[i])*math.Sqrt(m))
+		}
+		size = 0.5 / steepest
+	}
+	floats.Mul(step, metric)
+	floats.Scale(size, step)
+	for k, s := range c.history {
+		floats.AddScaled(step, shares[k]-floats.Dot(s.fall, step)/s.bend, s.step)
+	}
 	return step
 }
 
 // update takes in a step and the fall in the gradient along it.
-func (c *climber) update(step, fall []float64) {
-	n, bend := len(step), floats.Dot(step, fall)
+func (c *climber) update(step, fall, metric []float64) {
+	bend := floats.Dot(step, fall)
 	if !(bend > 1e-9*floats.Norm(step, 2)*floats.Norm(fall, 2)) {
-		if c.inverse != nil { // The slope did not fall, so the steps are too short.
-			c.inverse.ScaleSym(3, c.inverse)
-		}
+		c.steepen(1.0 / 3) // The slope did not fall, so the steps are too short.
 		return
 	}
-	if c.inverse == nil {
-		c.inverse = mat.NewSymDense(n, nil)
-		for i := range n {
-			c.inverse.SetSym(i, i, bend/floats.Dot(fall, fall))
-		}
+	c.first = max(c.first, bend/floats.Dot(fall, floats.MulTo(make([]float64, len(fall)), fall, metric)))
+	c.history = append(c.history[max(0, len(c.history)+1-maxHistory):], secant{step, fall, bend})
+}
+
+// steepen multiplies the curvature that the climber expects.
+func (c *climber) steepen(factor float64) {
+	c.first /= factor
+	for k := range c.history {
+		floats.Scale(factor, c.history[k].fall)
+		c.history[k].bend *= factor
 	}
-	var image mat.VecDense
-	s, y := mat.NewVecDense(n, step), mat.NewVecDense(n, fall)
-	image.MulVec(c.inverse, y)
-	c.inverse.RankTwo(c.inverse, -1/bend, s, &image)
-	c.inverse.SymRankOne(c.inverse, (1+mat.Dot(y, &image)/bend)/bend, s)
 }
 
 // climb goes uphill from the point, unless the objective has no value there. It gives up once a rival's value is out of reach.
@@ -71,9 +89,9 @@ func (c *climber) climb(ctx context.Context, o *objective, rival float64) error 
 		return err
 	}
 	gradient, err := slope(c.frozen)
-	gain := math.Inf(1)
+	gain, metric := math.Inf(1), o.metric(c.point)
 	for steps := 0; err == nil; steps++ {
-		step := c.direction(gradient)
+		step := c.direction(gradient, metric)
 		rise := floats.Dot(step, gradient)
 		c.settled = !(rise > 2*enough || rise > enough/100 && gain > 10*enough)
 		if c.settled || steps == maxSteps || steps > 2 && c.value+reach*max(rise, gain) < rival {
@@ -86,13 +104,13 @@ func (c *climber) climb(ctx context.Context, o *objective, rival float64) error 
 		}
 		// A small step that gained what was foretold has reached the top of a parabola.
 		gain = c.value - before
-		if c.inverse != nil && rise < 20*enough && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
+		if c.history != nil && rise < 20*enough && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
 			c.settled = true
 			break
 		}
 		fall := gradient
 		if gradient, err = slope(c.frozen); err == nil {
-			c.update(step, floats.SubTo(fall, fall, gradient))
+			c.update(step, floats.SubTo(fall, fall, gradient), metric)
 		}
 	}
 	return err

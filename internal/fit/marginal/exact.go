@@ -2,21 +2,21 @@ package marginal
 
 import (
 	"context"
+	"fmt"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
-// A Covariance is Amplitude·(K + Ratio·W⁻¹), where K is the matrix of a kernel on some rows.
+// A Covariance is Amplitude·(K + Ratio·W⁻¹), where K is the matrix of a kernel on the rows of a [Sample].
 type Covariance struct {
 	Kernel    *kernel.Kernel
-	Rows      *data.Rows
 	Ratio     float64
 	Amplitude float64 // 0 stands for the best
 }
@@ -25,29 +25,44 @@ type Covariance struct {
 // its derivatives to a gradient. That function is called at most once, and before the next value is asked for.
 type Likelihood func(context.Context, Covariance) (value float64, slope func(context.Context, *Gradient) error, err error)
 
-// exact returns the likelihood of a regression (Rasmussen and Williams, algorithm 2.1 and equation 5.9).
+// A Factory returns the likelihood of a sample, and debits its memory.
+type Factory func(context.Context, Sample) (Likelihood, error)
+
+// NewLower debits and returns the triangle of a matrix on some rows.
+func NewLower(ctx context.Context, rows int) (*linalg.Lower[float64], error) {
+	if err := resource.Take(ctx, fmt.Sprintf("a Gaussian process on %d rows", rows), linalg.LowerBytes[float64](rows)); err != nil {
+		return nil, err
+	}
+	return linalg.NewLower[float64](rows), nil
+}
+
+// Exact is the likelihood of a regression, whose targets share one amplitude (Rasmussen and Williams, equation 5.9).
 // The mean is at its best, so its own change adds nothing to the derivatives.
-func exact(rows solve.Batch) Likelihood {
-	factor, n := linalg.NewLower[float64](rows.Rows.Len()), float64(rows.Rows.Len())
+func Exact(ctx context.Context, rows Sample) (Likelihood, error) {
+	factor, err := NewLower(ctx, rows.Rows.Len())
+	targets := float64(len(rows.Targets))
+	n := targets * float64(rows.Rows.Len())
 	return func(ctx context.Context, c Covariance) (float64, func(context.Context, *Gradient) error, error) {
-		matrix, err := gram.New(ctx, c.Kernel, c.Rows)
+		matrix, err := gram.New(ctx, c.Kernel, rows.Rows)
 		if err != nil {
 			return 0, nil, err
 		}
-		fit, err := solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), rows.Weights, c.Ratio, rows.Targets[0], nil)
+		fit, err := solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), rows.Weights, c.Ratio, rows.Targets, rows.Trend)
 		if err != nil {
 			return 0, nil, err
 		}
-		amplitude, value := Profile(c.Amplitude, fit.Form, fit.LogDeterminant, n)
+		amplitude, value := Profile(c.Amplitude, fit.Form, targets*fit.LogDeterminant, n)
 		return value, func(ctx context.Context, g *Gradient) error {
 			if err := factor.Invert(ctx); err != nil {
 				return err
 			}
-			// The sensitivity is ααᵀ/amplitude − (K + ratio·W⁻¹)⁻¹, halved on the diagonal.
+			// Each target adds ααᵀ/amplitude − (K + ratio·W⁻¹)⁻¹, which is halved on the diagonal.
 			err := factor.EachStrip(ctx, func(strip linalg.Matrix[float64], top int) error {
 				for i, row := range strip.Vectors() {
-					floats.Scale(-1, row[:top+i+1])
-					linalg.Axpy(row[:top+i+1], fit.Alpha[top+i]/amplitude, fit.Alpha)
+					floats.Scale(-targets, row[:top+i+1])
+					for _, alpha := range fit.Alpha {
+						linalg.Axpy(row[:top+i+1], alpha[top+i]/amplitude, alpha)
+					}
 					row[top+i] /= 2
 					clear(row[top+i+1:])
 				}
@@ -62,5 +77,5 @@ func exact(rows solve.Batch) Likelihood {
 			g.LogAmplitude = (fit.Form/amplitude - n) / 2
 			return g.AddMatrix(ctx, factor)
 		}, nil
-	}
+	}, err
 }

@@ -6,26 +6,34 @@
 package marginal
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
-	"slices"
+	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
-	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Options adjust [Learn].
 type Options struct {
-	Rows int // the most that are learned from
+	Likelihood Factory
+	Rows       int  // the most that are learned from
+	DropCopies bool // see [WithoutCopies]
+	Classes    bool // the target holds labels
 	Variances
+	Mean  *float64 // nil if it is fitted
+	Trend []int    // the coordinates in which the mean is linear
+	// Start has the first value of some parameters, or of the noise or the amplitude. They are left out of the scans.
+	Start map[string]float64
+
+	// advisory is set if the scales serve another learner. They then have a prior, and any kernel will do.
+	advisory bool
 }
 
 // Variances are the noise and the amplitude in the target's unit. One that is nil is learned.
@@ -52,132 +60,80 @@ func (v Variances) At(proposed float64) (ratio, amplitude float64) {
 // A Result is what was learned, besides the kernel and the scaling.
 type Result struct {
 	Values    map[string]float64 // of the formula's parameters
-	Ratio     float64            // of the noise to the amplitude
-	Amplitude float64            // in the target's unit, or 0 if it is left to [Profile]
-	Flat      bool               // the targets are all equal, so nothing was learned
+	Lengths   []model.Length
+	Ratio     float64 // of the noise to the amplitude
+	Amplitude float64 // in the target's unit, or 0 if it is left to [Profile]
+	Flat      bool    // the targets are all equal, so nothing was learned
+
+	space *space
+	point []float64
 }
 
-// A CovarianceError reports a kernel whose matrix could not be factored with any noise that was allowed.
-type CovarianceError struct{ Kernel *kernel.Kernel }
+// flatRatio is the noise ratio for targets that are all equal.
+const flatRatio = 1e-6
 
-func (e *CovarianceError) Error() string {
-	return fmt.Sprintf("kernel %s is not a covariance on these rows at any values that were tried: check it, scale the data, or allow more noise", e.Kernel)
+// NoCovariance returns the error for a kernel whose matrix could not be factored with any noise that was allowed.
+func NoCovariance(k *kernel.Kernel) error {
+	return fmt.Errorf("kernel %s is not a covariance on these rows at any values that were tried: check it, scale the data, or allow more noise", k)
 }
 
-// Learn maximises the likelihood of the targets y, and settles the problem on the resulting kernel and scaling.
-func Learn(ctx context.Context, p *prepare.Problem, y data.Target, opts Options) (*Result, error) {
+// Learn maximises the likelihood of some targets. The problem stays as it is until [Result.Settle].
+func Learn(ctx context.Context, p *prepare.Problem, targets []data.Target, opts Options) (*Result, error) {
 	scoped, release := resource.Scope(ctx)
 	defer release()
-	rows, err := draw(scoped, p, y, opts.Rows)
+	rows, err := draw(scoped, p, targets, opts)
 	if err != nil {
 		return nil, err
 	}
-	if opts.Noise == nil {
-		weights, _ := WithoutCopies(rows.Rows, rows.Targets[0], rows.Weights)
-		rows = rows.Select(slices.DeleteFunc(kernelmatrix.Span(0, len(weights)), func(i int) bool { return weights[i] == 0 }))
-	}
-	s, err := newSpace(p.Kernel, p.Schema, &rows, opts)
-	if err != nil {
+	r := &Result{}
+	if r.space, err = newSpace(scoped, p.Kernel, p.Schema, rows, opts); err != nil {
 		return nil, err
 	}
-	point, err := s.search(scoped, rows)
+	r.point, err = r.space.search(scoped, rows)
 	release()
-	if err != nil {
-		return nil, err
+	if err != nil || r.point != nil {
+		return r, err
 	}
-	if point == nil {
-		return nil, explain(ctx, p, s)
-	}
-	if s.spread == 0 && opts.Amplitude == nil {
-		resource.Notef(ctx, "the target never varies, so the deviations are only a guess from its size")
-	}
-	return s.settle(ctx, p, point)
+	r.point = r.space.origin
+	return nil, r.explain(ctx, p)
 }
 
 // explain says why no point has a likelihood.
-func explain(ctx context.Context, p *prepare.Problem, s *space) error {
-	_, err := s.settle(ctx, p, s.origin)
-	if err == nil && p.Rows != nil { // In their own order, an error names the right rows.
-		if _, fault := kernelmatrix.Of(ctx, p.Kernel, p.Rows.Slice(0, min(p.Len, scannedRows))); gram.IsUndefined(fault) {
-			return fault
+func (r *Result) explain(ctx context.Context, p *prepare.Problem) error {
+	if err := r.Settle(ctx, p); err != nil {
+		return err
+	}
+	if p.Rows != nil { // In their own order, an error names the right rows.
+		if _, err := kernelmatrix.Of(ctx, p.Kernel, p.Rows.Slice(0, min(p.Len, scannedRows))); err != nil {
+			return err
 		}
 	}
+	return NoCovariance(r.space.kernel)
+}
+
+// Settle fills in the result, and gives the problem the kernel and the scaling that were learned.
+func (r *Result) Settle(ctx context.Context, p *prepare.Problem) error {
+	s := r.space
+	r.Values, r.Flat = s.values(r.point), s.spread == 0
+	for name, v := range r.Values {
+		r.Values[name] = rounded(v, 8) // That is more than the data can tell, and keeps the formula short.
+	}
+	r.Ratio, r.Amplitude = s.At(math.Exp(r.point[len(r.point)-1]))
+	if r.Flat { // Only the target's size tells its unit.
+		r.Amplitude = *cmp.Or(s.Amplitude, new(min(1e300, max(1e-300, cmp.Or(s.means[0]*s.means[0], 1)))))
+		r.Ratio = *cmp.Or(s.Noise, new(flatRatio*r.Amplitude)) / r.Amplitude
+	}
+	k, schema, lengths, err := s.write(r.point, r.Values)
 	if err != nil {
 		return err
 	}
-	return &CovarianceError{s.kernel}
+	r.Lengths = lengths
+	return p.Settle(ctx, k, schema)
 }
 
-// draw returns all the rows, or a sample of some size, in random order.
-func draw(ctx context.Context, p *prepare.Problem, y data.Target, size int) (solve.Batch, error) {
-	var parts []*data.Rows
-	rng, all := rand.New(rand.NewPCG(p.Seed, 4)), solve.Batch{Targets: make([][]float64, 1)}
-	wanted, left := min(size, p.Len), p.Len
-	err := p.Each(resource.Quiet(ctx), func(_ context.Context, b prepare.Batch) error {
-		values, err := b.Targets[0].Values()
-		if err != nil {
-			return err
-		}
-		var taken []int
-		for i := range values {
-			if left > 0 && rng.IntN(left) < wanted {
-				taken, wanted = append(taken, i), wanted-1
-				all.Targets[0], all.Weights = append(all.Targets[0], values[i]), append(all.Weights, b.Weights[i])
-			}
-			left--
-		}
-		if b.Scaled.Columns() != p.Schema.Columns() {
-			return errors.New("a later pass over the data has columns that the first lacked")
-		}
-		parts = append(parts, b.Scaled.Select(taken))
-		return nil
-	}, y)
-	if err != nil {
-		return all, err
-	}
-	all.Rows = data.Concat(parts...)
-	return all.Select(rng.Perm(all.Rows.Len())), resource.Take(ctx, "the rows to learn from", 3*all.Rows.Bytes())
-}
-
-// WithoutCopies gives the weight 0 to each copy of an earlier row with its target. Taken for repeated
-// measurements, copies would show that there is no noise. Where the target has few values, measurements
-// also agree by chance, and then rows are copies only if equal rows hardly ever disagree.
-func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int) {
-	type observation struct {
-		row    uint64
-		target float64
-	}
-	keys, weights := x.Keys(0), slices.Clone(weights)
-	if weights == nil {
-		weights = slices.Repeat([]float64{1}, len(y))
-	}
-	first, rows, targets, values := map[observation]int{}, map[uint64]int{}, map[uint64]int{}, map[float64]bool{}
-	for i, key := range keys {
-		if weights[i] == 0 {
-			continue
-		}
-		if _, seen := first[observation{key, y[i]}]; !seen {
-			first[observation{key, y[i]}] = i
-			targets[key]++
-		}
-		rows[key]++
-		values[y[i]] = true
-	}
-	agree, disagree := 0, 0
-	for key, count := range rows {
-		if targets[key] > 1 {
-			disagree++
-		} else if count > 1 {
-			agree++
-		}
-	}
-	continuous := len(first) > 20 && 10*len(values) > 9*len(first)
-	for i, key := range keys {
-		if weights[i] > 0 && first[observation{key, y[i]}] != i && (continuous || targets[key] == 1 && agree > 10*disagree) {
-			weights[i], copies = 0, copies+1
-		}
-	}
-	return weights, copies
+func rounded(v float64, digits int) float64 {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
+	return v
 }
 
 // Profile returns the log likelihood of n targets, given the quadratic form and the log determinant of their

@@ -1,6 +1,7 @@
 package marginal
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -25,33 +26,59 @@ var (
 type direction struct {
 	step   []float64
 	shifts []float64
+	places []float64 // in place of shifts, the values of its one coordinate
 }
 
-// directions returns one for each parameter that is not frozen, and for the scales: all together, and each of a few.
+// from returns the shifts to try from a point.
+func (d direction) from(point []float64) []float64 {
+	if d.places == nil {
+		return d.shifts
+	}
+	shifts := slices.Clone(d.places)
+	floats.AddConst(-floats.Dot(d.step, point), shifts)
+	return shifts
+}
+
+func (s *space) along(size float64, shifts []float64, coordinates ...int) direction {
+	d := direction{step: make([]float64, len(s.origin)), shifts: shifts}
+	for _, i := range coordinates {
+		d.step[i] = size
+	}
+	return d
+}
+
+// directions returns those of the parameters and the scales that are neither frozen nor given a start. Periods come first.
 func (s *space) directions(frozen []int) (list []direction) {
-	const fewScales = 8
-	add := func(size float64, shifts []float64, coordinates ...int) {
-		if len(coordinates) > 0 && !slices.Contains(frozen, coordinates[0]) {
-			d := direction{make([]float64, len(s.origin)), shifts}
-			for _, i := range coordinates {
-				d.step[i] = size
-			}
-			list = append(list, d)
-		}
-	}
 	for i, p := range s.params {
-		if p.finer != 0 {
-			add(p.finer, widths, i)
-		} else if !p.weight {
-			add(1, others, i)
+		switch {
+		case p.weight || p.started || slices.Contains(frozen, i):
+		case p.candidates != nil:
+			list = slices.Insert(list, 0, direction{step: s.along(1, nil, i).step, places: p.candidates})
+		case p.finer != 0:
+			list = append(list, s.along(p.finer, widths, i))
+		default:
+			list = append(list, s.along(1, others, i))
 		}
 	}
-	if !slices.ContainsFunc(s.params, func(p parameter) bool { return p.finer != 0 }) {
-		add(1, widths, s.scales()...)
+	if s.scales == nil || slices.Contains(frozen, s.scales[0]) {
+		return list
 	}
-	for _, i := range s.scales() {
-		if len(s.columns) > 1 && len(s.columns) <= fewScales {
-			add(1, widths, i)
+	return append(list, s.scaleDirections()...)
+}
+
+// scaleDirections returns one for all the scales of a selection that has no free width, and one for each of a few scales.
+func (s *space) scaleDirections() (list []direction) {
+	const fewScales = 6
+	for _, g := range s.groups {
+		var all []int
+		for _, f := range g.fields {
+			all = append(all, f.scale)
+			if len(g.fields) > 1 && len(s.scales) <= fewScales {
+				list = append(list, s.along(1, widths, f.scale))
+			}
+		}
+		if !slices.ContainsFunc(s.params, func(p parameter) bool { return p.on != expr.Node{} && p.on.Selection() == g.on }) {
+			list = slices.Insert(list, 0, s.along(1, widths, all...))
 		}
 	}
 	return list
@@ -59,39 +86,40 @@ func (s *space) directions(frozen []int) (list []direction) {
 
 // shares returns the shares of noise that the search starts from.
 func (s *space) shares() []float64 {
-	if s.Noise != nil {
+	if s.Noise != nil || s.start("noise") > 0 {
 		return []float64{1}
 	}
 	return []float64{0.3, 0.003}
 }
 
-// size returns the [Size] of a tree at a point.
-func (o *objective) size(tree expr.Node, point []float64) float64 {
-	k, x, err := o.apply(point, o.rows.Rows)
-	if err != nil {
-		return 1
+// start returns that of the noise or the amplitude, or 0 if it has none.
+func (s *space) start(name string) float64 {
+	if slices.ContainsFunc(s.params, func(p parameter) bool { return p.name == name }) {
+		return 0
 	}
-	return Size(expr.With(k, expr.Bind(tree, o.values(point))), x, o.rows.Weights)
+	return s.Start[name]
 }
 
-// withNoise returns a copy of a point in which the noise is a share of the signal, or is the given noise
-// beside a signal as large as the target.
+// withNoise returns a copy of a point in which the noise is a share of the signal. A noise or an amplitude
+// that is given or has a start is kept, and the signal is otherwise as large as the target.
 func (o *objective) withNoise(point []float64, share float64) []float64 {
 	point = slices.Clone(point)
-	ratio := share * o.size(expr.Of(o.kernel), point)
-	if o.Noise != nil {
-		ratio = *o.Noise / o.unit / o.unit / o.spread * o.size(expr.Of(o.kernel), point)
-	} else if o.Amplitude != nil {
-		ratio = share * o.spread * o.unit / *o.Amplitude * o.unit
+	size, logSpread := o.size(o.at(o.tree, point)), math.Log(o.spread)+2*math.Log(o.units[0])
+	logNoise, logAmplitude := logSpread+math.Log(share), logSpread-math.Log(size)
+	if noise := *cmp.Or(o.Noise, new(o.start("noise"))); noise > 0 {
+		logNoise = math.Log(noise)
 	}
-	point[len(point)-1] = max(-maxLogarithm/2, min(maxLogarithm/2, math.Log(ratio)))
+	if amplitude := *cmp.Or(o.Amplitude, new(o.start("amplitude"))); amplitude > 0 {
+		logAmplitude = math.Log(amplitude)
+	}
+	point[len(point)-1] = max(-maxLogarithm/2, min(maxLogarithm/2, logNoise-logAmplitude))
 	return point
 }
 
 // balanced returns the logarithm of the weight at which its term is as large as the rest of the kernel.
 func (o *objective) balanced(weight int, point []float64) float64 {
-	rest := expr.Bind(expr.Of(o.kernel), map[string]float64{o.params[weight].name: 0})
-	return math.Log(o.size(rest, point) / o.size(o.params[weight].derivative, point))
+	rest := expr.Bind(o.tree, map[string]float64{o.params[weight].name: 0})
+	return math.Log(o.size(o.at(rest, point)) / o.size(o.at(o.params[weight].derivative, point)))
 }
 
 // line returns the values at some steps from a point, with a share of noise, or with the point's own if that is 0.
@@ -109,46 +137,52 @@ func (o *objective) line(ctx context.Context, from, step, shifts []float64, shar
 	return line, nil
 }
 
-// scan moves to the best place along each direction in turn.
+// scan moves to the best place along each direction in turn, with a share of noise, or with the point's own if that is 0.
 func (c *climber) scan(ctx context.Context, o *objective, directions []direction, share float64) error {
-	c.point, c.value = o.withNoise(c.point, share), math.Inf(-1)
+	c.value = math.Inf(-1)
+	if directions == nil {
+		directions = []direction{o.along(0, []float64{0})}
+	}
 	for _, d := range directions {
-		line, err := o.line(ctx, c.point, d.step, d.shifts, share)
+		line, err := o.line(ctx, c.point, d.step, d.from(c.point), share)
 		if err != nil {
 			return err
 		}
-		c.takeBest(line)
+		c.takeBest(line...)
 	}
 	return nil
 }
 
-func (c *climber) takeBest(line []*climber) {
-	for _, other := range line {
+func (c *climber) takeBest(others ...*climber) {
+	for _, other := range others {
 		if other.value > c.value {
 			c.point, c.value = other.point, other.value
 		}
 	}
 }
 
-// addTerm brings in the term of a weight, at the best of several widths and sizes: that of the other terms, and that of the noise.
+// scanScales tries the scales with the noise that the point has, and with little.
+func (c *climber) scanScales(ctx context.Context, o *objective) error {
+	quiet := &climber{point: c.point}
+	err := cmp.Or(c.scan(ctx, o, o.scaleDirections(), 0), quiet.scan(ctx, o, o.scaleDirections(), 0.1))
+	c.takeBest(quiet)
+	return err
+}
+
+// addTerm brings in the term of a weight, at the best of several widths and sizes: from that of the other terms to that of the noise.
 func (c *climber) addTerm(ctx context.Context, o *objective, weight int) error {
-	last, from := len(c.point)-1, c.point
-	directions := o.directions(slices.DeleteFunc(kernelmatrix.Span(0, len(from)), func(i int) bool { return slices.Contains(o.params[weight].owned, i) }))
-	directions = append(directions, direction{make([]float64, len(from)), []float64{0}})
+	from, owned := c.point, o.params[weight].owned
+	directions := o.directions(slices.DeleteFunc(kernelmatrix.Span(0, len(from)), func(i int) bool { return slices.Contains(owned, i) }))
 	even := o.balanced(weight, from)
-	noise := from[last] - math.Log(o.size(o.params[weight].derivative, from))
+	noise := from[len(from)-1] - math.Log(o.size(o.at(o.params[weight].derivative, from)))
 	c.value = math.Inf(-1)
 	for _, size := range []float64{even, (even + noise) / 2, noise} {
-		trial := &climber{point: slices.Clone(from), value: math.Inf(-1)}
+		trial := &climber{point: slices.Clone(from)}
 		trial.point[weight] = size
-		for _, d := range directions {
-			line, err := o.line(ctx, trial.point, d.step, d.shifts, 0)
-			if err != nil {
-				return err
-			}
-			trial.takeBest(line)
+		if err := trial.scan(ctx, o, directions, 0); err != nil {
+			return err
 		}
-		c.takeBest([]*climber{trial})
+		c.takeBest(trial)
 	}
 	return nil
 }

@@ -3,13 +3,10 @@ package marginal
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -34,37 +31,36 @@ func (s *space) search(ctx context.Context, rows solve.Batch) ([]float64, error)
 	for sizes[0] >= firstRows*min(2, 1+len(s.params)/4) {
 		sizes = slices.Insert(sizes, 0, sizes[0]/growth)
 	}
-	n := rows.Rows.Len()
-	if err := resource.Take(ctx, fmt.Sprintf("a Gaussian process on %d rows", n), linalg.LowerBytes[float64](n)); err != nil {
-		return nil, err
-	}
 	var tops pool
 	blind := true
-	for level, size := range sizes {
-		o := &objective{space: s, rows: rows.Select(kernelmatrix.Span(0, size))}
-		o.likelihood = exact(o.rows)
-		err := tops.carry(ctx, o)
+	level := func(ctx context.Context, size int, last bool) error {
+		ctx, release := resource.Scope(ctx)
+		defer release()
+		o, err := s.objective(ctx, first(rows, size), s.Likelihood)
+		if err == nil {
+			err = tops.carry(ctx, o)
+		}
 		if err == nil && (len(tops) == 0 || blind && size <= scannedRows) {
 			err = tops.explore(ctx, o)
 		}
-		if err != nil || len(tops) == 0 {
-			return nil, err
-		}
-		if size <= cheapRows || level+1 < len(sizes) {
-			flat, err := o.noiseAlone(ctx)
-			if err == nil && size <= cheapRows {
+		if err == nil && len(tops) > 0 && (size <= cheapRows || blind && !last) {
+			var flat float64
+			if flat, err = o.noiseAlone(ctx); err == nil && size <= cheapRows {
 				err = tops.hop(ctx, o, flat)
-			}
-			if err != nil {
-				return nil, err
 			}
 			// So few rows may have shown nothing but noise, from which no gradient leads away.
 			blind = tops[0].value < flat+margin
 		}
-		if level+1 < len(sizes) {
-			tops.loosen(o)
+		return cmp.Or(err, tops.release(ctx, o, last || size >= 2*len(s.shears)))
+	}
+	for i, size := range sizes {
+		if err := level(ctx, size, i+1 == len(sizes)); err != nil || len(tops) == 0 {
+			return nil, err
 		}
-		resource.Report(ctx, float64(level+1)/float64(len(sizes)))
+		if i+1 < len(sizes) {
+			tops.loosen(s, size)
+		}
+		resource.Report(ctx, float64(i+1)/float64(len(sizes)))
 	}
 	if !tops[0].settled {
 		resource.Notef(ctx, "the likelihood was still rising after %d steps, so the parameters may not be the best", maxSteps)
@@ -75,19 +71,25 @@ func (s *space) search(ctx context.Context, rows solve.Batch) ([]float64, error)
 // noiseAlone returns the log likelihood of the mean and noise.
 func (o *objective) noiseAlone(ctx context.Context) (float64, error) {
 	free := *o.space
-	free.Noise, free.Amplitude = nil, nil
+	free.Noise, free.Amplitude, free.Start = nil, nil, nil
 	alone := &objective{&free, o.rows, o.likelihood}
 	value, _, err := alone.value(ctx, alone.withNoise(o.origin, 1e6))
 	return value, err
 }
 
-// add climbs from a start, and keeps the result unless it is far behind or no different from another.
+// add climbs from a start while the best is within reach, and keeps the result.
 func (p *pool) add(ctx context.Context, o *objective, c *climber) error {
 	rival := math.Inf(-1)
 	if len(*p) > 0 {
 		rival = (*p)[0].value - margin
 	}
 	err := c.climb(ctx, o, rival)
+	p.keep(c)
+	return err
+}
+
+// keep takes in a maximum, unless it is far behind or no different from another.
+func (p *pool) keep(c *climber) {
 	same := slices.IndexFunc(*p, func(other *climber) bool {
 		return math.Abs(other.value-c.value) < 10*enough && slices.Equal(other.frozen, c.frozen)
 	})
@@ -97,7 +99,6 @@ func (p *pool) add(ctx context.Context, o *objective, c *climber) error {
 		(*p)[same] = c
 	}
 	p.sort()
-	return err
 }
 
 // sort also drops those that are far behind. Each coordinate that a simpler model lacks has won the others about ½ by chance.
@@ -109,12 +110,16 @@ func (p *pool) sort() {
 	}
 }
 
-// release lets the best go on with every coordinate, if it belongs to a simpler model.
-func (p *pool) release(ctx context.Context, o *objective) error {
-	if len(*p) == 0 || (*p)[0].frozen == nil {
-		return nil
+// release lets the best go on with more coordinates, if it belongs to a simpler model: first all but the shears, and then if wanted those too.
+func (p *pool) release(ctx context.Context, o *objective, shears bool) error {
+	for _, frozen := range [][]int{o.shears, nil} {
+		if len(*p) > 0 && len((*p)[0].frozen) > len(frozen) && (shears || len(frozen) == len(o.shears)) {
+			if err := p.add(ctx, o, &climber{point: slices.Clone((*p)[0].point), frozen: frozen}); err != nil {
+				return err
+			}
+		}
 	}
-	return p.add(ctx, o, &climber{point: (*p)[0].point})
+	return nil
 }
 
 // carry takes the maxima that fewer rows had to those of these rows.
@@ -128,21 +133,18 @@ func (p *pool) carry(ctx context.Context, o *objective) (err error) {
 	for i := 0; i < len(starts) && err == nil; i++ {
 		err = p.add(ctx, o, starts[i])
 	}
-	if err != nil {
-		return err
-	}
-	return p.release(ctx, o)
+	return err
 }
 
 // loosen prepares for more rows. The few may not have shown that a column matters, and one that has vanished cannot come back.
-func (p pool) loosen(o *objective) {
+func (p pool) loosen(s *space, rows int) {
 	for _, c := range p {
-		if c.inverse != nil {
-			c.inverse.ScaleSym(1.0/growth, c.inverse)
-		}
-		scales := c.point[len(o.params) : len(c.point)-1]
-		for j := 0; j < len(scales) && o.rows.Rows.Len() < cheapRows; j++ {
-			scales[j] = max(scales[j], slices.Max(scales)-3)
+		c.steepen(growth)
+		for _, g := range s.groups {
+			largest := slices.MaxFunc(g.fields, func(a, b *field) int { return cmp.Compare(c.point[a.scale], c.point[b.scale]) })
+			for i := 0; i < len(g.fields) && rows < cheapRows; i++ {
+				c.point[g.fields[i].scale] = max(c.point[g.fields[i].scale], c.point[largest.scale]-3)
+			}
 		}
 	}
 }
@@ -150,8 +152,9 @@ func (p pool) loosen(o *objective) {
 // explore climbs from much noise and from little. It begins with the simplest model, and adds the weighted terms
 // one at a time and then the columns' scales, so that no model ends below one that it contains.
 func (p *pool) explore(ctx context.Context, o *objective) error {
+	var seen []float64 // the values at which the simplest model ended
 	for _, share := range o.shares() {
-		c := &climber{point: slices.Clone(o.origin), frozen: o.scales()}
+		c := &climber{point: slices.Clone(o.origin), frozen: slices.Concat(o.scales, o.shears)}
 		var weights []int
 		for i, w := range o.params {
 			if w.weight {
@@ -159,26 +162,30 @@ func (p *pool) explore(ctx context.Context, o *objective) error {
 				weights, c.frozen = append(weights, i), slices.Concat(c.frozen, w.owned, []int{i})
 			}
 		}
-		err := c.scan(ctx, o, o.directions(c.frozen), share)
-		for _, i := range weights {
-			if err = cmp.Or(err, p.add(ctx, o, c)); err != nil {
-				return err
-			}
-			term := append(slices.Clone(o.params[i].owned), i)
-			c = &climber{point: slices.Clone(c.point), frozen: slices.DeleteFunc(slices.Clone(c.frozen), func(j int) bool { return slices.Contains(term, j) })}
-			err = c.addTerm(ctx, o, i)
-		}
-		if len(c.frozen) == 0 {
-			c.frozen = nil
-		}
-		if err = cmp.Or(err, p.add(ctx, o, c)); err == nil && c.frozen != nil {
-			err = p.add(ctx, o, &climber{point: slices.Clone(c.point)})
-		}
-		if err != nil {
+		if err := cmp.Or(c.scan(ctx, o, o.directions(c.frozen), share), c.climb(ctx, o, math.Inf(-1))); err != nil {
 			return err
 		}
+		if slices.ContainsFunc(seen, func(v float64) bool { return math.Abs(v-c.value) < 10*enough }) {
+			continue
+		}
+		seen = append(seen, c.value)
+		p.keep(c)
+		for _, i := range weights {
+			term := append(slices.Clone(o.params[i].owned), i)
+			c = &climber{point: slices.Clone(c.point), frozen: slices.DeleteFunc(slices.Clone(c.frozen), func(j int) bool { return slices.Contains(term, j) })}
+			if err := cmp.Or(c.addTerm(ctx, o, i), c.climb(ctx, o, math.Inf(-1))); err != nil {
+				return err
+			}
+			p.keep(c)
+		}
+		if o.scales != nil {
+			c = &climber{point: slices.Clone(c.point), frozen: o.shears}
+			if err := cmp.Or(c.scanScales(ctx, o), p.add(ctx, o, c)); err != nil {
+				return err
+			}
+		}
 	}
-	return p.release(ctx, o)
+	return nil
 }
 
 // hop looks along each direction from the best point for other peaks, and climbs the highest. Among them
@@ -187,12 +194,16 @@ func (p *pool) hop(ctx context.Context, o *objective, flat float64) error {
 	from := (*p)[0]
 	var peaks pool
 	for _, d := range o.directions(nil) {
+		if d.places != nil {
+			continue
+		}
 		line, err := o.line(ctx, from.point, d.step, hops, 0.01)
 		if err != nil {
 			return err
 		}
 		for i, c := range line {
 			if math.Abs(hops[i]) > 1 && c.value > flat+1 && c.value >= max(line[max(0, i-1)].value, line[min(len(line)-1, i+1)].value) {
+				c.frozen = o.shears
 				peaks = append(peaks, c)
 			}
 		}

@@ -2,6 +2,7 @@ package solve
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -11,27 +12,73 @@ import (
 	"github.com/mercer-kernels/mercer/resource"
 )
 
-// Conditioned is the generalised least squares fit of a target whose covariance is C = K + λW⁻¹.
+// Conditioned is the generalised least squares fit of some targets whose covariance is C = K + λW⁻¹.
 type Conditioned struct {
-	Beta           []float64 // the constant, and then the coefficient of each column of the trend
-	Alpha          []float64 // C⁻¹r, for the target's residual r from the trend
-	Form           float64   // rᵀC⁻¹r
-	LogDeterminant float64   // of C
+	Beta           [][]float64 // for each target, the coefficient of each column of the trend
+	Alpha          [][]float64 // C⁻¹r, for each target's residual r from the trend
+	Axes           [][]float64 // see [Axes]
+	Form           float64     // rᵀC⁻¹r, summed over the targets
+	LogDeterminant float64     // of C
 }
 
-// Condition sets l to the Cholesky factor of K + λW⁻¹, and fits y with a constant and any columns of a trend
-// (Rasmussen and Williams, algorithm 2.1).
-func Condition(ctx context.Context, l *linalg.Lower[float64], block linalg.BlockFunc[float64], weights []float64, lambda float64, y []float64, trend [][]float64) (*Conditioned, error) {
+// Condition sets l to the Cholesky factor of K + λW⁻¹, and fits each target with the columns of a trend,
+// which may be none (Rasmussen and Williams, algorithm 2.1 and section 2.7).
+func Condition(ctx context.Context, l *linalg.Lower[float64], block linalg.BlockFunc[float64], weights []float64, lambda float64, targets, trend [][]float64) (*Conditioned, error) {
 	if err := factor(resource.Quiet(ctx), l, block, weights, lambda); err != nil {
 		return nil, err
 	}
-	v := linalg.Clone(slices.Concat([][]float64{y, slices.Repeat([]float64{1}, len(y))}, trend))
+	if len(targets) == 0 {
+		return &Conditioned{LogDeterminant: l.LogDeterminant()}, nil
+	}
+	v := linalg.Clone(slices.Concat(trend, targets))
 	if err := l.Forward(ctx, v); err != nil {
 		return nil, err
 	}
-	c := &Conditioned{Beta: linalg.LeastSquares(v[0], v[1:]), Alpha: v[0], LogDeterminant: l.LogDeterminant()}
-	c.Form = floats.Dot(c.Alpha, c.Alpha)
-	return c, l.Backward(ctx, v[:1])
+	white := v[:len(trend)]
+	products := func(u []float64) (dots []float64) {
+		for _, column := range white {
+			dots = append(dots, linalg.Dot(u, column))
+		}
+		return dots
+	}
+	var inner [][]float64
+	for _, column := range white {
+		inner = append(inner, products(column))
+	}
+	c := &Conditioned{Alpha: v[len(trend):], Axes: Axes(inner), LogDeterminant: l.LogDeterminant()}
+	for _, r := range c.Alpha {
+		beta := Project(c.Axes, products(r))
+		for j, b := range beta {
+			linalg.Axpy(r, -b, white[j])
+		}
+		c.Beta, c.Form = append(c.Beta, beta), c.Form+floats.Dot(r, r)
+	}
+	return c, l.Backward(ctx, c.Alpha)
+}
+
+// Axes returns the coefficients of orthonormal combinations of some columns, given the columns' inner products.
+// A column that the earlier ones span takes part in none. The axes' outer products add up to the covariance of the fitted coefficients.
+func Axes(inner [][]float64) (axes [][]float64) {
+	const spanned = 1e-11 // of a column's square
+	for j, products := range inner {
+		axis := Project(axes, products)
+		left := products[j] - floats.Dot(axis, products)
+		if left > spanned*products[j] {
+			axis[j] = -1
+			floats.Scale(-1/math.Sqrt(left), axis)
+			axes = append(axes, axis)
+		}
+	}
+	return axes
+}
+
+// Project returns the least squares coefficients of a vector, given its inner products with the columns and their [Axes].
+func Project(axes [][]float64, products []float64) []float64 {
+	coefficients := make([]float64, len(products))
+	for _, axis := range axes {
+		floats.AddScaled(coefficients, floats.Dot(axis, products), axis)
+	}
+	return coefficients
 }
 
 // factor sets l to the Cholesky factor of K + λW⁻¹.

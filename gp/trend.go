@@ -1,0 +1,95 @@
+package gp
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
+)
+
+// findTrend looks up the trend's columns as brackets would.
+func (p *process) findTrend() error {
+	if len(p.opts.Trend) == 0 {
+		return nil
+	}
+	if p.Schema.Scale() == data.ScaleUnit {
+		return errors.New("a trend needs the columns' own values, which are lost when each row is scaled to length 1")
+	}
+	entries := make([]string, len(p.opts.Trend))
+	for i, name := range p.opts.Trend {
+		entries[i] = expr.Column{Name: name}.String()
+		if strings.Trim(name, "0123456789:") == "" && data.FindName(p.Schema.Layout().Header, name) < 0 {
+			entries[i] = name
+		}
+	}
+	k, err := kernel.Parse("t[" + strings.Join(entries, ", ") + "]")
+	if err != nil {
+		return fmt.Errorf("the trend %q is no list of columns", p.opts.Trend)
+	}
+	if k, err = k.Resolve(p.Schema); err != nil {
+		return fmt.Errorf("the trend: %w", errors.Unwrap(err))
+	}
+	fields, err := selection.Fields(k, expr.Of(k).Selection())
+	seen := map[int]bool{}
+	for _, f := range fields {
+		for i, j := range f.Coordinates {
+			name := f.Column.Name
+			if name == "" {
+				name = f.Column.String()
+			}
+			switch {
+			case seen[j]:
+				return fmt.Errorf("the trend has column %s twice", f.Column)
+			case f.Kind == data.Latitude || f.Kind == data.Longitude:
+				name = "sphere:" + []string{"x", "y", "z"}[int(f.Kind-data.Latitude)+i]
+			case f.Kind == data.Indicator || len(f.Coordinates) > 1:
+				name += "=" + p.Schema.Layout().Columns[j].Category
+			}
+			seen[j], p.trend, p.trendNames = true, append(p.trend, j), append(p.trendNames, name)
+		}
+	}
+	if len(p.trend) > maxTrend || len(p.trend)+1 >= p.Len {
+		return fmt.Errorf("the trend has %d columns, but can have %d at most, and two fewer than the %d rows", len(p.trend), maxTrend, p.Len)
+	}
+	return err
+}
+
+// maxTrend bounds the coefficients of a trend.
+const maxTrend = 200
+
+// A function is a constant, then a coefficient for each column of the trend, and then a weight for each function of the basis.
+type function []float64
+
+// fixMean moves the constant of a fit to the given one, if there is one, and returns what that adds to the quadratic form.
+// The mean's one error is how the fit changes when the constant moves by its deviation.
+func (p *process) fixMean(post *posterior) float64 {
+	if p.opts.Mean == nil {
+		return 0
+	}
+	deviations := (*p.opts.Mean - post.fit[0]) / post.errors[0][0]
+	floats.AddScaled(post.fit, deviations, post.errors[0])
+	post.fit[0], post.errors = *p.opts.Mean, nil
+	return deviations * deviations
+}
+
+// addTrend gives a model the trend of a fit, and its summary the coefficients for the columns' own units.
+func (p *process) addTrend(parts *model.Parts, fit function) {
+	if p.trend == nil {
+		return
+	}
+	parts.Trend, parts.Summary.Trend = &model.Trend{Columns: p.trend, Coefficients: fit[1:][:len(p.trend)]}, map[string]float64{}
+	shift, spread := p.Schema.Scaling()
+	intercept := fit[0]
+	for c, j := range p.trend {
+		parts.Summary.Trend[p.trendNames[c]] = fit[1+c] / spread[j]
+		intercept -= fit[1+c] / spread[j] * shift[j]
+	}
+	parts.Summary.Settings["intercept"] = intercept
+}

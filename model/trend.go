@@ -1,0 +1,99 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/data"
+)
+
+// A Trend adds a linear function of some coordinates of the scaled row to a model's one output.
+type Trend struct {
+	Columns      []int
+	Coefficients []float64
+}
+
+// A Length is how far a learned kernel reaches in one direction, in the columns' own units.
+type Length struct {
+	Of     string  `json:"of,omitempty"` // the parameter that is the width; without one, the distance r is 1 there
+	Along  string  `json:"along"`        // a column, or a sum of columns
+	Length float64 `json:"length"`
+}
+
+func (t *Trend) columns() []int {
+	if t == nil {
+		return nil
+	}
+	return t.Columns
+}
+
+func (t *Trend) clone() *Trend {
+	if t == nil {
+		return nil
+	}
+	return &Trend{slices.Clone(t.Columns), slices.Clone(t.Coefficients)}
+}
+
+// sum returns that of the trend's coordinates of a row, each times a coefficient.
+func (t *Trend) sum(row data.Row, coefficients []float64) (sum float64) {
+	for c, j := range t.columns() {
+		if row.Index == nil {
+			sum += coefficients[c] * row.Value[j]
+		} else if at, found := slices.BinarySearch(row.Index, int32(j)); found {
+			sum += coefficients[c] * row.Value[at]
+		}
+	}
+	return sum
+}
+
+// trendSection has a payload for each column: its number, and then its coefficient.
+var trendSection = section{
+	tag: "TRND", repeats: true,
+	write: func(p *Parts, emit func([]byte)) error {
+		for c, j := range p.Trend.columns() {
+			emit(appendFloats(little.AppendUint64(nil, uint64(j)), p.Trend.Coefficients[c:c+1]))
+		}
+		return nil
+	},
+	read: func(d *decoding, payload []byte) error {
+		v, err := decodeFloats(payload)
+		if err != nil || len(v) != 2 {
+			return errOddLength
+		}
+		if d.Trend == nil {
+			d.Trend = &Trend{}
+		}
+		d.Trend.Columns = append(d.Trend.Columns, int(min(little.Uint64(payload), 1<<31-1)))
+		d.Trend.Coefficients = append(d.Trend.Coefficients, v[1])
+		return nil
+	},
+	check: func(p *Parts) error {
+		if t := p.Trend; t != nil && (p.Readout != Values || len(p.Bias) != 1 || len(t.Columns) != len(t.Coefficients) || !allFinite(t.Coefficients) ||
+			slices.ContainsFunc(t.Columns, func(j int) bool { return j < 0 || j >= p.Schema.Columns() })) {
+			return errors.New("the trend does not fit the model")
+		}
+		return nil
+	},
+}
+
+// trended is an expansion with a trend.
+type trended struct {
+	expansion
+	*Trend
+}
+
+func (t trended) Evaluate(ctx context.Context, dst []float64, x *data.Rows) error {
+	err := t.expansion.Evaluate(ctx, dst, x)
+	var buffer []float64
+	for i := range x.Len() {
+		dst[i] += t.sum(x.RowIn(&buffer, i), t.Coefficients)
+	}
+	return err
+}
+
+func (t trended) EvaluateRow(dst []float64, row data.Row) error {
+	err := t.expansion.EvaluateRow(dst, row)
+	dst[0] += t.sum(row, t.Coefficients)
+	return err
+}

@@ -166,6 +166,7 @@ func TestFalseIdentitiesProveNothing(t *testing.T) {
 		"sqrt(t)^2", "sqrt(t^2)", "exp(log(t))", "sin(asin(2*t))", "t + sqrt(t - 2) - sqrt(t - 2)", "max(t, 0)/max(t, 0)",
 		"(t + abs(t))/(t + abs(t))", "(t^2)^1.5", "1/(1/(1/(1 - t)))", "(1 - t)^-0.01", "t/(t - t)", "acos(cos(4*t))", "t^t/t^t",
 		"exp(t)/t - 1/t^2", "1/(1 - t^2)", "-log(1 - t)/t", "asin(t)/sqrt(1 - t^2)", "1/cos(pi*t/2)", "t/s^2", "s^-1", "acos(t/s/s)",
+		"t/s/(t + r^2)", "t/(t + r^2)^2", "1/(r^2 + 2*t)", "sqrt(r^2 + 2*t - 3*s) - r",
 	} {
 		k := kernel.MustParse(formula)
 		for _, domain := range domains {

@@ -51,7 +51,9 @@ func (p *prover) isDefined(root expr.Node) bool {
 		}
 		p.defined[n] = true
 		if isCosine[n] && p.prove(n, Valid) != nil {
-			if most, ok := p.bound(n); ok {
+			if p.isAtMostOne(n) {
+				p.Assume(n, algebra.Closed(minusOne, one))
+			} else if most, ok := p.bound(n); ok {
 				p.Assume(n, algebra.Closed(neg(most), most))
 			}
 		}
@@ -68,7 +70,7 @@ func (p *prover) applies(n expr.Node) bool {
 	}
 	nonnegative, nonzero := p.needs(n)
 	for _, x := range nonnegative {
-		if !p.IsNonnegative(x) && !p.isPositiveByBisection(x) && p.variogram(x, false) == nil {
+		if !p.IsNonnegative(x) && !p.signsInLengths(x).Nonnegative() && !p.isPositiveByBisection(x) && p.variogram(x, false) == nil {
 			return false
 		}
 	}
@@ -80,7 +82,7 @@ func (p *prover) isRarelyZero(n expr.Node) bool {
 	switch op := n.Op(); {
 	case !n.Varies():
 		return p.Signs(n).Nonzero()
-	case op.Arity() == 0, p.Signs(n).Nonzero():
+	case op.Arity() == 0, p.signsInLengths(n).Nonzero():
 		return true
 	case op == expr.Mul || op == expr.Div:
 		return p.isRarelyZero(n.A()) && p.isRarelyZero(n.B())
@@ -89,7 +91,8 @@ func (p *prover) isRarelyZero(n expr.Node) bool {
 	case p.isPositiveByBisection(n), p.variogram(n, true) != nil:
 		return true
 	case p.dim == 1 && n.Uses(expr.T): // on a line, the cosine stays at the ends of its range
-		return false
+		pole, _ := p.poleAtOrigin(n)
+		return pole != nil
 	}
 	inside := ball.Float(0.3)
 	at := expr.BallPoint{T: inside, R: inside, S: inside}

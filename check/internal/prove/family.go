@@ -13,10 +13,13 @@ const maxFamilyDegree = 64
 
 func rat(a, b int) *big.Rat { return big.NewRat(int64(a), int64(b)) }
 
-// family recognises a polynomial in the distance times an exponential or a cut-off, with the same one in every term.
+// family recognises Dagum's function, and a polynomial in the distance times an exponential or a cut-off that every term shares.
 func (p *prover) family(n expr.Node, s algebra.Sum) *Proof {
 	if p.hasDegrees() || n.Uses(expr.T, expr.S) {
 		return nil
+	}
+	if proof := p.dagum(n, s); proof != nil {
+		return proof
 	}
 	var envelopes []algebra.Factor
 	for _, term := range s {
@@ -217,4 +220,40 @@ func compactFamily(power *big.Rat, q algebra.Polynomial, dim int, smooth bool) s
 		return "a function of Wendland's"
 	}
 	return ""
+}
+
+// dagum proves c − a·(u/(1+u))^γ, for u a multiple of R^β. As a function of x = R², its derivative is minus a multiple of
+// x^(βγ/2−1)·(1+u)^(−γ−1), which is completely monotone if β and βγ are at most 2. In the angle, x is R.
+func (p *prover) dagum(n expr.Node, s algebra.Sum) *Proof {
+	term := p.Of(p.Node(s).Minus(p.Node(s.Constant())))
+	if len(term) != 1 {
+		return nil
+	}
+	varying, constant := term[0].Split(algebra.Factor.Varies)
+	i := slices.IndexFunc(varying.Factors, algebra.Factor.IsSum)
+	if i < 0 {
+		return nil
+	}
+	gamma := expr.Rational(new(big.Rat).Neg(varying.Factors[i].Power))
+	c, beta, ok := p.monomial(varying.Factors[i].Base.Minus(one))
+	if !ok || p.Signs(c) != algebra.Positive || p.Signs(gamma) != algebra.Positive || p.Signs(constant.Node()) != algebra.Negative {
+		return nil
+	}
+	// With a negative β the formula is the same, written as (1 + 1/u)^−γ.
+	form, height := varying.Factors[i].Base.To(neg(gamma)), neg(constant.Node())
+	if beta.Sign() > 0 {
+		form, height = form.Times(distance.To(expr.Rational(beta).Times(gamma))), height.Times(c.To(neg(gamma)))
+	}
+	limit, exponent := two, expr.Binary(expr.Max, gamma, one).Times(expr.Rational(new(big.Rat).Abs(beta)))
+	if p.shape == geodesic {
+		limit = one
+	}
+	if p.Normal(form) != p.Normal(varying.Node()) || !p.Signs(limit.Minus(exponent)).Nonnegative() {
+		return nil
+	}
+	from := Conditional
+	if p.Signs(p.Node(s.Constant()).Minus(height)).Nonnegative() {
+		from = Valid
+	}
+	return p.conclude(n, from, "it is Dagum's function, which is completely monotone, plus a constant")
 }

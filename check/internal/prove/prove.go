@@ -116,11 +116,12 @@ type rule func(p *prover, n expr.Node, goal Goal) *Proof
 // rules lists the rules, those that give short proofs first.
 func (p *prover) rules() []rule {
 	if p.level == quick {
-		return []rule{(*prover).byForm, (*prover).byNormalForm}
+		return []rule{(*prover).byForm, (*prover).byPoleAtOrigin, (*prover).byLengths, (*prover).byNormalForm}
 	}
 	return []rule{
 		(*prover).bySharedOperand, (*prover).byAngleAlone, (*prover).byArcSine,
-		(*prover).byForm, (*prover).byProfile, (*prover).byRegrouping, (*prover).byExtension, (*prover).byDistance,
+		(*prover).byForm, (*prover).byPoleAtOrigin, (*prover).byLengths, (*prover).byProfile, (*prover).byCompactProfile,
+		(*prover).byRegrouping, (*prover).byExtension, (*prover).byDistance,
 		(*prover).byNormalForm, (*prover).bySeries, (*prover).byOperand,
 	}
 }

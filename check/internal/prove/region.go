@@ -76,7 +76,8 @@ type prover struct {
 	tried     map[task]level
 	dominated map[expr.Node]*Proof
 	pairs     [][]expr.Point
-	lengths   map[expr.Node]int
+	sizes     map[expr.Node]int
+	lengths   *lengthAlgebra // made when it is first needed
 	defined   map[expr.Node]bool
 	heads     map[head]bool
 }
@@ -87,7 +88,7 @@ func (s *Search) in(where region) *prover {
 		p = &prover{
 			Search: s, region: where, Algebra: algebra.New(s.ctx, where.variables(false)), interior: algebra.New(s.ctx, where.variables(true)),
 			proofs: map[task]*Proof{}, tried: map[task]level{}, dominated: map[expr.Node]*Proof{},
-			lengths: map[expr.Node]int{}, defined: map[expr.Node]bool{}, heads: map[head]bool{},
+			sizes: map[expr.Node]int{}, defined: map[expr.Node]bool{}, heads: map[head]bool{},
 		}
 		p.diagonal = p.Place(map[expr.Node]algebra.End{cosine: {Value: one}, distance: {Value: zero}})
 		s.provers[where] = p
@@ -194,10 +195,10 @@ func (p *prover) isLong(n expr.Node) bool {
 	const long = 200
 	var length func(n expr.Node) int
 	length = func(n expr.Node) int {
-		if n != missing && p.lengths[n] == 0 {
-			p.lengths[n] = min(long, 1+length(n.A())+length(n.B()))
+		if n != missing && p.sizes[n] == 0 {
+			p.sizes[n] = min(long, 1+length(n.A())+length(n.B()))
 		}
-		return p.lengths[n]
+		return p.sizes[n]
 	}
 	return length(n) == long
 }

@@ -37,9 +37,9 @@ var domains = []Domain{Sphere, Ball, Space}
 
 // Options say where a kernel is to be valid. The zero value asks about every dimension at once.
 type Options struct {
-	// Domain is by default the sphere for a formula in t and theta alone, and otherwise all of space.
+	// Domain is by default the sphere for a formula in t and theta alone, with no brackets, and otherwise all of space.
 	Domain Domain
-	Dim    int     // the number of coordinates of a point; 0 means any
+	Dim    int     // the number of coordinates of a point, those that selections name included; 0 means any
 	Radius float64 // of the sphere and the ball; 0 means 1
 }
 
@@ -66,17 +66,18 @@ func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error
 	if err := errors.Join(opts.check(), k.CheckBound()); err != nil {
 		return nil, err
 	}
+	q := newInquiry(ctx, k, opts)
 	if opts.Domain == "" {
 		opts.Domain = Sphere
-		if expr.Of(k).Uses(expr.R, expr.S) || opts.Dim == 1 {
+		if q.k.Uses(expr.R, expr.S) || !q.k.IsPlain() || opts.Dim == 1 {
 			opts.Domain = Space
 		}
 	}
-	q := newInquiry(ctx, k, opts)
-	report := q.answer(opts.Domain)
+	report, err := q.report(opts.Domain)
+	if err != nil {
+		return nil, err
+	}
 	report.Kernel, report.Dim, report.Radius = k.String(), opts.Dim, cmp.Or(opts.Radius, 1)
-	q.advise(report)
-	report.Elsewhere = q.elsewhere(report)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -48,7 +48,11 @@ func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool
 	if conditional {
 		goal = prove.Conditional
 	}
-	if prover.InSpace(expr.Of(k), 0, nil, goal) != nil {
+	k, err := k.For(x, nil)
+	if err != nil {
+		return err
+	}
+	if tree := expr.Of(k); tree.IsPlain() && prover.InSpace(tree, 0, nil, goal) != nil || prover.Across(tree, dimensionsOf(k, x), goal) != nil {
 		return nil
 	}
 	ctx, release := resource.Scope(ctx)

@@ -20,12 +20,13 @@ const proofWork, faultWork, asideWork = 9e6, 3.2e7, 3e6
 
 // An inquiry is about one kernel, dimension and radius.
 type inquiry struct {
-	ctx    context.Context
-	k      expr.Node
-	dim    int
-	radius *big.Rat
-	prover *prove.Search
-	brief  bool // every search for a fault is a short one
+	ctx     context.Context
+	k       expr.Node
+	dim     int
+	radius  *big.Rat
+	prover  *prove.Search
+	columns *refute.Columns // set if k is not plain
+	brief   bool            // every search for a fault is a short one
 }
 
 func newInquiry(ctx context.Context, k *kernel.Kernel, opts Options) inquiry {
@@ -33,7 +34,54 @@ func newInquiry(ctx context.Context, k *kernel.Kernel, opts Options) inquiry {
 	return inquiry{ctx: ctx, k: expr.Of(k), dim: opts.Dim, radius: exactly(cmp.Or(opts.Radius, 1)), prover: prove.NewSearch(ctx)}
 }
 
+// report answers the question, with advice and the verdicts on the other domains.
+func (q inquiry) report(domain Domain) (*Report, error) {
+	if !q.k.IsPlain() {
+		return q.reportOnColumns(domain)
+	}
+	r := q.answer(domain)
+	q.advise(r)
+	r.Elsewhere = q.elsewhere(r)
+	return r, nil
+}
+
+// reportOnColumns answers for a formula with brackets, or with manhattan, chi2, overlap or same.
+// One on a single selection of distinct columns is as good as a plain formula in that many dimensions.
+func (q inquiry) reportOnColumns(domain Domain) (r *Report, err error) {
+	if q.columns, err = refute.NewColumns(q.k, q.dim); err != nil {
+		return nil, err
+	}
+	isSole, isUnscaled := q.columns.Sole(q.k)
+	plain := q
+	if isSole {
+		plain.k, plain.dim, plain.columns = expr.Unselect(q.k), q.columns.Dim(expr.Variables(q.k)[0]), nil
+	}
+	switch {
+	case isUnscaled && (domain != Sphere || plain.dim != 1):
+		r, err = plain.report(domain)
+	case domain != Space:
+		return nil, fmt.Errorf("the kernel can be checked only in all of space: the %s needs t, r, s and theta, on the same two or more columns", domain)
+	default:
+		if q.columns.Names != nil {
+			q.dim = 0 // so that no point is padded
+		}
+		q.brief = q.brief || isSole
+		if r = q.answer(Space); r.Verdict == Undecided && isSole {
+			r = plain.answer(Space)
+			r.Witness, r.Reason = nil, "in the units of the selection, "+r.Reason
+		}
+	}
+	r.selects = q.columns.Names != nil
+	if w := r.Witness; w != nil && len(w.Points[0]) <= len(q.columns.Names) {
+		w.Columns = q.columns.Names[:len(w.Points[0])]
+	}
+	return r, err
+}
+
 func (q inquiry) prove(domain Domain, dim int, goal prove.Goal) *prove.Proof {
+	if q.columns != nil {
+		return q.prover.Across(q.k, q.columns.Dim, goal)
+	}
 	switch domain {
 	case Sphere:
 		return q.prover.OnSphere(q.k, dim, q.radius, goal)
@@ -68,10 +116,12 @@ func (q inquiry) refute(domain Domain, isAside bool) (*refute.Fault, int) {
 		work = asideWork
 	}
 	fault := effort.Within(q.ctx, work, func() *refute.Fault {
-		switch domain {
-		case Sphere:
+		switch {
+		case q.columns != nil:
+			return search.Across(q.columns)
+		case domain == Sphere:
 			return search.OnSphere(q.dim, q.radius)
-		case Ball:
+		case domain == Ball:
 			return search.InSpace(q.dim, q.radius)
 		}
 		return search.InSpace(q.dim, nil)
@@ -86,7 +136,7 @@ func (q inquiry) answer(domain Domain) *Report {
 		return r
 	}
 	fault, checked := q.refute(domain, false)
-	if fault == nil && domain != Sphere {
+	if fault == nil && domain != Sphere && q.columns == nil {
 		if smaller, _ := q.refute(Sphere, true); smaller != nil {
 			fault = &refute.Fault{Reason: fmt.Sprintf("on the sphere of radius %s, %s", expr.Rational(q.radius), smaller.Reason), IsSingular: smaller.IsSingular}
 		}

@@ -37,6 +37,8 @@ var grammar = map[byte][]string{
 		"((1 - #*D^2/3)*exp(-D^2))", "((1 - #*D/4)*exp(-D))", "max(1 - D/#, 0)^(% + 1)", "((1 + D*N)*max(1 - D, 0)^N)", "((1 + D/#/2)*max(1 - D/#, 0)^2)",
 		"(exp(#*X) - #*exp(X/2))", "(exp(X)*(1 - #*X + X^2))", "((1 - #*X/4)/(1 - X/2))", "(X^2 - #/4)", "(X^N - #*X^2/9 + X^4)",
 		"(sqrt(1 - X^2) + #*X*(pi - acos(X)))", "(# + X)^%", "(sin(#*D)/D)", "cos(#*D)", "(1/cosh(D))", "((exp(X) - 1)/X)", "1/(1 - #*X/3 + #*X^2/20)",
+		"(# - (D^%/(1 + D^%))^%)", "(1 - (1 + D^-%)^-%)", "(exp(-#*D)*cos(D))", "((sin(D) - D*cos(D))/D^3)", "whittle(D, %)",
+		"(acos(min(D, 1)) - D*sqrt(max(1 - D^2, 0)))", "(max(1 - D, 0)*cos(pi*D) + sin(pi*min(D, 1))/pi)",
 	},
 	'G': {"D^%", "D^%", "(G + G)", "G^%", "log(1 + G)", "(# - K)", "(#*G)", "sin(#*D)^2", "(G/(1 + G))", "(1 - exp(-G))"},
 }
@@ -78,6 +80,12 @@ func randomQuestion(seed int) (string, Options) {
 	g.distances, g.products, g.kernels = []string{"r", "theta", "acos(t)", "sqrt(1 - t)"}, []string{"t"}, []string{"t", "t", "(t^2)", "exp(-D)", "((1 + t)/2)"}
 	if opts.Domain != Sphere {
 		g.distances, g.products, g.kernels = []string{"r", "r", "r", "theta"}, []string{"t", "t", "(t/s)"}, []string{"t", "s", "exp(-D)", "exp(-r^2)", "(t/s)"}
+		if seed%3 == 0 {
+			g.kernels = []string{
+				"(t/(#*t + r^2))^N", "(t/(t + r^2)^%)", "(sqrt(r^2 + 2*t + 2*s)^% - #*r^%)", "(sqrt(r^2 + 2*t + 2*s) - r + # - 1)",
+				"asin(#*t/sqrt(1 + #*(r^2 + 2*t) + #*#*s^2))", "(1 + #*(r^2 + 2*t) + #*s^2)^-%", "(t - #*(r^2 + 2*t))",
+			}
+		}
 		if g.IntN(5) == 0 {
 			opts.Dim = 1
 		}

@@ -44,12 +44,14 @@ type Report struct {
 	// Elsewhere holds the verdicts on the other two domains, from a shorter search.
 	Elsewhere map[Domain]Verdict `json:"elsewhere,omitempty"`
 
+	selects    bool // the kernel names columns
 	isSingular bool // the kernel is undefined or unbounded
 }
 
 // A Witness gives weights c to some points or rows, so that c′Kc is negative.
 // Points may have fewer coordinates than the dimension, and the rest are then zero.
 type Witness struct {
+	Columns []string   `json:"columns,omitempty"` // that the points' coordinates belong to, if the kernel names any
 	Points  [][]string `json:"points,omitempty"`
 	Rows    []int      `json:"rows,omitempty"` // counted from 1, the heaviest first
 	Weights []string   `json:"weights,omitempty"`
@@ -73,6 +75,10 @@ func (r *Report) question() string {
 		return "on 1 row"
 	case r.Domain == "":
 		return fmt.Sprintf("on %d rows", r.Rows)
+	case r.selects && r.Dim == 0:
+		dim = "the columns that it selects"
+	}
+	switch {
 	case r.Domain == Space:
 		return "in all of space, in " + dim
 	case r.Radius != 1:
@@ -100,8 +106,11 @@ func (r *Report) String() string {
 			line("", "…")
 		}
 	}
-	if r.Witness != nil && r.Witness.Form != "" {
-		r.Witness.write(line)
+	if w := r.Witness; w != nil && w.Form != "" {
+		w.write(line)
+		if w.Columns != nil {
+			line("columns", "(%s)", strings.Join(w.Columns, ", "))
+		}
 	}
 	if r.ConditionallyValid {
 		line("but", "it is conditionally valid, which is enough for an SVM")

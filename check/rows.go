@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -44,6 +45,11 @@ func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) 
 	}
 	ctx, release := resource.Scope(effort.Metered(ctx))
 	defer release()
+	if expr.Of(k).Uses(expr.Chi2, expr.Overlap) { // Their proofs take it that gram finds no negative value.
+		if _, err := gram.New(ctx, k, x); err != nil {
+			return nil, err
+		}
+	}
 	r, prover := &Report{Kernel: k.String(), Rows: x.Len()}, prove.NewSearch(ctx)
 	if proof := proveOnRows(prover, k, x, prove.Valid); proof != nil {
 		r.Verdict, r.Reason, r.Proof = Valid, "the kernel is proved valid on a domain that holds all of the rows", proof.Lines()
@@ -58,6 +64,9 @@ func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) 
 
 // proveOnRows tries all of space, and the unit sphere if the rows lie on it.
 func proveOnRows(prover *prove.Search, k *kernel.Kernel, x *data.Rows, goal prove.Goal) *prove.Proof {
+	if !expr.Of(k).IsPlain() {
+		return prover.Across(expr.Of(k), dimensionsOf(k, x), goal)
+	}
 	dim := max(x.Columns(), 1)
 	if dim > maxDim {
 		dim = 0
@@ -66,6 +75,16 @@ func proveOnRows(prover *prove.Search, k *kernel.Kernel, x *data.Rows, goal prov
 		return proof
 	}
 	return prover.OnSphere(expr.Of(k), dim, big.NewRat(1, 1), goal)
+}
+
+// dimensionsOf returns the number of coordinates that each variable of a resolved kernel sees in x.
+func dimensionsOf(k *kernel.Kernel, x *data.Rows) func(leaf expr.Node) int {
+	return func(leaf expr.Node) int {
+		if p, err := selection.Of(k, leaf); err == nil && !p.IsIdentity() {
+			return p.Columns()
+		}
+		return x.Columns()
+	}
 }
 
 // isOnSphere reports whether the evaluators take every row for a unit vector.
@@ -239,8 +258,38 @@ func (b *block) search(ctx context.Context, relative float64, centred bool) (def
 // form encloses c′Kc. With centred set, it first makes the sum of the weights exactly zero.
 func (b *block) form(ctx context.Context, d *definite.Direction, centred bool) ball.Ball {
 	const bits = 160
-	x := b.x.Select(d.Rows)
-	places := map[int]int{} // of the columns in use
+	x, tree := b.x.Select(d.Rows), expr.Of(b.k)
+	weights, sum := make([]*big.Rat, x.Len()), new(big.Rat)
+	for i := range weights {
+		weights[i] = exactly(d.Weights[i])
+		sum.Add(sum, weights[i])
+	}
+	if centred {
+		weights[0].Sub(weights[0], sum)
+	}
+	if tree.IsPlain() && isOnSphere(x) {
+		return refute.FormOnSphere(ctx, zonal.OnSphere(tree, big.NewRat(1, 1)), exactPoints(ctx, x), weights, bits)
+	}
+	groups, err := selection.Groups(b.k)
+	views := map[expr.Node][][]*big.Rat{}
+	for i := 0; i < len(groups) && err == nil; i++ {
+		var seen *data.Rows
+		if seen, err = groups[i].Rows(x); err == nil {
+			points := exactPoints(ctx, seen)
+			for _, leaf := range groups[i].Leaves {
+				views[leaf] = points
+			}
+		}
+	}
+	if err != nil {
+		return ball.Indeterminate()
+	}
+	return refute.Form(ctx, tree, func(leaf expr.Node) [][]*big.Rat { return views[leaf] }, weights, bits)
+}
+
+// exactPoints returns rows without the columns that are zero in all of them.
+func exactPoints(ctx context.Context, x *data.Rows) [][]*big.Rat {
+	places := map[int]int{}
 	for i := range x.Len() {
 		row := x.Row(i)
 		for at, v := range row.Value {
@@ -250,10 +299,9 @@ func (b *block) form(ctx context.Context, d *definite.Direction, centred bool) b
 		}
 	}
 	effort.Spend(ctx, 3*float64(x.Len()*len(places)))
-	points, weights, sum := make([][]*big.Rat, x.Len()), make([]*big.Rat, x.Len()), new(big.Rat)
+	points := make([][]*big.Rat, x.Len())
 	for i := range points {
-		points[i], weights[i] = slices.Repeat([]*big.Rat{new(big.Rat)}, len(places)), exactly(d.Weights[i])
-		sum.Add(sum, weights[i])
+		points[i] = slices.Repeat([]*big.Rat{new(big.Rat)}, len(places))
 		row := x.Row(i)
 		for at, v := range row.Value {
 			if v != 0 {
@@ -261,11 +309,5 @@ func (b *block) form(ctx context.Context, d *definite.Direction, centred bool) b
 			}
 		}
 	}
-	if centred {
-		weights[0].Sub(weights[0], sum)
-	}
-	if isOnSphere(x) {
-		return refute.FormOnSphere(ctx, zonal.OnSphere(expr.Of(b.k), big.NewRat(1, 1)), points, weights, bits)
-	}
-	return refute.Form(ctx, expr.Of(b.k), points, weights, bits)
+	return points
 }

@@ -6,15 +6,19 @@ package features
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"math/big"
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -53,6 +57,15 @@ func checkFits(ctx context.Context, features *big.Int, rows int) error {
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	return resource.Take(ctx, job, bytes.Int64())
+}
+
+// checkPlain refuses a kernel that a map, which sees whole rows, would mistake for another.
+func checkPlain(k *kernel.Kernel) error {
+	sole, err := zonal.Sole(expr.Of(k))
+	if err == nil && sole != expr.Of(k) {
+		return errors.New("a feature map sees whole rows: give it the selected columns, and the kernel without its brackets")
+	}
+	return err
 }
 
 // Len returns the number of features.

@@ -36,6 +36,9 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int) (*Map, er
 	if err != nil {
 		return nil, err
 	}
+	if err := checkPlain(k); err != nil {
+		return nil, err
+	}
 	later, err := spectrum.OnSphere(ctx, k, dim, min(2*degree+20, spectrum.MaxDegree), spectrum.Options{Digits: 4})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package features
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -101,7 +102,7 @@ func polynomial(ctx context.Context, k *kernel.Kernel, columns int) ([]ball.Ball
 	if k == nil || columns < 1 || columns > data.MaxColumns {
 		return nil, fmt.Errorf("a feature map needs a kernel and 1 to %d columns", data.MaxColumns)
 	}
-	if err := k.CheckBound(); err != nil {
+	if err := cmp.Or(k.CheckBound(), checkPlain(k)); err != nil {
 		return nil, err
 	}
 	tree := expr.Simplify(expr.Of(k))

@@ -52,7 +52,7 @@ func OnBall(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Options
 	if err := cmp.Or(opts.check(k, degree), checkDim(dim), ctx.Err()); err != nil {
 		return nil, err
 	}
-	b := &Ball{Dim: dim, k: expr.Of(k), opts: opts}
+	b := &Ball{Dim: dim, k: expr.Unselect(expr.Of(k)), opts: opts}
 	p := working(opts.digits())
 	area := p.Mul(zonal.Area(p, dim), p.PowInt(p.Rat(opts.radius()), dim))
 	counts := zonal.Multiplicities(dim, degree)

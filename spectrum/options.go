@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"strconv"
 
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -47,8 +48,10 @@ func (o Options) check(k *kernel.Kernel, degree int) error {
 	if k == nil {
 		return errors.New("there is no kernel")
 	}
+	_, several := zonal.Sole(expr.Of(k))
 	return cmp.Or(
 		k.CheckBound(),
+		several,
 		checkDegree(degree),
 		checkRange("the number of digits", o.digits(), 1, maxDigits),
 		checkRange("the number of modes", o.modes(), 1, maxModes),

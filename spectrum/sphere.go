@@ -43,7 +43,7 @@ func OnSphere(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Optio
 	if err := cmp.Or(opts.check(k, degree), checkDim(dim), ctx.Err()); err != nil {
 		return nil, err
 	}
-	f, p := zonal.OnSphere(expr.Of(k), opts.radius()), working(opts.digits())
+	f, p := zonal.OnSphere(expr.Unselect(expr.Of(k)), opts.radius()), working(opts.digits())
 	b, method, err := coefficients(ctx, f, dim, degree, opts)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func Taylor(ctx context.Context, k *kernel.Kernel, degree int, opts Options) ([]
 	if err := cmp.Or(opts.check(k, degree), ctx.Err()); err != nil {
 		return nil, err
 	}
-	a, err := zonal.Taylor(ctx, zonal.OnSphere(expr.Of(k), opts.radius()), degree, opts.zonal())
+	a, err := zonal.Taylor(ctx, zonal.OnSphere(expr.Unselect(expr.Of(k)), opts.radius()), degree, opts.zonal())
 	if errors.Is(err, zonal.ErrExhausted) {
 		return nil, &EffortError{}
 	} else if err != nil {

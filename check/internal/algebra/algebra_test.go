@@ -12,9 +12,9 @@ import (
 )
 
 func onSphere() *Algebra {
-	return New(context.Background(), map[expr.Op]Variable{
-		expr.T: {Range: Closed(expr.Int(-1), one)},
-		expr.R: {Range: Interval{End{Value: zero}, Infinity}},
+	return New(context.Background(), map[expr.Op]Interval{
+		expr.T: Closed(expr.Int(-1), one),
+		expr.R: {End{Value: zero}, Infinity},
 	})
 }
 

@@ -103,7 +103,7 @@ func (a *Algebra) enclose(n expr.Node) Interval {
 	op := n.Op()
 	if op.Arity() == 0 {
 		if v, ok := a.variables[op]; ok {
-			return v.Range
+			return v
 		}
 		return everything
 	}
@@ -131,6 +131,8 @@ func (a *Algebra) enclose(n expr.Node) Interval {
 		return a.increasing(op, a.absRange(x))
 	case expr.Sin, expr.Cos:
 		return Closed(expr.Int(-1), one)
+	case expr.Matern:
+		return Closed(zero, one)
 	case expr.Max:
 		return a.maxRange(x, a.Range(n.B()))
 	case expr.Min:

@@ -27,10 +27,6 @@ func (a *Algebra) expand(n expr.Node) Sum {
 	switch op := n.Op(); op {
 	case expr.Const:
 		return constant(n.Rat())
-	case expr.T, expr.R, expr.S, expr.Theta:
-		if means := a.variables[op].Means; means != (expr.Node{}) {
-			return a.Of(means)
-		}
 	case expr.Neg:
 		return a.Of(x).negated()
 	case expr.Add:
@@ -69,6 +65,11 @@ func (a *Algebra) expand(n expr.Node) Sum {
 		return add(a.Of(x), a.hinge(x.Minus(y)).negated())
 	case expr.Gegenbauer:
 		return a.series(n)
+	case expr.Matern:
+		if len(a.Of(x)) == 0 {
+			return constant(unit)
+		}
+		return a.atom(expr.Binary(op, a.Normal(x), a.Normal(y)), unit)
 	}
 	return a.atom(n, unit)
 }
@@ -276,17 +277,16 @@ func Rebuild(n, x, y expr.Node) expr.Node {
 // Polar writes a kernel with T for the cosine, so that x·y is S·T. The result has no quotient by S,
 // since package expr gives T/S a meaning of its own.
 func Polar(k expr.Node) expr.Node {
-	cosine, norms := expr.Leaf(expr.T), expr.Leaf(expr.S)
 	return expr.Fold(k, func(n, a, b expr.Node) expr.Node {
 		switch {
-		case n == expr.Cosine():
-			return cosine
+		case n.IsCosine():
+			return n.A()
 		case n.Op() == expr.T:
-			return norms.Times(cosine)
+			return expr.Variable(expr.S, n.Selection()).Times(n)
 		case n.Op() == expr.Theta:
-			return expr.Unary(expr.Acos, cosine)
-		case n.Op() == expr.Div && b == norms:
-			return a.Times(norms.To(expr.Int(-1)))
+			return expr.Unary(expr.Acos, expr.Variable(expr.T, n.Selection()))
+		case n.Op() == expr.Div && b.Op() == expr.S:
+			return a.Times(b.To(expr.Int(-1)))
 		}
 		return Rebuild(n, a, b)
 	})

@@ -38,16 +38,10 @@ type Term struct {
 // A Sum holds terms with distinct factors, in a fixed order. The empty Sum is zero.
 type Sum []Term
 
-// A Variable describes one of t, r, s and theta on a region.
-type Variable struct {
-	Range Interval
-	Means expr.Node // the variable in terms of the others, if the normal form is to do without it
-}
-
 // An Algebra holds the normal forms and signs of formulas on one region. It is not safe for concurrent use.
 type Algebra struct {
 	ctx       context.Context
-	variables map[expr.Op]Variable
+	variables map[expr.Op]Interval
 	ranks     map[expr.Node]int
 	forms     map[expr.Node]Sum
 	ranges    map[expr.Node]Interval
@@ -55,9 +49,9 @@ type Algebra struct {
 	work      int
 }
 
-// New returns the algebra of a region. A variable that is not listed may take any value.
+// New returns the algebra of a region. A variable has the same range on every selection, and one that is not listed may take any value.
 // It announces its work to the meter of ctx.
-func New(ctx context.Context, variables map[expr.Op]Variable) *Algebra {
+func New(ctx context.Context, variables map[expr.Op]Interval) *Algebra {
 	return &Algebra{
 		ctx:       ctx,
 		variables: variables,

@@ -24,18 +24,31 @@ func (p *prover) byForm(n expr.Node, goal Goal) *Proof {
 		return p.conclude(n, Valid, "%s has no negative Taylor coefficient, and its operand is valid", n.Op()).given(p.prove(n.A(), Valid))
 	case expr.Pow, expr.Sqrt:
 		return p.power(n)
+	case expr.Matern:
+		return p.matern(n)
 	}
 	return nil
 }
 
+// matern uses that Matérn's function is completely monotone in u², and up to ν = ½ in u.
+func (p *prover) matern(n expr.Node) *Proof {
+	premise := p.variogram(p.Normal(n.A().To(two)), false)
+	if premise == nil && p.Signs(half.Minus(n.B())).Nonnegative() {
+		premise = p.variogram(n.A(), false)
+	}
+	return p.conclude(n, Valid, "it is Matérn's function, a mixture of exponentials of a conditionally valid kernel").given(premise)
+}
+
+// mostParts bounds the parts that a sum or a product is taken into at once.
+const mostParts = 512
+
 // summands takes a sum apart, and hands its constant factors down to the parts. It leaves a function of one kernel whole.
 func summands(root expr.Node) []expr.Node {
-	const most = 512
 	var parts []expr.Node
 	var split func(n, by expr.Node)
 	split = func(n, by expr.Node) {
 		switch op := n.Op(); {
-		case !n.Varies() || len(parts) > most:
+		case !n.Varies() || len(parts) > mostParts:
 			parts = append(parts, by.Times(n))
 		case op == expr.Add:
 			split(n.A(), by)
@@ -73,14 +86,13 @@ func isComposite(n expr.Node) bool {
 
 // factors takes a product apart into a constant and the factors that vary.
 func factors(root expr.Node) (constant expr.Node, varying []expr.Node) {
-	const most = 512
 	constant = one
 	var split func(n expr.Node)
 	split = func(n expr.Node) {
 		switch op := n.Op(); {
 		case !n.Varies():
 			constant = constant.Times(n)
-		case len(varying) > most:
+		case len(varying) > mostParts:
 			varying = append(varying, n)
 		case op == expr.Neg:
 			constant = neg(constant)

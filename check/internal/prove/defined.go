@@ -62,7 +62,7 @@ func (p *prover) isDefined(root expr.Node) bool {
 }
 
 func (p *prover) applies(n expr.Node) bool {
-	if n.Op() == expr.Param || n.Op() == expr.Sign {
+	if n.Op() == expr.Param || n.Op() == expr.Sign || n.Op() == expr.Matern && (n.B().Varies() || p.Signs(n.B()) != algebra.Positive) {
 		return false
 	}
 	if n.Op() == expr.Pow && n.B().Varies() { // 0^0 has a value, which need not be the limit
@@ -82,6 +82,9 @@ func (p *prover) isRarelyZero(n expr.Node) bool {
 	switch op := n.Op(); {
 	case !n.Varies():
 		return p.Signs(n).Nonzero()
+	case p.shape == across && p.source(n) != several:
+		sub, f, _ := p.alone(n)
+		return p.Signs(n).Nonzero() || !n.Uses(expr.Same) && sub.isRarelyZero(f)
 	case op.Arity() == 0, p.signsInLengths(n).Nonzero():
 		return true
 	case op == expr.Mul || op == expr.Div:
@@ -90,6 +93,8 @@ func (p *prover) isRarelyZero(n expr.Node) bool {
 		return p.isRarelyZero(n.A())
 	case p.isPositiveByBisection(n), p.variogram(n, true) != nil:
 		return true
+	case p.shape == across:
+		return false
 	case p.dim == 1 && n.Uses(expr.T): // on a line, the cosine stays at the ends of its range
 		pole, _ := p.poleAtOrigin(n)
 		return pole != nil
@@ -112,7 +117,7 @@ func (p *prover) isAnalytic(a *algebra.Algebra, root expr.Node) bool {
 		}
 		positive, nonzero := p.needs(n)
 		switch n.Op() {
-		case expr.Abs, expr.Sign:
+		case expr.Abs, expr.Sign, expr.Matern:
 			nonzero = []expr.Node{n.A()}
 		case expr.Max, expr.Min:
 			nonzero = []expr.Node{n.A().Minus(n.B())}
@@ -125,7 +130,7 @@ func (p *prover) isAnalytic(a *algebra.Algebra, root expr.Node) bool {
 // isPositiveByBisection covers −1 ≤ T ≤ 1 with balls on which n is positive.
 func (p *prover) isPositiveByBisection(n expr.Node) bool {
 	const prec = 64
-	if p.level == quick || p.shape == anyReal || n.Uses(expr.R, expr.S) {
+	if p.level == quick || p.shape == anyReal || p.shape == across || n.Uses(expr.R, expr.S) {
 		return false
 	}
 	program, tries := expr.CompileBall(n, prec), 200

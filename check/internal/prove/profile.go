@@ -48,7 +48,7 @@ func (f profile) holdsIn(dim int) bool { return f.dim == 0 || dim > 0 && dim <= 
 // byProfile looks for a positive multiple of a profile, at each scale that the formula mentions.
 func (p *prover) byProfile(n expr.Node, _ Goal) *Proof {
 	const maxNodes = 64
-	if p.shape != euclidean || n.Uses(expr.T, expr.S) || len(expr.Nodes(n)) > maxNodes {
+	if p.shape != euclidean || n.Uses(expr.T, expr.S) || p.level == quick && n.Op() != expr.Cos || len(expr.Nodes(n)) > maxNodes {
 		return nil
 	}
 	for _, rate := range p.rates(n) {
@@ -72,7 +72,7 @@ func (p *prover) byCompactProfile(n expr.Node, _ Goal) *Proof {
 		return nil
 	}
 	on := func(lo, hi algebra.End) *algebra.Algebra {
-		return algebra.New(p.ctx, map[expr.Op]algebra.Variable{expr.R: {Range: algebra.Interval{Lo: lo, Hi: hi}}})
+		return algebra.New(p.ctx, map[expr.Op]algebra.Interval{expr.R: {Lo: lo, Hi: hi}})
 	}
 	for _, reach := range p.kinks(n) {
 		inside, outside := on(algebra.End{Value: zero}, algebra.End{Value: one}), on(algebra.End{Value: one}, algebra.Infinity)

@@ -47,8 +47,9 @@ type Search struct {
 	levels  []level
 	level   level
 	provers map[region]*prover
-	steps   int // that the current proof may still take
-	depth   int // of the derivatives being taken
+	dims    func(leaf expr.Node) int // of [Search.Across]
+	steps   int                      // that the current proof may still take
+	depth   int                      // of the derivatives being taken
 }
 
 // NewSearch returns a search that keeps to the limits of a metered context.
@@ -98,7 +99,7 @@ func (s *Search) start(where region, k expr.Node, rewrite func() expr.Node, goal
 }
 
 func (p *prover) proveDefined(n expr.Node, goal Goal) *Proof {
-	if !p.isDefined(n) {
+	if p.shape == across && !p.isDefinedAcross(n) || p.shape != across && !p.isDefined(n) {
 		return nil
 	}
 	return p.prove(n, goal)
@@ -115,8 +116,14 @@ type rule func(p *prover, n expr.Node, goal Goal) *Proof
 
 // rules lists the rules, those that give short proofs first.
 func (p *prover) rules() []rule {
+	if p.shape == across {
+		return []rule{
+			(*prover).byParts, (*prover).bySources, (*prover).byForm, (*prover).byEmbedding, (*prover).byGneiting,
+			(*prover).byRegrouping, (*prover).byNormalForm,
+		}
+	}
 	if p.level == quick {
-		return []rule{(*prover).byForm, (*prover).byPoleAtOrigin, (*prover).byLengths, (*prover).byNormalForm}
+		return []rule{(*prover).byForm, (*prover).byPoleAtOrigin, (*prover).byLengths, (*prover).byProfile, (*prover).byNormalForm}
 	}
 	return []rule{
 		(*prover).bySharedOperand, (*prover).byAngleAlone, (*prover).byArcSine,
@@ -171,6 +178,9 @@ func (p *prover) attempt(t task) *Proof {
 }
 
 func (p *prover) search(n expr.Node, goal Goal) *Proof {
+	if p.shape == across && p.source(n) != several {
+		return p.bySource(n, goal)
+	}
 	if p.shape == sphere && p.dim == 1 && n != cosine {
 		return p.onTwoPoints(n)
 	}

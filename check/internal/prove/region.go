@@ -31,6 +31,7 @@ const (
 	anyReal                // the same for a T of any size
 	euclidean              // T is the cosine of the angle, R the distance and S the product of the lengths
 	geodesic               // R is the angle between two points of a sphere
+	across                 // any variables, on any selections, with their usual meanings
 )
 
 // A region is a set of points, and the way that formulas on it are written.
@@ -46,17 +47,22 @@ type region struct {
 func (r region) hasDegrees() bool { return r.shape < euclidean }
 
 // variables returns the ranges of the leaves, with or without their ends.
-func (r region) variables(open bool) map[expr.Op]algebra.Variable {
-	between := func(lo, hi expr.Node) algebra.Variable {
+func (r region) variables(open bool) map[expr.Op]algebra.Interval {
+	between := func(lo, hi expr.Node) algebra.Interval {
 		i := algebra.Interval{Lo: algebra.End{Value: lo, Open: open}, Hi: algebra.End{Value: hi, Open: open}}
 		if hi == missing {
 			i.Hi = algebra.Infinity
 		}
-		return algebra.Variable{Range: i}
+		return i
 	}
 	open = open || r.shape == openBall
-	variables := map[expr.Op]algebra.Variable{expr.R: between(zero, missing), expr.S: between(zero, missing)}
-	if r.shape != anyReal {
+	variables := map[expr.Op]algebra.Interval{expr.R: between(zero, missing), expr.S: between(zero, missing)}
+	if r.shape == across {
+		for _, op := range []expr.Op{expr.Theta, expr.Manhattan, expr.Chi2, expr.Overlap} {
+			variables[op] = between(zero, missing)
+		}
+		variables[expr.Same] = between(zero, one)
+	} else if r.shape != anyReal {
 		variables[expr.T] = between(minusOne, one)
 	}
 	if r.radius != missing {
@@ -79,6 +85,7 @@ type prover struct {
 	sizes     map[expr.Node]int
 	lengths   *lengthAlgebra // made when it is first needed
 	defined   map[expr.Node]bool
+	sources   map[expr.Node]expr.Node
 	heads     map[head]bool
 }
 
@@ -88,7 +95,7 @@ func (s *Search) in(where region) *prover {
 		p = &prover{
 			Search: s, region: where, Algebra: algebra.New(s.ctx, where.variables(false)), interior: algebra.New(s.ctx, where.variables(true)),
 			proofs: map[task]*Proof{}, tried: map[task]level{}, dominated: map[expr.Node]*Proof{},
-			sizes: map[expr.Node]int{}, defined: map[expr.Node]bool{}, heads: map[head]bool{},
+			sizes: map[expr.Node]int{}, defined: map[expr.Node]bool{}, heads: map[head]bool{}, sources: map[expr.Node]expr.Node{},
 		}
 		p.diagonal = p.Place(map[expr.Node]algebra.End{cosine: {Value: one}, distance: {Value: zero}})
 		s.provers[where] = p

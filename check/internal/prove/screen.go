@@ -50,7 +50,7 @@ func (r region) samplePairs() [][]expr.Point {
 // seemsFalse reports whether a small matrix contradicts a goal by a wide margin. It only saves a search that would fail.
 func (p *prover) seemsFalse(n expr.Node, goal Goal) bool {
 	const maxNodes, margin = 200, 1e-6
-	if p.level == quick || goal > Conditional || n.Op().Arity() == 0 || len(expr.Nodes(n)) > maxNodes {
+	if p.level == quick || p.shape == across || goal > Conditional || n.Op().Arity() == 0 || len(expr.Nodes(n)) > maxNodes {
 		return false
 	}
 	if p.pairs == nil {

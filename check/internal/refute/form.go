@@ -64,29 +64,21 @@ func appendKey(key []byte, v *big.Int) []byte {
 }
 
 // Form encloses c′Kc for the kernel k at exact points.
-func Form(ctx context.Context, k expr.Node, points [][]*big.Rat, weights []*big.Rat, prec ball.Prec) ball.Ball {
+func Form(ctx context.Context, k expr.Node, view View, weights []*big.Rat, prec ball.Prec) ball.Ball {
 	zonal.SpendOnSimplifying(ctx, k)
-	f := algebra.Polar(expr.Simplify(k))
+	f, measures := algebra.Polar(expr.Simplify(k)), measuresOf(k, view)
 	program, t := expr.CompileBall(f, prec), newTally(prec, weights)
-	x, unit := integers(points...)
-	unit.Mul(unit, unit)
-	var xy, squared, scratch big.Int
 	var key []byte
-	lengths := make([]*big.Int, len(x))
-	for i := range x {
-		spendOnProducts(ctx, x[i], i+1)
-		lengths[i] = dot(new(big.Int), &scratch, x[i], x[i])
+	for i := range weights {
+		for _, m := range measures {
+			m.spend(ctx, i, i+1)
+		}
 		for j := range i + 1 {
-			dot(&xy, &scratch, x[i], x[j])
-			key = appendKey(key[:0], squared.Add(lengths[i], lengths[j]).Sub(&squared, &xy).Sub(&squared, &xy))
-			if f.Uses(expr.T, expr.S) {
-				key = appendKey(appendKey(key, &xy), scratch.Mul(lengths[i], lengths[j]))
+			key = key[:0]
+			for _, m := range measures {
+				key = m.appendKey(key, i, j)
 			}
-			ok := t.add(i, j, key, func() ball.Ball {
-				over := func(v *big.Int) *big.Rat { return new(big.Rat).SetFrac(v, unit) }
-				return valueAt(ctx, program, f, between(over(lengths[i]), over(lengths[j]), over(&xy)), prec)
-			})
-			if !ok {
+			if !t.add(i, j, key, func() ball.Ball { return valueAt(ctx, program, f, pairAt(measures, i, j), prec) }) {
 				return ball.Indeterminate()
 			}
 		}
@@ -105,9 +97,10 @@ func spendOnProducts(ctx context.Context, x []*big.Int, count int) {
 
 func valueAt(ctx context.Context, program *expr.BallProgram, f expr.Node, at pair, prec ball.Prec) ball.Ball {
 	zonal.SpendOnValues(ctx, program, prec, 1)
+	effort.Spend(ctx, 50*float64(len(at)))
 	// Each root of a number that is zero only in exact arithmetic loses half of the bits.
 	v := program.Eval(at.balls(prec))
-	if v.IsFinite() && (v.Accuracy() > float64(prec)-40 || at[cosine].Op() != expr.Const || !at[cosine].Rat().IsInt()) {
+	if v.IsFinite() && (v.Accuracy() > float64(prec)-40 || !at.isAxial()) {
 		return v
 	}
 	if exact := at.limit(ctx, f, prec); exact.Radius().Less(v.Radius()) {

@@ -91,7 +91,7 @@ func (h spaceSearch) support(reach float64) (*big.Rat, bool) {
 	for step := 0; step < 24 && algebra.IsPiecewise(h.k); step++ {
 		from := parse(shortest([]float64{reach * math.Exp2(float64(step)/4)}, 2)[0])
 		beyond := algebra.Interval{Lo: algebra.End{Value: expr.Rational(from)}, Hi: algebra.Infinity}
-		if len(algebra.New(h.ctx, map[expr.Op]algebra.Variable{expr.R: {Range: beyond}}).Of(h.k)) == 0 {
+		if len(algebra.New(h.ctx, map[expr.Op]algebra.Interval{expr.R: beyond}).Of(h.k)) == 0 {
 			return from, true
 		}
 	}

@@ -22,7 +22,7 @@ func (s *Search) InSpace(dim int, radius *big.Rat) *Fault {
 		space.Radius, _ = radius.Float64()
 	}
 	float := meteredFloat(s.ctx, s.k)
-	h := spaceSearch{s, space, radius, func(x, y []float64) float64 { return float(expr.Between(x, y)) }}
+	h := spaceSearch{s, space, radius, func(x, y []float64) float64 { return float(expr.Between(x, y)) }, Whole}
 	small := firstFault(s.ctx, func() *Fault { return h.among(space.Small()) })
 	if small != nil && (small.IsSingular || s.brief) {
 		return small
@@ -58,6 +58,7 @@ type spaceSearch struct {
 	Space
 	radius *big.Rat
 	float  Func
+	view   func(points [][]*big.Rat) View
 }
 
 func shortest(values []float64, digits int) []string {
@@ -74,7 +75,7 @@ func (h spaceSearch) certify(w *Witness, prec ball.Prec) *Witness {
 		if !h.holds(points...) {
 			return ball.Indeterminate()
 		}
-		return Form(h.ctx, h.k, points, weights, prec)
+		return Form(h.ctx, h.k, h.view(points), weights, prec)
 	})
 }
 
@@ -132,7 +133,7 @@ func (h spaceSearch) among(sets iter.Seq[[][]float64]) *Fault {
 
 func (h spaceSearch) singularAt(first, second []float64) *Fault {
 	x, y := parseAll(shortest(first, 17)), parseAll(shortest(second, 17))
-	what := between(product(x, x), product(y, y), product(x, y)).singularity(h.ctx, algebra.Polar(h.k))
+	what := pairAt(measuresOf(h.k, h.view([][]*big.Rat{x, y})), 0, 1).singularity(h.ctx, algebra.Polar(h.k))
 	if what == "" || !h.holds(x, y) {
 		return nil
 	}

@@ -44,13 +44,30 @@ func root(v *big.Rat) expr.Node {
 }
 
 func (at pair) balls(prec ball.Prec) expr.BallPoint {
-	value := func(variable expr.Node) ball.Ball {
-		if n, ok := at[variable]; ok {
-			return expr.ConstantBall(n, prec)
+	point := expr.BallPoint{T: ball.Indeterminate(), R: ball.Indeterminate(), S: ball.Indeterminate(), Leaves: map[expr.Node]ball.Ball{}}
+	for leaf, n := range at {
+		value := expr.ConstantBall(n, prec)
+		point.Leaves[leaf] = value
+		switch leaf {
+		case cosine:
+			point.T = value
+		case distance:
+			point.R = value
+		case norms:
+			point.S = value
 		}
-		return ball.Indeterminate()
 	}
-	return expr.BallPoint{T: value(cosine), R: value(distance), S: value(norms)}
+	return point
+}
+
+// isAxial reports whether a cosine is 0 or ±1.
+func (at pair) isAxial() bool {
+	for leaf, n := range at {
+		if _, isWhole := n.Int(); leaf.Op() == expr.T && isWhole {
+			return true
+		}
+	}
+	return false
 }
 
 func (at pair) place(ctx context.Context) *algebra.Place {
@@ -62,9 +79,9 @@ func (at pair) place(ctx context.Context) *algebra.Place {
 }
 
 func placeOf(ctx context.Context, values map[expr.Node]algebra.End) *algebra.Place {
-	halfLine := algebra.Variable{Range: algebra.Interval{Lo: algebra.End{Value: zero}, Hi: algebra.Infinity}}
-	return algebra.New(ctx, map[expr.Op]algebra.Variable{
-		expr.T: {Range: algebra.Closed(expr.Int(-1), one)}, expr.R: halfLine, expr.S: halfLine,
+	halfLine := algebra.Interval{Lo: algebra.End{Value: zero}, Hi: algebra.Infinity}
+	return algebra.New(ctx, map[expr.Op]algebra.Interval{
+		expr.T: algebra.Closed(expr.Int(-1), one), expr.R: halfLine, expr.S: halfLine,
 	}).Place(values)
 }
 
@@ -73,16 +90,19 @@ func (at pair) limit(ctx context.Context, f expr.Node, prec ball.Prec) ball.Ball
 	if value, ok := at.place(ctx).Value(f); ok {
 		return expr.ConstantBall(value, prec)
 	}
-	for _, variable := range []expr.Node{distance, norms, cosine} {
-		if centre, ok := at[variable]; ok && centre.Op() == expr.Const && f.Uses(variable.Op()) {
+	variables := expr.Variables(f)
+	order := []expr.Op{expr.Manhattan, expr.Chi2, expr.R, expr.S, expr.T, expr.Overlap}
+	slices.SortStableFunc(variables, func(a, b expr.Node) int { return slices.Index(order, a.Op()) - slices.Index(order, b.Op()) })
+	for _, variable := range variables {
+		if centre, ok := at[variable]; ok && centre.Op() == expr.Const && variable.Op() != expr.Same {
 			others := maps.Clone(at)
-			delete(others, variable)
-			if v := zonal.SeriesAt(ctx, algebra.Replace(f, others), variable.Op(), prec, centre.Rat(), 1).Coefficients[0]; v.IsFinite() {
+			others[variable] = distance
+			if v := zonal.SeriesAt(ctx, algebra.Replace(f, others), expr.R, prec, centre.Rat(), 1).Coefficients[0]; v.IsFinite() {
 				return v
 			}
 		}
 	}
-	if at[cosine] == one && !f.Uses(expr.R, expr.S) {
+	if at[cosine] == one && f.IsPlain() && !f.Uses(expr.R, expr.S) {
 		return zonal.SeriesAt(ctx, zonal.InAngle(f), expr.Theta, prec, new(big.Rat), 1).Coefficients[0]
 	}
 	return ball.Indeterminate()
@@ -97,7 +117,7 @@ func (at pair) singularity(ctx context.Context, f expr.Node) string {
 		return ""
 	}
 	steps := program.Steps()
-	values, variables := make([]ball.Ball, len(steps)), [...]ball.Ball{expr.T: point.T, expr.R: point.R, expr.S: point.S}
+	values := make([]ball.Ball, len(steps))
 	for i := range steps {
 		switch step := &steps[i]; {
 		case step.Op.Arity() > 0 && isOutside(prec, step, values[step.A], values[step.B]):
@@ -105,7 +125,11 @@ func (at pair) singularity(ctx context.Context, f expr.Node) string {
 		case !step.Varies:
 			values[i] = step.Value
 		case step.Op.Arity() == 0:
-			values[i] = variables[step.Op]
+			value, ok := point.Leaves[step.Node]
+			if !ok {
+				return ""
+			}
+			values[i] = value
 		default:
 			values[i] = step.Apply(prec, values[step.A], values[step.B])
 		}
@@ -166,14 +190,23 @@ func suspectCosines(ctx context.Context, f expr.Node) []*big.Rat {
 
 // meteredFloat evaluates f in float64, and announces the work of each value.
 func meteredFloat(ctx context.Context, f expr.Node) func(expr.Point) float64 {
-	float, work := expr.NewFloat(f), 1.0
-	for _, step := range expr.CompileBall(f, 64).Steps() {
-		work += 0.25 + float64(len(step.Series))/16
-	}
+	float, work := expr.NewFloat(f), floatWork(f)
 	return func(at expr.Point) float64 {
 		effort.Spend(ctx, work)
 		return float.At(at)
 	}
+}
+
+// floatWork estimates the work of one value in float64.
+func floatWork(f expr.Node) float64 {
+	work := 1.0
+	for _, step := range expr.CompileBall(f, 64).Steps() {
+		work += 0.25 + float64(len(step.Series))/16
+		if step.Op == expr.Matern {
+			work += 10
+		}
+	}
+	return work
 }
 
 func isFinite(v float64) bool { return v-v == 0 }

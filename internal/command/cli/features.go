@@ -9,6 +9,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/features"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 )
 
 func (a *app) featuresCommand() *cobra.Command {
@@ -43,6 +46,10 @@ func (a *app) features(ctx context.Context, f *matrixFlags, formula, path string
 	if err != nil {
 		return err
 	}
+	names, err := job.keepSelection(coordinateNames(job.schema.Layout()))
+	if err != nil {
+		return err
+	}
 	var phi *features.Map
 	var truncation *float64
 	if degree == nil {
@@ -57,9 +64,42 @@ func (a *app) features(ctx context.Context, f *matrixFlags, formula, path string
 		return phi.Evaluate(ctx, dst, job.rows, first)
 	}}
 	if job.format == "csv" {
-		m.names = phi.Names(coordinateNames(job.schema.Layout())...)
+		m.names = phi.Names(names...)
 	}
 	return a.finishMatrix(ctx, job, m, truncation)
+}
+
+// keepSelection replaces the rows by what the kernel's one selection sees of them, and takes its brackets off.
+// It returns the names of those coordinates, given the rows' own.
+func (job *matrixJob) keepSelection(names []string) (selected []string, err error) {
+	tree := expr.Of(job.kernel)
+	plain, err := zonal.Sole(tree)
+	if err != nil || plain == tree {
+		return names, err
+	}
+	p, err := selection.Of(job.kernel, expr.Variables(tree)[0])
+	if err != nil || p.IsIdentity() {
+		job.kernel = expr.With(job.kernel, plain)
+		return names, err
+	}
+	_, sources := p.Affine()
+	selected = make([]string, p.Columns())
+	for _, s := range sources {
+		name := fmt.Sprint("x", s.Input+1)
+		if int(s.Input) < len(names) {
+			name = names[s.Input]
+		}
+		if int(s.Output) >= len(selected) {
+			continue
+		}
+		if selected[s.Output] != "" {
+			name = fmt.Sprint("entry", s.Output+1)
+		}
+		selected[s.Output] = name
+	}
+	job.kernel = expr.With(job.kernel, plain)
+	job.rows, err = p.Rows(job.rows)
+	return selected, err
 }
 
 // coordinateNames names the coordinates of scaled rows, or returns nil if they are known only by position.

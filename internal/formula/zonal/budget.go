@@ -60,6 +60,8 @@ func evaluationWork(program *expr.BallProgram, p ball.Prec) int {
 	for _, step := range program.Steps() {
 		switch {
 		case !step.Varies:
+		case step.Op == expr.Matern:
+			work += 20 * function
 		case step.Op > expr.Neg && step.Op < expr.Gegenbauer, step.Op == expr.Pow && step.Node.B().Op() != expr.Const:
 			work += function
 		default:

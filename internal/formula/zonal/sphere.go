@@ -6,6 +6,8 @@
 package zonal
 
 import (
+	"errors"
+	"fmt"
 	"math/big"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
@@ -138,3 +140,14 @@ func density(p ball.Prec, dim int) ball.Ball {
 }
 
 func half(n int) *big.Rat { return big.NewRat(int64(n), 2) }
+
+// Sole returns a kernel's tree without its brackets, if it is a formula in t, r, s and theta on one selection.
+func Sole(k expr.Node) (expr.Node, error) {
+	if count := len(expr.Selections(k)); count > 1 {
+		return k, fmt.Errorf("the kernel has %d selections, but only one on the same columns throughout can be expanded", count)
+	}
+	if k = expr.Unselect(k); !k.IsPlain() {
+		return k, errors.New("the kernel uses manhattan, chi2, overlap or same, but only a formula in t, r, s and theta can be expanded")
+	}
+	return k, nil
+}

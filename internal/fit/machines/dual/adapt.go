@@ -5,7 +5,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 

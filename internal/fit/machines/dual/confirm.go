@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
 // errorOfSum bounds the error of Σ weights[j]·K[row][columns[j]], relative to the row's scale.

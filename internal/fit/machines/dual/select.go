@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
 // A candidate is a variable, and how far its gradient says that it should move. More is better.

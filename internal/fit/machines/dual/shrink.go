@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
 // An epoch starts when some rows are set aside. To bring their outputs up to date,

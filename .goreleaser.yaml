@@ -14,6 +14,14 @@ builds:
     # The version comes from the tag, which Go stamps into the binary.
     ldflags: [-s -w]
     mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post:
+        - cmd: python3 -m pip wheel --quiet --no-deps --wheel-dir dist/wheels ./python
+          env:
+            - MERCER_BINARY={{ .Path }}
+            - MERCER_VERSION={{ .RawVersion }}{{ if .IsSnapshot }}.dev0{{ end }}
+            - GOOS={{ .Os }}
+            - GOARCH={{ .Arch }}
 
 archives:
   - formats: [tar.gz]
@@ -32,3 +40,9 @@ archives:
 
 checksum:
   name_template: checksums.txt
+  extra_files:
+    - glob: dist/wheels/*.whl
+
+release:
+  extra_files:
+    - glob: dist/wheels/*.whl

@@ -18,6 +18,9 @@ import (
 // report prints a command's result on stdout: as value with --json, and otherwise as what text
 // writes, in which tabs separate aligned columns.
 func (a *app) report(value any, text func(w io.Writer)) error {
+	if a.takeReport != nil {
+		return a.takeReport(value, text)
+	}
 	if a.json {
 		encoder := json.NewEncoder(a.stdout)
 		encoder.SetEscapeHTML(false)

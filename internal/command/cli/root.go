@@ -32,6 +32,8 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	running        context.Context // of the command, whose end discards the files that are being written
+	// takeReport, if set, is given the command's result in place of stdout.
+	takeReport func(value any, text func(io.Writer)) error
 
 	json    bool
 	threads int
@@ -100,6 +102,7 @@ s (the product of their lengths), or a named one such as rbf(gamma=0.5).`,
 		a.gramCommand(),
 		a.exportCommand(),
 		a.versionCommand(),
+		a.workerCommand(),
 	)
 	root.AddCommand(a.libsvmCommands()...)
 	return root

@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/data/frame"
+)
+
+// Rows come as a dense or a sparse matrix "x", or as the fields "column 0", "column 1", ….
+// With "names", they are a table.
+
+func (m message) isTable() bool { return m["names"] != nil && m["starts"] == nil }
+
+func (m message) matrix() (*data.Rows, error) {
+	columns := int(m.number("columns"))
+	if narrow := array[int32](m, "starts"); narrow != nil {
+		starts := make([]int, len(narrow))
+		for i, start := range narrow {
+			starts[i] = int(start)
+		}
+		return data.FromCSR(columns, starts, array[int32](m, "indices"), array[float64](m, "x"))
+	}
+	switch x := m["x"].(type) {
+	case []float32:
+		return data.FromBlocks(columns, x)
+	case []byte:
+		return data.FromBlocks(columns, x)
+	}
+	return data.FromBlocks(columns, array[float64](m, "x"))
+}
+
+func (m message) table() ([]frame.Column, error) {
+	names := array[string](m, "names")
+	if m["x"] != nil && int(m.number("columns")) != len(names) {
+		return nil, fmt.Errorf("there are %v columns for %d names", m.number("columns"), len(names))
+	}
+	columns := make([]frame.Column, len(names))
+	for j, name := range names {
+		c := &columns[j]
+		switch c.Name = name; x := m["x"].(type) {
+		case []float64:
+			c.Numbers = every(x, j, len(names))
+		case []float32:
+			c.Numbers = every(x, j, len(names))
+		case []byte:
+			c.Numbers = every(x, j, len(names))
+		default:
+			field := "column " + strconv.Itoa(j)
+			c.Numbers, c.Texts = array[float64](m, field), array[string](m, field)
+		}
+	}
+	return columns, nil
+}
+
+// every returns one column of a matrix.
+func every[T byte | float32 | float64](x []T, column, columns int) []float64 {
+	values := make([]float64, len(x)/columns)
+	for i := range values {
+		values[i] = float64(x[i*columns+column])
+	}
+	return values
+}
+
+// withColumn adds numbers to a table, under a name that no column has yet, which it returns.
+// A table without names keeps none.
+func withColumn(table *[]frame.Column, name string, values []float64) string {
+	if !slices.ContainsFunc(*table, func(c frame.Column) bool { return c.Name != "" }) {
+		*table = append(*table, frame.Column{Numbers: values})
+		return strconv.Itoa(len(*table))
+	}
+	for slices.ContainsFunc(*table, func(c frame.Column) bool { return data.NameKey(c.Name) == data.NameKey(name) }) {
+		name += "_"
+	}
+	*table = append(*table, frame.Column{Name: name, Numbers: values})
+	return name
+}
+
+// gammaOf returns scikit-learn's default: one over the number of columns, and for the rule "scale"
+// also over the variance of all the matrix's entries.
+func gammaOf(x *data.Rows, rule string) float64 {
+	entries, columns := float64(x.Len())*float64(x.Columns()), float64(x.Columns())
+	if rule != "scale" {
+		return 1 / columns
+	}
+	var buffer []float64
+	sum, stored := 0.0, 0.0
+	for i := range x.Len() {
+		values := x.RowIn(&buffer, i).Value
+		sum, stored = sum+floats.Sum(values), stored+float64(len(values))
+	}
+	mean := sum / entries
+	squares := (entries - stored) * mean * mean
+	for i := range x.Len() {
+		for _, v := range x.RowIn(&buffer, i).Value {
+			squares += (v - mean) * (v - mean)
+		}
+	}
+	if squares == 0 {
+		return 1
+	}
+	return min(entries/squares/columns, math.MaxFloat64)
+}

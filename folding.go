@@ -7,6 +7,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // askForFolding has the reader return the column of groups as text, and keep that of the order as a feature.
@@ -45,7 +46,7 @@ func groupsOf(set *data.Set, cells []string) []int {
 		if row < 0 {
 			continue
 		}
-		name := data.NameKey(cells[i])
+		name := spelling.NameKey(cells[i])
 		if v, err := strconv.ParseFloat(name, 64); err == nil && len(name) < 16 { // Longer ones can differ beyond float64's digits.
 			name = strconv.FormatFloat(v, 'g', -1, 64)
 		}
@@ -64,7 +65,7 @@ func timesOf(set *data.Set, name string) ([]float64, error) {
 	number, notNumber := strconv.Atoi(name)
 	switch {
 	case layout.Columns != nil:
-		if field := data.FindName(layout.Header, name); field >= 0 {
+		if field := spelling.FindName(layout.Header, name); field >= 0 {
 			name = layout.Header[field]
 		} else if notNumber == nil && number >= 1 && number <= len(layout.Header) {
 			name = layout.Header[number-1]

@@ -162,9 +162,15 @@ func firstNonFinite[T store.Value](values []T) int {
 	if _, whole := any(T(0)).(uint8); whole {
 		return -1
 	}
-	for k, v := range values {
+	from := 0
+	for ; from+8 <= len(values); from += 8 { // A finite sum clears eight values at once.
+		if v := values[from : from+8 : from+8]; (v[0]+v[1]+(v[2]+v[3])+(v[4]+v[5]+(v[6]+v[7])))*0 != 0 {
+			break
+		}
+	}
+	for k, v := range values[from:] {
 		if v*0 != 0 {
-			return k
+			return from + k
 		}
 	}
 	return -1

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // A Layout says what the columns of a matrix are. At most one of Columns and Indices is set;
@@ -53,21 +51,6 @@ const (
 	Mark  // 1 where a field is missing, and named for it: "age:missing"
 )
 
-// NameKey returns the form in which names are compared: without case or stray spaces, and
-// with accents composed.
-func NameKey(name string) string {
-	return strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(name)), " "))
-}
-
-// FindName returns the position of name in names, or -1. An exact match wins over one by [NameKey].
-func FindName(names []string, name string) int {
-	if j := slices.Index(names, name); j >= 0 {
-		return j
-	}
-	key := NameKey(name)
-	return slices.IndexFunc(names, func(other string) bool { return NameKey(other) == key })
-}
-
 // Layout returns what is known about the columns.
 func (x *Rows) Layout() Layout { return x.layout }
 
@@ -79,15 +62,6 @@ func (x *Rows) WithLayout(layout Layout) (*Rows, error) {
 	out := *x
 	out.layout = layout
 	return &out, nil
-}
-
-// WithNames returns the same numbers with named columns, by which later rows are then matched.
-func (x *Rows) WithNames(names ...string) (*Rows, error) {
-	layout := Layout{Columns: make([]Column, len(names)), Scale: x.layout.Scale}
-	for j, name := range names {
-		layout.Columns[j].Name = name
-	}
-	return x.WithLayout(layout)
 }
 
 func (l Layout) validate(columns int) error {

@@ -3,6 +3,8 @@ package data
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // Where a column of new rows goes, if not to a training column.
@@ -65,11 +67,11 @@ func (s *Schema) matchUnnamed(dst []int32, indices []uint64, columns int) ([]int
 
 // matchNames needs every training field to be present, but not every category of a text field.
 func (s *Schema) matchNames(columns []Column) (to, homes []int32, err error) {
-	fields := map[string][]int{}    // the columns of each name
-	spelling := map[string]string{} // the first name with each key
+	fields := map[string][]int{}   // the columns of each name
+	written := map[string]string{} // the first name with each key
 	for k, c := range slices.Backward(columns) {
 		fields[c.Name] = append(fields[c.Name], k)
-		spelling[NameKey(c.Name)] = c.Name
+		written[spelling.NameKey(c.Name)] = c.Name
 	}
 	position := make(map[[2]string]int32, s.inputs)
 	for j, c := range s.layout.Columns {
@@ -84,7 +86,7 @@ func (s *Schema) matchNames(columns []Column) (to, homes []int32, err error) {
 		}
 		done[want.Name] = true
 		found := fields[want.Name]
-		if name, ok := spelling[NameKey(want.Name)]; found == nil && ok {
+		if name, ok := written[spelling.NameKey(want.Name)]; found == nil && ok {
 			found = fields[name]
 		}
 		if found == nil || to[found[0]] != dropped {

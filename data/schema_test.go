@@ -120,9 +120,17 @@ func TestScalingIgnoresTheUnit(t *testing.T) {
 	}
 }
 
+func withNames(x *data.Rows, names ...string) (*data.Rows, error) {
+	var layout data.Layout
+	for _, name := range names {
+		layout.Columns = append(layout.Columns, data.Column{Name: name})
+	}
+	return x.WithLayout(layout)
+}
+
 func TestMatching(t *testing.T) {
 	positional := must(data.FromSlices([][]float64{{1, 2}}))
-	named := must(positional.WithNames("a", "Net Size"))
+	named := must(withNames(positional, "a", "Net Size"))
 	sparse := func(index ...uint64) *data.Rows {
 		return must(data.FromSparse([]data.SparseRow{{Index: index, Value: []float64{3, 5, 4}[:len(index)]}}))
 	}
@@ -131,8 +139,8 @@ func TestMatching(t *testing.T) {
 		trained, given *data.Rows
 		want           string
 	}{
-		"by name":            {named, must(wide.WithNames(" net size", "z", "a")), "[9 7]"},
-		"a name is missing":  {named, must(wide.WithNames("a", "b", "c")), `"Net Size" is missing`},
+		"by name":            {named, must(withNames(wide, " net size", "z", "a")), "[9 7]"},
+		"a name is missing":  {named, must(withNames(wide, "a", "b", "c")), `"Net Size" is missing`},
 		"by position":        {named, positional, "[1 2]"},
 		"too many positions": {named, wide, "3 columns but the training rows had 2"},
 		"unseen indices":     {sparse(2, 1<<40), sparse(1, 1<<40, 1<<50), "[0 5 5]"},
@@ -250,7 +258,7 @@ func TestBadInputIsRefused(t *testing.T) {
 		"element [1][0] is NaN":  second(data.FromFlat(2, 1, []float64{1, math.NaN()})),
 		"do not make":            second(data.FromFlat(1<<62, 4, nil)),
 		"index 2 follows 2":      second(data.FromSparse([]data.SparseRow{{Index: []uint64{2, 2}, Value: []float64{1, 1}}})),
-		"2 names for 1":          second(x.WithNames("a", "b")),
+		"2 names for 1":          second(withNames(x, "a", "b")),
 		"weight of row 2":        weigh(1, -1),
 		"every weight is 0":      weigh(0, 0),
 		"matrix is nil":          second(data.FromMatrix((*mat.Dense)(nil))),

@@ -1,6 +1,8 @@
 package data
 
-import "iter"
+import (
+	"iter"
+)
 
 // A Set is what a file, or one batch of it, holds.
 type Set struct {
@@ -33,29 +35,6 @@ func (s *Set) FileRows() iter.Seq2[int, int] {
 				row, dropped = -1, dropped+1
 			}
 			if !yield(i, row) {
-				return
-			}
-		}
-	}
-}
-
-// Split yields the set in order, in parts of at most the given number of the file's rows.
-func (s *Set) Split(rows int) iter.Seq[*Set] {
-	return func(yield func(*Set) bool) {
-		total, dropped, from := s.Rows.Len()+len(s.Dropped), s.Dropped, 0
-		for first, step := 0, max(rows, 1); first < total; first += step {
-			end := min(first+step, total)
-			p := &Set{Whole: s.Whole && total <= step}
-			for _, id := range s.IDs {
-				p.IDs = append(p.IDs, TextColumn{id.Name, id.Cells[first:end]})
-			}
-			for ; len(dropped) > 0 && dropped[0] < end; dropped = dropped[1:] {
-				p.Dropped = append(p.Dropped, dropped[0]-first)
-			}
-			to := from + end - first - len(p.Dropped)
-			p.Rows, p.Target = s.Rows.Slice(from, to), s.Target.slice(from, to)
-			p.Weights, p.Lines = part(s.Weights, from, to), part(s.Lines, from, to)
-			if from = to; !yield(p) {
 				return
 			}
 		}

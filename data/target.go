@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/data/internal/spelling"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // MaxClasses bounds the classes of a target.
@@ -132,10 +132,6 @@ func (y Target) Classes() (names []string, class []int, err error) {
 // Select returns the target of the given rows. An empty target stays empty.
 func (y Target) Select(rows []int) Target {
 	return Target{pick(y.labels, rows), pick(y.values, rows), y.verbatim}
-}
-
-func (y Target) slice(from, to int) Target {
-	return Target{part(y.labels, from, to), part(y.values, from, to), y.verbatim}
 }
 
 // FindClass returns the position of label among the names that [Target.Classes] gave, or -1.

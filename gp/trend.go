@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -25,7 +26,7 @@ func (p *process) findTrend() error {
 	entries := make([]string, len(p.opts.Trend))
 	for i, name := range p.opts.Trend {
 		entries[i] = expr.Column{Name: name}.String()
-		if strings.Trim(name, "0123456789:") == "" && data.FindName(p.Schema.Layout().Header, name) < 0 {
+		if strings.Trim(name, "0123456789:") == "" && spelling.FindName(p.Schema.Layout().Header, name) < 0 {
 			entries[i] = name
 		}
 	}

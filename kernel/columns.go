@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // selections lists what each variable and named kernel of the formula sees, without repeats.
@@ -101,11 +102,11 @@ func columnSuggestion(e *selection.UnknownError) string {
 	const most = 12
 	var keys, names []string
 	for _, name := range e.Known {
-		if key := data.NameKey(name); len(keys) < 10_000 && name != "" && !slices.Contains(keys, key) {
+		if key := spelling.NameKey(name); len(keys) < 10_000 && name != "" && !slices.Contains(keys, key) {
 			keys, names = append(keys, key), append(names, expr.Column{Name: name}.String())
 		}
 	}
-	if near := closest(data.NameKey(e.Name), keys); near != "" {
+	if near := closest(spelling.NameKey(e.Name), keys); near != "" {
 		return "did you mean " + names[slices.Index(keys, near)] + "?"
 	}
 	if len(names) > most {

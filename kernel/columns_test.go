@@ -99,7 +99,7 @@ func TestDerivativesThroughEntries(t *testing.T) {
 }
 
 func TestEachSelectionHasItsOwnWidth(t *testing.T) {
-	x := must(must(data.FromSlices([][]float64{{0, 0, 0}, {2, 4, 8}})).WithNames("a", "b", "month"))
+	x := must(must(data.FromSlices([][]float64{{0, 0, 0}, {2, 4, 8}})).WithLayout(data.Layout{Columns: []data.Column{{Name: "a"}, {Name: "b"}, {Name: "month"}}}))
 	k := kernel.MustParse("rbf[a] + matern[B]*laplace[...] + rq[a/0.5, 2]*periodic(12)[a]")
 	if named, others := k.Columns(); !slices.Equal(named, []string{"a", "B", "2"}) || !others {
 		t.Errorf("columns %v, %v", named, others)

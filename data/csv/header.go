@@ -8,6 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -58,9 +59,9 @@ func namesFeatures(cells [][]byte, schema *data.Schema) bool {
 	}
 	names := map[string]bool{}
 	for _, c := range cells {
-		names[data.NameKey(string(c))] = true
+		names[spelling.NameKey(string(c))] = true
 	}
-	return !slices.ContainsFunc(schema.Layout().Columns, func(c data.Column) bool { return !names[data.NameKey(c.Field())] })
+	return !slices.ContainsFunc(schema.Layout().Columns, func(c data.Column) bool { return !names[spelling.NameKey(c.Field())] })
 }
 
 // isTitle reports whether the first record is neither the header nor a row of a table of the given width.

@@ -75,7 +75,7 @@ func sets(ctx context.Context, path string, opts Options, batched bool) iter.Seq
 			}
 			parts := slices.Values([]*data.Set{set})
 			if batched && opts.BatchRows > 0 && set.Rows.Len()+len(set.Dropped) > opts.BatchRows {
-				parts = set.Split(opts.BatchRows)
+				parts = split(set, opts.BatchRows)
 			}
 			for part := range parts {
 				if !yield(part, nil) {

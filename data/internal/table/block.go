@@ -8,9 +8,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/spelling"
 	"github.com/mercer-kernels/mercer/data/internal/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // A Block collects the cells of consecutive rows. One goroutine fills it, calling for each row
@@ -80,8 +80,15 @@ func (b *Block) at(row, slot int) float64 {
 // Len returns the number of rows.
 func (b *Block) Len() int { return len(b.lines) }
 
-// Bytes returns the least memory that the rows take in a set.
-func (b *Block) Bytes() int64 { return int64(b.Len()) * int64(b.plan.rowBytes) }
+// Bytes returns about the memory that the rows take until they are a set.
+func (b *Block) Bytes() int64 {
+	const textBytes = 128 // a string, and its place in a map or its reading as a date
+	bytes := int64(b.Len()) * int64(b.plan.rowBytes)
+	for _, d := range b.codes {
+		bytes += textBytes * int64(len(d.texts))
+	}
+	return bytes
+}
 
 // Tally adds the rows that have a target to t.
 func (b *Block) Tally(t *data.Tally) {

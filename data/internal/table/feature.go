@@ -12,7 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // unseenCategory names the indicator of all categories that a schema lacks. No cell has this text.

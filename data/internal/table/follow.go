@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // follow finds the features and the target of the training table among the fields.
@@ -39,10 +40,10 @@ func (p *Plan) follow(trained data.Layout) error {
 		if loose == nil {
 			loose = map[string][]int{}
 			for name, fields := range exact {
-				loose[data.NameKey(name)] = append(loose[data.NameKey(name)], fields...)
+				loose[spelling.NameKey(name)] = append(loose[spelling.NameKey(name)], fields...)
 			}
 		}
-		return loose[data.NameKey(name)]
+		return loose[spelling.NameKey(name)]
 	}
 	var absent []string
 	low, high := p.opts.Schema.Range()

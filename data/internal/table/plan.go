@@ -12,6 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 const (
@@ -173,7 +174,7 @@ func (p *Plan) KeepsBlankRows() bool {
 
 // lookUp returns the fields, from one up to another, of a column by its name or number. There are none if it is unknown.
 func (p *Plan) lookUp(column string) (from, to int) {
-	c := data.FindName(p.names, column)
+	c := spelling.FindName(p.names, column)
 	if n, err := strconv.Atoi(column); c < 0 && err == nil && n >= 1 && n <= len(p.names) {
 		c = n - 1
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // Rows come as a dense or a sparse matrix "x", or as the fields "column 0", "column 1", ….
@@ -74,7 +75,7 @@ func withColumn(table *[]frame.Column, name string, values []float64) string {
 		*table = append(*table, frame.Column{Numbers: values})
 		return strconv.Itoa(len(*table))
 	}
-	for slices.ContainsFunc(*table, func(c frame.Column) bool { return data.NameKey(c.Name) == data.NameKey(name) }) {
+	for slices.ContainsFunc(*table, func(c frame.Column) bool { return spelling.NameKey(c.Name) == spelling.NameKey(name) }) {
 		name += "_"
 	}
 	*table = append(*table, frame.Column{Name: name, Numbers: values})

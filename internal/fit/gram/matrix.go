@@ -44,7 +44,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
 			if err := v.take(ctx, 4*int64(v.rows.Entries())); err != nil {
 				return nil, err
 			}
-			v.rows = v.rows.Condensed()
+			v.rows = condensed(v.rows)
 			v.columns = v.rows.Columns()
 		}
 		v.reserveCopies(ctx)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // columns are the coordinates of some rows, and what a formula's names mean among them.
@@ -197,7 +198,7 @@ func (c *columns) findInTable(column expr.Column) (coordinates []int, err error)
 	for _, name := range names {
 		coordinates = append(coordinates, c.findName(name)...)
 	}
-	switch at := data.FindName(header, names[0]); {
+	switch at := spelling.FindName(header, names[0]); {
 	case coordinates != nil:
 		return coordinates, nil
 	case len(names) > 1:
@@ -215,9 +216,9 @@ func (c *columns) findName(name string) (coordinates []int) {
 	if exact := c.byName[name]; exact != nil {
 		return exact
 	}
-	if at := data.FindName(c.header(), name); at >= 0 {
+	if at := spelling.FindName(c.header(), name); at >= 0 {
 		name = c.header()[at]
-	} else if at := data.FindName(c.names, name); at >= 0 {
+	} else if at := spelling.FindName(c.names, name); at >= 0 {
 		name = c.names[at]
 	}
 	if coordinates = c.byName[name]; coordinates != nil {

@@ -1,10 +1,12 @@
-// Package spelling matches a label or a category to the known one that it is another spelling of.
+// Package spelling matches a column's name, a label or a category to the known one that it is another spelling of.
 package spelling
 
 import (
 	"math"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
@@ -56,4 +58,19 @@ func Find(known []string, text string) int {
 		}
 	}
 	return -1
+}
+
+// NameKey returns the form in which names are compared: without case or stray spaces, and
+// with accents composed.
+func NameKey(name string) string {
+	return strings.ToLower(strings.Join(strings.Fields(norm.NFC.String(name)), " "))
+}
+
+// FindName returns the position of name in names, or -1. An exact match wins over one by [NameKey].
+func FindName(names []string, name string) int {
+	if j := slices.Index(names, name); j >= 0 {
+		return j
+	}
+	key := NameKey(name)
+	return slices.IndexFunc(names, func(other string) bool { return NameKey(other) == key })
 }

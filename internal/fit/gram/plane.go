@@ -3,6 +3,7 @@ package gram
 import (
 	"context"
 
+	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -66,4 +67,10 @@ func (c *computed) multiplyLinear(ctx context.Context, dst []float64, rows, colu
 		}
 	}
 	return nil
+}
+
+// LinearRows returns the rows x of a linear kernel slope·(x·y) + offset, and that slope. It panics unless [Matrix.IsLinear].
+func (m *Matrix) LinearRows() (x *data.Rows, slope float64) {
+	c := m.source.(*computed)
+	return c.views[0].rows, c.linear.slope
 }

@@ -115,7 +115,7 @@ func (p *instance) verify(t *testing.T) *model.Model {
 func (p *instance) expect(t *testing.T, techniques dual.Technique) {
 	t.Helper()
 	if used := p.options.LIBSVM.Reports[0].used; used&techniques != techniques {
-		t.Errorf("the solver used the techniques %07b, and not all of %07b", used, techniques)
+		t.Errorf("the solver used the techniques %08b, and not all of %08b", used, techniques)
 	}
 }
 
@@ -238,23 +238,30 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 		cost          float64
 		uses          dual.Technique
 	}{
-		"stages":            {SVC, gaussian, 3100, 3, 2, dual.Sampling},
-		"regression":        {SVR, gaussian, 1700, 4, 3, dual.Sampling},
-		"two groups":        {NuSVR, gaussian, 1700, 4, 3, dual.Decomposition},
-		"nonzero start":     {NuSVC, gaussian, 1700, 4, 0, dual.Decomposition},
-		"stored block":      {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
-		"all rows free":     {SVC, gaussian, 700, 100, 10, dual.Sampling},
-		"rounded block":     {SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 900, 100, 10, dual.RoundedBlock},
-		"linear":            {OneClass, straight, 700, 100, 0, dual.CoordinateDescent},
-		"large cost, cubic": {SVC, twins[2], 3100, 2, 1e4, dual.SmallCostFirst},
-		"large cost":        {SVC, straight, 3100, 12, 1e4, dual.SmallCostFirst | dual.CoordinateDescent},
-		"large cost, SVR":   {NuSVR, straight, 1600, 8, 1e4, dual.NewtonSteps},
+		"stages":                {SVC, gaussian, 3100, 3, 2, dual.Sampling},
+		"regression":            {SVR, gaussian, 1700, 4, 3, dual.Sampling},
+		"two groups":            {NuSVR, gaussian, 1700, 4, 3, dual.Decomposition},
+		"nonzero start":         {NuSVC, gaussian, 1700, 4, 0, dual.Decomposition},
+		"stored block":          {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
+		"all rows free":         {SVC, gaussian, 700, 100, 10, dual.Sampling},
+		"rounded block":         {SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 900, 100, 10, dual.RoundedBlock},
+		"primal":                {OneClass, straight, 700, 30, 0, dual.PrimalNewton},
+		"primal, sample":        {SVR, straight, 4100, 4, 1, dual.PrimalNewton | dual.Sampling},
+		"primal, two groups":    {NuSVC, straight, 4100, 4, 0, dual.PrimalNewton | dual.Sampling},
+		"primal with an offset": {NuSVR, twin{"t/3 + 5", func(dot, _ float64) float64 { return dot/3 + 5 }}, 600, 5, 1, dual.PrimalNewton},
+		"wide linear":           {SVC, straight, 600, 300, 30, dual.SmallCostFirst | dual.CoordinateDescent},
+		"large cost, cubic":     {SVC, twins[2], 3100, 2, 1e4, dual.SmallCostFirst},
+		"large cost":            {SVC, straight, 3100, 12, 1e4, dual.PrimalNewton},
+		"large cost, SVR":       {NuSVR, straight, 1600, 8, 1e4, dual.PrimalNewton},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := randomInstance(rand.New(rand.NewPCG(1, 2)), c.kind, c.kernel, c.rows, c.columns, 2)
 			p.options.Cost, p.threads = c.cost, 2
 			m := p.verify(t)
 			p.expect(t, c.uses)
+			if r := p.options.LIBSVM.Reports[0]; c.uses&dual.PrimalNewton != 0 && r.Steps >= 400 {
+				t.Errorf("Newton's method left %d steps on pairs", r.Steps)
+			}
 			p.threads = 1
 			if alone, err := p.fit(t); err != nil || !slices.Equal(p.coefficients(alone.Parts(), 0), p.coefficients(m.Parts(), 0)) {
 				t.Errorf("one thread gives another model than two (error %v)", err)
@@ -264,14 +271,16 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 }
 
 func TestUnscaledColumnsMeetTheOptimalityConditions(t *testing.T) {
-	for _, kind := range []Type{SVC, SVR, NuSVR} {
-		p := randomInstance(rand.New(rand.NewPCG(3, 4)), kind, straight, 400, 3, 2)
-		for _, x := range p.rows {
-			x[1], x[2] = 30*x[1], 1000*x[2]
+	for rows, technique := range map[int]dual.Technique{250: dual.NewtonSteps, 600: dual.PrimalNewton} {
+		for _, kind := range []Type{SVC, SVR, NuSVR} {
+			p := randomInstance(rand.New(rand.NewPCG(3, 4)), kind, straight, rows, 4, 2)
+			for _, x := range p.rows {
+				x[1], x[2], x[3] = 30*x[1], 1000*x[2], x[3]+2000
+			}
+			p.options.Cost = 1
+			p.verify(t)
+			p.expect(t, technique)
 		}
-		p.options.Cost = 1
-		p.verify(t)
-		p.expect(t, dual.NewtonSteps)
 	}
 }
 

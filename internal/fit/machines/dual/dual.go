@@ -12,6 +12,7 @@
 // (Joachims, 1999), so that all its kernel values come as matrix products. Inside a working set it
 // takes steps on pairs of variables (Fan, Chen and Lin, 2005), and Newton steps where those stall.
 // It starts on a growing sample of the rows, and shrinks the problem by the variables that have settled at a bound.
+// A linear kernel starts with Newton steps on its weights, or if it has many columns with coordinate descent.
 package dual
 
 import (
@@ -40,7 +41,7 @@ type Solution struct {
 	Objective    float64
 	Quadratic    float64 // βᵀKβ
 	Gap          float64 // with an allowance for rounding
-	Steps        int     // on pairs of variables
+	Steps        int     // on pairs of variables, or on the weights
 	Used         Technique
 }
 
@@ -55,6 +56,7 @@ const (
 	CachedBlock                             // one stored block for all active variables, though they are many
 	RoundedBlock                            // that block computed in float64 and stored in float32
 	CoordinateDescent                       // for a linear kernel
+	PrimalNewton                            // for a linear kernel on few columns
 	NewtonSteps                             // on the free variables
 )
 

@@ -73,8 +73,14 @@ func (r *run) coordinateDescent(ctx context.Context, target float64) error {
 	for _, c := range all {
 		r.beta[c.variable] = c.beta
 	}
-	split := cmp.Or(r.Split, len(all))
-	for group, span := range [][2]int{{0, split}, {split, len(all)}} {
+	r.adopt(excess)
+	return ctx.Err()
+}
+
+// adopt takes over a β that was written in place, whose groups' sums are off by the given amounts. It leaves every row set aside.
+func (r *run) adopt(excess [2]float64) {
+	split := cmp.Or(r.Split, len(r.beta))
+	for group, span := range [][2]int{{0, split}, {split, len(r.beta)}} {
 		from, to := span[0], span[1]
 		RestoreSum(r.beta[from:to], r.Lower[from:to], r.Upper[from:to], excess[group])
 	}
@@ -83,7 +89,6 @@ func (r *run) coordinateDescent(ctx context.Context, target float64) error {
 	}
 	r.working = r.working[:0]
 	r.restart(r.precision)
-	return ctx.Err()
 }
 
 // typicalDiagonal returns the mean of K[i][i].

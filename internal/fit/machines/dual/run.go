@@ -1,6 +1,7 @@
 package dual
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -152,9 +153,16 @@ func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
 	r.linearScale, r.useCoordinates = 1, r.matrix.IsLinear() && len(r.beta) > leastSize && 0 < r.largest && r.maxChange < 1e12
 	r.restart(precision)
 	var err error
-	if r.support() == 0 {
+	switch {
+	case r.useCoordinates && r.primalPays():
+		r.useCoordinates = false
+		err = r.activate(ctx, upTo(len(r.beta)))
+		if err == nil && r.scan(false).gap() > w.target {
+			err = cmp.Or(r.solvePrimal(ctx, w.target), r.activate(ctx, upTo(len(r.beta))))
+		}
+	case r.support() == 0:
 		err = r.warmUp(ctx, w)
-	} else {
+	default:
 		err = r.activate(ctx, upTo(len(r.beta)))
 		r.targetLevels, _ = r.levels()
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/data/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/calendar"
 )
 
 // A span is the range of a feature in training. A value is far from it if it lies further out than it is wide.

@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/data/internal/calendar"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/calendar"
 	"github.com/mercer-kernels/mercer/resource"
 )
 

@@ -61,6 +61,7 @@ def test_parameters_and_defaults_are_scikit_learns(name):
         ("SVC", 3, {"kernel": "linear", "decision_function_shape": "ovo"}),
         ("SVC", 2, {"kernel": "linear"}),
         ("SVC", 2, {"kernel": "poly", "coef0": 1, "gamma": "auto"}),
+        ("SVC", 2, {"C": np.inf, "gamma": 2}),
         ("NuSVC", 3, {"nu": 0.3, "break_ties": True}),
         ("SVR", 0, {"C": 3}),
         ("NuSVR", 0, {"kernel": "linear"}),

@@ -46,6 +46,13 @@ def test_columns_without_names_go_by_position(flats, tmp_path):
         assert_array_equal(mercer.load(tmp_path / "model").predict(X), model.predict(X))
 
 
+@pytest.mark.parametrize("name", ["none", "area", "2", "weight", ""])
+def test_the_targets_name_does_not_matter(flats, name):
+    X, rent = flats[0][["area", "town"]], flats[1]
+    named, bare = (mercer.SVR().fit(X, y, sample_weight=2).predict(X) for y in (rent.rename(name), rent.to_numpy()))
+    assert_array_equal(named, bare)
+
+
 def test_a_formula_names_columns(flats):
     table, rent = flats
     model = mercer.KernelRidge(1e-3, kernel="linear[area] + same[town] + same[lift]").fit(table, rent)
@@ -127,6 +134,8 @@ def test_reports():
         (lambda X, y: mercer.SVC(kernel="exp(r^2)").fit(X, y), "allow_indefinite=True"),
         (lambda X, y: mercer.SVC(kernel_params={"width": 2}).fit(X, y), "width"),
         (lambda X, y: mercer.SVC(scale="huge").fit(X, y), "huge"),
+        (lambda X, y: mercer.SVC(kernel="laplace", gamma=2).fit(X, y), "does not use it"),
+        (lambda X, y: mercer.SVC(class_weight={"b": 0}).fit(X, y), "class_weight of b"),
         (lambda X, y: mercer.SVC(C=0).fit(X, y), "C is 0"),
         (lambda X, y: mercer.SVC().fit(pd.DataFrame({"a": X[:, 0], "b": [None, "x"] * 75}), y), '"b"'),
         (lambda X, y: mercer.spectrum("rbf(gamma=1)", dim=3, radius=-1), "radius is -1"),

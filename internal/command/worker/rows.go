@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -75,7 +76,7 @@ func withColumn(table *[]frame.Column, name string, values []float64) string {
 		*table = append(*table, frame.Column{Numbers: values})
 		return strconv.Itoa(len(*table))
 	}
-	for slices.ContainsFunc(*table, func(c frame.Column) bool { return spelling.NameKey(c.Name) == spelling.NameKey(name) }) {
+	for strings.EqualFold(name, "none") || slices.ContainsFunc(*table, func(c frame.Column) bool { return spelling.NameKey(c.Name) == spelling.NameKey(name) }) {
 		name += "_"
 	}
 	*table = append(*table, frame.Column{Name: name, Numbers: values})

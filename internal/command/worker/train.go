@@ -141,6 +141,7 @@ func (r message) data(ctx context.Context, opts *mercer.Options) (_ mercer.Data,
 // suit settles what scikit-learn's parameters leave to the rows.
 func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (_ context.Context, err error) {
 	opts.Basis.All = r.flag("exact")
+	opts.Components = min(opts.Components, x.Len())
 	if r.flag("up to the rank") {
 		opts.Components = min(opts.Components, max(1, x.Len()-1))
 		if r.text("kernel") == "linear" {

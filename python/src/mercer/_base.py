@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
@@ -148,6 +149,8 @@ class Classifies(ClassifierMixin, Estimator):
         positions = np.searchsorted(classes, y).clip(max=len(classes) - 1)
         if hasattr(self, "class_weight"):
             self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y[counted])
+            for label, weight in zip(classes, self.class_weight_, strict=True):
+                _inputs.number(f"the class_weight of {label}", weight)
             request["class weights"] = None if self.class_weight is None else self.class_weight_
         self.classes_ = classes
         return request | {"task": "classify", "y": positions, "labels": [str(label) for label in classes]}
@@ -236,6 +239,8 @@ class TakesKernel(Estimator):
             gamma = 1.0 if self.kernel == "chi2" else "auto"
         if isinstance(gamma, str):
             _inputs.choice("gamma", gamma, "scale", "auto")
+        elif self.kernel not in FORMULAS and not re.search(r"\bgamma\b(?!\s*=)", self.kernel):
+            raise ValueError(f"gamma is {gamma!r}, but {self.kernel!r} does not use it, as 'laplace(gamma=gamma)' does")
         fields = formula_fields(self, FORMULAS.get(self.kernel, self.kernel))
         fields["allow indefinite"] |= self.kernel in FORMULAS  # as in scikit-learn
         fields["gamma rule" if isinstance(gamma, str) else "gamma"] = (

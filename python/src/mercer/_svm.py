@@ -35,7 +35,7 @@ class _Machine(TakesKernel):
     def _solve(self: Self, request: Fields) -> Self:
         settings = {"tolerance": _inputs.number("tol", self.tol)}
         if hasattr(self, "C"):
-            settings["cost"] = _inputs.number("C", self.C)
+            settings["cost"] = np.inf if np.inf == self.C else _inputs.number("C", self.C)
         if hasattr(self, "nu"):
             settings["nu"] = _inputs.number("nu", self.nu, most=1)
         if hasattr(self, "epsilon"):

@@ -15,7 +15,12 @@ Reply = dict[str, Any]
 
 _START = struct.Struct("=QI")
 _FIELD = struct.Struct("=cHQ")
-_DTYPES: dict[bytes, np.dtype[Any]] = {b"d": np.dtype(np.float64), b"f": np.dtype(np.float32), b"i": np.dtype(np.int32), b"B": np.dtype(np.uint8)}
+_DTYPES: dict[bytes, np.dtype[Any]] = {
+    b"d": np.dtype(np.float64),
+    b"f": np.dtype(np.float32),
+    b"i": np.dtype(np.int32),
+    b"B": np.dtype(np.uint8),
+}
 _KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
 _LENGTH = struct.Struct("=I")
 _SMALL = 1 << 14  # bytes, which cost less to copy than to write on their own

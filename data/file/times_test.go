@@ -41,6 +41,7 @@ func TestDayAndMonth(t *testing.T) {
 		{"against that order", "d\n13/01/1970\n", options{Schema: monthFirst}, "error: [Dates]"},
 		{"overruled", "d\n13/01/1970\n", options{Schema: monthFirst, Dates: data.DayFirst}, "d | 12"},
 		{"no order in training", "d\n01/02/1970\n", options{Schema: iso}, "error: could be swapped"},
+		{"only midnight in training", "d\n06:00\n", options{Schema: saved(t, "d,y\n00:00,0\n", options{})}, "d | 0.25"},
 		{"no such day", "d,y\n1970-01-01,0\n1970-01-02,0\n1970-02-30,1\n", options{}, `error: line 4, column "d": "1970-02-30" is not a date`},
 		{"a missing date", "d,y\n1970-01-01,0\nNaT,1\n", options{}, `error: line 3, column "d": the value is missing`},
 		{"seasons", "d,y\n2011-12,0\n2012-13,1\n", options{}, "d=2011-12 d=2012-13 | 1 0 > 0 | 0 1 > 1"},

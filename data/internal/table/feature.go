@@ -26,6 +26,7 @@ type feature struct {
 	span    *span    // its range in training, if it is held to that
 
 	isNumber, isTime, isClock bool // what its texts have proved to be
+	eitherForm                bool // in training it was only midnight, or only the first day of 1970
 	order                     calendar.Order
 	cycles                    []calendar.Cycle
 	marked                    bool

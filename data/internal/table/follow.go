@@ -113,6 +113,7 @@ func (p *Plan) followColumn(c data.Column, j int) {
 	default:
 		if c.Kind == data.Time {
 			r.Use, ft.isTime, ft.order, ft.isClock = Category, true, calendar.Order(c.Dates), low != nil && calendar.IsClock(low[j], high[j])
+			ft.eitherForm = low != nil && low[j] == 0 && high[j] == 0
 		}
 		if low != nil && p.opts.Purpose == data.ForPredicting {
 			ft.span = &span{slot, low[j], high[j]}

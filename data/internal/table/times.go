@@ -183,7 +183,7 @@ func (p *Plan) chooseOrder(ft *feature, e *evidence, others []calendar.Order) {
 
 // read returns the time that a moment means in the feature's column, or NaN.
 func (ft *feature) read(m calendar.Moment) float64 {
-	if m.Clock != ft.isClock {
+	if m.Clock != ft.isClock && !ft.eitherForm {
 		return math.NaN()
 	}
 	return m.Days[ft.order]

@@ -117,6 +117,6 @@ func onValues(m *model.Model, matrix *data.Schema) (_ *model.Model, err error) {
 		return nil, err
 	}
 	p.Kernel, p.Schema, p.Summary.Precomputed = kernel.MustParse("linear"), matrix, true
-	p.Precision, p.SingleError, p.Variance = gram.Double, 0, nil
+	p.Precision, p.SingleError, p.Variance, p.Latent = gram.Double, 0, nil, nil
 	return model.New(p)
 }

@@ -10,11 +10,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -67,29 +70,36 @@ func (p *process) classify(ctx context.Context) (*model.Model, error) {
 		starts = append(starts, starts[c]+len(rows))
 	}
 	outputs, logLikelihood := len(classes)*(len(classes)-1)/2, 0.0
+	var leftOut []float64
 	for first := range members {
 		for second := first + 1; second < len(members); second++ {
 			pair, output := marginal.NewPair(members[first], members[second], p.Weights, p.opts.Mean), len(parts.Bias)
-			weights, variance, value, err := fit(pair)
+			latent, err := fit(pair)
 			if linalg.IsIndefinite(err) {
 				return nil, marginal.NoCovariance(p.Kernel)
 			} else if err != nil {
 				return nil, err
 			}
-			if cut := len(members[first]); b == nil {
+			weights, cut := latent.weights, len(members[first])
+			if b == nil {
 				parts.Terms = append(parts.Terms, gram.Term{Output: output, From: starts[first], Weights: weights[:cut]}, gram.Term{Output: output, From: starts[second], Weights: weights[cut:]})
 			} else {
 				parts.Terms = append(parts.Terms, gram.Term{Output: output, Weights: weights})
 			}
-			variance.Amplitude = p.Amplitude
-			parts.Bias, parts.Latent = append(parts.Bias, pair.Mean), append(parts.Latent, variance)
-			logLikelihood += value / float64(len(classes)-1)
+			latent.variance.Amplitude, leftOut = p.Amplitude, append(leftOut, latent.leftOut...)
+			parts.Bias, parts.Latent = append(parts.Bias, pair.Mean), append(parts.Latent, &latent.variance)
+			logLikelihood += latent.logLikelihood / float64(len(classes)-1)
 			resource.Report(ctx, learningShare+(1-learningShare)*float64(output+1)/float64(outputs))
 		}
 	}
 	parts.Readout, parts.Classes, parts.Summary = model.Votes, classes, p.summary(b, logLikelihood)
 	parts.Summary.Solver, parts.Summary.Settings["amplitude"] = "Laplace's approximation", p.Amplitude
-	parts.Calibration = &model.Calibration{Slopes: slices.Repeat([]float64{1}, outputs), Offsets: make([]float64, outputs)}
+	slope := 1.0
+	if p.opts.Amplitude == nil {
+		slope = sharpening(leftOut, p.Len)
+		parts.Summary.Settings["sharpening"] = slope
+	}
+	parts.Calibration = &model.Calibration{Slopes: slices.Repeat([]float64{slope}, outputs), Offsets: make([]float64, outputs)}
 	return model.New(parts)
 }
 
@@ -109,40 +119,63 @@ func (p *process) limitExact(ctx context.Context, members [][]int) {
 	}
 }
 
-// A pairFitter returns the weights of a pair's latent function, its variance, and its log likelihood.
-type pairFitter func(*marginal.Pair) ([]float64, *model.Variance, float64, error)
+// sharpening returns the factor on the logits that best predicts rows that are left out. Where classes barely overlap, the
+// posterior is skewed and its mode lies far nearer to 0 than its mean, so Laplace's probabilities are too near ½.
+// One made-up error among the rows keeps the factor finite.
+func sharpening(leftOut []float64, rows int) float64 {
+	doubt := 1 / float64(rows+2)
+	slope, _ := solve.Minimise(func(slope float64) (loss float64, _ error) { // which has no error to pass on
+		for _, logit := range leftOut {
+			loss -= (1-doubt)*logistic.Log(slope*logit) + doubt*logistic.Log(-slope*logit)
+		}
+		return loss, nil
+	}, 1, 1, 16, math.Sqrt2)
+	return slope
+}
+
+// A latent is the posterior of a pair's function.
+type latent struct {
+	weights       []float64
+	variance      model.Variance
+	logLikelihood float64
+	leftOut       []float64 // of some rows; see [marginal.Pair.LeftOut]
+}
+
+type pairFitter func(*marginal.Pair) (latent, error)
 
 func (p *process) exactPairs(ctx context.Context) (pairFitter, error) {
 	matrix, err := gram.New(ctx, p.Kernel, p.Rows)
-	return func(pair *marginal.Pair) ([]float64, *model.Variance, float64, error) {
+	return func(pair *marginal.Pair) (l latent, err error) {
 		ctx, release := resource.Scope(ctx)
 		defer release()
 		factor, err := marginal.NewLower(ctx, len(pair.Rows))
 		if err != nil {
-			return nil, nil, 0, err
+			return l, err
 		}
-		value, err := pair.FindMode(pair.Exact(ctx, factor, matrix, p.Ratio))
-		v := &model.Variance{}
-		for _, w := range pair.Curvature {
-			v.Diagonal = append(v.Diagonal, p.Ratio/w)
+		if l.logLikelihood, err = pair.FindMode(pair.Exact(ctx, factor, matrix, p.Ratio)); err != nil {
+			return l, err
 		}
-		floats.Scale(1/p.Ratio, pair.Coefficients)
-		return pair.Coefficients, v, value, err
+		inverse, err := factor.InverseDiagonal(ctx)
+		for i, w := range pair.Curvature {
+			l.weights, l.variance.Diagonal = append(l.weights, pair.Coefficients[i]/p.Ratio), append(l.variance.Diagonal, p.Ratio/w)
+			l.leftOut = append(l.leftOut, pair.LeftOut(i, (1-p.Ratio*inverse[i]/w)/w, 0))
+		}
+		return l, err
 	}, err
 }
 
 // basisPairs confines each latent function to the orthonormal features Ψ of a basis.
 func (p *process) basisPairs(ctx context.Context, b *functions.Basis) (pairFitter, error) {
-	const chunk = 512
+	const chunk, leftOutRows = 512, 2000
 	size := b.Len()
 	if err := solve.Take(ctx, b, solve.MomentsBytes(size)+linalg.LowerBytes[float64](size)+8*chunk*int64(size)); err != nil {
 		return nil, err
 	}
 	f, err := solve.Orthonormal(ctx, b)
 	factor, values := linalg.NewLower[float64](size), linalg.NewMatrix[float64](chunk, size)
-	return func(pair *marginal.Pair) ([]float64, *model.Variance, float64, error) {
+	return func(pair *marginal.Pair) (l latent, err error) {
 		if err := solve.Take(ctx, b, 4*int64(size)*int64(size)); err != nil {
-			return nil, nil, 0, err
+			return l, err
 		}
 		x := p.Rows.Select(pair.Rows)
 		each := func(use func(values linalg.Matrix[float64], from, to int) error) (err error) {
@@ -154,7 +187,7 @@ func (p *process) basisPairs(ctx context.Context, b *functions.Basis) (pairFitte
 			}
 			return err
 		}
-		value, err := pair.FindMode(marginal.Regression{
+		l.logLikelihood, err = pair.FindMode(marginal.Regression{
 			Factor: func() (float64, error) {
 				m := solve.NewMoments(size)
 				if err := m.Add(resource.Quiet(ctx), f, solve.Batch{Rows: x, Weights: pair.Curvature}); err != nil {
@@ -181,8 +214,25 @@ func (p *process) basisPairs(ctx context.Context, b *functions.Basis) (pairFitte
 			Penalty: func(_, coefficients []float64) float64 { return p.Ratio * floats.Dot(coefficients, coefficients) / 2 },
 		})
 		if err != nil {
-			return nil, nil, 0, err
+			return l, err
 		}
-		return pair.Coefficients, &model.Variance{Diagonal: f.Jitter, Factor: factor.Packed()}, value, f.Expand(ctx, [][]float64{pair.Coefficients})
+		l.weights, l.variance = pair.Coefficients, model.Variance{Diagonal: f.Jitter, Factor: factor.Packed()}
+		some := folds.Spaced(x.Len(), min(x.Len(), leftOutRows))
+		x = x.Select(some)
+		missed := kernelmatrix.Diagonal(p.Kernel, x)
+		err = each(func(psi linalg.Matrix[float64], from, _ int) (err error) {
+			if f.Factor != nil {
+				err = f.Factor.ForwardRows(ctx, psi)
+			}
+			for i, row := range psi.Vectors() {
+				missed[from+i] = max(0, missed[from+i]-linalg.Dot(row, row))
+			}
+			err = errors.Join(err, factor.ForwardRows(ctx, psi))
+			for i, row := range psi.Vectors() {
+				l.leftOut = append(l.leftOut, pair.LeftOut(some[from+i], linalg.Dot(row, row)/p.Ratio, missed[from+i]/p.Ratio))
+			}
+			return err
+		})
+		return l, errors.Join(err, f.Expand(ctx, [][]float64{l.weights}))
 	}, err
 }

@@ -3,11 +3,11 @@ package model
 import (
 	"context"
 	"errors"
-	"math"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -106,25 +106,7 @@ func (m *Model) latentVariances(ctx context.Context, x *data.Rows) ([]float64, e
 // moderate replaces each variance by the logit for it and its mean.
 func moderate(means, variances []float64) []float64 {
 	for o, mean := range means {
-		variances[o] = moderated(mean, variances[o])
+		variances[o] = logistic.Moderated(mean, variances[o])
 	}
 	return variances
-}
-
-// moderated returns the logit of the mean of the logistic function of a Gaussian. The trapezoid rule runs
-// over the narrower of the two distributions, and is good to about 1e-7.
-func moderated(mean, variance float64) float64 {
-	const step = 0.75
-	low, deviation, p := -math.Abs(mean), math.Sqrt(variance), 0.0
-	if deviation < 1.5 {
-		for z := -7.5; z <= 7.5; z += step {
-			p += math.Exp(-z*z/2) / math.Sqrt(2*math.Pi) / (1 + math.Exp(-low-deviation*z))
-		}
-	} else {
-		for u := -30.0; u <= 30; u += step {
-			p += math.Erfc((u-low)/deviation/math.Sqrt2) / 2 / (2 + 2*math.Cosh(u))
-		}
-	}
-	p = min(0.5, p*step)
-	return math.Copysign(math.Log((1-p)/p), mean)
 }

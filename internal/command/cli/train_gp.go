@@ -66,7 +66,7 @@ func writeLearned(w io.Writer, s model.Summary) {
 		}
 		terms = nil
 		for _, l := range rest[:min(count, few)] {
-			terms = append(terms, fmt.Sprintf("%.4g along %s", l.Length, printable(l.Along)))
+			terms = append(terms, fmt.Sprintf("%.4g along %s", l.Length, l.Along))
 		}
 		if count > few {
 			terms = append(terms, fmt.Sprintf("and %d that are no shorter", count-few))

@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
+	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -133,7 +134,7 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 		return nil, err
 	}
 	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
-	parts.Summary.SupportRows = folds.Pick(given, support)
+	parts.Summary.SupportRows, parts.Summary.Lengths = folds.Pick(given, support), p.Lengths
 	return model.New(parts)
 }
 
@@ -184,8 +185,12 @@ func (o *Options) scope(ctx context.Context) (scoped context.Context, release fu
 }
 
 // prepare fits the scaling and the kernel's defaults to the rows that have weight.
-func (o *Options) prepare(ctx context.Context, k *kernel.Kernel, x *data.Rows, _ data.Target) (*prepare.Problem, error) {
-	return prepare.New(ctx, k, x, o.preparation())
+func (o *Options) prepare(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target) (*prepare.Problem, error) {
+	p, err := prepare.New(ctx, k, x, o.preparation())
+	if err != nil {
+		return nil, err
+	}
+	return p, marginal.LearnScales(ctx, p, []data.Target{y}, o.Type.Classifies())
 }
 
 func (o *Options) preparation() prepare.Options {
@@ -235,8 +240,8 @@ func (o *Options) check() error {
 		number("memory", float64(o.Memory), huge, true),
 		number("cache", float64(o.Cache), huge, true),
 	}
-	if o.Scale == data.ScaleLearn {
-		faults = append(faults, errors.New("only gp learns a scale for each column: choose another scaling"))
+	if o.Scale.IsLearned() && o.Type == OneClass {
+		faults = append(faults, errors.New("scales are learned from a target, which one-class lacks: choose another scaling"))
 	}
 	return cmp.Or(faults...)
 }

@@ -43,7 +43,7 @@ func (o *objective) newGradient(point []float64, frozen []int, slopes []float64)
 	g := &Gradient{o: o, point: point, slopes: slopes}
 	values, tree := o.values(point), o.mapped(o.tree, point)
 	for i, p := range o.params {
-		if !slices.Contains(frozen, i) && point[i] == p.clamp(point[i]) {
+		if !slices.Contains(frozen, i) && p.low < point[i] && point[i] < p.high {
 			if o.groups != nil {
 				p.derivative = derivative(tree, p.name)
 			}

@@ -35,7 +35,8 @@ func checkGradient(t *testing.T, formula string, scale data.Scale, n int, opts O
 		y[i] = math.Round(max(2, min(4, y[i])))
 	}
 	rows := solve.Batch{Rows: x, Targets: [][]float64{y}, Weights: fittest.Weights(n)}
-	s := fittest.Must(newSpace(t.Context(), kernel.MustParse(formula), schema, rows, opts))
+	k := kernel.MustParse(formula)
+	s := fittest.Must(newSpace(t.Context(), k, expr.Of(k), schema, rows, opts))
 	o, point := fittest.Must(s.objective(t.Context(), rows, opts.Likelihood)), make([]float64, len(s.origin))
 	for i := range point {
 		point[i] = rng.Float64() - 0.6

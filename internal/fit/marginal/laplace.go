@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -47,8 +48,6 @@ func NewPair(first, second []int, weights []float64, mean *float64) *Pair {
 	}
 	return p
 }
-
-func logistic(v float64) float64 { return 1 / (1 + math.Exp(-v)) }
 
 // A Regression makes the steps of Newton's method for a [Pair].
 type Regression struct {
@@ -99,7 +98,7 @@ func (p *Pair) FindMode(r Regression) (float64, error) {
 	var value, logDeterminant float64
 	for round, move := 0, math.Inf(1); round < rounds && move > tolerance; round++ {
 		for i, f := range p.latent {
-			p.Curvature[i] = p.weights[i] * max(1e-12, logistic(p.Mean+f)*logistic(-p.Mean-f))
+			p.Curvature[i] = p.weights[i] * max(1e-12, logistic.At(p.Mean+f)*logistic.At(-p.Mean-f))
 		}
 		var err error
 		logDeterminant, err = r.Factor()
@@ -128,8 +127,7 @@ func (p *Pair) FindMode(r Regression) (float64, error) {
 // logLikelihood returns that of the labels, given the latent values.
 func (p *Pair) logLikelihood(latent []float64) (sum float64) {
 	for i, f := range latent {
-		margin := p.signs[i] * (p.Mean + f)
-		sum -= p.weights[i] * (max(-margin, 0) + math.Log1p(math.Exp(-math.Abs(margin))))
+		sum += p.weights[i] * logistic.Log(p.signs[i]*(p.Mean+f))
 	}
 	return sum
 }
@@ -138,7 +136,7 @@ func (p *Pair) logLikelihood(latent []float64) (sum float64) {
 func (p *Pair) working() []float64 {
 	z := slices.Clone(p.latent)
 	for i, f := range p.latent {
-		z[i] += p.weights[i] * p.signs[i] * logistic(-p.signs[i]*(p.Mean+f)) / p.Curvature[i]
+		z[i] += p.weights[i] * p.signs[i] * logistic.At(-p.signs[i]*(p.Mean+f)) / p.Curvature[i]
 	}
 	return z
 }
@@ -160,13 +158,22 @@ func (p *Pair) advance(r Regression, latent, coefficients []float64, before floa
 	return before, 0 // Rounding hides any further gain.
 }
 
+// LeftOut returns the logit that a row's own class would have without the row, given the function's variance there.
+// It divides the row's term out of the Gaussian (Vehtari and others, "Bayesian leave-one-out cross-validation approximations
+// for Gaussian latent variable models"). Only a part of the variance may depend on the rows, and the rest is missed.
+func (p *Pair) LeftOut(i int, variance, missed float64) float64 {
+	variance = max(0, variance) / max(1e-9, 1-p.Curvature[i]*variance)
+	margin := p.signs[i] * (p.Mean + p.latent[i])
+	return logistic.Moderated(margin-variance*p.weights[i]*logistic.At(-margin), variance+missed)
+}
+
 // addSensitivity adds to a lower triangle a share of the derivative by each entry of K, given the inverse of
 // K + ratio/Curvature. It counts the move of the mode (equations 5.22 to 5.24), and returns that share of the derivative by the ratio.
 func (p *Pair) addSensitivity(ctx context.Context, sum, inverse *linalg.Lower[float64], ratio, share float64) (slope float64, err error) {
 	a, pull, u := p.Coefficients, make([]float64, len(p.Rows)), make([]float64, len(p.Rows))
 	for i, w := range p.Curvature {
 		variance := (1 - ratio*inverse.Row(i)[i]/w) / w
-		pull[i] = -ratio * variance * (0.5 - logistic(p.Mean+p.latent[i]))
+		pull[i] = -ratio * variance * (0.5 - logistic.At(p.Mean+p.latent[i]))
 		slope += w * variance / 2
 	}
 	if err := inverse.MulVec(ctx, [][]float64{u}, [][]float64{pull}); err != nil {

@@ -10,13 +10,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -60,10 +59,9 @@ func (v Variances) At(proposed float64) (ratio, amplitude float64) {
 // A Result is what was learned, besides the kernel and the scaling.
 type Result struct {
 	Values    map[string]float64 // of the formula's parameters
-	Lengths   []model.Length
-	Ratio     float64 // of the noise to the amplitude
-	Amplitude float64 // in the target's unit, or 0 if it is left to [Profile]
-	Flat      bool    // the targets are all equal, so nothing was learned
+	Ratio     float64            // of the noise to the amplitude
+	Amplitude float64            // in the target's unit, or 0 if it is left to [Profile]
+	Flat      bool               // the targets are all equal, so nothing was learned
 
 	space *space
 	point []float64
@@ -86,7 +84,10 @@ func Learn(ctx context.Context, p *prepare.Problem, targets []data.Target, opts 
 		return nil, err
 	}
 	r := &Result{}
-	if r.space, err = newSpace(scoped, p.Kernel, p.Schema, rows, opts); err != nil {
+	if r.space, err = newSpace(scoped, p.Kernel, expr.Of(p.Kernel), p.Schema, rows, opts); err == nil && opts.advisory {
+		r.space, err = r.space.standIn(scoped, rows)
+	}
+	if err != nil {
 		return nil, err
 	}
 	r.point, err = r.space.search(scoped, rows)
@@ -114,10 +115,7 @@ func (r *Result) explain(ctx context.Context, p *prepare.Problem) error {
 // Settle fills in the result, and gives the problem the kernel and the scaling that were learned.
 func (r *Result) Settle(ctx context.Context, p *prepare.Problem) error {
 	s := r.space
-	r.Values, r.Flat = s.values(r.point), s.spread == 0
-	for name, v := range r.Values {
-		r.Values[name] = rounded(v, 8) // That is more than the data can tell, and keeps the formula short.
-	}
+	r.Values, r.Flat = s.roundedValues(r.point), s.spread == 0
 	r.Ratio, r.Amplitude = s.At(math.Exp(r.point[len(r.point)-1]))
 	if r.Flat { // Only the target's size tells its unit.
 		r.Amplitude = *cmp.Or(s.Amplitude, new(min(1e300, max(1e-300, cmp.Or(s.means[0]*s.means[0], 1)))))
@@ -127,13 +125,8 @@ func (r *Result) Settle(ctx context.Context, p *prepare.Problem) error {
 	if err != nil {
 		return err
 	}
-	r.Lengths = lengths
+	p.Lengths = lengths
 	return p.Settle(ctx, k, schema)
-}
-
-func rounded(v float64, digits int) float64 {
-	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
-	return v
 }
 
 // Profile returns the log likelihood of n targets, given the quadratic form and the log determinant of their

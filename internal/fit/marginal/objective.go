@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
@@ -36,8 +37,8 @@ type space struct {
 }
 
 // newSpace sizes the parameters for some rows.
-func newSpace(ctx context.Context, k *kernel.Kernel, schema *data.Schema, rows solve.Batch, opts Options) (s *space, err error) {
-	s = &space{Options: opts, given: k, schema: schema, tree: expr.Of(k)}
+func newSpace(ctx context.Context, k *kernel.Kernel, tree expr.Node, schema *data.Schema, rows solve.Batch, opts Options) (s *space, err error) {
+	s = &space{Options: opts, given: k, schema: schema, tree: tree}
 	if s.kernel, err = k.Resolve(schema); err != nil {
 		return nil, err
 	}
@@ -79,6 +80,15 @@ func (s *space) values(point []float64) map[string]float64 {
 	values := map[string]float64{}
 	for i, p := range s.params {
 		values[p.name] = math.Exp(p.clamp(point[i]))
+	}
+	return values
+}
+
+// roundedValues has eight digits, which is more than the data can tell, and keeps a formula short.
+func (s *space) roundedValues(point []float64) map[string]float64 {
+	values := s.values(point)
+	for name, v := range values {
+		values[name], _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 8, 64), 64)
 	}
 	return values
 }

@@ -22,7 +22,8 @@ type parameter struct {
 	name       string
 	argument   kernel.Argument // if it is one
 	derivative expr.Node
-	started    bool // the options say where it starts
+	started    bool    // the options say where it starts
+	low, high  float64 // bound its logarithm
 
 	// finer is the change in a width's logarithm that makes the kernel's features e times smaller. It is 0 for any other parameter.
 	finer float64
@@ -37,25 +38,23 @@ type parameter struct {
 	owned  []int // the parameters that have no effect when a weight is 0
 }
 
-// clamp keeps the logarithm of Matérn's order where the function is defined, and differs from its limit.
-func (p *parameter) clamp(log float64) float64 {
-	if p.argument.Keyword == "nu" {
-		return max(math.Log(0.1001), min(math.Log(100), log))
-	}
-	return log
-}
+func (p *parameter) clamp(log float64) float64 { return max(p.low, min(p.high, log)) }
 
 // findParameters also sets their logarithms in the origin, at the sizes that suit some rows.
 func (s *space) findParameters(ctx context.Context, rows Sample) error {
 	names, logs := s.kernel.Params(), map[string]float64{}
 	for _, name := range names {
-		s.params = append(s.params, parameter{name: name, derivative: derivative(s.tree, name)})
+		s.params = append(s.params, parameter{name: name, derivative: derivative(s.tree, name), low: -maxLogarithm, high: maxLogarithm})
 	}
 	for _, a := range s.kernel.Arguments() {
 		if a.Whole {
 			return fmt.Errorf("kernel %s: %q takes only whole values, and cannot be learned: give it one", s.kernel, a.Param)
 		}
-		s.params[slices.Index(names, a.Param)].argument = a
+		p := &s.params[slices.Index(names, a.Param)]
+		p.argument = a
+		if a.Keyword == "nu" { // where Matérn's function is defined, and differs from its limit
+			p.low, p.high = math.Log(0.1001), math.Log(100)
+		}
 	}
 	if err := s.takeStarts(logs); err != nil {
 		return err
@@ -69,6 +68,7 @@ func (s *space) findParameters(ctx context.Context, rows Sample) error {
 		usual[leaf] = s.usual(ctx, leaf, few, logs)
 	}
 	like := map[expr.Node]float64{} // the widths so far on each variable
+	var sized []string              // the parameters in brackets that serve as a width
 	for i := range s.params {
 		p := &s.params[i]
 		if p.finer != 0 || !mentions(p.derivative, p.name) || slices.Contains([]string{"alpha", "nu", "degree"}, p.argument.Keyword) {
@@ -85,6 +85,14 @@ func (s *space) findParameters(ctx context.Context, rows Sample) error {
 		} else {
 			like[m.leaf]++
 		}
+		if divisors := s.divisors(m.leaf); wave == 0 && !p.started && divisors != nil && !slices.ContainsFunc(divisors, func(name string) bool { return slices.Contains(sized, name) }) {
+			// In matern[x/l, y/l] the length is l, so the kernel's own is 1.
+			p.low, p.high, p.started, sized = 0, 0, true, append(sized, divisors...)
+			if p.argument.Kernel == "rbf" {
+				p.low, p.high = -math.Ln2, -math.Ln2
+			}
+			logs[p.name] = p.low
+		}
 		if p.candidates != nil {
 			start = p.candidates[0]
 		}
@@ -97,6 +105,14 @@ func (s *space) findParameters(ctx context.Context, rows Sample) error {
 	}
 	s.findWeights()
 	return ctx.Err()
+}
+
+// divisors returns the free parameters of a variable's selection, if each entry has one that can set its length.
+func (s *space) divisors(leaf expr.Node) []string {
+	if slices.ContainsFunc(leaf.Selection().Entries(), func(e expr.Entry) bool { return len(e) > 1 || !e[0].Factor.Uses(expr.Param) }) {
+		return nil
+	}
+	return expr.Params(leaf)
 }
 
 func (s *space) takeStarts(logs map[string]float64) error {

@@ -2,9 +2,13 @@ package marginal
 
 import (
 	"context"
+	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -12,18 +16,43 @@ import (
 // scaleRows is the most rows that scales are learned on for another learner.
 const scaleRows = 2000
 
-// LearnScales settles a problem on the scales or the rotation that its scaling asks for, and on the widths that its kernel
-// leaves free. They are those of a Gaussian process on a sample of the rows. Classes are regressed as 0 and 1.
-func LearnScales(ctx context.Context, p *prepare.Problem, targets []data.Target, classes bool) (*Result, error) {
+// LearnScales settles a problem on the scales or the rotation that its scaling asks for, if it does, and on the widths
+// that its kernel omits. They are those of a Gaussian process on a sample of the rows. Classes are regressed as 0 and 1.
+func LearnScales(ctx context.Context, p *prepare.Problem, targets []data.Target, classes bool) error {
+	if !p.Schema.Scale().IsLearned() {
+		return nil
+	}
 	opts := Options{Likelihood: Exact, Rows: scaleRows, DropCopies: true, Classes: classes, advisory: true}
 	if classes {
 		opts.Likelihood = indicators
 	}
 	r, err := Learn(resource.Quiet(ctx), p, targets, opts)
 	if err != nil {
+		return p.Renumber(err)
+	}
+	return r.Settle(ctx, p)
+}
+
+// standIn returns the space itself if its kernel is a covariance on some rows. Otherwise, as for −r or sigmoid,
+// it returns one with the usual widths, whose scales are those of a Gaussian kernel on the same selections.
+func (s *space) standIn(ctx context.Context, rows solve.Batch) (*space, error) {
+	few, k := first(rows, 200), s.at(s.tree, s.origin)
+	l, err := kernelmatrix.Of(ctx, k, few.Rows)
+	if err == nil {
+		l.AddDiagonal(1e-8*Size(k, few.Rows, few.Weights), slices.Repeat([]float64{1}, l.Len()))
+		err = l.Cholesky(ctx)
+	}
+	if !linalg.IsIndefinite(err) { // The search reports any other fault.
+		return s, nil
+	}
+	if k, err = s.given.Bind(s.roundedValues(s.origin)); err != nil {
 		return nil, err
 	}
-	return r, r.Settle(ctx, p)
+	tree := expr.Int(1)
+	for _, on := range expr.Selections(s.tree) {
+		tree = tree.Times(expr.Unary(expr.Exp, expr.Variable(expr.R, on).To(expr.Int(2)).Over(expr.Int(-8))))
+	}
+	return newSpace(ctx, k, tree, s.schema, rows, s.Options)
 }
 
 // indicators is the likelihood of a regression on each class's indicator. One serves for two classes, and a hundred for more.

@@ -51,7 +51,7 @@ func (s *space) along(size float64, shifts []float64, coordinates ...int) direct
 func (s *space) directions(frozen []int) (list []direction) {
 	for i, p := range s.params {
 		switch {
-		case p.weight || p.started || slices.Contains(frozen, i):
+		case p.weight || p.started || p.argument.Keyword == "alpha" || p.argument.Keyword == "nu" || slices.Contains(frozen, i):
 		case p.candidates != nil:
 			list = slices.Insert(list, 0, direction{step: s.along(1, nil, i).step, places: p.candidates})
 		case p.finer != 0:
@@ -87,7 +87,7 @@ func (s *space) scaleDirections() (list []direction) {
 // shares returns the shares of noise that the search starts from.
 func (s *space) shares() []float64 {
 	if s.Noise != nil || s.start("noise") > 0 {
-		return []float64{1}
+		return []float64{1, 1}
 	}
 	return []float64{0.3, 0.003}
 }

@@ -151,9 +151,10 @@ func (p pool) loosen(s *space, rows int) {
 
 // explore climbs from much noise and from little. It begins with the simplest model, and adds the weighted terms
 // one at a time and then the columns' scales, so that no model ends below one that it contains.
+// The second climb takes the terms in the other order.
 func (p *pool) explore(ctx context.Context, o *objective) error {
 	var seen []float64 // the values at which the simplest model ended
-	for _, share := range o.shares() {
+	for try, share := range o.shares() {
 		c := &climber{point: slices.Clone(o.origin), frozen: slices.Concat(o.scales, o.shears)}
 		var weights []int
 		for i, w := range o.params {
@@ -165,7 +166,10 @@ func (p *pool) explore(ctx context.Context, o *objective) error {
 		if err := cmp.Or(c.scan(ctx, o, o.directions(c.frozen), share), c.climb(ctx, o, math.Inf(-1))); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(seen, func(v float64) bool { return math.Abs(v-c.value) < 10*enough }) {
+		if try > 0 {
+			slices.Reverse(weights)
+		}
+		if len(weights) < 2 && slices.ContainsFunc(seen, func(v float64) bool { return math.Abs(v-c.value) < 10*enough }) {
 			continue
 		}
 		seen = append(seen, c.value)

@@ -162,7 +162,7 @@ func (s *space) lengths(on expr.Selection, axes []axis, mapped bool, values map[
 			l := model.Length{Of: name, Along: a.fields[0].Column.String(), Length: reach / floats.Norm(a.factors, 2)}
 			switch a.fields[0].Kind {
 			case data.Latitude:
-				l.Along, l.Length = "the sphere, in degrees", l.Length*180/math.Pi
+				l.Along, l.Length = "the sphere (degrees)", l.Length*180/math.Pi
 			case data.Longitude:
 				continue
 			default:

@@ -16,6 +16,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -47,6 +48,7 @@ type Problem struct {
 	Rows    *data.Rows
 	Weights []float64
 	Survey  *basis.Survey
+	Lengths []model.Length // that were learned for the kernel
 
 	raw    *data.Rows // Rows, unscaled
 	given  int        // rows, before any were dropped
@@ -65,6 +67,9 @@ func newProblem(ctx context.Context, k *kernel.Kernel, opts Options) (*Problem, 
 	}
 	if err == nil && !opts.Learns {
 		err = p.Kernel.CheckBound()
+	}
+	if opts.Scale.IsLearned() { // The omitted widths are learned with the scales.
+		p.Kernel, p.Learns = p.Kernel.Free(), true
 	}
 	return p, err
 }
@@ -105,7 +110,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 	if p.Weights == nil {
 		p.Weights = slices.Repeat([]float64{1}, p.Len)
 	}
-	if opts.Learns {
+	if p.Learns {
 		return p, nil
 	}
 	return p, p.Settle(ctx, p.Kernel, p.Schema)
@@ -192,7 +197,7 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 	if !exact || len(variances) != p.Schema.Columns() {
 		variances = sample.Variances(nil)
 	}
-	if p.Kernel, err = p.Kernel.WithVariances(variances); err != nil || opts.Learns {
+	if p.Kernel, err = p.Kernel.WithVariances(variances); err != nil || p.Learns {
 		return p, err
 	}
 	return p, p.Settle(ctx, p.Kernel, p.Schema)

@@ -194,7 +194,7 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 // A time of day looks like such a pair, but a table has bare numbers or more fields after it.
 func looksLikeLIBSVM(sample []byte) bool {
 	const enough, width = 50, 200
-	votes, lines := 0, 0
+	votes, lines, named := 0, 0, false
 	for whole := range bytes.Lines(sample) {
 		line, _, _ := bytes.Cut(whole[:min(len(whole), width)], []byte("#"))
 		words := bytes.Fields(line)
@@ -203,6 +203,11 @@ func looksLikeLIBSVM(sample []byte) bool {
 		}
 		at := slices.IndexFunc(words, isPair)
 		switch {
+		case at < 0 && lines == 0 && len(words) == 1 && !isNumber(words[0]) && !bytes.ContainsAny(line, ",;"):
+			named = true // a column's name, or the label of a row of zeros
+			continue
+		case at == 0 && named:
+			votes--
 		case at < 0 && lines == 0 && len(words) > 1 && bytes.IndexByte(line, '\t') > 0:
 			return false
 		case at >= 0 && slices.ContainsFunc(words[at:], isNumber) && !bytes.Contains(line, []byte(": ")):

@@ -7,11 +7,13 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/model/onnx"
 )
 
 // exportFlags holds the flags of export.
@@ -24,12 +26,16 @@ func (a *app) exportCommand() *cobra.Command {
 	var f exportFlags
 	cmd := &cobra.Command{
 		Use:   "export MODEL -o FILE",
-		Short: "Write a model in LIBSVM's format",
-		Long: `Write a model in LIBSVM's format, or say why LIBSVM cannot express it.
+		Short: "Write a model for ONNX or in LIBSVM's format",
+		Long: `Write a model in another format, or say why that cannot express it.
 
-A model that scales its columns also gets a range file, with which svm-scale -r prepares the rows.
-The features of a table are numbered from 1, in the order that inspect lists them.`,
-		Example: `  mercer export spam.model -o spam.svm --number-labels
+A FILE that ends in .onnx gets an ONNX graph, with an input for each column of a table and with
+the scaling and the categories inside. Any other gets LIBSVM's format.
+
+For LIBSVM, a model that scales its columns also gets a range file, with which svm-scale -r
+prepares the rows. The features of a table are numbered from 1, in the order that inspect lists them.`,
+		Example: `  mercer export spam.model -o spam.onnx
+  mercer export spam.model -o spam.svm --number-labels
   svm-scale -r spam.svm.range mail.txt > mail.scaled && svm-predict mail.scaled spam.svm predictions`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.export(cmd, &f, args[0]) },
@@ -61,6 +67,19 @@ func (a *app) export(cmd *cobra.Command, f *exportFlags, path string) error {
 		return err
 	}
 	report := exportReport{Model: f.output}
+	if strings.EqualFold(filepath.Ext(f.output), ".onnx") {
+		if f.ranges != "" || f.numberLabels {
+			return errors.New("--range and --number-labels are for LIBSVM's format: an ONNX file holds the scaling and the labels")
+		}
+		if err := out.write(func(w io.Writer) error { return onnx.Export(cmd.Context(), w, m) }); err != nil {
+			return fmt.Errorf("%s cannot be exported: %w", path, err)
+		}
+		if m.Parts().Latent != nil {
+			a.notef("note: the graph gives the labels, but not the probabilities of a Gaussian process")
+		}
+		report.Support = m.Summary().Support
+		return a.report(report, report.write)
+	}
 	if m.Readout() == model.Votes && f.numberLabels {
 		for class := range m.Classes() {
 			report.Labels = append(report.Labels, int32(class+1))

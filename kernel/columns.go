@@ -100,14 +100,14 @@ func (k *Kernel) brief() string {
 
 func columnSuggestion(e *selection.UnknownError) string {
 	const most = 12
-	var keys, names []string
-	for _, name := range e.Known {
-		if key := spelling.NameKey(name); len(keys) < 10_000 && name != "" && !slices.Contains(keys, key) {
-			keys, names = append(keys, key), append(names, expr.Column{Name: name}.String())
-		}
+	if near := spelling.Closest(e.Name, e.Known); near != "" {
+		return "did you mean " + expr.Column{Name: near}.String() + "?"
 	}
-	if near := closest(spelling.NameKey(e.Name), keys); near != "" {
-		return "did you mean " + names[slices.Index(keys, near)] + "?"
+	var names []string
+	for _, name := range e.Known {
+		if written := (expr.Column{Name: name}).String(); len(names) <= most && name != "" && !slices.Contains(names, written) {
+			names = append(names, written)
+		}
 	}
 	if len(names) > most {
 		names = append(names[:most], "…")

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/spelling"
 )
 
 // A SyntaxError reports where a formula is wrong, and why.
@@ -93,40 +94,7 @@ func nearest(name string, candidates []string) string {
 	if len(stem) > 2 && slices.Contains(candidates, cmp.Or(synonyms[stem], stem)) {
 		return cmp.Or(synonyms[stem], stem)
 	}
-	return closest(cmp.Or(synonyms[name], name), candidates)
-}
-
-// closest returns the candidate that is nearest to name, if it is within a slip or two.
-func closest(name string, candidates []string) string {
-	best, least := "", min(len(name)/3, 2)+1
-	for _, candidate := range candidates {
-		if d := editDistance(name, candidate); d < least {
-			best, least = candidate, d
-		}
-	}
-	return best
-}
-
-// editDistance counts insertions, deletions, substitutions and swaps of neighbours.
-func editDistance(a, b string) int {
-	var older, old []int
-	for i := range len(a) + 1 {
-		row := make([]int, len(b)+1)
-		for j := range row {
-			switch {
-			case i == 0 || j == 0:
-				row[j] = i + j
-			case a[i-1] == b[j-1]:
-				row[j] = old[j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				row[j] = 1 + min(old[j], row[j-1], older[j-2])
-			default:
-				row[j] = 1 + min(old[j], row[j-1], old[j-1])
-			}
-		}
-		older, old = old, row
-	}
-	return old[len(b)]
+	return spelling.Closest(cmp.Or(synonyms[name], name), candidates)
 }
 
 // suggestion phrases the nearest candidate as a question, or else lists them all.

@@ -329,6 +329,11 @@ func (p *Plan) takeTheRest() error {
 	case len(p.features) > 0 || p.opts.TargetOnly:
 		return nil
 	case p.opts.Only:
+		for _, name := range p.opts.Keep {
+			if near := spelling.Closest(name, p.names); near != "" && spelling.FindName(p.names, name) < 0 {
+				return fmt.Errorf("there is no column %s: did you mean %s?", chunk.Quote(name), near)
+			}
+		}
 		return fmt.Errorf("none of %s is a feature: the columns are %s", list(p.opts.Keep, fewNamed), list(p.layout.Header, fewNamed))
 	}
 	return chunk.Fault([]string{"Delimiter", "Target", "Ignore"}, "no column is left as a feature among %s", list(p.layout.Header, fewNamed))

@@ -65,8 +65,11 @@ func TestRandomSeriesConvergeWithinTheirBounds(t *testing.T) {
 	const terms, formulas = 32, 150
 	rng, checked := rand.New(rand.NewPCG(1, 2)), 0
 	radii := []ball.Mag{ball.Pow2(-6), ball.Pow2(-3), ball.Pow2(-1), ball.Pow2(1)}
-	for range formulas {
+	for i := range formulas {
 		formula, centre := exprtest.Formula(rng, 3, "t"), big.NewRat(int64(rng.IntN(33)-16), 16)
+		if i%10 == 0 {
+			formula = "whittle(" + formula + ", " + []string{"0.3", "2", "4.7"}[i%3] + ")"
+		}
 		program, direct := compile(formula), expr.CompileBall(expr.Of(kernel.MustParse(formula)), prec)
 		a, disc := program.Taylor(centre, terms).Coefficients, program.Bound(prec.Rat(centre), 4+rng.IntN(12), radii)
 		for j, r := range radii {

@@ -23,14 +23,15 @@ const (
 	rowsPerPoint = 20
 )
 
-// calibrateRidge adds intervals or probabilities to a ridge model, from refits with its λ that each leave out a fold.
-// Without [Options.Probability], a regression gets them if that adds little to its time.
+// calibrateRidge gives a ridge model probabilities, or intervals for new groups or times, from refits with its λ that each leave out a fold.
 func calibrateRidge(ctx context.Context, j *job, m *model.Model) (*model.Model, error) {
-	summary, regresses := m.Summary(), m.Readout() == model.Values
+	regresses := m.Readout() == model.Values
 	if regresses && m.Outputs() > 1 && j.Probability {
 		return nil, errors.New("intervals are for one target, and there are several")
 	}
-	if !j.Probability && !(regresses && m.Outputs() == 1 && (j.Lambda == 0 || summary.Rows <= quickRows)) {
+	// Ridge's own intervals leave out one row at a time, which would flatter it on groups or times.
+	related := j.folding.Groups != nil || j.folding.Order != nil
+	if regresses && !(related && m.Outputs() == 1) || !regresses && !j.Probability {
 		return m, nil
 	}
 	ctx, release := resource.Scope(ctx)

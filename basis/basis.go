@@ -11,10 +11,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 )
 
 // A Choice says which basis a learner should use. At most one of All, Size and Points is set.
-// With none, the learner is exact while that is affordable, and otherwise chooses a size and says so.
+// With none, the learner is exact while that is affordable, and otherwise chooses from the data and says so.
 type Choice struct {
 	All    bool       // every row, so that the fit is exact
 	Size   int        // this many functions, up to 100,000, or fewer if the data has no more that are independent
@@ -34,6 +35,9 @@ const (
 	Pivoted
 	// Eigenfunctions takes the kernel's own on the unit sphere, in whole degrees from 0. Rows must have length 1.
 	Eigenfunctions
+	// Neighbours fits each row that is predicted to the training rows nearest to it. The size is their number,
+	// up to 500. It serves ridge and Gaussian process regression.
+	Neighbours
 )
 
 // Check returns an error if the choice contradicts itself.
@@ -43,12 +47,14 @@ func (c Choice) Check() error {
 		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, functions.MaxSize)
 	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > functions.MaxSize):
 		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), functions.MaxSize)
-	case c.Select > Eigenfunctions:
+	case c.Select == Neighbours && c.Size > neighbours.MaxNearest:
+		return fmt.Errorf("a row can have 1 to %d neighbours, and not %d", neighbours.MaxNearest, c.Size)
+	case c.Select > Neighbours:
 		return fmt.Errorf("there is no selection %d", c.Select)
 	case c.All && (c.Size > 0 || c.Points != nil), c.Size > 0 && c.Points != nil:
 		return errors.New("the basis is all rows, a number of them, or given points: choose one")
 	case c.Select != Uniform && (c.All || c.Points != nil):
-		return errors.New("pivoting and eigenfunctions find a basis of a given size, and do not go with all rows or given points")
+		return errors.New("pivoting, eigenfunctions and neighbours find a basis of a given size, and do not go with all rows or given points")
 	}
 	return nil
 }

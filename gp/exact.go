@@ -2,12 +2,11 @@ package gp
 
 import (
 	"context"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
@@ -32,10 +31,7 @@ func (p *process) exactPosterior(ctx context.Context) (*posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The columns are those of the trend and then the target, and the first of all is the constant.
-	columns, means, units := solve.Standardise(append(marginal.Design(p.Rows, p.trend), rows.Targets[0]), p.Weights)
-	last := len(p.trend)
-	design := slices.Insert(columns[:last:last], 0, slices.Repeat([]float64{1}, p.Len))
+	d := p.newDesign(rows)
 	size := marginal.Size(p.Kernel, p.Rows, p.Weights)
 	floor := marginal.Floor(size, p.Len)
 	if !p.given.LearnsRatio() { // Only a factor is needed, and no inverse.
@@ -45,7 +41,7 @@ func (p *process) exactPosterior(ctx context.Context) (*posterior, error) {
 	var ratio float64
 	_, err = linalg.Jitter(floor, 1e6*floor, func(jitter float64) (err error) {
 		ratio = max(p.Ratio, jitter)
-		c, err = solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), p.Weights, ratio, columns[last:], design)
+		c, err = solve.Condition(ctx, factor, kernelmatrix.Blocks[float64](ctx, matrix), p.Weights, ratio, [][]float64{d.y}, d.columns)
 		return err
 	})
 	if linalg.IsIndefinite(err) {
@@ -53,37 +49,26 @@ func (p *process) exactPosterior(ctx context.Context) (*posterior, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	// restored returns a function of the scaled coordinates, given its coefficients for the design.
-	restored := func(coefficients, weights []float64) function {
-		f := slices.Concat(coefficients, weights)
-		for j := range last {
-			f[1+j] /= units[j]
-			f[0] -= f[1+j] * means[j]
-		}
-		return f
-	}
-	floats.Scale(units[last], c.Beta[0])
-	floats.Scale(units[last], c.Alpha[0])
-	post := &posterior{basis: functions.OnPoints(p.Kernel, p.Rows), fit: restored(c.Beta[0], c.Alpha[0])}
-	post.fit[0] += means[last]
+	floats.Scale(d.unit, c.Alpha[0])
+	post := &posterior{basis: functions.OnPoints(p.Kernel, p.Rows), fit: d.fit(c.Beta[0], c.Alpha[0])}
 	// An error is an axis of the design less what the process makes of it (Rasmussen and Williams, equation 2.42).
 	weights := linalg.Vectors(len(c.Axes), p.Len)
 	for q, axis := range c.Axes {
 		for j, v := range axis {
-			linalg.Axpy(weights[q], -v, design[j])
+			linalg.Axpy(weights[q], -v, d.columns[j])
 		}
 	}
 	if err := factor.Solve(ctx, weights); err != nil {
 		return nil, err
 	}
 	for q, axis := range c.Axes {
-		post.errors = append(post.errors, restored(axis, weights[q]))
+		post.errors = append(post.errors, d.restored(axis, weights[q]))
 	}
-	form := c.Form*units[last]*units[last] + p.fixMean(post)
+	form := c.Form*d.unit*d.unit + p.fixMean(post)
 	v := &post.variance
 	v.Amplitude, post.logLikelihood = marginal.Profile(p.Amplitude, form, c.LogDeterminant, float64(p.Len))
 	v.Noise, post.regulariser = v.Amplitude*ratio, form/2
-	for i, alpha := range post.fit[1+last:] {
+	for i, alpha := range post.fit[len(d.columns):] {
 		v.Diagonal = append(v.Diagonal, ratio/p.Weights[i])
 		post.regulariser -= alpha * alpha * v.Diagonal[i] / 2
 	}

@@ -6,6 +6,8 @@
 // A fitted [model.Model] predicts the posterior mean, and on request standard deviations, intervals
 // and covariances. [Sample] draws functions from it.
 //
+// On many rows the default conditions on nearest neighbours (Vecchia's approximation) or on inducing points, whichever loses nothing.
+//
 // For each pair of classes, such a function gives the log odds. Its posterior is found by Laplace's
 // approximation, and the model has probabilities.
 package gp
@@ -98,7 +100,8 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	})
 }
 
-// FitStream is [Fit] for a quantity and rows that need not fit in memory, which it reads three times. The basis cannot be all rows.
+// FitStream is [Fit] for a quantity and rows that need not fit in memory, which it reads several times. On a basis
+// of some size or of given points it takes fixed memory. Otherwise it holds as many rows as [Fit] would use. The basis cannot be all rows.
 func FitStream(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Options) (*model.Model, error) {
 	if opts.Classify {
 		return nil, errors.New("a Gaussian process for classes needs its rows in memory")
@@ -155,10 +158,18 @@ func (p *process) regress(ctx context.Context) (*model.Model, error) {
 	if err := p.findTrend(); err != nil {
 		return nil, err
 	}
+	if p.hasMany(ctx) {
+		return p.regressMany(ctx)
+	}
 	if err := p.learn(ctx, p.learning(ctx)); err != nil {
 		return nil, err
 	}
 	return p.condition(resource.Stage(ctx, learningShare, 1))
+}
+
+// hasShapes reports whether more is learned than the noise and the amplitude.
+func (p *process) hasShapes() bool {
+	return len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()
 }
 
 // learning returns the options for a regression's search. With a basis it sees a sample, and the noise is then fitted again to all the rows.
@@ -167,7 +178,7 @@ func (p *process) learning(ctx context.Context) marginal.Options {
 		Likelihood: marginal.Exact, Rows: p.Len, DropCopies: p.Rows == nil && p.opts.Noise == nil,
 		Variances: p.given, Mean: p.opts.Mean, Trend: p.trend, Start: p.opts.Start,
 	}
-	shapes := len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()
+	shapes := p.hasShapes()
 	if p.IsExact() && (shapes || functions.Monomials(ctx, p.Kernel, p.Schema.Columns(), p.Len/3) == nil) {
 		return opts
 	}
@@ -184,13 +195,17 @@ func (p *process) learning(ctx context.Context) marginal.Options {
 
 // learn settles the problem on the kernel and the scaling with the highest likelihood.
 func (p *process) learn(ctx context.Context, opts marginal.Options) (err error) {
-	if opts.Rows < p.Len && (len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()) {
+	if opts.Rows < p.Len && p.hasShapes() {
 		resource.Notef(ctx, "the kernel's parameters are learned on %d of the %d rows", opts.Rows, p.Len)
 	}
 	if p.Result, err = marginal.Learn(resource.Stage(ctx, 0, learningShare), p.Problem, []data.Target{p.y}, opts); err != nil {
 		return err
 	}
-	err = p.Result.Settle(ctx, p.Problem)
+	return p.settle(ctx)
+}
+
+func (p *process) settle(ctx context.Context) error {
+	err := p.Result.Settle(ctx, p.Problem)
 	if p.Flat && p.opts.Amplitude == nil {
 		resource.Notef(ctx, "the target never varies, so the deviations are only a guess from its size")
 	}
@@ -209,10 +224,19 @@ func (p *process) condition(ctx context.Context) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	parts, err := p.parts(post, b)
+	if err != nil {
+		return nil, err
+	}
+	return model.New(parts)
+}
+
+// parts returns those of a posterior, whose basis the summary describes as b.
+func (p *process) parts(post *posterior, b *functions.Basis) (model.Parts, error) {
 	v := &post.variance
 	v.Noise = *cmp.Or(p.given.Noise, &v.Noise)
 	if !(v.Amplitude+v.Noise <= math.MaxFloat64) {
-		return nil, errors.New("the target's variance overflows: use a larger unit")
+		return model.Parts{}, errors.New("the target's variance overflows: use a larger unit")
 	}
 	for _, e := range post.errors {
 		v.Mean = append(v.Mean, e)
@@ -225,7 +249,7 @@ func (p *process) condition(ctx context.Context) (*model.Model, error) {
 		parts.Summary.Jitter = &post.jitter
 	}
 	p.addTrend(&parts, post.fit)
-	return model.New(parts)
+	return parts, nil
 }
 
 func (p *process) summary(b *functions.Basis, logLikelihood float64) model.Summary {

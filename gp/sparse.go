@@ -83,8 +83,8 @@ func (b *bound) at(ctx context.Context, ratio, amplitude float64) (*posterior, e
 		copy(f[1:1+last], shares)
 		return f
 	}
-	axes := solve.Axes(linalg.Parts(inner[:last], 0, last))
-	beta := solve.Project(axes, inner[last][:last])
+	axes := linalg.Axes(linalg.Parts(inner[:last], 0, last))
+	beta := linalg.Project(axes, inner[last][:last])
 	post := &posterior{fit: combined(append(beta[:last:last], -1)), jitter: s.Jitter}
 	lift := 1 + m.Weight*floats.Dot(mean[0], m.Mean[:size])
 	constant := make(function, 1+last+size)

@@ -3,11 +3,14 @@ package gp
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/marginal"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/spelling"
@@ -67,6 +70,38 @@ const maxTrend = 200
 
 // A function is a constant, then a coefficient for each column of the trend, and then a weight for each function of the basis.
 type function []float64
+
+// A design is the standardised target of some rows, and the columns of its mean: a constant, and then those of the trend.
+type design struct {
+	y            []float64
+	mean, unit   float64 // of the target
+	columns      [][]float64
+	means, units []float64 // of the trend's columns
+}
+
+func (p *process) newDesign(rows solve.Batch) design {
+	columns, means, units := solve.Standardise(append(marginal.Design(rows.Rows, p.trend), rows.Targets[0]), rows.Weights)
+	last := len(p.trend)
+	constant := slices.Repeat([]float64{1}, len(rows.Weights))
+	return design{columns[last], means[last], units[last], slices.Insert(columns[:last:last], 0, constant), means[:last], units[:last]}
+}
+
+// restored returns a function of the scaled coordinates, given its coefficients for the design.
+func (d design) restored(coefficients, weights []float64) function {
+	f := slices.Concat(coefficients, weights)
+	for j, unit := range d.units {
+		f[1+j] /= unit
+		f[0] -= f[1+j] * d.means[j]
+	}
+	return f
+}
+
+// fit is restored for the coefficients that fit the standardised target.
+func (d design) fit(coefficients, weights []float64) function {
+	f := d.restored(floats.ScaleTo(make([]float64, len(coefficients)), d.unit, coefficients), weights)
+	f[0] += d.mean
+	return f
+}
 
 // fixMean moves the constant of a fit to the given one, if there is one, and returns what that adds to the quadratic form.
 // The mean's one error is how the fit changes when the constant moves by its deviation.

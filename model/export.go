@@ -23,6 +23,9 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 	if p.Features != nil {
 		return nil, nil, errors.New("LIBSVM's format holds points, and this model weights explicit features: train an SVM instead")
 	}
+	if p.Neighbours.predicts() {
+		return nil, nil, errors.New("LIBSVM's format has no nearest neighbours: train on all rows or on a basis of some size")
+	}
 	if p.Trend != nil {
 		return nil, nil, errors.New("LIBSVM's format has no trend: train without one")
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -37,7 +37,7 @@ var sections = []section{
 	headSection, schemaSection, pointsSection, biasSection, termSection, labelSection,
 	calibrationSection,
 	intervalSection,
-	trendSection, varianceSection, meanSection, latentSection,
+	trendSection, varianceSection, meanSection, latentSection, neighbourSection,
 }
 
 // A decoding is a model while it is read.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -96,6 +96,7 @@ type Parts struct {
 	Features    *basis.Explicit
 	Calibration *Calibration // optional
 	Intervals   *Intervals   // optional
+	Neighbours  *Neighbours  // optional
 	Variance    *Variance    // optional
 	Trend       *Trend       // optional
 	// Latent, if not nil, has the variance of each output of a Gaussian process classifier, on the functions that its terms weight.
@@ -108,11 +109,13 @@ type Model struct {
 	parts Parts
 	bytes int64 // that its points and terms take
 
-	expansion   lazy[expansion]
-	buildScreen sync.Once
-	screen      expansion
-	posteriors  []lazy[*posterior] // for the variance, or for each latent one
-	scratch     sync.Pool          // of *rowScratch
+	expansion    lazy[expansion]
+	buildScreen  sync.Once
+	screen       expansion
+	posteriors   []lazy[*posterior] // for the variance, or for each latent one
+	local        lazy[local]
+	meanAtPoints lazy[[][]float64]
+	scratch      sync.Pool // of *rowScratch
 }
 
 // New checks that the parts fit together and returns their model. The caller must not change them afterwards.
@@ -139,6 +142,9 @@ func New(parts Parts) (*Model, error) {
 	parts.Summary.Kernel, parts.Summary.Support = parts.Kernel.String(), parts.functions()
 	m := &Model{parts: parts, bytes: parts.Points.Bytes() + 8*int64(len(parts.Bias))}
 	m.posteriors = make([]lazy[*posterior], max(1, len(parts.Latent)))
+	if n := parts.Neighbours; n != nil {
+		m.bytes += 8 * int64(len(n.Noise)) * int64(1+len(n.Values))
+	}
 	for _, term := range parts.Terms {
 		m.bytes += int64(unsafe.Sizeof(term)) + 8*int64(len(term.Weights))
 	}
@@ -198,6 +204,7 @@ func (m *Model) Parts() Parts {
 	for i, v := range p.Latent {
 		p.Latent[i] = v.clone()
 	}
+	p.Neighbours = p.Neighbours.clone()
 	if p.Features != nil {
 		p.Features = new(*p.Features)
 	}

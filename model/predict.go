@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -65,9 +65,12 @@ type Prediction struct {
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
 	return m.expansion.get(func() (e expansion, err error) {
 		p := &m.parts
-		if p.Features != nil {
+		switch {
+		case p.Neighbours.predicts():
+			e, err = m.nearest(ctx)
+		case p.Features != nil:
 			e, err = newFeatureSums(ctx, p)
-		} else {
+		default:
 			e, err = gram.NewExpansion(ctx, p.Kernel, p.Points, len(p.Bias), p.Terms, p.Precision)
 		}
 		if p.Trend != nil {

@@ -20,6 +20,7 @@ import (
 //	Amplitude · (k(x, y) − ψ(x)·ψ(y) + M⁻¹ψ(x)·M⁻¹ψ(y) + Σ u(x)·u(y))
 //
 // Here ψ is the explicit features, or L⁻¹k(points, ·) for LLᵀ = K + diag(Diagonal), with K the kernel matrix of the points.
+// With [Neighbours] the covariance is theirs, and there is no Diagonal, no Factor and no weight in Mean.
 // L is not saved, since it takes 400 MB at 10,000 points. The first deviation that is asked for computes it.
 type Variance struct {
 	Amplitude float64
@@ -52,8 +53,12 @@ func (m *Model) CheckSpread(opts Options) error {
 }
 
 func (p *Parts) checkVariance() error {
-	v, size := p.Variance, 1+len(p.Trend.columns())+p.functions()
-	if v != nil && (p.Readout != Values || len(p.Bias) != 1 || !v.fits(p.functions(), p.Features != nil) ||
+	v, functions := p.Variance, p.functions()
+	if p.Neighbours != nil {
+		functions = 0
+	}
+	size := 1 + len(p.Trend.columns()) + functions
+	if v != nil && (p.Readout != Values || len(p.Bias) != 1 || !v.fits(p.functions(), p.Features != nil || p.Neighbours != nil) ||
 		slices.ContainsFunc(v.Mean, func(u []float64) bool { return len(u) != size || !allFinite(u) })) {
 		return errors.New("the variance does not fit the model")
 	}
@@ -225,6 +230,18 @@ func (p *posterior) variances(ctx context.Context, x *data.Rows) ([]float64, err
 	return variances, err
 }
 
+// variances returns those of the function at some scaled rows.
+func (m *Model) variances(ctx context.Context, x *data.Rows) ([]float64, error) {
+	if m.parts.Neighbours != nil {
+		return m.localVariances(ctx, x)
+	}
+	p, err := m.factors(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return p.variances(ctx, x)
+}
+
 // addSpread fills in the standard deviations and the intervals for scaled rows, if they were asked for.
 func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows, opts Options) error {
 	if v := m.parts.Intervals; v != nil && opts.Interval > 0 {
@@ -238,17 +255,13 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	p, err := m.factors(ctx)
-	if err != nil {
-		return err
-	}
-	variances, err := p.variances(ctx, x)
+	variances, err := m.variances(ctx, x)
 	for i, variance := range variances {
 		if opts.Std {
 			result.Std = append(result.Std, math.Sqrt(variance))
 		}
 		if opts.Interval > 0 {
-			reach := math.Erfinv(opts.Interval) * math.Sqrt(2*(variance+p.Noise))
+			reach := math.Erfinv(opts.Interval) * math.Sqrt(2*(variance+m.parts.Variance.Noise))
 			result.Lower, result.Upper = append(result.Lower, result.Values[i]-reach), append(result.Upper, result.Values[i]+reach)
 		}
 	}
@@ -267,12 +280,19 @@ func (m *Model) Covariance(ctx context.Context, x *data.Rows, _ Options) ([]floa
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	n := x.Len()
-	if err := resource.Take(ctx, fmt.Sprintf("the covariance of %d rows", n), 8*int64(n)*int64(n+m.parts.functions())); err != nil || n == 0 {
+	each := m.parts.functions()
+	if near := m.parts.Neighbours; near != nil {
+		each = (near.Nearest + 64) * (4 + 2*m.parts.Points.Columns())
+	}
+	if err := resource.Take(ctx, fmt.Sprintf("the covariance of %d rows", n), 8*int64(n)*int64(n+each)); err != nil || n == 0 {
 		return nil, err
 	}
 	x, err := m.parts.Schema.Apply(x)
 	if err != nil {
 		return nil, err
+	}
+	if m.parts.Neighbours != nil {
+		return m.localCovariance(ctx, x)
 	}
 	p, err := m.factors(ctx)
 	if err != nil {

@@ -11,22 +11,22 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A form is all of a model but its coefficients.
 type form struct {
-	kernel *kernel.Kernel
-	schema *data.Schema
-	basis  *functions.Basis // nil for all rows
+	kernel  *kernel.Kernel
+	schema  *data.Schema
+	lengths []model.Length // that were learned
+	basis   *functions.Basis
 	// features are what the sums are taken of. After decoding, the first call that needs them sets them.
 	features *solve.Features
 	mutex    sync.Mutex
@@ -57,8 +57,8 @@ func (f *form) loadFeatures(ctx context.Context) (solve.Features, error) {
 	return *f.features, nil
 }
 
-// newForm settles the basis, and the outputs for some targets of which the first has the given labels.
-func newForm(ctx context.Context, p *prepare.Problem, labels data.Target, targets int, opts Options) (f *form, err error) {
+// newForm settles the outputs for some targets of which the first has the given labels.
+func newForm(p *prepare.Problem, labels data.Target, targets int, opts Options) (f *form, err error) {
 	f = &form{kernel: p.Kernel, schema: p.Schema, outline: outline{Outputs: targets, Names: slices.Clone(opts.Names), NoIntercept: opts.NoIntercept}}
 	if f.Names != nil && len(f.Names) != targets {
 		return nil, fmt.Errorf("there are %d names for %d targets", len(f.Names), targets)
@@ -84,14 +84,7 @@ func newForm(ctx context.Context, p *prepare.Problem, labels data.Target, target
 			f.Outputs = 1
 		}
 	}
-	if f.basis, err = p.ChooseBasis(ctx); err != nil {
-		return nil, err
-	}
-	f.Basis = p.Describe(f.basis)
-	if p.Rows != nil {
-		err = resource.Take(ctx, fmt.Sprintf("fitting %d outputs to %d rows", f.Outputs, p.Len), 16*int64(f.Outputs)*int64(p.Len))
-	}
-	return f, err
+	return f, nil
 }
 
 // encode returns a batch whose targets are the values that each output should take.
@@ -128,7 +121,7 @@ func (f *form) signs(labels data.Target) ([][]float64, error) {
 	return y, nil
 }
 
-func (f *form) model(s *solve.Solution, rows int) (*model.Model, error) {
+func (f *form) parts(s *solve.Solution, rows int) (model.Parts, error) {
 	parts := prepare.Parts(f.kernel, f.schema, f.basis, s.Coefficients, s.Bias)
 	parts.Classes, parts.Names = f.Classes, f.Names
 	if len(f.Classes) == 2 {
@@ -137,18 +130,17 @@ func (f *form) model(s *solve.Solution, rows int) (*model.Model, error) {
 		parts.Readout = model.Largest
 	}
 	parts.Summary = model.Summary{
-		Method: "ridge", Rows: rows, Settings: map[string]float64{"lambda": s.Lambda}, Basis: f.Basis, Solver: s.Solver,
+		Method: "ridge", Rows: rows, Settings: map[string]float64{"lambda": s.Lambda}, Lengths: f.lengths, Basis: f.Basis, Solver: s.Solver,
 		Residual: prepare.Figure(s.Residual), Regulariser: prepare.Figure(s.Regulariser),
 	}
 	if s.Jitter > 0 {
 		parts.Summary.Jitter = new(s.Jitter)
 	}
 	if slope, offset, linear := vector.Linear(expr.Of(f.kernel)); linear && slope > 0 && parts.Features != nil && !parts.Features.Harmonics {
-		if err := collapse(&parts, slope, offset); err != nil {
-			return nil, err
-		}
+		err := collapse(&parts, slope, offset)
+		return parts, err
 	}
-	return model.New(parts)
+	return parts, nil
 }
 
 // collapse turns weights on the features √offset and √slope·x of a linear kernel into one point for each output.

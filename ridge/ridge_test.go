@@ -323,7 +323,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"choose one":          {Basis: basis.Choice{All: true, Size: 3}},
 		"length":              {Basis: basis.Choice{Size: 9, Select: basis.Eigenfunctions}},
 		"points of the basis": {Basis: basis.Choice{Points: fittest.Normals(1, 5, 3)}},
-		"only gp":             {Scale: data.ScaleLearn},
+		"the tolerance":       {Tolerance: 1},
 	} {
 		if _, err := ridge.Fit(t.Context(), nil, x, y, opts); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -29,6 +29,7 @@ type Sums struct {
 	seed   uint64
 	lambda float64
 	rows   int
+	probes int // targets besides the outputs
 	// parts hold the rows, dealt by their hashes so that some can be left out. Each is nil until it is needed.
 	parts []*solve.Moments
 }
@@ -41,35 +42,38 @@ func NewSums(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts O
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
+	if opts.Scale.IsLearned() {
+		return nil, errors.New("a survey has no targets to learn scales from: choose another scaling")
+	}
 	p, err := prepare.Surveyed(ctx, k, survey, opts.preparation())
 	if err != nil {
 		return nil, err
 	}
-	return sumsFor(ctx, p, opts)
-}
-
-func sumsFor(ctx context.Context, p *prepare.Problem, opts Options) (*Sums, error) {
-	f, err := newForm(ctx, p, p.Survey.Target.Distinct(), max(1, len(opts.Names)), opts)
+	f, err := newForm(p, survey.Target.Distinct(), max(1, len(opts.Names)), opts)
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSums(ctx, f, p, opts.Lambda)
+	b, err := p.ChooseBasis(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return s, s.take(ctx)
+	return newSums(ctx, f, p, b, opts.Lambda, 0)
 }
 
-// newSums also settles the form's features.
-func newSums(ctx context.Context, f *form, p *prepare.Problem, lambda float64) (s *Sums, err error) {
-	s = &Sums{form: f, seed: p.Seed, lambda: lambda, parts: make([]*solve.Moments, 1)}
+// newSums gives the form its basis and its features, and debits the sums.
+func newSums(ctx context.Context, f *form, p *prepare.Problem, b *functions.Basis, lambda float64, probes int) (s *Sums, err error) {
+	s = &Sums{form: f, seed: p.Seed, lambda: lambda, probes: probes, parts: make([]*solve.Moments, 1)}
 	if lambda == 0 {
-		s.parts = make([]*solve.Moments, solve.Folds(f.basis.Len()))
+		s.parts = make([]*solve.Moments, solve.Folds(b.Len()))
 	}
-	if f.Orthonormal, err = solve.NeedsOrthonormal(ctx, f.basis, max(float64(p.Len), floats.Sum(p.Weights)), lambda); err == nil {
-		_, err = f.loadFeatures(ctx)
+	f.basis, f.Basis = b, p.Describe(b)
+	if f.Orthonormal, err = solve.NeedsOrthonormal(ctx, b, max(float64(p.Len), floats.Sum(p.Weights)), lambda); err == nil {
+		err = s.take(ctx)
 	}
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
 // take debits the parts, and their totals while λ is chosen. It also makes sure that a solver fits beside them.
@@ -83,7 +87,7 @@ func (s *Sums) take(ctx context.Context) error {
 	return cmp.Or(err, solve.Take(trial, s.form.basis, solve.NormalBytes(features)))
 }
 
-func (s *Sums) length() int { return s.form.basis.Len() + s.form.Outputs }
+func (s *Sums) length() int { return s.form.basis.Len() + s.form.Outputs + s.probes }
 
 func (s *Sums) part(i int) *solve.Moments {
 	if s.parts[i] == nil {
@@ -105,6 +109,8 @@ func (s *Sums) Rows() int { return s.rows }
 // Schema returns the training columns and their scaling, with which later rows should be read.
 func (s *Sums) Schema() *data.Schema { return s.form.schema }
 
+var errNoForm = errors.New("the sums are nil or zero: make them with NewSums or UnmarshalBinary")
+
 // Add takes in some unscaled rows, their weights, of which nil means all 1, and each of their targets.
 // Batches of a few thousand rows or more are the fastest. If it fails part of the way, as when
 // its context ends, the sums hold an unknown share of the rows and must be discarded.
@@ -118,12 +124,6 @@ func (s *Sums) Add(ctx context.Context, x *data.Rows, weights []float64, targets
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	return s.addBatch(ctx, b)
-}
-
-var errNoForm = errors.New("the sums are nil or zero: make them with NewSums or UnmarshalBinary")
-
-func (s *Sums) addBatch(ctx context.Context, b prepare.Batch) error {
 	if wanted := max(1, len(s.form.Names)); len(b.Targets) != wanted {
 		return fmt.Errorf("the rows have %d targets, but the sums are for %d", len(b.Targets), wanted)
 	}
@@ -196,15 +196,11 @@ func (s *Sums) Solve(ctx context.Context, opts Options) (*model.Model, error) {
 	if err := cmp.Or(checkLambda(opts.Lambda), s.take(ctx)); err != nil {
 		return nil, err
 	}
-	return s.model(ctx, cmp.Or(opts.Lambda, s.lambda))
-}
-
-func (s *Sums) model(ctx context.Context, lambda float64) (*model.Model, error) {
-	solutions, err := s.solve(ctx, []float64{lambda})
+	solutions, err := s.solve(ctx, []float64{cmp.Or(opts.Lambda, s.lambda)})
 	if err != nil {
 		return nil, err
 	}
-	return s.form.model(solutions[0], s.rows)
+	return newModel(s.form.parts(solutions[0], s.rows))
 }
 
 // solve returns a solution for each λ, of which 0 stands for one that it chooses.
@@ -219,12 +215,13 @@ func (s *Sums) solve(ctx context.Context, lambdas []float64) ([]*solve.Solution,
 	for i := 0; i < len(lambdas) && err == nil; i++ {
 		lambda, how := lambdas[i], ""
 		if lambda == 0 {
-			lambda, how, err = normal.ChooseLambda(ctx, s.parts, total)
+			lambda, how, err = normal.ChooseLambda(ctx, s.parts, total, s.form.Outputs)
 		}
 		if err == nil {
-			solutions[i], err = settle(ctx, lambda, how, func(lambda float64) (*solve.Solution, error) { return normal.Solve(ctx, total, lambda) })
+			solutions[i], err = solve.Raising(lambda, how != "", solve.Tolerance, func(lambda float64) (*solve.Solution, error) { return normal.Solve(ctx, total, lambda) })
 		}
 		if err == nil {
+			noteLambda(ctx, solutions[i].Lambda, how)
 			err = features.Expand(ctx, solutions[i].Coefficients)
 		}
 	}

@@ -13,6 +13,8 @@ import (
 func (e *exporter) outputs(g *graph, x value) (sums value, err error) {
 	var basis value
 	switch {
+	case e.Neighbours != nil && len(e.Neighbours.Values) > 0:
+		return sums, errors.New("it predicts from each row's nearest neighbours: train it on all rows or on a basis of some size")
 	case e.Features != nil:
 		basis, err = e.monomials(g, x)
 	case e.Points.Len() > 0 && len(e.Terms) > 0:

@@ -22,7 +22,7 @@ func ridgeFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags.Func("basis", "`all`, a number of functions, or a file of points (default all while that is affordable)",
 		func(text string) error { return setBasis(o, text) })
 	choiceFlag(cmd, &o.Basis.Select, "select", "how a basis of some size is found", []option[basis.Selection]{
-		{"uniform", basis.Uniform}, {"pivoted", basis.Pivoted}, {"eigenfunctions", basis.Eigenfunctions},
+		{"uniform", basis.Uniform}, {"pivoted", basis.Pivoted}, {"eigenfunctions", basis.Eigenfunctions}, {"neighbours", basis.Neighbours},
 	}...)
 }
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -33,6 +33,8 @@ func (p *Problem) defaultSize() int {
 func (p *Problem) ChooseBasis(ctx context.Context) (b *functions.Basis, err error) {
 	choice, size, columns := p.Basis, cmp.Or(p.Basis.Size, p.defaultSize()), p.Schema.Columns()
 	switch {
+	case choice.Select == basis.Neighbours:
+		return nil, errors.New("nearest neighbours serve only ridge and Gaussian process regression, and not sums that merge: choose another basis")
 	case choice.Points != nil:
 		points, err := p.Schema.Apply(choice.Points)
 		if err != nil {
@@ -51,13 +53,13 @@ func (p *Problem) ChooseBasis(ctx context.Context) (b *functions.Basis, err erro
 		if b := functions.Monomials(ctx, p.Kernel, columns, min(size, p.Len)); b != nil {
 			return b, nil
 		}
-		b, err = p.inducingPoints(ctx, size)
+		b, err = p.inducingPoints(ctx, p.Kernel, size)
 	}
 	switch {
 	case err != nil:
 		return nil, err
 	case choice.Size == 0 && choice.Select == basis.Uniform:
-		resource.Notef(ctx, "%d rows are too many for an exact fit by default, so this is an approximation on %s", p.Len, p.Describe(b))
+		p.NoteChoice(ctx, p.Describe(b))
 	case b.Len() != choice.Size:
 		resource.Notef(ctx, "the basis is %s", p.Describe(b))
 	}
@@ -65,7 +67,7 @@ func (p *Problem) ChooseBasis(ctx context.Context) (b *functions.Basis, err erro
 }
 
 // inducingPoints returns the functions of some distinct rows.
-func (p *Problem) inducingPoints(ctx context.Context, size int) (_ *functions.Basis, err error) {
+func (p *Problem) inducingPoints(ctx context.Context, k *kernel.Kernel, size int) (_ *functions.Basis, err error) {
 	drawn := size
 	if p.Basis.Select == basis.Pivoted {
 		drawn *= functions.Oversampling
@@ -86,9 +88,9 @@ func (p *Problem) inducingPoints(ctx context.Context, size int) (_ *functions.Ba
 		return nil, err
 	}
 	if p.Basis.Select == basis.Pivoted {
-		return functions.Pivoted(ctx, p.Kernel, rows, size, p.Seed)
+		return functions.Pivoted(ctx, k, rows, size, p.Seed)
 	}
-	return functions.OnPoints(p.Kernel, rows), nil
+	return functions.OnPoints(k, rows), nil
 }
 
 // Describe says what a basis is, of which nil stands for all rows.

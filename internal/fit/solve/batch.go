@@ -11,6 +11,7 @@ type Batch struct {
 	Rows    *data.Rows
 	Targets [][]float64
 	Weights []float64
+	Probes  int // how many of the last targets are [Probes]
 	First   int // the number of its first row, for errors
 }
 
@@ -24,11 +25,28 @@ func pick(v []float64, rows []int) []float64 {
 
 // Select returns a copy of some of the rows.
 func (b Batch) Select(rows []int) Batch {
-	out := Batch{Rows: b.Rows.Select(rows), Weights: pick(b.Weights, rows), First: b.First}
+	out := Batch{Rows: b.Rows.Select(rows), Weights: pick(b.Weights, rows), First: b.First, Probes: b.Probes}
 	for _, y := range b.Targets {
 		out.Targets = append(out.Targets, pick(y, rows))
 	}
 	return out
+}
+
+// Concat returns the rows of some batches as one.
+func Concat(parts []Batch) (all Batch) {
+	if len(parts) == 0 {
+		return all
+	}
+	rows := make([]*data.Rows, len(parts))
+	all = Batch{Targets: make([][]float64, len(parts[0].Targets)), Probes: parts[0].Probes}
+	for i, part := range parts {
+		rows[i], all.Weights = part.Rows, append(all.Weights, part.Weights...)
+		for c, y := range part.Targets {
+			all.Targets[c] = append(all.Targets[c], y...)
+		}
+	}
+	all.Rows = data.Concat(rows...)
+	return all
 }
 
 // MergeCopies makes equal rows one, with their total weight and mean targets, and returns where each first occurs.

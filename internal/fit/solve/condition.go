@@ -2,7 +2,6 @@ package solve
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -16,7 +15,7 @@ import (
 type Conditioned struct {
 	Beta           [][]float64 // for each target, the coefficient of each column of the trend
 	Alpha          [][]float64 // C⁻¹r, for each target's residual r from the trend
-	Axes           [][]float64 // see [Axes]
+	Axes           [][]float64 // see [linalg.Axes]
 	Form           float64     // rᵀC⁻¹r, summed over the targets
 	LogDeterminant float64     // of C
 }
@@ -45,40 +44,15 @@ func Condition(ctx context.Context, l *linalg.Lower[float64], block linalg.Block
 	for _, column := range white {
 		inner = append(inner, products(column))
 	}
-	c := &Conditioned{Alpha: v[len(trend):], Axes: Axes(inner), LogDeterminant: l.LogDeterminant()}
+	c := &Conditioned{Alpha: v[len(trend):], Axes: linalg.Axes(inner), LogDeterminant: l.LogDeterminant()}
 	for _, r := range c.Alpha {
-		beta := Project(c.Axes, products(r))
+		beta := linalg.Project(c.Axes, products(r))
 		for j, b := range beta {
 			linalg.Axpy(r, -b, white[j])
 		}
 		c.Beta, c.Form = append(c.Beta, beta), c.Form+floats.Dot(r, r)
 	}
 	return c, l.Backward(ctx, c.Alpha)
-}
-
-// Axes returns the coefficients of orthonormal combinations of some columns, given the columns' inner products.
-// A column that the earlier ones span takes part in none. The axes' outer products add up to the covariance of the fitted coefficients.
-func Axes(inner [][]float64) (axes [][]float64) {
-	const spanned = 1e-11 // of a column's square
-	for j, products := range inner {
-		axis := Project(axes, products)
-		left := products[j] - floats.Dot(axis, products)
-		if left > spanned*products[j] {
-			axis[j] = -1
-			floats.Scale(-1/math.Sqrt(left), axis)
-			axes = append(axes, axis)
-		}
-	}
-	return axes
-}
-
-// Project returns the least squares coefficients of a vector, given its inner products with the columns and their [Axes].
-func Project(axes [][]float64, products []float64) []float64 {
-	coefficients := make([]float64, len(products))
-	for _, axis := range axes {
-		floats.AddScaled(coefficients, floats.Dot(axis, products), axis)
-	}
-	return coefficients
 }
 
 // factor sets l to the Cholesky factor of K + λW⁻¹.

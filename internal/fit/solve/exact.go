@@ -12,7 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -114,51 +114,26 @@ func (e *Exact) takeVectors(ctx context.Context, targets int) error {
 
 func (e *Exact) job() string { return fmt.Sprintf("solving for %d rows", len(e.weights)) }
 
-// singleServes reports whether λ lies well above the error of float32.
-func (e *Exact) singleServes(lambda float64) bool {
-	const worthwhile = 500 // rows
-	size := floats.Dot(e.rounding.Scale, e.rounding.Scale) / float64(len(e.weights))
-	return len(e.weights) >= worthwhile && 0x1p-40 < size && size < 0x1p40 && lambda/slices.Max(e.weights) < 0x1p60 &&
-		lambda/stat.Mean(e.weights, nil) > 8*e.rounding.Relative[gram.Single]*size
-}
-
-// A method is one way to reduce a residual.
-type method struct {
-	name      string
-	build     func(ctx context.Context, e *Exact, lambda float64) (inverse, error)
-	precision gram.Precision // of the products while it iterates
-	steps     int            // the most in one round; 0 for plain iterative refinement
-}
-
-// methods lists those that fit in memory, from the fastest to the surest.
-func (e *Exact) methods(spare int64, lambda float64) (list []method, iterative bool) {
-	const factorSteps, iterativeSteps = 40, 5000
-	n, single := len(e.weights), e.singleServes(lambda)
-	if single && linalg.LowerBytes[float32](n) <= spare {
-		list = append(list, method{"Cholesky in float32", newCholesky[float32], gram.Double, factorSteps})
-	}
-	if linalg.LowerBytes[float64](n) <= spare {
-		return append(list, method{"Cholesky", newCholesky[float64], gram.Double, factorSteps}), false
-	}
-	const name = "conjugate gradients"
-	if single && list == nil {
-		list = append(list, method{name, newNystrom[float32], gram.Single, iterativeSteps})
-	}
-	return append(list, method{name, newNystrom[float64], gram.Double, iterativeSteps}), true
-}
-
 // Solve returns the coefficients for each target. Their residual, weighted as the rows are and relative
 // to the target's spread, is confirmed in float64 with an allowance for rounding. A small λ can lift that
 // allowance above the tolerance, and the solution is then as good as float64 can tell.
 func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solution, error) {
+	return e.solve(ctx, y, 0, lambda)
+}
+
+// solve asks less of the last targets, which are probes.
+func (e *Exact) solve(ctx context.Context, y [][]float64, probes int, lambda float64) (*Solution, error) {
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	if err := e.takeVectors(ctx, len(y)); err != nil {
 		return nil, err
 	}
 	y, means, units := standardise(y, e.centre)
-	methods, iterative := e.methods(resource.Spare(ctx), lambda)
-	r := &refinement{Exact: e, y: y, r: linalg.Vectors(len(y), len(e.weights))}
+	methods, iterative, err := e.methods(ctx, lambda, len(y))
+	if err != nil {
+		return nil, err
+	}
+	r := &refinement{Exact: e, y: y, targets: len(y) - probes, r: linalg.Vectors(len(y), len(e.weights))}
 	failure := &ConvergenceError{Lambda: lambda, Residual: 1, Iterative: iterative}
 	for i := 0; i < len(methods); i++ {
 		r.Solution = Solution{Lambda: lambda, Solver: methods[i].name, Coefficients: linalg.Vectors(len(y), len(e.weights)), Bias: make([]float64, len(y))}
@@ -183,7 +158,8 @@ func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solu
 type refinement struct {
 	*Exact
 	Solution
-	y, r [][]float64 // the standard targets and their residuals
+	y, r    [][]float64 // the standard targets and their residuals
+	targets int         // that are not probes
 	// improvable is whether a residual is above both the tolerance and the rounding of the product that measures it.
 	improvable bool
 }
@@ -210,6 +186,9 @@ func (r *refinement) run(ctx context.Context, m method) error {
 	for before := 1.0; ; before = r.Residual {
 		for c := range goals {
 			goals[c] = r.Tolerance / 2 * spreads[c]
+			if c >= r.targets {
+				goals[c] = probeTolerance * spreads[c]
+			}
 			if m.precision == gram.Single {
 				// The rounded matrix is only so close to the true one.
 				goals[c] = max(goals[c], 5e-5*weightedNorm(r.r[c], r.weights))
@@ -217,7 +196,7 @@ func (r *refinement) run(ctx context.Context, m method) error {
 		}
 		steps, err := r.improve(ctx, m, precondition, func(c int, residual []float64, _ float64) bool {
 			size := weightedNorm(residual, r.weights)
-			if c == 0 && m.steps > len(r.weights)/100 && size < spreads[c] {
+			if c == 0 && m.steps != factorSteps && size < spreads[c] {
 				resource.Report(ctx, math.Log(size/spreads[c])/math.Log(r.Tolerance))
 			}
 			return size <= goals[c]
@@ -259,7 +238,7 @@ func (r *refinement) confirm(ctx context.Context, spreads []float64) error {
 		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
 		rounding := r.rounding.Relative[gram.Double] * floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
 		r.Bias[c] = -means[c]
-		if size := weightedNorm(r.r[c], r.weights); spreads[c] > 0 {
+		if size := weightedNorm(r.r[c], r.weights); spreads[c] > 0 && c < r.targets {
 			r.Residual = max(r.Residual, (size+rounding)/spreads[c])
 			r.improvable = r.improvable || !(size+rounding <= r.Tolerance*spreads[c] || size <= rounding && rounding > r.Tolerance*spreads[c]/2)
 		}

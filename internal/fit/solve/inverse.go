@@ -57,9 +57,8 @@ func newNystrom[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (
 	bytes := func(rank int) int64 {
 		return int64(n*simd.Size[T]())*int64(rank+2*simd.Block) + linalg.LowerBytes[float64](rank) + 24*chunk*int64(rank)
 	}
-	// Beyond this rank, building F costs more than the products that it saves.
-	rank := min(n, int(24*math.Sqrt(float64(n))))
-	for rank > leastRank && bytes(rank) > resource.Spare(ctx) {
+	rank := e.nystromRank()
+	for rank > leastRank && bytes(rank) > e.spare(ctx) {
 		rank -= 1 + rank/64
 	}
 	if err := resource.Take(ctx, e.job(), bytes(rank)); err != nil {

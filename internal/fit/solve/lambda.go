@@ -3,23 +3,24 @@ package solve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
-	"math/rand/v2"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
 	// looRows is the most rows on which λ is chosen by leave-one-out.
 	looRows = 2500
-	// guessRows give a first λ, and up to holdOutRows then try those around it.
-	guessRows, holdOutRows = 1000, 20_000
+	// guessRows give a first λ for more.
+	guessRows = 800
 )
 
 // Names of the ways in which λ is chosen.
@@ -53,18 +54,35 @@ func (e *Exact) ChooseLambda(ctx context.Context, y [][]float64) (lambda float64
 		lambda, err = e.bestLeftOut(ctx, y)
 		return lambda, LeaveOneOut, err
 	}
-	order := rand.New(rand.NewPCG(e.Seed, 1)).Perm(n)
+	order := e.order()
 	few, fewY, err := e.subset(ctx, order[:guessRows], y)
-	if err == nil {
-		lambda, err = few.bestLeftOut(ctx, fewY)
-	}
 	if err != nil {
 		return 0, "", err
 	}
-	held := order[n-max(n/8, min(n/4, 1000)):]
-	kept := order[:min(n-len(held), holdOutRows)]
-	lambda, err = e.holdOut(ctx, y, kept, held, lambda)
-	return lambda, HoldOut, err
+	guess, err := few.bestLeftOut(ctx, fewY)
+	if err != nil {
+		return 0, "", err
+	}
+	// Two fifths of the rows take a sixteenth of the work of a factorisation.
+	const leastKept, mostKept, mostHeld = 3000, 10_000, 4000
+	kept := max(min(n*3/4, leastKept), min(n*2/5, mostKept))
+	lambda, err = e.holdOut(ctx, y, order[:kept], order[kept:min(n, kept+mostHeld)], guess)
+	// Where the best λ fell as the rows grew, it goes on falling, though not faster than they grow.
+	power := max(-1, min(0, math.Log(lambda/guess)/math.Log(float64(kept)/guessRows)))
+	return threeDigits(lambda * math.Pow(float64(n)/float64(kept), power)), HoldOut, err
+}
+
+// Guess returns a λ from a few of some rows, or a lower one, as more rows would want.
+func Guess(ctx context.Context, k *kernel.Kernel, rows Batch, opts Options) (float64, error) {
+	rows, _ = rows.MergeCopies()
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	e, err := NewExact(ctx, k, rows.Rows, rows.Weights, opts)
+	if err != nil {
+		return 0, err
+	}
+	lambda, _, err := e.ChooseLambda(ctx, rows.Targets)
+	return lambda / 10, err
 }
 
 func (e *Exact) subset(ctx context.Context, rows []int, y [][]float64) (*Exact, [][]float64, error) {
@@ -134,7 +152,7 @@ func (e *Exact) bestLeftOut(ctx context.Context, y [][]float64) (float64, error)
 
 // holdOut fits the kept rows along a path around the guess, and moves the path while its best lies at an end.
 func (e *Exact) holdOut(ctx context.Context, y [][]float64, kept, held []int, guess float64) (float64, error) {
-	const side, perDecade = 4, 3.0
+	const side, perDecade, accuracy = 3, 3.0, 1e-2
 	part, keptY, err := e.subset(ctx, kept, y)
 	if err != nil {
 		return 0, err
@@ -143,13 +161,13 @@ func (e *Exact) holdOut(ctx context.Context, y [][]float64, kept, held []int, gu
 	scores, best := map[int]float64{}, 0
 	lambdaAt := func(step int) float64 { return guess * math.Pow(10, float64(step)/perDecade) }
 	// More rows mostly want less regularisation, so the path leans that way.
-	for middle := -2; ; middle = best + side*min(1, max(-1, best-middle)) {
+	for middle := -1; ; middle = best + side*min(1, max(-1, best-middle)) {
 		var lambdas []float64
 		for step := middle - side; step <= middle+side; step++ {
 			lambdas = append(lambdas, lambdaAt(step))
 		}
-		solutions, err := part.Path(ctx, keptY, lambdas)
-		if err != nil && !IsUnsolved(err) {
+		solutions, err := part.nearby(ctx, keptY, lambdas, accuracy)
+		if err != nil {
 			return 0, err
 		}
 		misses, err := e.misses(ctx, y, kept, held, solutions)
@@ -167,7 +185,7 @@ func (e *Exact) holdOut(ctx context.Context, y [][]float64, kept, held []int, gu
 		_, below := scores[best-1]
 		_, above := scores[best+1]
 		if below && above || solutions == nil || lambdaAt(best) < low || lambdaAt(best) > high {
-			return threeDigits(lambdaAt(best)), nil
+			return lambdaAt(best), nil
 		}
 	}
 }
@@ -199,7 +217,10 @@ func (e *Exact) Path(ctx context.Context, y [][]float64, lambdas []float64) ([]*
 	for rest := slices.Compact(slices.Sorted(slices.Values(lambdas))); len(rest) > 0; {
 		count, _ := slices.BinarySearch(rest, 1001*rest[0])
 		count = max(1, count)
-		group, err := e.nearby(ctx, y, rest[:count])
+		group, err := e.nearby(ctx, y, rest[:count], 1e-4)
+		if _, tight := errors.AsType[*resource.MemoryError](err); tight {
+			err = nil
+		}
 		for i, lambda := range rest[:count] {
 			if group != nil {
 				solved[lambda] = group[i]
@@ -222,19 +243,16 @@ func (e *Exact) Path(ctx context.Context, y [][]float64, lambdas []float64) ([]*
 //
 // If C maps y to α at λ₀, then α(λ) = (I + (λ − λ₀)CW⁻¹)⁻¹Cy. The eigenvalues of CW⁻¹ lie in [0, 1/λ₀], so this
 // inverse has a Chebyshev series with geometric coefficients, and every λ sums the same vectors.
-func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64) ([]*Solution, error) {
-	const accuracy = 1e-4
+func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64, accuracy float64) ([]*Solution, error) {
 	n, middle := len(e.weights), math.Sqrt(lambdas[0])*math.Sqrt(lambdas[len(lambdas)-1])
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	if err := e.takeVectors(ctx, len(y)*(1+len(lambdas)/4)); err != nil {
 		return nil, err
 	}
-	spare, build := resource.Spare(ctx), newCholesky[float64]
-	if e.singleServes(lambdas[0]/100) && linalg.LowerBytes[float32](n) <= spare {
+	build := newCholesky[float64]
+	if e.singleServes(lambdas[0] * min(1, 100*accuracy)) {
 		build = newCholesky[float32]
-	} else if linalg.LowerBytes[float64](n) > spare {
-		return nil, nil
 	}
 	raw, err := build(ctx, e, middle)
 	if linalg.IsIndefinite(err) {

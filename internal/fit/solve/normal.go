@@ -130,8 +130,9 @@ func (n *Normal) confirm(ctx context.Context, m *Moments, s *Solution, added []f
 		return err
 	}
 	halves, err := n.addPenalty(ctx, s.Lambda, added, residuals, s.Coefficients)
+	s.halves, s.Regulariser = halves, floats.Sum(halves)
 	for c, r := range residuals {
-		s.Bias, s.Regulariser = append(s.Bias, -floats.Dot(v[c], m.Mean)), s.Regulariser+halves[c]
+		s.Bias = append(s.Bias, -floats.Dot(v[c], m.Mean))
 		if size := floats.Norm(m.Scatter.Row(len(added) + c)[:len(added)], 2); size > 0 {
 			s.Residual = max(s.Residual, floats.Norm(r[:len(added)], 2)/size)
 		}
@@ -165,8 +166,8 @@ const folds = 5
 func Fold(key uint64, parts int) int { return min(int(key%folds), parts-1) }
 
 // ChooseLambda returns the λ with the least squared error on parts that were left out, and how they were.
-// The targets count alike, whatever their units.
-func (n *Normal) ChooseLambda(ctx context.Context, parts []*Moments, total *Moments) (lambda float64, how string, err error) {
+// Only the first targets count, and they count alike, whatever their units.
+func (n *Normal) ChooseLambda(ctx context.Context, parts []*Moments, total *Moments, targets int) (lambda float64, how string, err error) {
 	size, diagonal := n.Factor.Len(), total.Scatter.Diagonal()
 	trace := floats.Sum(diagonal[:size])
 	if f := n.features; f.Points() != nil {
@@ -197,7 +198,7 @@ func (n *Normal) ChooseLambda(ctx context.Context, parts []*Moments, total *Mome
 			if err != nil {
 				return 0, err
 			}
-			for c, e := range errs {
+			for c, e := range errs[:targets] {
 				sum += e / max(diagonal[size+c], 0x1p-1000)
 			}
 		}

@@ -9,8 +9,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/mercer-kernels/mercer/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -122,6 +122,9 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 		if c == 0 {
 			resource.Report(ctx, math.Log(residual)/math.Log(Tolerance))
 		}
+		if c >= len(s.Targets)-s.Probes {
+			return residual <= 10*probeTolerance
+		}
 		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
 		return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
 	}
@@ -141,7 +144,9 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 	}
 	for c := range r {
 		solution.Bias = append(solution.Bias, -linalg.Dot(s.mean, x[c]))
-		solution.Residual = max(solution.Residual, floats.Norm(r[c], 2)/sizes[c])
+		if c < len(r)-s.Probes {
+			solution.Residual = max(solution.Residual, floats.Norm(r[c], 2)/sizes[c])
+		}
 	}
 	if steps == maxSteps {
 		solution.Residual = 1

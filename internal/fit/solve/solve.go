@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -30,8 +31,9 @@ type Solution struct {
 	Lambda       float64
 	// Residual is the largest of the targets' relative residuals.
 	Residual float64
-	// Regulariser is ½‖g − b‖², summed over the targets.
+	// Regulariser is ½‖g − b‖², summed over the targets, or NaN if it is not known.
 	Regulariser float64
+	halves      []float64 // its terms
 	// Jitter is the share by which the diagonal of the normal equations was raised.
 	Jitter float64
 	Solver string
@@ -105,8 +107,9 @@ func (s *Solution) restore(means, units, regularisers []float64) {
 			s.Coefficients[c][j] *= unit
 		}
 		s.Bias[c] = means[c] + unit*s.Bias[c]
-		s.Regulariser += unit * unit * regularisers[c]
+		s.halves = append(s.halves, unit*unit*regularisers[c])
 	}
+	s.Regulariser = floats.Sum(s.halves)
 }
 
 // Minimise returns a value between low and high, with three digits, at which f is least along a logarithmic

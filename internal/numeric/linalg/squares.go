@@ -1,24 +1,32 @@
 package linalg
 
-// LeastSquares returns the coefficients of the columns whose sum is nearest to y, and replaces y by what is left.
-// A column that the earlier ones span gets 0. It is modified Gram–Schmidt, and spoils the columns.
-func LeastSquares(y []float64, columns [][]float64) []float64 {
-	r, beta, squares := Vectors(len(columns), len(columns)), make([]float64, len(columns)), make([]float64, len(columns))
-	for j, v := range columns {
-		before := Dot(v, v)
-		for k, u := range columns[:j] {
-			if squares[k] > 0 {
-				r[k][j] = Dot(v, u) / squares[k]
-				Axpy(v, -r[k][j], u)
-			}
-		}
-		if left := Dot(v, v); left > 0x1p-80*before {
-			squares[j], beta[j] = left, Dot(y, v)/left
-			Axpy(y, -beta[j], v)
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// Axes returns the coefficients of orthonormal combinations of some columns, given the columns' inner products.
+// A column that the earlier ones span takes part in none. The axes' outer products add up to the covariance of the fitted coefficients.
+func Axes(inner [][]float64) (axes [][]float64) {
+	const spanned = 1e-11 // of a column's square
+	for j, products := range inner {
+		axis := Project(axes, products)
+		left := products[j] - floats.Dot(axis, products)
+		if left > spanned*products[j] {
+			axis[j] = -1
+			floats.Scale(-1/math.Sqrt(left), axis)
+			axes = append(axes, axis)
 		}
 	}
-	for j := len(beta) - 1; j >= 0; j-- {
-		beta[j] -= Dot(r[j][j+1:], beta[j+1:])
+	return axes
+}
+
+// Project returns the least squares coefficients of a vector, given its inner products with the columns and their [Axes].
+func Project(axes [][]float64, products []float64) []float64 {
+	coefficients := make([]float64, len(products))
+	for _, axis := range axes {
+		floats.AddScaled(coefficients, floats.Dot(axis, products), axis)
 	}
-	return beta
+	return coefficients
 }

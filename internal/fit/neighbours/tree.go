@@ -1,0 +1,217 @@
+package neighbours
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
+
+const leafSize = 2 * simd.DistanceBlock
+
+// A tree is a k-d tree on the first rows of some coordinates. It finds their exact nearest neighbours.
+//
+// Its nodes lie in preorder, and each splits its leaves in half, so none needs a pointer.
+type tree struct {
+	columns int
+	ids     []int32   // in the order of the leaves, and ascending within each
+	points  []float64 // in that order, as simd.LaneRoutines.Distances takes them
+	boxes   []float64 // for each node, the least and the largest of each column
+}
+
+func leaves(rows int) int { return (rows + leafSize - 1) / leafSize }
+
+func treeBytes(rows, columns int) int64 { return int64(rows+leafSize) * int64(4+9*columns) }
+
+func newTree(ctx context.Context, coordinates []float64, rows, columns int) (*tree, error) {
+	t := &tree{
+		columns: columns, ids: make([]int32, rows),
+		points: make([]float64, leaves(rows)*leafSize*columns), boxes: make([]float64, 4*leaves(rows)*columns),
+	}
+	copy(t.points, coordinates[:rows*columns])
+	for i := range t.ids {
+		t.ids[i] = int32(i)
+	}
+	return t, t.build(ctx, 0, 0, rows)
+}
+
+func (t *tree) box(node int) []float64 { return t.boxes[2*node*t.columns:][:2*t.columns] }
+
+// split returns where the second child of the node with some rows starts, and its number.
+func split(node, from, to int) (middle, second int) {
+	half := leaves(to-from) / 2
+	return from + half*leafSize, node + 2*half
+}
+
+// build arranges the rows of a node, which lie one after another until their leaf is packed.
+func (t *tree) build(ctx context.Context, node, from, to int) error {
+	const worthSharing = 8192
+	box, d, widest := t.box(node), t.columns, 0
+	for j := range d {
+		low, high := math.Inf(1), math.Inf(-1)
+		for i := from; i < to; i++ {
+			v := t.points[i*d+j]
+			if v < low {
+				low = v
+			}
+			if v > high {
+				high = v
+			}
+		}
+		box[2*j], box[2*j+1] = low, high
+		if high-low > box[2*widest+1]-box[2*widest] {
+			widest = j
+		}
+	}
+	if to-from <= leafSize {
+		t.pack(from, to)
+		return nil
+	}
+	middle, second := split(node, from, to)
+	t.partition(widest, from, middle, to)
+	if to-from < worthSharing {
+		return cmp.Or(t.build(ctx, node+1, from, middle), t.build(ctx, second, middle, to))
+	}
+	return parallel.For(ctx, 2, func(side int) error {
+		if side == 0 {
+			return t.build(ctx, node+1, from, middle)
+		}
+		return t.build(ctx, second, middle, to)
+	})
+}
+
+// partition moves the rows that are least in a column before middle (Hoare's selection).
+func (t *tree) partition(column, from, middle, to int) {
+	d, values := t.columns, t.points[column:]
+	for low, high := from, to-1; low < high; {
+		a, b, c := values[low*d], values[(low+high)/2*d], values[high*d]
+		pivot, i, j := max(min(a, b), min(max(a, b), c)), low, high
+		for i <= j {
+			for values[i*d] < pivot {
+				i++
+			}
+			for values[j*d] > pivot {
+				j--
+			}
+			if i <= j {
+				t.ids[i], t.ids[j] = t.ids[j], t.ids[i]
+				for k := range d {
+					t.points[i*d+k], t.points[j*d+k] = t.points[j*d+k], t.points[i*d+k]
+				}
+				i, j = i+1, j-1
+			}
+		}
+		if j < middle {
+			low = i
+		}
+		if middle < i {
+			high = j
+		}
+	}
+}
+
+// pack sorts the rows of a leaf by their numbers, and lays them out in blocks.
+func (t *tree) pack(from, to int) {
+	var order [leafSize]int64
+	for i, id := range t.ids[from:to] {
+		order[i] = int64(id)*leafSize + int64(i)
+	}
+	slices.Sort(order[:to-from])
+	d := t.columns
+	leaf := t.points[from*d:][:leafSize*d]
+	rows := slices.Clone(leaf)
+	for i, key := range order[:to-from] {
+		t.ids[from+i] = int32(key / leafSize)
+		for j, v := range rows[int(key%leafSize)*d:][:d] {
+			leaf[(i/simd.DistanceBlock*d+j)*simd.DistanceBlock+i%simd.DistanceBlock] = v
+		}
+	}
+}
+
+// A search holds the nearest rows so far. It serves one goroutine.
+type search struct {
+	*tree
+	query     []float64
+	count     int
+	limit     int32
+	skip      int32
+	distances [leafSize]float64
+	// best is ascending. Each key is a squared distance, rounded to float32, and then a row's number.
+	// Rows of a grid that are equally far are thus told apart by their numbers, and seldom by rounding.
+	best  []uint64
+	bound float64 // no row that is further can enter
+}
+
+// nearest appends to dst the count rows nearest to a query, from the nearest on.
+// It takes only rows whose number is below limit and is not skip, and gives all those if they are fewer.
+func (s *search) nearest(dst []int32, t *tree, query []float64, count int, limit, skip int32) []int32 {
+	s.tree, s.query, s.count, s.limit, s.skip, s.best, s.bound = t, query, count, limit, skip, s.best[:0], math.Inf(1)
+	if count > 0 && len(t.ids) > 0 {
+		s.visit(0, 0, len(t.ids))
+	}
+	for _, key := range s.best {
+		dst = append(dst, int32(uint32(key)))
+	}
+	return dst
+}
+
+// gap returns the squared distance from the query to a node's box.
+func (s *search) gap(node int) (sum float64) {
+	box := s.box(node)
+	for j, q := range s.query {
+		// Twice the excess on either side, without a branch.
+		below, above := box[2*j]-q, q-box[2*j+1]
+		twice := below + math.Abs(below) + above + math.Abs(above)
+		sum += twice * twice
+	}
+	return sum / 4
+}
+
+func (s *search) visit(node, from, to int) {
+	if to-from <= leafSize {
+		s.scan(from, to)
+		return
+	}
+	middle, second := split(node, from, to)
+	first, later := s.gap(node+1), s.gap(second)
+	firstIsNearer := first <= later
+	if firstIsNearer && !(first > s.bound) {
+		s.visit(node+1, from, middle)
+	}
+	if !(later > s.bound) {
+		s.visit(second, middle, to)
+	}
+	if !firstIsNearer && !(first > s.bound) {
+		s.visit(node+1, from, middle)
+	}
+}
+
+func (s *search) scan(from, to int) {
+	routines.Distances(s.distances[:], s.points[from*s.columns:], s.query)
+	for i, id := range s.ids[from:to] {
+		if id >= s.limit {
+			return
+		}
+		if s.distances[i] > s.bound || id == s.skip {
+			continue
+		}
+		key := uint64(math.Float32bits(float32(s.distances[i])))<<32 | uint64(id)
+		if len(s.best) < s.count {
+			s.best = append(s.best, key)
+		} else if key > s.best[s.count-1] {
+			continue
+		}
+		best := s.best
+		at := len(best) - 1
+		for ; at > 0 && best[at-1] > key; at-- {
+			best[at] = best[at-1]
+		}
+		best[at] = key
+		if len(best) == s.count {
+			s.bound = float64(math.Float32frombits(uint32(best[s.count-1]>>32)))*(1+0x1p-22) + 0x1p-148
+		}
+	}
+}

@@ -1,0 +1,43 @@
+package neighbours
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestSearchFindsWhatSortingDoes(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, n := range []int{1, 31, 32, 33, 65, 1000, 9000} {
+		for _, columns := range []int{1, 3, 10} {
+			// Whole numbers give many ties, and distances without rounding.
+			coordinates := make([]float64, (n+20)*columns)
+			for i := range coordinates {
+				coordinates[i] = float64(rng.IntN(12))
+			}
+			tree, err := newTree(t.Context(), coordinates, n, columns)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var s search
+			for q := n; q < n+4; q++ {
+				query, count, limit, skip := coordinates[q*columns:][:columns], 1+rng.IntN(40), int32(1+rng.IntN(n)), int32(rng.IntN(n))
+				var want []int32
+				squares := make([]float64, limit)
+				for id := range limit {
+					for j, v := range query {
+						squares[id] += (v - coordinates[int(id)*columns+j]) * (v - coordinates[int(id)*columns+j])
+					}
+					if id != skip {
+						want = append(want, id)
+					}
+				}
+				slices.SortStableFunc(want, func(a, b int32) int { return cmp.Compare(squares[a], squares[b]) })
+				if got := s.nearest(nil, tree, query, count, limit, skip); !slices.Equal(got, want[:min(count, len(want))]) {
+					t.Fatalf("%d rows of %d columns: got %v, want %v", n, columns, got, want[:min(count, len(want))])
+				}
+			}
+		}
+	}
+}

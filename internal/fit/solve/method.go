@@ -1,0 +1,128 @@
+package solve
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/resource"
+)
+
+// A method is one way to reduce a residual.
+type method struct {
+	name      string
+	build     func(ctx context.Context, e *Exact, lambda float64) (inverse, error)
+	precision gram.Precision // of the products while it iterates
+	steps     int            // the most in one round; 0 for plain iterative refinement
+}
+
+// The most steps in a round with a factor, and without one to fall back on.
+const factorSteps, iterativeSteps = 40, 5000
+
+// The names of the iterative solvers.
+const (
+	byNeighbours = "conjugate gradients with nearest neighbours"
+	byNystrom    = "conjugate gradients"
+)
+
+// singleServes reports whether λ lies well above the error of float32.
+func (e *Exact) singleServes(lambda float64) bool {
+	const worthwhile = 500 // rows
+	size := floats.Dot(e.rounding.Scale, e.rounding.Scale) / float64(len(e.weights))
+	return len(e.weights) >= worthwhile && 0x1p-40 < size && size < 0x1p40 && lambda/slices.Max(e.weights) < 0x1p60 &&
+		lambda/stat.Mean(e.weights, nil) > 8*e.rounding.Relative[gram.Single]*size
+}
+
+// spare returns the memory by which a method may be chosen. A loose solution shows its method, so the budget has no say in that.
+func (e *Exact) spare(ctx context.Context) int64 {
+	if e.Tolerance > Tolerance {
+		return math.MaxInt64
+	}
+	return resource.Spare(ctx)
+}
+
+// methods lists those that fit in memory, from the fastest to the surest. An iteration comes
+// before a factorisation if it should take less work, and gives way once it has taken as much.
+func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list []method, iterative bool, err error) {
+	const neighbourSteps, nystromSteps = 4, 14 // for each digit
+	// Work is in multiply-adds of float32.
+	const perNanosecond, perTarget = 60, 4
+	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
+	precision, nystrom, bytes, work := gram.Double, newNystrom[float64], linalg.LowerBytes[float64](n), 2.0
+	if e.singleServes(lambda) {
+		precision, nystrom, bytes, work = gram.Single, newNystrom[float32], linalg.LowerBytes[float32](n), 1
+	}
+	product := perNanosecond*e.matrix.EntryCost(precision) + perTarget*float64(targets)
+	steps := work * float64(n) / 6 / product // that cost as much as a factorisation
+	if bytes > spare {
+		steps = iterativeSteps
+	}
+	local := false
+	if steps > 2*neighbourSteps*digits && n > leastLocalRows {
+		if local, err = e.isLocal(ctx, lambda); err != nil {
+			return nil, false, err
+		}
+	}
+	rank := float64(e.nystromRank())
+	if local && neighbours.InverseBytes(n, preconditioningNeighbours)+2*e.rows.Bytes() < spare/2 {
+		list = append(list, method{byNeighbours, newNeighbours, precision, int(min(steps, 30*neighbourSteps*digits))})
+	}
+	if bytes > spare || !local && steps > nystromSteps*digits+2*work*rank*rank/float64(n)/product {
+		list = append(list, method{byNystrom, nystrom, precision, int(steps)})
+	}
+	if precision == gram.Single && bytes <= spare {
+		list = append(list, method{"Cholesky in float32", newCholesky[float32], gram.Double, factorSteps})
+	}
+	if linalg.LowerBytes[float64](n) <= spare {
+		return append(list, method{"Cholesky", newCholesky[float64], gram.Double, factorSteps}), false, nil
+	}
+	if precision == gram.Single {
+		list = append(list, method{byNystrom, newNystrom[float64], gram.Double, iterativeSteps})
+	}
+	return list, true, nil
+}
+
+const (
+	leastLocalRows            = 1000
+	preconditioningNeighbours = 60
+)
+
+func (e *Exact) order() []int { return rand.New(rand.NewPCG(e.Seed, 1)).Perm(len(e.weights)) }
+
+// isLocal reports whether a few neighbours tell nearly as much of a row as many do. They then make a good preconditioner.
+func (e *Exact) isLocal(ctx context.Context, lambda float64) (bool, error) {
+	const probes, few, many, mostExcess = 24, 20, 240, 1.15
+	if neighbours.Columns(e.kernel, e.rows.Columns()) > LocalColumns {
+		return false, nil
+	}
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	order := e.order()
+	p, err := neighbours.NewPredictor(ctx, e.kernel, e.rows.Select(order), nil)
+	if _, tight := errors.AsType[*resource.MemoryError](err); tight && e.Tolerance <= Tolerance {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	p.Noise = neighbours.Noise(lambda, pick(e.weights, order))
+	errs, err := expectedErrors(ctx, *p, probes, stat.Mean(p.Noise, nil), few, many)
+	return err == nil && errs[0] <= mostExcess*errs[1], err
+}
+
+func newNeighbours(ctx context.Context, e *Exact, lambda float64) (inverse, error) {
+	v, err := neighbours.NewInverse(ctx, e.kernel, e.rows, e.order(), neighbours.Noise(lambda, e.weights), preconditioningNeighbours)
+	return func(x [][]float64) error { return v.Apply(ctx, x) }, err
+}
+
+// nystromRank is that beyond which building the factor costs more than the products that it saves.
+func (e *Exact) nystromRank() int {
+	return min(len(e.weights), int(3*max(1, -math.Log10(e.Tolerance))*math.Sqrt(float64(len(e.weights)))))
+}

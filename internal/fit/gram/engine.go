@@ -45,6 +45,8 @@ type tileSource[T Float] struct {
 	inputs   []vector.Input // of the program, which it fills
 	tiles    *simd.Product[T]
 	floatRow func(buffer *[]T, i int) []T
+	// singleRow takes the place of floatRow for [points.shortRuns].
+	singleRow func(buffer *[]float32, i int) []float32
 	// mendBelow times a row's size is the distance under which one is recomputed. It is 0 if none is.
 	mendBelow  float64
 	mendSphere bool
@@ -75,10 +77,15 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 		wordBytes := 4
 		if v.storage == floatStorage {
 			var err error
-			if s.floatRow, err = floatRows[T](ctx, v); err != nil {
+			if p.shortRuns && v.sum == expr.T {
+				s.singleRow, err = floatRows[float32](ctx, v)
+			} else {
+				s.floatRow, err = floatRows[T](ctx, v)
+				wordBytes = simd.Size[T]()
+			}
+			if err != nil {
 				return nil, err
 			}
-			wordBytes = simd.Size[T]()
 		}
 		e.sources, e.depth, rowBytes = append(e.sources, s), e.depth+v.depth, rowBytes+v.depth*wordBytes
 	}
@@ -94,6 +101,9 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 	e.closeness = 0x1p-20
 	if simd.Size[T]() == 4 {
 		eps, tolerance, largest, e.closeness = 0x1p-24, 1e-4, math.MaxFloat32, 0x1p-13
+	}
+	if p.shortRuns {
+		eps, tolerance, e.closeness = 0x1p-24, 0, 0x1p-13
 	}
 	e.largest = T(largest)
 	e.findSensitivity(eps, tolerance)

@@ -15,10 +15,11 @@ type filler[T Float] struct {
 	index  int // of the view
 
 	// For each query.
-	queries [maxTaskRows]*stat
-	floats  [maxTaskRows][]T      // in float storage
-	packed  [maxTaskRows][]uint32 // in narrow storage
-	buffers [maxTaskRows][]T      // for [tileSource.floatRow]
+	queries                [maxTaskRows]*stat
+	floats                 [maxTaskRows][]T      // in float storage
+	packed                 [maxTaskRows][]uint32 // in narrow storage
+	buffers                [maxTaskRows][]T      // for [tileSource.floatRow]
+	singles, singleBuffers [][]float32           // likewise for [tileSource.singleRow]
 
 	// For rows from outside.
 	projector  projector
@@ -46,14 +47,18 @@ func (f *filler[T]) rowsOf(query, point int) (x, y []float64) {
 }
 
 func (f *filler[T]) load() {
+	if f.singleRow != nil && f.singles == nil {
+		f.singles, f.singleBuffers = make([][]float32, maxTaskRows), make([][]float32, maxTaskRows)
+	}
 	for i, number := range f.worker.queries {
 		f.queries[i] = &f.stats[number]
-		switch f.storage {
-		case floatStorage:
+		switch {
+		case f.singleRow != nil:
+			f.singles[i] = f.singleRow(&f.singleBuffers[i], number)
+		case f.storage == floatStorage:
 			f.floats[i] = f.floatRow(&f.buffers[i], number)
-		case narrowStorage:
+		case f.storage == narrowStorage:
 			f.packed[i] = f.wordRow(number)
-		case sparseStorage, lookupStorage:
 		}
 	}
 }
@@ -101,7 +106,11 @@ func (f *filler[T]) sums(t tile[T], dst []T) {
 	w, p := f.worker, &t.views[f.index]
 	switch f.storage {
 	case floatStorage:
-		multiplyPanels(f.tiles, dst, f.floats[t.first:][:t.rows], &w.floatTile, p.floats, t.column, t.width)
+		if f.singleRow != nil {
+			f.shortSums(t, dst)
+		} else {
+			multiplyPanels(f.tiles, dst, f.floats[t.first:][:t.rows], &w.floatTile, p.floats, t.column, t.width)
+		}
 	case narrowStorage:
 		w.integers = simd.Resize(w.integers, w.entries)
 		multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)

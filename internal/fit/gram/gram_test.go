@@ -344,3 +344,35 @@ func BenchmarkMultiply(b *testing.B) {
 		}
 	}
 }
+
+func TestCachedProductsKeepTheirBound(t *testing.T) {
+	const n, columns = 150, 700
+	rng := rand.New(rand.NewPCG(1, 2))
+	x, k := table(n, columns, rng.NormFloat64), kernel.MustParse("rbf(1/700)")
+	rows, v := rng.Perm(n)[:140], table(1, 140, rng.NormFloat64)[0]
+	full, want, total := direct(k, x, x), make([]float64, len(rows)), 0.0
+	for i, row := range rows {
+		for j, column := range rows {
+			want[i] += full[row*n+column] * v[j]
+		}
+		total += math.Abs(v[i])
+	}
+	everyLevel(t, func(t *testing.T, ctx context.Context) {
+		m := must(New(ctx, k, must(data.FromSlices(x))))
+		rounding := must(m.Rounding(ctx))
+		stored, relative, err := m.Cached(ctx, rows, rounding.Scale)
+		got, entry := make([]float64, len(rows)), []float32{0}
+		if err := errors.Join(err, stored.Multiply(ctx, Single, got, rows, rows, v), Block(ctx, stored, entry, 1, rows[3:4], rows[9:10])); err != nil {
+			t.Fatal(err)
+		}
+		if relative > rounding.Relative[Single]/8 {
+			t.Errorf("the stored entries err by %g, and those in float32 by %g", relative, rounding.Relative[Single])
+		}
+		for i := range want {
+			if !(math.Abs(got[i]-want[i]) <= relative*total) {
+				t.Fatalf("row %d sums to %v, want %v within %g", i, got[i], want[i], relative*total)
+			}
+		}
+		checkBlock(t, "entry", entry, full[rows[3]*n+rows[9]:][:1], 1e-7)
+	})
+}

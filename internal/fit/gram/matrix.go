@@ -58,7 +58,7 @@ func Precomputed[T Float](n int, values []T) (*Matrix, error) {
 	if n <= 0 || len(values)/n != n || len(values)%n != 0 {
 		return nil, fmt.Errorf("a kernel matrix of %d rows cannot have %d entries", n, len(values))
 	}
-	s := &stored[T]{values, n, simd.For[T](simd.Best())}
+	s := &stored[T]{values, n, simd.For[T](simd.Best()), 0}
 	return &Matrix{s, n}, nil
 }
 
@@ -104,6 +104,9 @@ func (m *Matrix) Multiply(ctx context.Context, precision Precision, dst []float6
 	return m.source.multiply(ctx, precision, dst, r, c, v)
 }
 
+// sampledRows is the number of rows on which rounding is measured.
+const sampledRows = 62
+
 // A Rounding describes the error of computed entries: that of K[i][j] is within
 // Relative[precision]·Scale[i]·Scale[j].
 type Rounding struct {
@@ -115,7 +118,6 @@ type Rounding struct {
 // and on evenly spaced ones, and takes four times the worst difference.
 // Both run the same program, so their errors stand in the ratio of their units of rounding.
 func (m *Matrix) Rounding(ctx context.Context) (Rounding, error) {
-	const sampled = 62
 	r := Rounding{Scale: make([]float64, m.n)}
 	largest := 0
 	for i := range r.Scale {
@@ -129,8 +131,8 @@ func (m *Matrix) Rounding(ctx context.Context) (Rounding, error) {
 			rows = append(rows, v.farthest())
 		}
 	}
-	for i := range min(sampled, m.n) {
-		rows = append(rows, i*m.n/min(sampled, m.n))
+	for i := range min(sampledRows, m.n) {
+		rows = append(rows, i*m.n/min(sampledRows, m.n))
 	}
 	n := len(rows)
 	single, double := make([]float32, n*n), make([]float64, n*n)

@@ -20,6 +20,7 @@ type panels[T Float] struct {
 
 type viewPanels[T Float] struct {
 	floats   []T
+	singles  []float32 // for [points.shortRuns]
 	words    []uint32
 	inverted []invertedIndex[T] // one for each chunk
 
@@ -36,7 +37,7 @@ func (e *engine[T]) pack(ctx context.Context, p *panels[T], columns indices) err
 		p.views = make([]viewPanels[T], len(e.sources))
 	}
 	for i, s := range e.sources {
-		p.views[i].resize(s.coding, p.padded, e.chunk)
+		p.views[i].resize(s, p.padded, e.chunk)
 	}
 	size := e.chunk
 	if !e.hasSparse() {
@@ -50,13 +51,17 @@ func (e *engine[T]) pack(ctx context.Context, p *panels[T], columns indices) err
 	})
 }
 
-func (p *viewPanels[T]) resize(c *coding, columns, chunk int) {
+func (p *viewPanels[T]) resize(c *tileSource[T], columns, chunk int) {
 	for _, terms := range []*[]T{&p.size, &p.along, &p.norm, &p.inverseNorm} {
 		*terms = simd.Resize(*terms, columns)
 	}
 	switch c.storage {
 	case floatStorage:
-		p.floats = simd.Resize(p.floats, columns*c.depth)
+		if c.singleRow != nil {
+			p.singles = simd.Resize(p.singles, columns*c.depth)
+		} else {
+			p.floats = simd.Resize(p.floats, columns*c.depth)
+		}
 	case narrowStorage, lookupStorage:
 		p.words = simd.Resize(p.words, columns*c.depth)
 	case sparseStorage:
@@ -75,8 +80,11 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 	}
 	switch s.storage {
 	case floatStorage:
-		var buffers [4][]T
-		interleave(p.floats, s.tiles.Width, from, to, func(j int) []T { return s.floatRow(&buffers[j%4], all.row(j)) })
+		if s.singleRow != nil {
+			packFloats(p.singles, s.level, s.singleRow, all.row, from, to)
+		} else {
+			packFloats(p.floats, s.level, s.floatRow, all.row, from, to)
+		}
 	case narrowStorage:
 		interleave(p.words, s.narrow.Width, from, to, func(j int) []uint32 { return s.wordRow(all.row(j)) })
 		if flip := uint32(s.narrow.Offset) * 0x01010101; flip != 0 {
@@ -91,6 +99,11 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 	case sparseStorage:
 		p.inverted[from/chunk].build(s.rows, to-from, func(j int) int { return all.row(from + j) })
 	}
+}
+
+func packFloats[T Float](dst []T, level simd.Level, values func(buffer *[]T, i int) []T, row func(j int) int, from, to int) {
+	var buffers [4][]T
+	interleave(dst, simd.For[T](level).Product.Width, from, to, func(j int) []T { return values(&buffers[j%4], row(j)) })
 }
 
 // normOf returns ‖x‖ and its reciprocal. That is 0 for a zero row, which so has a cosine of 0 with all.

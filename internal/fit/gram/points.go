@@ -22,6 +22,8 @@ type points struct {
 	count  int
 	views  []*view
 	viewOf []int // for each of the scalar's variables
+	// shortRuns has an engine in float64 take the products of dense rows in float32, a few at a time.
+	shortRuns bool
 }
 
 // bound fills the widths that a kernel omits from the rows, and makes sure that it then has no parameter.

@@ -12,13 +12,18 @@ func (c *copier[T]) take(tile []T, first, rows, column, width int) {
 	}
 }
 
-// A rounder is a [copier] of float64 tiles to a float32 block.
-type rounder copier[float32]
+// A rounder is a [copier] of float64 tiles, less an offset, to a float32 block.
+type rounder struct {
+	copier[float32]
+	offset float64
+}
 
 func (r *rounder) take(tile []float64, first, rows, column, width int) {
 	for i := range rows {
 		dst := r.dst[(first+i)*r.stride+column:][:min(width, r.columns-column)]
-		round(dst, tile[i*width:][:len(dst)])
+		for j, v := range tile[i*width:][:len(dst)] {
+			dst[j] = float32(v - r.offset)
+		}
 	}
 }
 

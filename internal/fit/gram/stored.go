@@ -3,6 +3,8 @@ package gram
 import (
 	"context"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -12,6 +14,7 @@ type stored[T Float] struct {
 	values   []T
 	n        int
 	routines *simd.Routines[T]
+	offset   T // that each value lacks
 }
 
 func gather[D, T Float](ctx context.Context, s *stored[T], dst []D, stride int, rows, columns indices) error {
@@ -20,12 +23,12 @@ func gather[D, T Float](ctx context.Context, s *stored[T], dst []D, stride int, 
 			row, out := s.values[rows.at(i)*s.n:][:s.n], dst[i*stride:][:columns.len()]
 			if columns.list == nil {
 				for j, v := range row[columns.from:columns.to] {
-					out[j] = D(v)
+					out[j] = D(v + s.offset)
 				}
 				continue
 			}
 			for j, column := range columns.list[columns.from:columns.to] {
-				out[j] = D(row[column])
+				out[j] = D(row[column] + s.offset)
 			}
 		}
 		return nil
@@ -44,7 +47,7 @@ func (s *stored[T]) block64(ctx context.Context, dst []float64, stride int, rows
 func (s *stored[T]) multiply(ctx context.Context, _ Precision, dst []float64, rows, columns indices, v [][]float64) error {
 	sums := make([]float64, s.n)
 	for output, weights := range v {
-		err := parallel.Ranges(ctx, s.n, 1024, func(from, to int) error {
+		err := parallel.Ranges(ctx, s.n, 2048, func(from, to int) error {
 			clear(sums[from:to])
 			for j, weight := range weights {
 				s.routines.Axpy(sums[from:to], weight, s.values[columns.at(j)*s.n+from:])
@@ -54,8 +57,9 @@ func (s *stored[T]) multiply(ctx context.Context, _ Precision, dst []float64, ro
 		if err != nil {
 			return err
 		}
+		shared := float64(s.offset) * floats.Sum(weights)
 		for i := range rows.len() {
-			dst[i*len(v)+output] += sums[rows.at(i)]
+			dst[i*len(v)+output] += sums[rows.at(i)] + shared
 		}
 	}
 	return nil

@@ -25,12 +25,18 @@ func SymmetricRounded(ctx context.Context, m *Matrix, dst []float32, stride int,
 
 func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, rows, columns indices) error {
 	c, ok := m.source.(*computed)
-	if !ok {
+	if s, isCached := m.source.(*cached); isCached {
+		c = s.computed
+	} else if !ok {
 		return block(ctx, m, dst, stride, rows, columns)
 	}
-	return eachSlab(ctx, c.points, &c.double, rows, columns, func(_ *engine[float64], from, _ int) func(*worker[float64], *panels[float64], int) error {
+	return computeRounded(ctx, c.points, &c.double, dst, stride, rows, columns, 0)
+}
+
+func computeRounded(ctx context.Context, p *points, l *lazy[engine[float64]], dst []float32, stride int, rows, columns indices, offset float64) error {
+	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[float64], from, _ int) func(*worker[float64], *panels[float64], int) error {
 		return func(w *worker[float64], packed *panels[float64], first int) error {
-			return w.run(packed, &rounder{dst[first*stride+from:], stride, packed.columns.len()}, true)
+			return w.run(packed, &rounder{copier[float32]{dst[first*stride+from:], stride, packed.columns.len()}, offset}, true)
 		}
 	})
 }

@@ -32,6 +32,7 @@ type view struct {
 	general *coding
 	// copied says for each precision whether rows in float storage are converted once, and not at each use.
 	copied [2]bool
+	copies *[2]lazy[any] // of []T
 }
 
 var errNotNarrow = errors.New("a row does not fit the narrow coding")
@@ -221,6 +222,7 @@ func (v *view) isStoredIn(precision Precision) bool {
 // A large one in float64 is not repaid by the few products that are taken in it.
 func (v *view) reserveCopies(ctx context.Context) {
 	const mostDoubles = 1 << 22
+	v.copies = new([2]lazy[any])
 	values := int64(v.rows.Len()) * int64(v.depth)
 	for _, precision := range []Precision{Single, Double} {
 		bytes := values * 8 >> precision
@@ -238,12 +240,18 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 	var direct any
 	switch {
 	case v.copied[precision]:
-		values := simd.Make[T](v.rows.Len() * depth)
-		row := func(_ *[]T, i int) []T { return values[i*depth:][:depth] }
-		return row, v.eachRow(ctx, func(e *encoder, i int) bool {
-			round(row(nil, i), e.centred(v.rows.RowIn(&e.widened, i)))
-			return true
+		copied, err := v.copies[precision].get(func() (*any, error) {
+			values := simd.Make[T](v.rows.Len() * depth)
+			return new(any(values)), v.eachRow(ctx, func(e *encoder, i int) bool {
+				round(values[i*depth:][:depth], e.centred(v.rows.RowIn(&e.widened, i)))
+				return true
+			})
 		})
+		if err != nil {
+			return nil, err
+		}
+		values := (*copied).([]T)
+		return func(_ *[]T, i int) []T { return values[i*depth:][:depth] }, nil
 	case precision == Single && v.isStoredIn(Single):
 		direct = func(_ *[]float32, i int) []float32 { return v.rows.SingleRow(i) }
 	case precision == Double && v.centre == nil && !v.rows.IsSparse():

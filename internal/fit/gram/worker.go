@@ -28,6 +28,7 @@ type worker[T Float] struct {
 	slots    [][]T
 	spare    []T // for sparse sums
 	integers []uint32
+	run32    []float32
 	terms    []T // one for each row of a tile
 	suspects []int
 	sums     []float64 // of one slab of a product
@@ -36,11 +37,12 @@ type worker[T Float] struct {
 	widened  [2][]float64 // for a query and a point, if their rows are compact
 
 	// Arguments of the vector routines, kept here so that no call allocates.
-	floatTile [simd.TileRows][]T
-	wordTile  [simd.TileRows][]uint32
-	affine    [4]T
-	copier    copier[T]
-	summer    summer[T]
+	floatTile  [simd.TileRows][]T
+	singleTile [simd.TileRows][]float32
+	wordTile   [simd.TileRows][]uint32
+	affine     [4]T
+	copier     copier[T]
+	summer     summer[T]
 }
 
 func newWorker[T Float](e *engine[T]) *worker[T] {

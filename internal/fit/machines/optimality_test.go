@@ -231,6 +231,7 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the independent sums are slow")
 	}
+	wide := twin{"exp(-r^2/800)", func(_, squared float64) float64 { return math.Exp(-squared / 800) }}
 	for name, c := range map[string]struct {
 		kind          Type
 		kernel        twin
@@ -245,6 +246,8 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 		"stored block":          {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
 		"all rows free":         {SVC, gaussian, 700, 100, 10, dual.Sampling},
 		"rounded block":         {SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 900, 100, 10, dual.RoundedBlock},
+		"wide rows":             {SVC, wide, 900, 400, 1, dual.Sampling | dual.StoredMatrix},
+		"wide rows, nu":         {NuSVC, wide, 600, 400, 0, dual.StoredMatrix},
 		"primal":                {OneClass, straight, 700, 30, 0, dual.PrimalNewton},
 		"primal, sample":        {SVR, straight, 4100, 4, 1, dual.PrimalNewton | dual.Sampling},
 		"primal, two groups":    {NuSVC, straight, 4100, 4, 0, dual.PrimalNewton | dual.Sampling},

@@ -47,6 +47,9 @@ func (r *run) recompute(ctx context.Context, precision gram.Precision, rows rowS
 // confirm sets confirmedGap to a bound on the gap that covers rounding. All variables are active.
 // It recomputes in float64 just the rows whose error bound could hide a violation.
 func (r *run) confirm(ctx context.Context) error {
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
 	fresh := make([]bool, len(r.Rows))
 	for {
 		r.confirmedGap = r.scan(true).gap()

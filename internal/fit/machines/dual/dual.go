@@ -19,7 +19,7 @@ import (
 	"context"
 	"math"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
 // A Problem is one quadratic programme.
@@ -55,6 +55,7 @@ const (
 	Decomposition                           // working sets that leave out some active variables
 	CachedBlock                             // one stored block for all active variables, though they are many
 	RoundedBlock                            // that block computed in float64 and stored in float32
+	StoredMatrix                            // every kernel value computed once, for wide rows
 	CoordinateDescent                       // for a linear kernel
 	PrimalNewton                            // for a linear kernel on few columns
 	NewtonSteps                             // on the free variables
@@ -65,6 +66,8 @@ type Solver struct {
 	matrix   *gram.Matrix
 	rounding gram.Rounding
 	memory   *memory
+	// storedError is the relative error of an entry in a product, once a run has stored its matrix.
+	storedError float64
 }
 
 // NewSolver returns a solver whose problems together take at most about the given number of bytes.

@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -163,7 +163,10 @@ func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
 	case r.support() == 0:
 		err = r.warmUp(ctx, w)
 	default:
-		err = r.activate(ctx, upTo(len(r.beta)))
+		if r.storingPays(1) {
+			err = r.store(ctx, w, 1)
+		}
+		err = cmp.Or(err, r.activate(ctx, upTo(len(r.beta))))
 		r.targetLevels, _ = r.levels()
 	}
 	if err != nil {

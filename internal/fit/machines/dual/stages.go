@@ -1,6 +1,7 @@
 package dual
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -76,7 +77,10 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 		if stride > 1 && r.steps > stepLimit && r.support() > 2*free && r.linearScale < 1e12 {
 			return true, nil
 		}
-		if 10*free*stride > 9*len(r.Rows) && r.linearScale == 1 {
+		if r.storingPays(stride) {
+			return false, cmp.Or(r.store(ctx, w, stride), r.activate(ctx, upTo(len(r.beta))))
+		}
+		if !r.mayStore() && 10*free*stride > 9*len(r.Rows) && r.linearScale == 1 {
 			// Nearly every row will be free, and will have to be confirmed in float64. One stored block serves both.
 			if r.entriesAreCostly() && r.affords(len(r.beta), gram.Double) {
 				r.restart(gram.Double)

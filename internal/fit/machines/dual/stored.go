@@ -1,0 +1,63 @@
+package dual
+
+import (
+	"context"
+	"math"
+
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
+)
+
+// Where kernel values are this costly in nanoseconds, and this share of the rows will be support vectors,
+// the working sets would compute each value several times over, and the confirmation once more in float64.
+const storedCost, storedShare = 3, 0.4
+
+// storingPays judges from a stage on one row in stride whether to compute the whole matrix once.
+func (r *run) storingPays(stride int) bool {
+	// A small sample has a larger share of support vectors than the whole.
+	return (stride <= 8 || len(r.Rows) >= 1000*stride) && float64(r.support()*stride) > storedShare*float64(len(r.Rows)) && r.mayStore()
+}
+
+func (r *run) mayStore() bool {
+	return r.linearScale == 1 && r.largest < 0x1p30 && r.precision == gram.Single && r.entriesAreCostly() && len(r.Rows) > leastSize &&
+		r.matrix.EntryCost(gram.Single) > storedCost && r.affords(len(r.Rows), gram.Single)
+}
+
+// store gives the run a solver of its own, whose matrix holds the problem's block.
+// It lowers the target to leave room for that block's rounding.
+func (r *run) store(ctx context.Context, w *monitor, stride int) error {
+	if err := r.hold(ctx, len(r.Rows)); err != nil {
+		return err
+	}
+	matrix, relative, err := r.matrix.Cached(ctx, r.Rows, r.rounding.Scale)
+	if err != nil {
+		return err
+	}
+	r.Solver = new(*r.Solver)
+	r.matrix, r.storedError, r.caching, r.used = matrix, relative, false, r.used|StoredMatrix
+	if room := 3 * r.storedBound() * r.largest * float64(stride); room < r.Tolerance {
+		w.target = min(w.target, max(r.Tolerance/5, r.Tolerance-room))
+	}
+	return nil
+}
+
+// storedBound is [run.errorOfSum] for an output that is summed afresh from the stored matrix.
+func (r *run) storedBound() float64 {
+	const nearest = 8 // rows whose entries may err as much as any in float32
+	var total, largest float64
+	for row, c := range r.coefficient {
+		total, largest = total+math.Abs(c)*r.scale[row], max(largest, math.Abs(c)*r.scale[row])
+	}
+	return r.storedError*total + nearest*r.rounding.Relative[gram.Single]*largest
+}
+
+// refresh sums every output afresh from the stored matrix, if its error then leaves room in the tolerance.
+func (r *run) refresh(ctx context.Context) error {
+	bound := r.storedBound()
+	if r.used&StoredMatrix == 0 || bound >= r.sharedError || 2*bound*r.largest > 0.8*r.Tolerance {
+		return nil
+	}
+	err := r.recompute(ctx, gram.Single, r.activeRows)
+	r.sharedError = bound
+	clear(r.rowError)
+	return err
+}

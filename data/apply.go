@@ -48,7 +48,7 @@ func (s *Schema) Apply(x *Rows) (*Rows, error) {
 	}
 	for i := range x.count {
 		gaps = gaps[:0]
-		for _, k := range x.gapsOf(i) {
+		for _, k := range x.MissingIn(i) {
 			gaps = s.appendField(gaps, homes[k])
 		}
 		row, err := s.transform(x.RowIn(&buffer, i), gaps, to, width, &scratch)

@@ -23,7 +23,8 @@ func (x *Rows) WithMissing(columns [][]int32) (*Rows, error) {
 // HasMissing reports whether some cells may be missing. They read as 0 until [Schema.Apply] fills them.
 func (x *Rows) HasMissing() bool { return x.gaps != nil }
 
-func (x *Rows) gapsOf(i int) []int32 {
+// MissingIn lists the columns of the missing cells of row i, as [Rows.WithMissing] takes them. It must not be changed.
+func (x *Rows) MissingIn(i int) []int32 {
 	if x.gaps == nil {
 		return nil
 	}
@@ -32,7 +33,7 @@ func (x *Rows) gapsOf(i int) []int32 {
 
 // at returns one cell, or NaN if it is missing.
 func (x *Rows) at(i, j int) float64 {
-	switch _, missing := slices.BinarySearch(x.gapsOf(i), int32(j)); {
+	switch _, missing := slices.BinarySearch(x.MissingIn(i), int32(j)); {
 	case missing:
 		return math.NaN()
 	case !x.narrow.IsEmpty():

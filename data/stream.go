@@ -37,7 +37,7 @@ func (x *Rows) Keys(seed uint64) []uint64 {
 				key += scramble(salts[j] ^ math.Float64bits(v))
 			}
 		}
-		for _, j := range x.gapsOf(i) {
+		for _, j := range x.MissingIn(i) {
 			key += gapSalts[j]
 		}
 		keys[i] = scramble(key)
@@ -69,7 +69,7 @@ func Concat(parts ...*Rows) *Rows {
 	for _, x := range parts {
 		for i := range x.count {
 			if gaps {
-				out.Gaps = append(out.Gaps, x.gapsOf(i))
+				out.Gaps = append(out.Gaps, x.MissingIn(i))
 			}
 			out.append(x.RowIn(&buffer, i))
 		}

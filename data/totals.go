@@ -38,7 +38,7 @@ func (x *Rows) totals(weights []float64) *Totals {
 	lacking := map[int]bool{}
 	for i := range x.count {
 		t.weight += weightOf(weights, i)
-		for _, j := range x.gapsOf(i) {
+		for _, j := range x.MissingIn(i) {
 			lacking[int(j)] = true
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/check"
+	"github.com/mercer-kernels/mercer/explain"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
@@ -55,6 +56,7 @@ var remedies = []remedy{
 	forValue(model.ErrNoProbabilities, "train a classifier with --probability"),
 	forValue(svmfile.ErrLabel, "--number-labels numbers the classes"),
 	forValue(model.ErrNoIntervals, "train a regression with --probability"),
+	forValue(explain.ErrNoAxes, "--over names them"),
 	forValue(features.ErrNotUnit, "--scale unit puts them on the sphere"),
 	forValue(features.ErrNotPolynomial, "no monomials give it, but for rows of length 1, --degree gives its harmonics"),
 }

@@ -17,23 +17,26 @@ import (
 )
 
 func (a *app) inspectCommand() *cobra.Command {
-	var mapFile string
+	var f mapFlags
 	cmd := &cobra.Command{
 		Use:   "inspect MODEL",
 		Short: "Describe a saved model",
 		Long: `Describe a saved model: how it was fitted, its columns and their scaling, and its regulariser
-Ω[f] = ½ Σ αᵢαⱼ k(xᵢ,xⱼ), which measures how rough the function is under its kernel.`,
+Ω[f] = ½ Σ αᵢαⱼ k(xᵢ,xⱼ), which measures how rough the function is under its kernel.
+
+--plot draws its prediction as a curve over one column, or as a map over two.`,
 		Example: `  mercer inspect letter.model
-  mercer inspect letter.model --json`,
+  mercer inspect letter.model --json
+  mercer inspect zinc.model --plot zinc.png --over x,y --at river=0.1 --data soil.csv`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			pic, err := a.picture(mapFile, args[0])
+			pic, err := a.picture(f.plot, args[0], f.rows)
 			if err != nil {
 				return err
 			}
 			m, err := a.loadModel(args[0])
-			if err == nil && pic.wanted() {
-				err = drawMap(cmd.Context(), pic, m)
+			if err == nil {
+				err = a.drawSlice(cmd.Context(), &f, pic, m)
 			}
 			if err != nil {
 				return err
@@ -45,7 +48,7 @@ func (a *app) inspectCommand() *cobra.Command {
 			return a.report(report, report.write)
 		},
 	}
-	cmd.Flags().StringVar(&mapFile, "plot", "", "draw a --latlon model's prediction as a world map, in an SVG or PNG `file`")
+	f.register(a, cmd)
 	return cmd
 }
 

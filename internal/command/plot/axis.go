@@ -17,6 +17,7 @@ const (
 	Whole        // linear, with ticks only at whole numbers
 	// Log10 is an axis whose values are given as their logarithms, so that they may lie outside float64's range.
 	Log10
+	Days // since 1970, written as dates or times of day
 )
 
 // An Axis describes one direction of a panel.
@@ -25,7 +26,7 @@ type Axis struct {
 	Scale Scale
 	// Min and Max are its ends. A chart whose axis has them equal takes them from its series.
 	Min, Max float64
-	// Names labels each cell of a heat map, in place of numbers.
+	// Names labels the places 0, 1, 2 and so on, or the cells of a heat map, in place of numbers.
 	Names []string
 }
 
@@ -40,6 +41,10 @@ func (a Axis) fraction(v float64) float64 { return (v/2 - a.Min/2) / (a.Max/2 - 
 // covering returns the axis with ends that hold [lo, hi] and a margin, unless it has its own.
 func (a Axis) covering(lo, hi, margin float64) Axis {
 	if a.Min != a.Max {
+		return a
+	}
+	if a.Names != nil {
+		a.Min, a.Max = -0.5, float64(len(a.Names))-0.5
 		return a
 	}
 	if lo > hi {
@@ -58,10 +63,13 @@ func (a Axis) covering(lo, hi, margin float64) Axis {
 // ticks returns about the given number of ticks, at round values.
 func (a Axis) ticks(count int) (ticks []tick) {
 	if a.Names != nil {
-		for i := 0; i < len(a.Names); i += 1 + len(a.Names)/(2*count) {
+		for i := 0; i < len(a.Names); i += 1 + (len(a.Names)-1)/(3*count) {
 			ticks = append(ticks, tick{(float64(i) + 0.5) / float64(len(a.Names)), a.Names[i]})
 		}
 		return ticks
+	}
+	if a.Scale == Days {
+		return a.dayTicks(count)
 	}
 	rough := math.Abs(a.Max/float64(count) - a.Min/float64(count))
 	if a.Scale != Linear {
@@ -108,9 +116,12 @@ func (f frame) point(x, y float64) vg.Point {
 func newFrame(c draw.Canvas, title string, x, y Axis, right vg.Length) frame {
 	across, up := style(tickSize, draw.XCenter, draw.YTop), style(tickSize, draw.XRight, draw.YCenter)
 	xTicks, yTicks := x.ticks(8), y.ticks(7)
+	if len(x.Names) > 16 {
+		xTicks = x.ticks(4)
+	}
 	var widest vg.Length
 	for i, t := range yTicks {
-		yTicks[i].label = fit(up, t.label, 80)
+		yTicks[i].label = fit(up, t.label, 110)
 		widest = max(widest, up.Width(yTicks[i].label))
 	}
 	f := frame{draw.Crop(c, 4*pad+labelSize+widest, -right, 4*pad+labelSize+tickSize, -3*pad-titleSize), x, y}

@@ -9,24 +9,38 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 )
 
-// A Chart shows lines. Its legend goes in the corner where it hides least.
+// A Chart shows series, each on top of those before. Its legend goes in the corner where it hides least.
 type Chart struct {
 	Title  string
 	X, Y   Axis
 	Series []Series
 	// Ringed and Crossed say in the legend what a ring and a cross mean, if the chart has any.
 	Ringed, Crossed string
+	Wide            bool
 }
 
-// A Series is a line through points. It passes over those that are not finite,
+// A Kind is a way to draw a series.
+type Kind int
+
+// The kinds.
+const (
+	Line    Kind = iota
+	Scatter      // points alone, the fainter the more they are
+	Bars         // from 0 across to X, with a whisker from Lower to Upper
+	Band         // between Lower and Upper, with no Y
+)
+
+// A Series is by default a line through points. It passes over those that are not finite,
 // but marks one at −Inf, which is 0 on a logarithmic axis, by a cross on the bottom edge.
 type Series struct {
-	Name   string // for the legend, which leaves out a series without one
-	X, Y   []float64
-	Color  int    // a number from 0; the colours repeat after seven
-	Dash   int    // 0 for a solid line, then ever shorter dashes
-	Dots   bool   // draws each point
-	Ringed []bool // if not nil, says which points are drawn as rings
+	Name         string // for the legend, which leaves out a series without one
+	Kind         Kind
+	X, Y         []float64
+	Lower, Upper []float64
+	Color        int    // a number from 0; the colours repeat after seven
+	Dash         int    // 0 for a solid line, then ever shorter dashes
+	Dots         bool   // draws each point
+	Ringed       []bool // if not nil, says which points are drawn as rings
 }
 
 // colors stay apart for readers with any common colour blindness.
@@ -46,24 +60,76 @@ func (s *Series) line() draw.LineStyle {
 // points yields the position and the coordinates of each finite point.
 func (s *Series) points(yield func(int, [2]float64) bool) {
 	for i, x := range s.X {
-		if isFinite(x) && isFinite(s.Y[i]) && !yield(i, [2]float64{x, s.Y[i]}) {
+		if s.Kind != Band && isFinite(x) && isFinite(s.Y[i]) && !yield(i, [2]float64{x, s.Y[i]}) {
 			return
 		}
 	}
 }
 
-func (*Chart) width() vg.Length { return 440 }
+func (chart *Chart) width() vg.Length {
+	if chart.Wide {
+		return 760
+	}
+	return 440
+}
+
+// shade returns the series' colour with some opacity.
+func (s *Series) shade(opacity float64) color.NRGBA {
+	c := colors[s.Color%len(colors)]
+	return color.NRGBA{c.R, c.G, c.B, uint8(255 * opacity)}
+}
+
+// extents returns the values that each axis must hold.
+func (s *Series) extents() [2][]float64 {
+	if s.Kind == Bars {
+		return [2][]float64{slices.Concat(s.X, s.Lower, s.Upper, []float64{0}), s.Y}
+	}
+	return [2][]float64{s.X, slices.Concat(s.Y, s.Lower, s.Upper)}
+}
+
+// cover draws a series that is no line, and returns some of the points that it covers.
+func (f frame) cover(s Series) (covered []vg.Point) {
+	const mostPoints = 5000
+	if s.Kind == Band {
+		for i, x := range s.X {
+			covered = append(covered, f.point(x, s.Lower[i]))
+		}
+		for i, x := range slices.Backward(s.X) {
+			covered = append(covered, f.point(x, s.Upper[i]))
+		}
+		f.FillPolygon(s.shade(0.3), f.ClipPolygonXY(covered))
+	}
+	for i, p := range s.points {
+		at := f.point(p[0], p[1])
+		switch {
+		case s.Kind == Bars:
+			fill(f.Canvas, s.shade(1), vg.Rectangle{Min: f.point(0, p[1]-0.35), Max: f.point(p[0], p[1]+0.35)})
+			f.StrokeLines(draw.LineStyle{Color: ink, Width: 1}, []vg.Point{f.point(s.Lower[i], p[1]), f.point(s.Upper[i], p[1])})
+		case s.Dots:
+			f.DrawGlyph(draw.GlyphStyle{Color: s.shade(1), Radius: 3.5, Shape: draw.CircleGlyph{}}, at)
+		case i%(1+len(s.X)/mostPoints) == 0:
+			opacity := max(0.3, min(0.9, 12/math.Sqrt(float64(len(s.X)))))
+			f.DrawGlyph(draw.GlyphStyle{Color: s.shade(opacity), Radius: 1.4, Shape: draw.CircleGlyph{}}, at)
+		}
+		covered = append(covered, at)
+	}
+	return covered
+}
 
 func (chart *Chart) draw(c draw.Canvas) {
 	lo, hi := [2]float64{math.Inf(1), math.Inf(1)}, [2]float64{math.Inf(-1), math.Inf(-1)}
 	for _, s := range chart.Series {
-		for axis, values := range [2][]float64{s.X, s.Y} {
+		for axis, values := range s.extents() {
 			lo[axis], hi[axis] = widen(lo[axis], hi[axis], values)
 		}
 	}
 	f := newFrame(c, chart.Title, chart.X.covering(lo[0], hi[0], 0.03), chart.Y.covering(lo[1], hi[1], 0.04), 3*pad)
 	var drawn []vg.Point
 	for _, s := range chart.Series {
+		if s.Kind != Line {
+			drawn = append(drawn, f.cover(s)...)
+			continue
+		}
 		var line []vg.Point
 		for _, p := range s.points {
 			line = append(line, f.point(p[0], p[1]))
@@ -82,8 +148,10 @@ func (chart *Chart) draw(c draw.Canvas) {
 			}
 		}
 		for i := 1; i < len(line); i++ {
-			for _, part := range []vg.Length{0, 0.25, 0.5, 0.75} {
-				drawn = append(drawn, line[i].Add(line[i-1].Sub(line[i]).Scale(part)))
+			back := line[i-1].Sub(line[i])
+			parts := 1 + min(64, vg.Length(math.Hypot(float64(back.X), float64(back.Y)))/pad)
+			for part := vg.Length(0); part < parts; part++ {
+				drawn = append(drawn, line[i].Add(back.Scale(part/parts)))
 			}
 		}
 	}
@@ -131,10 +199,14 @@ func (chart *Chart) legend(f frame, drawn []vg.Point) {
 	outline(f.Canvas, faint, 0.6, box)
 	for i, s := range entries {
 		x, y := box.Min.X+pad, box.Max.Y-pad/2-(vg.Length(i)+0.5)*row
-		switch s.Color {
-		case ring:
+		switch {
+		case s.Kind == Band:
+			fill(f.Canvas, s.shade(0.4), vg.Rectangle{Min: vg.Point{X: x, Y: y - 4}, Max: vg.Point{X: x + sample, Y: y + 4}})
+		case s.Kind == Scatter:
+			f.mark(vg.Point{X: x + sample/2, Y: y}, s.shade(1), false)
+		case s.Color == ring:
 			f.mark(vg.Point{X: x + sample/2, Y: y}, ink, true)
-		case cross:
+		case s.Color == cross:
 			f.cross(vg.Point{X: x + sample/2, Y: y}, ink)
 		default:
 			f.StrokeLine2(s.line(), x, y, x+sample, y)

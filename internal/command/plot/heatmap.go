@@ -18,11 +18,14 @@ type HeatMap struct {
 	// Values holds rows of equal length, the bottom one first. A value that is not finite is grey.
 	Values [][]float64
 	// Key describes the values. If its ends are equal they are taken from the values; those beyond them are clipped.
+	// If it has names, each value is the position of one.
 	Key Axis
 	// Diverging puts white at 0, between blue and red. Otherwise the colours run from dark to bright.
 	Diverging bool
 	// Marked lists cells to outline, with X the column and Y the row.
 	Marked []image.Point
+	// Points are drawn on top, in the coordinates of the axes.
+	Points Series
 	// Wide makes the grid about twice as wide as it is high, as a map of the world is.
 	Wide bool
 }
@@ -42,6 +45,12 @@ func (h *HeatMap) width() vg.Length {
 func (h *HeatMap) shade(key Axis, v float64) color.RGBA {
 	if !isFinite(v) {
 		return color.RGBA{0xcc, 0xcc, 0xcc, 0xff}
+	}
+	if key.Names != nil {
+		at := max(0, int(math.Round(v)))
+		c, paler := colors[at%len(colors)], 1-math.Pow(0.55, float64(at/len(colors)%4))
+		mix := func(v uint8) uint8 { return v + uint8(paler*float64(255-v)) }
+		return color.RGBA{mix(c.R), mix(c.G), mix(c.B), 0xff}
 	}
 	stops, at := darkToBright, key.fraction(v)
 	if h.Diverging {
@@ -70,12 +79,19 @@ func (h *HeatMap) draw(c draw.Canvas) {
 		h.drawImage(f, key)
 	}
 	outline(c, rule, 0.6, f.Rectangle)
+	const mostPoints = 2000
+	around := draw.Crop(f.Canvas, -1, 1, -1, 1)
+	for i, p := range h.Points.points {
+		if at := f.point(p[0], p[1]); i%(1+len(h.Points.X)/mostPoints) == 0 && around.Contains(at) {
+			f.DrawGlyph(draw.GlyphStyle{Color: color.White, Radius: 1.7, Shape: draw.CircleGlyph{}}, at)
+			f.DrawGlyph(draw.GlyphStyle{Color: ink, Radius: 1.1, Shape: draw.CircleGlyph{}}, at)
+		}
+	}
 	for _, p := range h.Marked {
 		outline(c, color.White, 3.5, h.cell(f, p.X, p.Y))
 		outline(c, colors[1], 2, h.cell(f, p.X, p.Y))
 	}
 	h.drawKey(f, key)
-	f.sideways(c.Max.X-pad-labelSize, key.Label)
 }
 
 func (h *HeatMap) cell(f frame, column, row int) vg.Rectangle {
@@ -97,7 +113,7 @@ func (h *HeatMap) drawCells(f frame, key Axis) {
 			if key.Scale == Log10 {
 				label = strconv.FormatFloat(math.Pow(10, v), 'g', 3, 64)
 			}
-			if isFinite(v) && s.Width(label) < cell.Size().X-2 {
+			if isFinite(v) && key.Names == nil && s.Width(label) < cell.Size().X-2 {
 				f.FillText(s, cell.Min.Add(cell.Size().Scale(0.5)), label)
 			}
 		}
@@ -130,7 +146,11 @@ func (h *HeatMap) drawKey(f frame, key Axis) {
 	}
 	f.DrawImage(bar, picture)
 	outline(f.Canvas, rule, 0.6, bar)
-	for _, t := range key.ticks(6) {
-		f.FillText(style(tickSize, draw.XLeft, draw.YCenter), vg.Point{X: bar.Max.X + pad/2, Y: f.Y(t.at) + lift}, t.label)
+	s, widest := style(tickSize, draw.XLeft, draw.YCenter), vg.Length(0)
+	for _, t := range key.ticks(7) {
+		label := fit(s, t.label, 42)
+		widest = max(widest, s.Width(label))
+		f.FillText(s, vg.Point{X: bar.Max.X + pad/2, Y: f.Y(t.at) + lift}, label)
 	}
+	f.sideways(bar.Max.X+pad+widest, key.Label)
 }

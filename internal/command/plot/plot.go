@@ -1,4 +1,4 @@
-// Package plot draws line charts and heat maps as SVG or PNG.
+// Package plot draws charts and heat maps as SVG or PNG.
 //
 // It draws on gonum/plot's canvases, but does not import that module's root package, whose init parses
 // twelve fonts and would add about 2 ms to the start of every command.
@@ -64,22 +64,29 @@ var (
 	rule  = color.Gray{Y: 0x88}
 )
 
-// Write draws the panels side by side.
+// Write draws the panels side by side, in as many rows as they need.
 func Write(w io.Writer, format Format, panels ...Panel) error {
-	var width vg.Length
-	for _, p := range panels {
-		width += p.width()
+	const widest = 1400
+	var size, next vg.Point // from the top left
+	corners := make([]vg.Point, len(panels))
+	for i, p := range panels {
+		if next.X > 0 && next.X+p.width() > widest {
+			next = vg.Point{Y: next.Y + height}
+		}
+		corners[i] = next
+		next.X += p.width()
+		size = vg.Point{X: max(size.X, next.X), Y: next.Y + height}
 	}
-	var canvas vg.CanvasWriterTo = vgsvg.New(width, height)
+	var canvas vg.CanvasWriterTo = vgsvg.New(size.X, size.Y)
 	if format == PNG {
-		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(width, height), vgimg.UseDPI(144))}
+		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(size.X, size.Y), vgimg.UseDPI(144))}
 	}
 	c := draw.New(canvas)
 	fill(c, color.White, c.Rectangle)
-	for _, p := range panels {
-		c.Max.X = c.Min.X + p.width()
+	for i, p := range panels {
+		c.Min = vg.Point{X: corners[i].X, Y: size.Y - corners[i].Y - height}
+		c.Max = c.Min.Add(vg.Point{X: p.width(), Y: height})
 		p.draw(c)
-		c.Min.X = c.Max.X
 	}
 	var buffer bytes.Buffer
 	if _, err := canvas.WriteTo(&buffer); err != nil {

@@ -97,3 +97,18 @@ func TestHeatMapHasItsFirstRowAtTheBottom(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAxisOfDaysHasRoundTimes(t *testing.T) {
+	const y2020 = 18262 // days from 1970
+	for span, want := range map[float64]string{
+		0.5: "03:00 06:00 09:00 12:00", 5: "2 Jan 3 Jan 4 Jan 5 Jan 6 Jan", 400: "2020-04 2020-07 2020-10 2021-01", 12000: "2025 2030 2035 2040 2045 2050", 1e300: "",
+	} {
+		var labels []string
+		for _, tick := range (Axis{Scale: Days, Min: y2020 + 0.01, Max: y2020 + span}).ticks(8) {
+			labels = append(labels, tick.label)
+		}
+		if got := strings.Join(labels, " "); got != want {
+			t.Errorf("%g days: got %q, want %q", span, got, want)
+		}
+	}
+}

@@ -12,7 +12,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -38,7 +38,7 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 	if opts.Metric != "" && opts.Folds == 0 {
 		return nil, ErrNoFolds
 	}
-	selection.Narrow(&d.opts.ReadOptions, opts.Kernel)
+	lang.Narrow(&d.opts.ReadOptions, opts.Kernel)
 	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, opts.Folds == 0 && !isPrecomputed(opts.Kernel))
 	if err != nil {
 		return nil, err
@@ -84,7 +84,7 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 		}
 		space.Kernels = append(space.Kernels, opts.Kernel)
 	}
-	selection.Narrow(&d.opts.ReadOptions, space.Kernels...)
+	lang.Narrow(&d.opts.ReadOptions, space.Kernels...)
 	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, false)
 	if err != nil {
 		return nil, err

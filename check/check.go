@@ -17,6 +17,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -63,7 +64,7 @@ func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error
 	if k == nil {
 		return nil, errNoKernel
 	}
-	if err := errors.Join(opts.check(), k.CheckBound()); err != nil {
+	if err := errors.Join(opts.check(), lang.CheckBound(k)); err != nil {
 		return nil, err
 	}
 	q := newInquiry(ctx, k, opts)

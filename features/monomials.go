@@ -15,6 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -102,7 +103,7 @@ func polynomial(ctx context.Context, k *kernel.Kernel, columns int) ([]ball.Ball
 	if k == nil || columns < 1 || columns > data.MaxColumns {
 		return nil, fmt.Errorf("a feature map needs a kernel and 1 to %d columns", data.MaxColumns)
 	}
-	if err := cmp.Or(k.CheckBound(), checkPlain(k)); err != nil {
+	if err := cmp.Or(lang.CheckBound(k), checkPlain(k)); err != nil {
 		return nil, err
 	}
 	tree := expr.Simplify(expr.Of(k))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -101,8 +102,9 @@ func TestDerivativesThroughEntries(t *testing.T) {
 func TestEachSelectionHasItsOwnWidth(t *testing.T) {
 	x := must(must(data.FromSlices([][]float64{{0, 0, 0}, {2, 4, 8}})).WithLayout(data.Layout{Columns: []data.Column{{Name: "a"}, {Name: "b"}, {Name: "month"}}}))
 	k := kernel.MustParse("rbf[a] + matern[B]*laplace[...] + rq[a/0.5, 2]*periodic(12)[a]")
-	if named, others := k.Columns(); !slices.Equal(named, []string{"a", "B", "2"}) || !others {
-		t.Errorf("columns %v, %v", named, others)
+	var read data.ReadOptions
+	if lang.Narrow(&read, k); !slices.Equal(read.Keep, []string{"2", "B", "a"}) || read.Only {
+		t.Errorf("it keeps %v, and only those: %v", read.Keep, read.Only)
 	}
 	const want = "rbf(gamma=1)[a] + matern(length=2)[B]*laplace(gamma=0.25)[...] + rq(alpha=1, length=2.82842712475)[a/0.5, 2]*periodic(12, length=1)[a]"
 	if got := must(k.For(x, nil)).String(); got != want {
@@ -124,7 +126,7 @@ func TestReselectKeepsTheNamedKernels(t *testing.T) {
 		"rbf[x]*same[y] + b*periodic*rq":  "rbf[x/2]*same[y] + b*periodic*rq[:/2]",
 		"(periodic*laplace)[x] + r[y]^2 ": "(periodic*laplace[x/2])[x] + r[y/2]^2",
 	} {
-		k, err := kernel.MustParse(formula).Reselect(func(selected *kernel.Kernel) string { return expr.Of(selected).Selection().String() + "/2" })
+		k, err := lang.Reselect(kernel.MustParse(formula), func(on expr.Selection) string { return on.String() + "/2" })
 		if err != nil || k.String() != want || expr.Of(k) != expr.Of(kernel.MustParse(want)) {
 			t.Errorf("%s: got %v, %v", formula, k, err)
 		}

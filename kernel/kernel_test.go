@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -107,7 +108,7 @@ func TestBindingRewritesTheFormula(t *testing.T) {
 		t.Fatalf("parameters %v", got)
 	}
 	var uses []string
-	for _, a := range k.Free().Arguments() {
+	for _, a := range lang.Free(k).Arguments() {
 		uses = append(uses, fmt.Sprint(a.Param, " ", a.Kernel, " ", a.Whole, " ", a.Default(4)))
 	}
 	if got := strings.Join(uses, ", "); got != "gamma rbf false 0.25, n ntk true 1, gamma2 laplace false 0.5, gamma3 poly false 0.25, length matern false 2" {
@@ -115,17 +116,17 @@ func TestBindingRewritesTheFormula(t *testing.T) {
 	}
 	k, err := k.Bind(map[string]float64{"a": -1, "n": 2})
 	if err == nil {
-		k, err = k.WithVariances([]float64{1, 3})
+		k, err = lang.WithVariances(k, []float64{1, 3})
 	}
 	const want = "(-1)^2*rbf(gamma=0.25) + ntk(depth=2)*laplace(gamma=0.5) + poly((-1)+3, gamma=0.25)*matern(length=2)"
-	if err != nil || k.String() != want || k.CheckBound() != nil || k.Free() != k || expr.Of(k) != expr.Of(kernel.MustParse(want)) {
+	if err != nil || k.String() != want || lang.CheckBound(k) != nil || lang.Free(k) != k || expr.Of(k) != expr.Of(kernel.MustParse(want)) {
 		t.Errorf("got %v, %v; want %s", k, err, want)
 	}
 	if k, _ := kernel.MustParse("g*t").Bind(map[string]float64{"g": math.Pi}); k.Eval([]float64{1}, []float64{1}) != math.Pi {
 		t.Errorf("binding rounds: %s", k)
 	}
 	for _, bad := range [][2]string{{"h", "1"}, {"g", "t"}, {"g", "1)+(2"}} {
-		if _, err := kernel.MustParse("g*t").BindText(bad[0], bad[1]); err == nil {
+		if _, err := lang.BindText(kernel.MustParse("g*t"), bad[0], bad[1]); err == nil {
 			t.Errorf("bound %s=%s", bad[0], bad[1])
 		}
 	}
@@ -137,7 +138,7 @@ func TestMisspeltKernelsAreNotLearned(t *testing.T) {
 		"exp(-R^2)": "r?", "c": "ignores the rows", "0*rbf + 1": "ignores the rows",
 		"rbf + c": "", "sigma*exp(-r/scale) + bias": "", "rbf(gamma=rbf1)": "", "ntk(depth=n)": "",
 	} {
-		if err := kernel.MustParse(formula).CheckLearnable(); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+		if err := lang.CheckLearnable(kernel.MustParse(formula)); (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", formula, err, want)
 		}
 	}

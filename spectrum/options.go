@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -50,7 +51,7 @@ func (o Options) check(k *kernel.Kernel, degree int) error {
 	}
 	_, several := zonal.Sole(expr.Of(k))
 	return cmp.Or(
-		k.CheckBound(),
+		lang.CheckBound(k),
 		several,
 		checkDegree(degree),
 		checkRange("the number of digits", o.digits(), 1, maxDigits),

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -51,7 +52,7 @@ func (o FitOptions) check() error {
 // pipeline then reads every file twice: for the scaling and the basis, and for the sums.
 func FitRidge(ctx context.Context, s beam.Scope, k *kernel.Kernel, files []string, opts FitOptions) (beam.PCollection, error) {
 	k = cmp.Or(k, kernel.MustParse("rbf"))
-	if err := cmp.Or(k.CheckBound(), opts.check()); err != nil {
+	if err := cmp.Or(lang.CheckBound(k), opts.check()); err != nil {
 		return beam.PCollection{}, err
 	}
 	columns, err := firstColumns(ctx, files, opts.Read)

@@ -12,7 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
-	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 )
 
 // The exit codes of the verdicts other than valid.
@@ -128,7 +128,7 @@ func (a *app) check(ctx context.Context, f *checkFlags, args []string) (*check.R
 	if f.rows == "" {
 		return check.Kernel(ctx, k, f.opts)
 	}
-	selection.Narrow(&read.ReadOptions, k)
+	lang.Narrow(&read.ReadOptions, k)
 	set, err := a.readData(ctx, f.rows, read)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -29,7 +30,7 @@ func (f *kernelFlags) parse(formula string) (*kernel.Kernel, error) {
 		if !ok {
 			return nil, fmt.Errorf("--set %s has no value: write it as NAME=VALUE", setting)
 		}
-		if k, err = k.BindText(strings.TrimSpace(name), value); err != nil {
+		if k, err = lang.BindText(k, strings.TrimSpace(name), value); err != nil {
 			return nil, fmt.Errorf("--set %s: %w", setting, err)
 		}
 	}
@@ -42,5 +43,5 @@ func (f *kernelFlags) parseBound(formula string) (*kernel.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return k, k.CheckBound()
+	return k, lang.CheckBound(k)
 }

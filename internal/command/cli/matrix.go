@@ -15,7 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
-	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -69,7 +69,7 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 	}
 	opts := f.data.options()
 	opts.NoTarget, opts.KeepAll = true, true
-	selection.Narrow(&opts.ReadOptions, job.kernel)
+	lang.Narrow(&opts.ReadOptions, job.kernel)
 	set, err := a.readData(ctx, path, opts)
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 	if job.schema, job.rows, err = data.Fit(set.Rows, set.Weights, cmp.Or(f.data.scale, data.ScaleNone)); err != nil {
 		return nil, err
 	}
-	if job.kernel, job.schema, err = job.kernel.Adapt(job.schema.Unsupervised(), job.rows, set.Weights); err != nil {
+	if job.kernel, job.schema, err = lang.Adapt(job.kernel, job.schema.Unsupervised(), job.rows, set.Weights); err != nil {
 		return nil, err
 	}
 	job.target = set.Target

@@ -14,7 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
-	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -124,7 +124,7 @@ func (r message) data(ctx context.Context, opts *mercer.Options) (_ mercer.Data,
 		if opts.Kernel == nil {
 			return mercer.Table(table, read), nil, nil
 		}
-		selection.Narrow(&read, opts.Kernel)
+		lang.Narrow(&read, opts.Kernel)
 		read.KeepAll = !read.Only
 		if set, err = frame.Read(ctx, table, read); err != nil {
 			return mercer.Data{}, nil, err
@@ -165,13 +165,13 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 		opts.Kernel, err = opts.Kernel.Bind(map[string]float64{"gamma": gammaOf(scaled, rule)})
 		return ctx, err
 	}
-	if opts.Kernel, _, err = opts.Kernel.Adapt(schema, scaled, nil); err == nil {
+	if opts.Kernel, _, err = lang.Adapt(opts.Kernel, schema, scaled, nil); err == nil {
 		opts.Kernel, err = opts.Kernel.For(scaled, nil)
 	}
 	if err != nil {
 		return ctx, err
 	}
-	return ctx, opts.Kernel.CheckBound()
+	return ctx, lang.CheckBound(opts.Kernel)
 }
 
 // relabel names the classes of a model that was trained on their numbers.

@@ -18,7 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -114,7 +114,7 @@ func (s *server) answer(ctx context.Context, request message) (message, error) {
 // kindOf tells the parent which exception and which advice fit an error.
 func kindOf(err error) string {
 	unsolved, _ := errors.AsType[*solve.ConvergenceError](err)
-	unbound, _ := errors.AsType[*kernel.ParameterError](err)
+	unbound, _ := errors.AsType[*lang.ParameterError](err)
 	unread, _ := errors.AsType[*data.InputError](err)
 	switch {
 	case unread != nil && slices.Contains(unread.Options, "Missing"):

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -54,7 +55,7 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 	}
 	e := &Expansion{&hyperplanes{}, outputs}
 	if points.Len() == 0 {
-		return e, k.CheckBound()
+		return e, lang.CheckBound(k)
 	}
 	k, err := bound(k, points)
 	if err != nil {

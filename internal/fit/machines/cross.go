@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -206,7 +207,7 @@ func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 	}
 	scale := p.Schema.Scale()
 	c.scaled = c.x.HasMissing() || scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
-	c.widths = c.widths || path.kernel.Free() != path.kernel
+	c.widths = c.widths || lang.Free(path.kernel) != path.kernel
 	path.costly = isCostly(ctx, p.Kernel, p.Rows)
 	c.paths = append(c.paths, path)
 	return nil

@@ -12,15 +12,15 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
-	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A parameter is a free name of the formula, with what its place there says about it.
 type parameter struct {
 	name       string
-	argument   kernel.Argument // if it is one
+	argument   lang.Argument // if it is one
 	derivative expr.Node
 	started    bool    // the options say where it starts
 	low, high  float64 // bound its logarithm
@@ -46,7 +46,7 @@ func (s *space) findParameters(ctx context.Context, rows Sample) error {
 	for _, name := range names {
 		s.params = append(s.params, parameter{name: name, derivative: derivative(s.tree, name), low: -maxLogarithm, high: maxLogarithm})
 	}
-	for _, a := range s.kernel.Arguments() {
+	for _, a := range lang.Arguments(s.kernel) {
 		if a.Whole {
 			return fmt.Errorf("kernel %s: %q takes only whole values, and cannot be learned: give it one", s.kernel, a.Param)
 		}

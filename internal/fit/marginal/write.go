@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -139,7 +140,7 @@ func (s *space) write(point []float64, values map[string]float64) (k *kernel.Ker
 	case s.groups == nil:
 		return k, s.schema, lengths, nil
 	case len(selections) > 1 || !selections[0].IsAll() || s.shears != nil:
-		k, err = k.Reselect(func(selected *kernel.Kernel) string { return entries[expr.Of(selected).Selection()] })
+		k, err = lang.Reselect(k, func(on expr.Selection) string { return entries[on] })
 		return k, s.schema, lengths, err
 	}
 	factors := slices.Repeat([]float64{1}, s.schema.Columns())

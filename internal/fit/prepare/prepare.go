@@ -15,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -63,13 +64,13 @@ func newProblem(ctx context.Context, k *kernel.Kernel, opts Options) (*Problem, 
 	p := &Problem{Options: opts, Kernel: cmp.Or(k, kernel.MustParse("rbf"))}
 	err := cmp.Or(ctx.Err(), opts.Basis.Check())
 	if err == nil && !opts.AllowConstant {
-		err = p.Kernel.CheckLearnable()
+		err = lang.CheckLearnable(p.Kernel)
 	}
 	if err == nil && !opts.Learns {
-		err = p.Kernel.CheckBound()
+		err = lang.CheckBound(p.Kernel)
 	}
 	if opts.Scale.IsLearned() { // The omitted widths are learned with the scales.
-		p.Kernel, p.Learns = p.Kernel.Free(), true
+		p.Kernel, p.Learns = lang.Free(p.Kernel), true
 	}
 	return p, err
 }
@@ -101,7 +102,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 	if p.Schema, p.Rows, err = data.Fit(p.raw, p.Weights, opts.Scale); err != nil {
 		return nil, err
 	}
-	if p.Kernel, p.Schema, err = p.Kernel.Adapt(p.Schema, p.Rows, p.Weights); err != nil {
+	if p.Kernel, p.Schema, err = lang.Adapt(p.Kernel, p.Schema, p.Rows, p.Weights); err != nil {
 		return nil, err
 	}
 	if p.Kernel, err = p.Kernel.For(p.Rows, p.Weights); err != nil {
@@ -190,14 +191,14 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 	if err != nil {
 		return nil, err
 	}
-	if p.Kernel, p.Schema, err = p.Kernel.Adapt(p.Schema, sample, nil); err != nil {
+	if p.Kernel, p.Schema, err = lang.Adapt(p.Kernel, p.Schema, sample, nil); err != nil {
 		return nil, err
 	}
 	variances, exact := survey.Totals.Variances(p.Schema)
 	if !exact || len(variances) != p.Schema.Columns() {
 		variances = sample.Variances(nil)
 	}
-	if p.Kernel, err = p.Kernel.WithVariances(variances); err != nil || p.Learns {
+	if p.Kernel, err = lang.WithVariances(p.Kernel, variances); err != nil || p.Learns {
 		return p, err
 	}
 	return p, p.Settle(ctx, p.Kernel, p.Schema)
@@ -215,7 +216,7 @@ func (p *Problem) Settle(ctx context.Context, k *kernel.Kernel, schema *data.Sch
 	if err != nil {
 		return err
 	}
-	if k, schema, err = k.Adapt(schema, rows, p.Weights); err != nil {
+	if k, schema, err = lang.Adapt(k, schema, rows, p.Weights); err != nil {
 		return err
 	}
 	if p.Kernel, p.Schema = k, schema; p.AllowIndefinite {

@@ -166,23 +166,6 @@ func Fields(k Kernel, s expr.Selection) (fields []Field, err error) {
 	return fields, err
 }
 
-// Narrow tells a reader of tables which columns some kernels name, and to read no others if none sees them.
-// A nil kernel stands for one without brackets.
-func Narrow[K interface {
-	comparable
-	Columns() (named []string, others bool)
-}](opts *data.ReadOptions, kernels ...K) {
-	only := len(kernels) > 0
-	for _, k := range kernels {
-		named, others := []string(nil), true
-		if k != *new(K) {
-			named, others = k.Columns()
-		}
-		opts.Keep, only = slices.Concat(opts.Keep, named), only && !others
-	}
-	opts.Only = opts.Only || only
-}
-
 // An UnknownError reports a name that is no column's.
 type UnknownError struct {
 	Name  string

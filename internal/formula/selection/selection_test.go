@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -31,7 +32,7 @@ func adapt(formula string, x *data.Rows, weights []float64, scale data.Scale) (f
 	if err != nil {
 		return nil, err
 	}
-	k, schema, err := kernel.MustParse(formula).Adapt(schema, scaled, weights)
+	k, schema, err := lang.Adapt(kernel.MustParse(formula), schema, scaled, weights)
 	if err != nil {
 		return nil, err
 	}

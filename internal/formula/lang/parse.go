@@ -1,4 +1,4 @@
-package kernel
+package lang
 
 import (
 	"math/big"
@@ -19,7 +19,7 @@ const (
 )
 
 // Parse reads a formula. A fault in it is reported as a [*SyntaxError].
-func Parse(formula string) (k *Kernel, err error) {
+func Parse(formula string) (k *Formula, err error) {
 	defer catch(&err)
 	p := &parser{formula: formula}
 	if len(formula) > maxLength {
@@ -30,16 +30,7 @@ func Parse(formula string) (k *Kernel, err error) {
 	if p.next.kind != endToken {
 		p.unexpected("an operator")
 	}
-	return new(Kernel).written(p.finish(term{}, 0, root))
-}
-
-// MustParse is [Parse] for a formula that is part of the program. It panics on a fault.
-func MustParse(formula string) *Kernel {
-	k, err := Parse(formula)
-	if err != nil {
-		panic(err)
-	}
-	return k
+	return new(Formula).written(p.finish(term{}, 0, root))
 }
 
 // A parser reads by recursive descent, and reports a fault by panicking with a *SyntaxError.

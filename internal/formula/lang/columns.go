@@ -1,8 +1,10 @@
-package kernel
+package lang
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -14,7 +16,7 @@ import (
 )
 
 // selections lists what each variable and named kernel of the formula sees, without repeats.
-func (k *Kernel) selections() (all []expr.Selection) {
+func (k *Formula) selections() (all []expr.Selection) {
 	root := k.term()
 	if root.text == nil {
 		return expr.Selections(root.value)
@@ -33,51 +35,54 @@ func (k *Kernel) selections() (all []expr.Selection) {
 	return all
 }
 
-// Columns returns the names, numbers and ranges, such as "3:9", that stand in the formula's brackets.
-// It also reports whether any other column counts, as it does for ... and for a term without brackets.
-func (k *Kernel) Columns() (named []string, others bool) {
-	seen := map[string]bool{}
-	for _, s := range k.selections() {
-		for _, t := range slices.Concat(s.Entries()...) {
-			name := t.Name
-			if name == "" {
-				name = expr.Column{From: max(1, t.From), To: min(max(1, t.To), math.MaxInt32)}.String()
-			}
-			if t.Rest || t.IsAll() {
-				others = true
-			} else if !seen[name] {
-				seen[name], named = true, append(named, name)
+// Narrow tells a reader of tables which columns some kernels name, and to read no others if none sees them,
+// as ... and a term without brackets do. A nil kernel stands for one without brackets.
+func Narrow[K any, P Pointer[K]](opts *data.ReadOptions, kernels ...P) {
+	only, keep := len(kernels) > 0, map[string]bool{}
+	for _, k := range kernels {
+		if k == nil || !expr.Of(k.formula()).Varies() {
+			only = false
+			continue
+		}
+		for _, s := range k.formula().selections() {
+			for _, t := range slices.Concat(s.Entries()...) {
+				if t.Rest || t.IsAll() {
+					only = false
+				} else {
+					keep[cmp.Or(t.Name, expr.Column{From: max(1, t.From), To: min(max(1, t.To), math.MaxInt32)}.String())] = true
+				}
 			}
 		}
 	}
-	return named, others || named == nil
+	opts.Keep, opts.Only = slices.Concat(opts.Keep, slices.Sorted(maps.Keys(keep))), opts.Only || only
 }
 
 // Resolve returns the kernel for rows that a schema has scaled, which no longer know their columns' names or units.
-// The learners call it themselves. It fails if the brackets do not fit the columns.
-func (k *Kernel) Resolve(schema *data.Schema) (*Kernel, error) {
-	return k.resolved(func(out *Kernel) error { return selection.Resolve(out, k.selections(), schema) })
+// It fails if the brackets do not fit the columns.
+func Resolve[K any, P Pointer[K]](k P, schema *data.Schema) (P, error) {
+	f, err := k.formula().resolved(func(out *Formula) error { return selection.Resolve(out, out.selections(), schema) })
+	return as(k, f, err)
 }
 
-// Adapt is [Kernel.Resolve] for the rows that a schema was fitted to, given scaled and with any weights.
+// Adapt is [Resolve] for the rows that a schema was fitted to, given scaled and with any weights.
 // It first fits each warp that the brackets ask for, and also returns the schema that later rows need.
-func (k *Kernel) Adapt(schema *data.Schema, x *data.Rows, weights []float64) (*Kernel, *data.Schema, error) {
-	k, err := k.Resolve(schema.Warped(selection.Warped(k.selections(), schema), x, weights))
+func Adapt[K any, P Pointer[K]](k P, schema *data.Schema, x *data.Rows, weights []float64) (P, *data.Schema, error) {
+	k, err := Resolve(k, schema.Warped(selection.Warped(k.formula().selections(), schema), x, weights))
 	if err != nil {
 		return nil, nil, err
 	}
-	return k, selection.Schema(k), nil
+	return k, selection.Schema(k.formula()), nil
 }
 
 // onRows resolves a kernel against rows as they are, unless it is resolved or has no need.
-func (k *Kernel) onRows(layout data.Layout, columns int) (*Kernel, error) {
+func (k *Formula) onRows(layout data.Layout, columns int) (*Formula, error) {
 	if selection.IsResolved(k) || expr.Of(k).IsPlain() {
 		return k, nil
 	}
-	return k.resolved(func(out *Kernel) error { return selection.ResolveRows(out, k.selections(), layout, columns) })
+	return k.resolved(func(out *Formula) error { return selection.ResolveRows(out, k.selections(), layout, columns) })
 }
 
-func (k *Kernel) resolved(resolve func(*Kernel) error) (*Kernel, error) {
+func (k *Formula) resolved(resolve func(*Formula) error) (*Formula, error) {
 	out := new(*k)
 	err := resolve(out)
 	if unknown, ok := errors.AsType[*selection.UnknownError](err); ok {
@@ -90,7 +95,7 @@ func (k *Kernel) resolved(resolve func(*Kernel) error) (*Kernel, error) {
 }
 
 // brief is the formula for a message, cut short if it would bury that.
-func (k *Kernel) brief() string {
+func (k *Formula) brief() string {
 	const most = 200
 	if text := []rune(k.String()); len(text) > most {
 		return string(text[:most]) + "…"
@@ -116,10 +121,11 @@ func columnSuggestion(e *selection.UnknownError) string {
 }
 
 // Reselect rewrites the brackets of the formula, and gives brackets to the terms that have none. For each
-// selection, change gets the linear kernel on it, and returns the new entries or "" to keep them.
-// The kernels periodic and same, whose units are not free, keep theirs. The result is resolved as k is.
-func (k *Kernel) Reselect(change func(selected *Kernel) (entries string)) (out *Kernel, err error) {
+// selection, change returns the new entries or "" to keep them.
+// The kernels periodic and same, whose units are not free, keep theirs. The result is resolved as the kernel is.
+func Reselect[K any, P Pointer[K]](kernel P, change func(expr.Selection) (entries string)) (_ P, err error) {
 	defer catch(&err)
+	k := kernel.formula()
 	fixed := func(t *term) bool { return t.kind == callTerm && (families[t.name].ownUnits || t.name == "same") }
 	if root := k.term(); root.holds(func(t *term) bool { return t.text == nil }) {
 		return nil, fmt.Errorf("kernel %s is derived from another, and has no brackets to rewrite", k.brief())
@@ -145,17 +151,18 @@ func (k *Kernel) Reselect(change func(selected *Kernel) (entries string)) (out *
 		}
 		s := k.scopes[first]
 		if _, asked := answers[s]; !asked {
-			answers[s] = change(expr.With(k, expr.Variable(expr.T, s)))
+			answers[s] = change(s)
 		}
 		if answers[s] == "" {
 			return t
 		}
 		return bracketed(inner, answers[s])
 	}
-	if out, err = k.written(rewrite(k.source)); err != nil || selection.Schema(k) == nil {
-		return out, err
+	out, err := k.written(rewrite(k.source))
+	if err == nil && selection.Schema(k) != nil {
+		out, err = Resolve(out, selection.Schema(k))
 	}
-	return out.Resolve(selection.Schema(k))
+	return as(kernel, out, err)
 }
 
 // bracketed returns a term with the entries that a text gives.

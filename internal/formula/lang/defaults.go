@@ -1,4 +1,4 @@
-package kernel
+package lang
 
 import (
 	"cmp"
@@ -14,21 +14,22 @@ import (
 )
 
 // fill gives each omitted argument the term that value returns for it.
-func (k *Kernel) fill(value func(a Argument, on expr.Selection) *term) *term {
+func (k *Formula) fill(value func(Argument) *term) *term {
 	return k.term().rewrite(func(t *term) *term {
 		on := k.scopes[t] // a named kernel holds no other, so it has not been rebuilt
 		for _, keyword := range t.omitted() {
-			t = t.withArgument(keyword, value(Argument{Kernel: t.name, Keyword: keyword}, on))
+			t = t.withArgument(keyword, value(Argument{Kernel: t.name, Keyword: keyword, Selection: on}))
 		}
 		return t
 	})
 }
 
 // Free makes each omitted width, period, alpha or length a parameter of its own, so that it can be learned or searched.
-// The first takes the argument's name, and later ones count on: gamma, gamma2. If none is omitted, it returns k.
-func (k *Kernel) Free() *Kernel {
+// The first takes the argument's name, and later ones count on: gamma, gamma2. If none is omitted, it returns the same kernel.
+func Free[K any, P Pointer[K]](kernel P) P {
+	k := kernel.formula()
 	taken := k.Params()
-	free, err := k.written(k.fill(func(a Argument, _ expr.Selection) *term {
+	free, err := k.written(k.fill(func(a Argument) *term {
 		name := a.Keyword
 		for n := 2; slices.Contains(taken, name); n++ {
 			name = a.Keyword + strconv.Itoa(n)
@@ -37,15 +38,14 @@ func (k *Kernel) Free() *Kernel {
 		return literal(name, expr.Parameter(name))
 	}))
 	if err != nil { // the formula is at the limit of its size
-		return k
+		return kernel
 	}
-	return free
+	kernel, _ = as(kernel, free, nil)
+	return kernel
 }
 
-// For returns the kernel that the learners and package gram use for the rows x. Its brackets select among their
-// columns, unless it is resolved, and each omitted width comes from the variance of the columns that it sees.
-// A row of weight k counts k times, and the weights may be nil.
-func (k *Kernel) For(x *data.Rows, weights []float64) (*Kernel, error) {
+// For resolves the brackets against the rows x, unless they are resolved, and fills in the omitted widths.
+func (k *Formula) For(x *data.Rows, weights []float64) (*Formula, error) {
 	k, err := k.onRows(x.Layout(), x.Columns())
 	if err != nil || !k.term().holds(func(t *term) bool { return t.omitted() != nil }) {
 		return k, err
@@ -53,32 +53,33 @@ func (k *Kernel) For(x *data.Rows, weights []float64) (*Kernel, error) {
 	if err := data.CheckWeights(weights, x.Len()); err != nil {
 		return nil, err
 	}
-	return k.WithVariances(x.Variances(weights))
+	return WithVariances(k, x.Variances(weights))
 }
 
-// WithVariances is [Kernel.For] given the variance of each column. With V their sum over a selection, gamma
+// WithVariances is [Formula.For] given the variance of each column. With V their sum over a selection, gamma
 // becomes 1/V, or 1/√V for laplace, length √V and range 3√V. Rows without any spread count as having V = 1.
-func (k *Kernel) WithVariances(variances []float64) (*Kernel, error) {
-	k, err := k.onRows(data.Layout{}, len(variances))
+func WithVariances[K any, P Pointer[K]](kernel P, variances []float64) (P, error) {
+	k, err := kernel.formula().onRows(data.Layout{}, len(variances))
 	if err != nil {
 		return nil, err
 	}
-	source := k.fill(func(a Argument, on expr.Selection) *term {
-		v, fault := k.defaultOf(a, on, variances)
+	source := k.fill(func(a Argument) *term {
+		v, fault := k.defaultOf(a, variances)
 		err = cmp.Or(err, fault)
 		return number(v)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("kernel %s: %w", k.brief(), err)
 	}
-	return k.written(source)
+	k, err = k.written(source)
+	return as(kernel, k, err)
 }
 
-func (k *Kernel) defaultOf(a Argument, on expr.Selection, variances []float64) (float64, error) {
+func (k *Formula) defaultOf(a Argument, variances []float64) (float64, error) {
 	if a.Keyword == "period" {
 		return 1, errors.New("no period follows from a variance: give one, as in periodic(period=12), or learn it with a Gaussian process")
 	}
-	p, err := selection.Of(k, expr.Variable(expr.R, on))
+	p, err := selection.Of(k, expr.Variable(expr.R, a.Selection))
 	if err != nil {
 		return 1, err
 	}

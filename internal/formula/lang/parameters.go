@@ -1,4 +1,4 @@
-package kernel
+package lang
 
 import (
 	"fmt"
@@ -12,10 +12,11 @@ import (
 )
 
 // Params lists the parameters that have no value yet, in order of appearance.
-func (k *Kernel) Params() []string { return k.term().params(nil) }
+func (k *Formula) Params() []string { return k.term().params(nil) }
 
 // CheckBound returns a [*ParameterError] if a parameter has no value.
-func (k *Kernel) CheckBound() error {
+func CheckBound(kernel Kernel) error {
+	k := kernel.formula()
 	params := k.Params()
 	if len(params) == 0 {
 		return nil
@@ -28,7 +29,8 @@ func (k *Kernel) CheckBound() error {
 
 // CheckLearnable returns an error for a formula that is surely a mistake, though a learner could
 // choose its parameters: one that ignores the rows, or has a parameter named nearly as a kernel is.
-func (k *Kernel) CheckLearnable() error {
+func CheckLearnable(kernel Kernel) error {
+	k := kernel.formula()
 	if expr.Of(k).Varies() {
 		return k.checkSpelling(kernelNames())
 	}
@@ -39,7 +41,7 @@ func (k *Kernel) CheckLearnable() error {
 }
 
 // checkSpelling looks for a parameter that is nearly one of the names. It spares arguments and brackets.
-func (k *Kernel) checkSpelling(names []string) error {
+func (k *Formula) checkSpelling(names []string) error {
 	outside := k.term().rewrite(func(t *term) *term {
 		if t.kind == callTerm || t.kind == entryTerm {
 			return literal("", one)
@@ -61,8 +63,7 @@ func isKeyword(name string) bool {
 }
 
 // Bind returns the kernel with values for some or all of its parameters.
-// Each value stands for the shortest decimal that rounds to it, so 0.1 is exactly one tenth.
-func (k *Kernel) Bind(values map[string]float64) (*Kernel, error) {
+func (k *Formula) Bind(values map[string]float64) (*Formula, error) {
 	terms := make(map[string]*term, len(values))
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		v := values[name]
@@ -83,7 +84,7 @@ func number(v float64) *term {
 }
 
 // BindText returns the kernel with one parameter set to a constant formula, such as "1/3".
-func (k *Kernel) BindText(name, value string) (*Kernel, error) {
+func BindText[K any, P Pointer[K]](k P, name, value string) (P, error) {
 	constant, err := Parse(strings.TrimSpace(value))
 	if err != nil {
 		return nil, fmt.Errorf("value of %q: %w", name, err)
@@ -95,10 +96,11 @@ func (k *Kernel) BindText(name, value string) (*Kernel, error) {
 	if t.kind != leafTerm {
 		t = parenthesised(t)
 	}
-	return k.bind(map[string]*term{name: t})
+	f, err := k.formula().bind(map[string]*term{name: t})
+	return as(k, f, err)
 }
 
-func (k *Kernel) bind(values map[string]*term) (*Kernel, error) {
+func (k *Formula) bind(values map[string]*term) (*Formula, error) {
 	params := k.Params()
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		switch {
@@ -131,8 +133,8 @@ type Argument struct {
 	Param, Kernel, Keyword string
 	// Whole is set if the parameter decides the shape of the formula, as a depth does, and so has no derivative.
 	Whole bool
-	// Selected is the linear kernel on the columns that the named kernel sees.
-	Selected *Kernel
+	// Selection is what the named kernel sees.
+	Selection expr.Selection
 }
 
 // Default returns the argument's usual value, for columns whose variances have the given sum.
@@ -144,13 +146,14 @@ func (a Argument) Default(variance float64) float64 {
 }
 
 // Arguments lists the uses of parameters as arguments of named kernels, in order of appearance.
-func (k *Kernel) Arguments() (args []Argument) {
+func Arguments(kernel Kernel) (args []Argument) {
+	k := kernel.formula()
 	k.term().each(func(t *term) {
 		for _, arg := range t.operands {
 			whole := slices.Contains(k.whole, arg)
 			if t.kind == callTerm && (whole || arg.bare().kind == leafTerm) {
 				for _, name := range arg.params(nil) {
-					args = append(args, Argument{name, t.name, arg.name, whole, expr.With(k, expr.Variable(expr.T, k.scopes[t]))})
+					args = append(args, Argument{name, t.name, arg.name, whole, k.scopes[t]})
 				}
 			}
 		}

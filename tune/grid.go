@@ -44,11 +44,11 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 		}
 		size := 1
 		for _, a := range g.Axes {
-			size = min(size*min(len(a.Values), MaxCells+1), MaxCells+1)
+			size = min(size*min(len(a.Values), maxCells+1), maxCells+1)
 		}
 		cells += size
-		if cells > MaxCells {
-			return nil, fmt.Errorf("the search has more than %d cells: give it fewer values or parameters", MaxCells)
+		if cells > maxCells {
+			return nil, fmt.Errorf("the search has more than %d cells: give it fewer values or parameters", maxCells)
 		}
 		if err := v.fill(g, &Cell{Kernel: g.Kernel, Values: map[string]float64{}, settings: map[string]float64{}}, g.Axes); err != nil {
 			return nil, err
@@ -122,6 +122,8 @@ func (l Learner) fill(g *Grid, partial *Cell, axes []Axis) (err error) {
 		limits = []float64{0, s.limit}
 	} else if whole := wholeValues(partial.Kernel, a.Name); slices.Contains(whole, 3) {
 		limits = whole[:1]
+	} else if slices.ContainsFunc(partial.Kernel.Arguments(), func(u kernel.Argument) bool { return u.Param == a.Name && u.Keyword == "period" }) {
+		limits = a.Values // Periods are alternatives, and no range.
 	}
 	for i, value := range a.Values {
 		c := &Cell{Kernel: partial.Kernel, Values: maps.Clone(partial.Values), settings: maps.Clone(partial.settings), edges: slices.Clip(partial.edges)}

@@ -74,7 +74,8 @@ func (v *validation) halve(ctx context.Context, grids []*Grid, all []*Cell) (err
 		if err := h.onLastFold(ctx, near); err != nil {
 			return err
 		}
-		near = slices.DeleteFunc(near, func(c *Cell) bool { return h.first[c].loss() > h.first[best].loss() })
+		// One fold cannot tell apart two scores that differ by much less than the folds do.
+		near = slices.DeleteFunc(near, func(c *Cell) bool { return h.first[c].loss() > h.first[best].loss()+best.Spread/2 })
 		if len(near) == 0 {
 			estimate(all)
 			return nil

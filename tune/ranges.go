@@ -14,11 +14,16 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
+
+// reach is how many powers of 4 a parameter is tried at, on each side of 1.
+const reach = 40
 
 // A rangeFinder chooses the values of axes by looking at the kernel matrix of a few rows.
 type rangeFinder struct {
@@ -49,7 +54,7 @@ func (s *rangeFinder) prepare(ctx context.Context) error {
 }
 
 // chooseValues fills in the axes that have no values. While it looks at one parameter,
-// the others stand at the middle of their axes, or else at 1.
+// the others stand at the middle of their axes, or else at their defaults or 1.
 func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 	var open []*Axis // of the kernel
 	middle := map[string]float64{}
@@ -64,13 +69,18 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 			continue
 		}
 		if len(a.Values) == 0 {
-			a.Values = wholeValues(g.Kernel, a.Name)
-			if a.Values == nil {
-				a.Values, open = []float64{1}, append(open, a)
+			values, isStart, err := s.usualValues(g.Kernel, a.Name)
+			if err != nil {
+				return err
+			}
+			a.Values = values
+			if isStart {
+				open = append(open, a)
 			}
 		}
 		middle[a.Name] = a.Values[len(a.Values)/2]
 	}
+	s.unisolate(ctx, g.Kernel, middle, open)
 	for range min(len(open), 2) {
 		for _, a := range open {
 			a.Values = s.scan(ctx, g.Kernel, maps.Clone(middle), a.Name, max(3, 8-2*len(open)))
@@ -90,6 +100,77 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 		}
 	}
 	return ctx.Err()
+}
+
+// usualValues returns the values to try for a parameter, or else one from which to look for them.
+func (s *rangeFinder) usualValues(k *kernel.Kernel, name string) (values []float64, isStart bool, err error) {
+	if values = wholeValues(k, name); values != nil {
+		return values, false, nil
+	}
+	at := slices.IndexFunc(k.Arguments(), func(a kernel.Argument) bool { return a.Param == name })
+	if at < 0 {
+		return []float64{1}, true, nil
+	}
+	argument := k.Arguments()[at]
+	if argument.Keyword == "alpha" {
+		return []float64{0.25, 1, 4}, false, nil
+	}
+	seen, _, err := argument.Selected.Adapt(s.schema, s.few, nil)
+	var columns *selection.Projection
+	if err == nil {
+		columns, err = selection.Of(seen, expr.Of(seen))
+	}
+	switch {
+	case argument.Keyword == "period" && (err != nil || columns.Columns() != 1):
+		return nil, false, fmt.Errorf("%s can be found only for a kernel on one column: give its values", name)
+	case argument.Keyword == "period":
+		values, err = s.periods(columns, name)
+		return values, false, err
+	case err != nil: // The selection has open parameters of its own.
+		return []float64{1}, true, nil
+	}
+	return []float64{nearestPower(argument.Default(columns.Variance(s.variances)), 4)}, true, nil
+}
+
+// periods returns the strongest in the target, or in its first class, along a column.
+func (s *rangeFinder) periods(column *selection.Projection, name string) ([]float64, error) {
+	const most = 4
+	x, err := s.schema.Apply(s.Rows)
+	if err == nil {
+		x, err = column.Rows(x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	y := slices.Clone(s.values)
+	for _, class := range s.class {
+		y = append(y, float64(min(class, 1)))
+	}
+	found := marginal.Periods(marginal.Design(x, []int{0})[0], y)
+	if len(found) == 0 {
+		return nil, fmt.Errorf("the data shows no period: give the values of %s", name)
+	}
+	found = found[:min(most, len(found))]
+	for i, period := range found {
+		found[i], _ = strconv.ParseFloat(strconv.FormatFloat(period, 'g', 6, 64), 64)
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}
+
+// unisolate moves several open parameters together until the rows resemble each other.
+// While one of them isolates the rows, no other makes a difference.
+func (s *rangeFinder) unisolate(ctx context.Context, k *kernel.Kernel, values map[string]float64, open []*Axis) {
+	for step := 0; len(open) > 1 && step <= 2*reach; step++ {
+		moved := maps.Clone(values)
+		for _, a := range open {
+			moved[a.Name] = math.Ldexp(values[a.Name], 2*((step+1)/2)*(1-step%2*2))
+		}
+		if p := s.probe(ctx, k, moved); p != nil && !p.isolated {
+			maps.Copy(values, moved)
+			return
+		}
+	}
 }
 
 // wholeValues returns the usual values of a degree, depth or exponent, and nil for any other parameter.
@@ -165,7 +246,6 @@ func (s *rangeFinder) probe(ctx context.Context, k *kernel.Kernel, values map[st
 // scan returns the run of powers of 4 over which a parameter changes the kernel's shape the most.
 // It leaves out those that isolate the rows, or that blow up a kernel of ordinary size.
 func (s *rangeFinder) scan(ctx context.Context, k *kernel.Kernel, values map[string]float64, name string, count int) []float64 {
-	const reach = 40
 	probes, smallest := make([]*probe, 2*reach+1), math.Inf(1)
 	for i := range probes {
 		values[name] = math.Ldexp(1, 2*(i-reach))

@@ -22,8 +22,8 @@ import (
 	"github.com/mercer-kernels/mercer/resource"
 )
 
-// MaxCells bounds the cells of a search.
-const MaxCells = 10_000
+// maxCells bounds the cells of a search.
+const maxCells = 10_000
 
 // Options adjust a cross-validation. The zero value is ready to use.
 type Options struct {
@@ -41,7 +41,7 @@ type Options struct {
 // A Space is what [Search] tries. The zero value searches the width of rbf and the learner's main setting.
 type Space struct {
 	Kernels []*kernel.Kernel // none means rbf
-	// Axes name parameters of the kernels, a gamma or length that one omits, or the learner's cost, nu,
+	// Axes name parameters of the kernels, an argument that one omits, or the learner's cost, nu,
 	// epsilon or lambda. A parameter that has no value is searched even if it is not named.
 	// With no axes, so are the omitted widths, and the learner's main setting unless it is given.
 	Axes []Axis

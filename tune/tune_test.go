@@ -67,6 +67,23 @@ func TestRangesSuitAnyUnitAndFormula(t *testing.T) {
 	}
 }
 
+func TestRangesOfSelections(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 4))
+	rows, y := make([][]float64, 80), make([]float64, 80)
+	for i := range rows {
+		rows[i] = []float64{float64(i), 1e5 * rng.Float64(), 1e5 * rng.Float64()}
+		y[i] = math.Sin(2*math.Pi*rows[i][0]/7.3) + math.Sin(rows[i][1]/3e4)
+	}
+	x, _ := data.FromSlices(rows)
+	const cycle = "periodic(period=7.3, length=1)[1] + "
+	for _, formula := range []string{"periodic[1] + rbf[2]", cycle + "rbf[2]*matern[3]", cycle + "exp(-r[2/a, 3/b]^2)", cycle + "rq[2]"} {
+		r := search(t, Ridge(ridge.Options{Lambda: 1e-3}), Space{Kernels: kernels(formula)}, x, data.Numbers(y), Options{Folds: 2})
+		if r.Best.Value > 0.15 || len(r.Grids[0].Axes) < 2 {
+			t.Errorf("%s: %v at %v, in %v", formula, r.Best.Value, r.Best.Values, r.Grids[0].Axes)
+		}
+	}
+}
+
 func TestRegressionRangesFollowTheTarget(t *testing.T) {
 	x, y, _ := waves(100, 1)
 	values, _ := y.Values()

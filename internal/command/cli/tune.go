@@ -118,7 +118,7 @@ func parseValues(text string) (values []float64, err error) {
 		return values, nil
 	}
 	if len(values) != 3 || strings.Contains(text, ",") || !(0 < values[0] && values[0] < values[1]) ||
-		values[2] != math.Trunc(values[2]) || values[2] < 2 || values[2] > tune.MaxCells {
+		values[2] != math.Trunc(values[2]) || values[2] < 2 || values[2] > 1e6 {
 		return nil, errors.New("write a range as LOW:HIGH:COUNT, with 0 < LOW < HIGH and a whole COUNT of at least 2")
 	}
 	values = floats.LogSpan(make([]float64, int(values[2])), values[0], values[1])

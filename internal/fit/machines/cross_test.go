@@ -60,6 +60,7 @@ func TestCrossPredictEqualsSeparateFits(t *testing.T) {
 		"one class":         {3, 1, Options{Type: OneClass}, []string{"rbf"}, []Trial{{Nu: 0.2}, {Nu: 0.6}}},
 		"regression":        {3, 6, Options{Type: SVR}, []string{"rbf"}, []Trial{{}, {Cost: 8}, {Cost: 8, Epsilon: new(0.0)}, {Cost: 1, Epsilon: new(0.0)}}},
 		"nu and cost":       {3, 6, Options{Type: NuSVR}, []string{"rbf"}, []Trial{{Nu: 0.3}, {Cost: 8, Nu: 0.3}, {Cost: 8, Nu: 0.8}}},
+		"learned scales":    {3, 2, Options{Scale: data.ScaleLearn}, []string{"rbf"}, []Trial{{}, {Cost: 5}}},
 		"selections":        {3, 3, Options{Scale: data.ScaleStandard}, []string{"rbf", "rbf[1]*laplace[2:3]", "linear[1]", "exp(-manhattan[warp(1), 2])"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
 		"stored selections": {700, 2, Options{}, []string{"rbf(gamma=0.3)[1:650]", "rbf(gamma=0.3)[50:700]", "rbf(gamma=0.3)"}, []Trial{{Cost: 0.5}, {Cost: 1}, {Cost: 2}, {Cost: 4}}},
 		"stored":            {700, 2, Options{}, []string{"rbf(gamma=0.3)", "laplace(gamma=1)", "(1+t/9)^2", "ntk"}, []Trial{{Cost: 0.5}, {Cost: 4}, {Cost: 1e7}}},

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -20,10 +21,10 @@ func (v *validation) grids(ctx context.Context, space Space) (grids []*Grid, err
 	var names []string // that can be searched
 	for _, k := range space.Kernels {
 		k = cmp.Or(k, kernel.MustParse("rbf"))
-		if err := k.CheckLearnable(); err != nil {
+		if err := lang.CheckLearnable(k); err != nil {
 			return nil, err
 		}
-		freed := k.Free()
+		freed := lang.Free(k)
 		isWidth := func(a Axis) bool {
 			return slices.Contains(freed.Params(), a.Name) && !slices.Contains(k.Params(), a.Name)
 		}
@@ -122,7 +123,7 @@ func (l Learner) fill(g *Grid, partial *Cell, axes []Axis) (err error) {
 		limits = []float64{0, s.limit}
 	} else if whole := wholeValues(partial.Kernel, a.Name); slices.Contains(whole, 3) {
 		limits = whole[:1]
-	} else if slices.ContainsFunc(partial.Kernel.Arguments(), func(u kernel.Argument) bool { return u.Param == a.Name && u.Keyword == "period" }) {
+	} else if slices.ContainsFunc(lang.Arguments(partial.Kernel), func(u lang.Argument) bool { return u.Param == a.Name && u.Keyword == "period" }) {
 		limits = a.Values // Periods are alternatives, and no range.
 	}
 	for i, value := range a.Values {

@@ -17,6 +17,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -107,15 +108,15 @@ func (s *rangeFinder) usualValues(k *kernel.Kernel, name string) (values []float
 	if values = wholeValues(k, name); values != nil {
 		return values, false, nil
 	}
-	at := slices.IndexFunc(k.Arguments(), func(a kernel.Argument) bool { return a.Param == name })
+	at := slices.IndexFunc(lang.Arguments(k), func(a lang.Argument) bool { return a.Param == name })
 	if at < 0 {
 		return []float64{1}, true, nil
 	}
-	argument := k.Arguments()[at]
+	argument := lang.Arguments(k)[at]
 	if argument.Keyword == "alpha" {
 		return []float64{0.25, 1, 4}, false, nil
 	}
-	seen, _, err := argument.Selected.Adapt(s.schema, s.few, nil)
+	seen, _, err := expr.With(k, expr.Variable(expr.T, argument.Selection)).Adapt(s.schema, s.few, nil)
 	var columns *selection.Projection
 	if err == nil {
 		columns, err = selection.Of(seen, expr.Of(seen))
@@ -175,7 +176,7 @@ func (s *rangeFinder) unisolate(ctx context.Context, k *kernel.Kernel, values ma
 
 // wholeValues returns the usual values of a degree, depth or exponent, and nil for any other parameter.
 func wholeValues(k *kernel.Kernel, name string) []float64 {
-	for _, a := range k.Arguments() {
+	for _, a := range lang.Arguments(k) {
 		if a.Param == name && a.Whole {
 			return []float64{1, 2, 3, 4}
 		} else if a.Param == name && a.Keyword == "nu" {
@@ -205,10 +206,10 @@ type probe struct {
 func (s *rangeFinder) probe(ctx context.Context, k *kernel.Kernel, values map[string]float64) *probe {
 	k, err := k.Bind(values)
 	if err == nil {
-		k, _, err = k.Adapt(s.schema, s.few, nil)
+		k, _, err = lang.Adapt(k, s.schema, s.few, nil)
 	}
 	if err == nil {
-		k, err = k.WithVariances(s.variances)
+		k, err = lang.WithVariances(k, s.variances)
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()

@@ -61,10 +61,7 @@ func (o Options) check() error {
 // Kernel proves or refutes Mercer's condition for a formula. Its work is capped at a few seconds,
 // by counting and not by the clock, so the report does not depend on the machine.
 func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error) {
-	if k == nil {
-		return nil, errNoKernel
-	}
-	if err := errors.Join(opts.check(), lang.CheckBound(k)); err != nil {
+	if err := errors.Join(opts.check(), checkFormula(k)); err != nil {
 		return nil, err
 	}
 	q := newInquiry(ctx, k, opts)
@@ -85,6 +82,17 @@ func Kernel(ctx context.Context, k *kernel.Kernel, opts Options) (*Report, error
 	return report, nil
 }
 
+// checkFormula returns an error unless k is a formula whose parameters all have values.
+func checkFormula(k *kernel.Kernel) error {
+	switch {
+	case k == nil:
+		return errNoKernel
+	case expr.Of(k).Uses(expr.Precomputed):
+		return errors.New("a precomputed kernel has no formula: check its matrix")
+	}
+	return lang.CheckBound(k)
+}
+
 var errNoKernel = errors.New("there is no kernel to check")
 
 // exactly returns the shortest decimal that rounds to v.
@@ -93,14 +101,11 @@ func exactly(v float64) *big.Rat {
 	return exact
 }
 
-// TestingT is the part of [testing.TB] that [Require] needs.
-type TestingT interface {
+// Require takes a [testing.TB], and ends its test unless the formula is proved valid, and says why not.
+func Require(t interface {
 	Helper()
 	Fatalf(format string, args ...any)
-}
-
-// Require ends a test unless the formula is proved valid, and says why not.
-func Require(t TestingT, formula string, opts Options) {
+}, formula string, opts Options) {
 	t.Helper()
 	k, err := kernel.Parse(formula)
 	if err == nil {

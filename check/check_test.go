@@ -42,24 +42,32 @@ func expect(t *testing.T, formula string, opts Options, verdict Verdict, degree 
 	return r
 }
 
+// eachKnown calls use with the lines of a file of verdicts, or in a short run with some.
+func eachKnown(t *testing.T, file string, use func(formula string, opts Options, verdict Verdict, degree int)) {
+	t.Helper()
+	text, err := os.ReadFile("testdata/" + file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, line := range strings.Split(strings.TrimSpace(string(text)), "\n") {
+		if line[0] == '#' || testing.Short() && i%6 != 0 {
+			continue
+		}
+		fields := strings.SplitN(line, " ", 5)
+		dim, _ := strconv.Atoi(fields[2])
+		degree, err := strconv.Atoi(fields[3])
+		if err != nil {
+			degree = -1
+		}
+		use(fields[4], Options{Domain: Domain(fields[1]), Dim: dim}, Verdict(fields[0]), degree)
+	}
+}
+
 func TestKnownVerdicts(t *testing.T) {
 	for _, file := range []string{"verdicts.txt", "variants.txt"} {
-		text, err := os.ReadFile("testdata/" + file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for i, line := range strings.Split(strings.TrimSpace(string(text)), "\n") {
-			if line[0] == '#' || testing.Short() && i%6 != 0 {
-				continue
-			}
-			fields := strings.SplitN(line, " ", 5)
-			dim, _ := strconv.Atoi(fields[2])
-			degree, err := strconv.Atoi(fields[3])
-			if err != nil {
-				degree = -1
-			}
-			expect(t, fields[4], Options{Domain: Domain(fields[1]), Dim: dim}, Verdict(fields[0]), degree)
-		}
+		eachKnown(t, file, func(formula string, opts Options, verdict Verdict, degree int) {
+			expect(t, formula, opts, verdict, degree)
+		})
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,21 +17,11 @@ import (
 )
 
 func TestKnownVerdictsOnColumns(t *testing.T) {
-	text, err := os.ReadFile("testdata/columns.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for i, line := range strings.Split(strings.TrimSpace(string(text)), "\n") {
-		if line[0] == '#' || testing.Short() && i%6 != 0 {
-			continue
+	eachKnown(t, "columns.txt", func(formula string, opts Options, verdict Verdict, _ int) {
+		if r := ask(t, formula, opts); r.Verdict != verdict || r.Proof == nil && r.Witness == nil && !strings.Contains(r.Reason, "lattice") {
+			t.Errorf("want %s, got %v", verdict, r)
 		}
-		fields := strings.SplitN(line, " ", 5)
-		dim, _ := strconv.Atoi(fields[2])
-		r := ask(t, fields[4], Options{Domain: Domain(fields[1]), Dim: dim})
-		if r.Verdict != Verdict(fields[0]) || r.Proof == nil && r.Witness == nil && !strings.Contains(r.Reason, "lattice") {
-			t.Errorf("%s: %v", line, r)
-		}
-	}
+	})
 }
 
 func TestAWitnessNamesItsColumns(t *testing.T) {

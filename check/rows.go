@@ -30,13 +30,10 @@ import (
 // them, it factors the matrix. If that does not fit in memory it factors a sample, which can only refute.
 // It does not scale the rows, but fills in an omitted gamma or length from them.
 func Rows(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Report, error) {
-	if k == nil {
-		return nil, errNoKernel
-	}
 	if x == nil || x.Len() == 0 {
 		return nil, errors.New("there are no rows to check")
 	}
-	err := k.CheckBound()
+	err := checkFormula(k)
 	if err == nil {
 		k, err = k.For(x, nil)
 	}

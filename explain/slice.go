@@ -207,6 +207,9 @@ func (s slicer) typical(given map[string]string, axes []int) (row cells, err err
 		usual = make([]float64, len(s.fieldOf))
 		if low, high := s.schema.Range(); low != nil && !s.isSparse {
 			floats.AddScaled(floats.ScaleTo(usual, 0.5, low), 0.5, high)
+		} else if s.schema.Scale() == data.ScaleStandard {
+			means, _ := s.schema.Scaling()
+			copy(usual, means)
 		}
 	}
 	values := make([]float64, len(s.fields))

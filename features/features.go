@@ -107,9 +107,9 @@ func (m *Map) Evaluate(ctx context.Context, dst []float64, x *data.Rows, first i
 		return fmt.Errorf("room for %d values does not fit whole rows of %d features from row %d of %d", len(dst), size, first+1, x.Len())
 	}
 	return parallel.Ranges(ctx, rows, max(8, (1<<17)/size), func(from, to int) error {
-		e := m.NewEvaluator()
+		evaluate := m.NewEvaluator()
 		for i := from; i < to; i++ {
-			if err := e.At(dst[i*size:], x.Row(first+i)); err != nil {
+			if err := evaluate(dst[i*size:], x.Row(first+i)); err != nil {
 				return fmt.Errorf("row %d: %w", first+i+1, err)
 			}
 		}
@@ -117,25 +117,17 @@ func (m *Map) Evaluate(ctx context.Context, dst []float64, x *data.Rows, first i
 	})
 }
 
-// An Evaluator computes features a row at a time, without allocating. It serves one goroutine.
-type Evaluator struct {
-	size     int
-	evaluate func([]float64, data.Row) error
-	routines *simd.Routines[float64]
-}
-
-// NewEvaluator returns the working memory for one goroutine.
-func (m *Map) NewEvaluator() *Evaluator {
-	return &Evaluator{m.Len(), m.newEvaluator(m.weights), simd.For[float64](simd.Best())}
-}
-
-// At sets the start of dst to the features of a row. It panics if dst is too short or the row has too many columns.
-func (e *Evaluator) At(dst []float64, row data.Row) error {
-	if err := e.evaluate(dst[:e.size], row); err != nil {
-		return err
+// NewEvaluator returns a function for one goroutine, which sets the start of dst to the features of a row without allocating.
+// It panics if dst is too short or the row has too many columns.
+func (m *Map) NewEvaluator() func(dst []float64, row data.Row) error {
+	size, evaluate, routines := m.Len(), m.newEvaluator(m.weights), simd.For[float64](simd.Best())
+	return func(dst []float64, row data.Row) error {
+		if err := evaluate(dst[:size], row); err != nil {
+			return err
+		}
+		if j := routines.FirstOutside(dst[:size], -math.MaxFloat64, math.MaxFloat64); j < size {
+			return fmt.Errorf("feature %d overflows: scale the data", j+1)
+		}
+		return nil
 	}
-	if j := e.routines.FirstOutside(dst[:e.size], -math.MaxFloat64, math.MaxFloat64); j < e.size {
-		return fmt.Errorf("feature %d overflows: scale the data", j+1)
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/spectrum"
 )
@@ -39,7 +40,7 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int) (*Map, er
 	if err := checkPlain(k); err != nil {
 		return nil, err
 	}
-	later, err := spectrum.OnSphere(ctx, k, dim, min(2*degree+20, spectrum.MaxDegree), spectrum.Options{Digits: 4})
+	later, err := spectrum.OnSphere(ctx, k, dim, min(2*degree+20, zonal.MaxDegree), spectrum.Options{Digits: 4})
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +57,7 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, degree int) (*Map, er
 		return nil, fmt.Errorf("the kernel has no part up to degree %d, so it has no features there", degree)
 	}
 	last := h.degrees[len(h.degrees)-1]
-	if err := checkFits(ctx, spectrum.CountHarmonics(dim, last), 0); err != nil {
+	if err := checkFits(ctx, zonal.CountHarmonics(dim, last), 0); err != nil {
 		return nil, err
 	}
 	if h.all, err = spectrum.NewHarmonics(dim, last); err != nil {

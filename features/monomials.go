@@ -19,7 +19,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/spectrum"
 )
 
 // ErrNotPolynomial reports a kernel that [Monomials] does not serve.
@@ -111,8 +110,8 @@ func polynomial(ctx context.Context, k *kernel.Kernel, columns int) ([]ball.Ball
 	if !ok || tree.Uses(expr.R, expr.S, expr.Theta) {
 		return nil, ErrNotPolynomial
 	}
-	if degree > spectrum.MaxDegree {
-		return nil, fmt.Errorf("the polynomial has degree %d, and the limit is %d", degree, spectrum.MaxDegree)
+	if degree > zonal.MaxDegree {
+		return nil, fmt.Errorf("the polynomial has degree %d, and the limit is %d", degree, zonal.MaxDegree)
 	}
 	a, err := zonal.Taylor(ctx, tree, degree, zonal.Options{})
 	if err != nil {

@@ -83,7 +83,7 @@ func OnBall(ctx context.Context, k *kernel.Kernel, dim, degree int, opts Options
 
 func atDegree(n int, err error) error {
 	if errors.Is(err, zonal.ErrExhausted) {
-		return &EffortError{n}
+		return &effortError{n}
 	}
 	return err
 }

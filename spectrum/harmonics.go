@@ -35,18 +35,12 @@ type Harmonics struct {
 // A step is q_m = a·x_k·q_{m−1} − b·(x_1²+…+x_k²)·q_{m−2} for m = n−l, scaled so that every function is final.
 type step struct{ a, b float64 }
 
-// CountHarmonics returns the number of harmonics of all degrees up to degree. It panics if dim < 2 or degree < 0.
-func CountHarmonics(dim, degree int) *big.Int {
-	mustBeSphere(dim, degree)
-	return zonal.Multiplicities(dim+1, degree)[degree]
-}
-
 // NewHarmonics prepares the harmonics of R^dim from degree 0 to degree.
 func NewHarmonics(dim, degree int) (*Harmonics, error) {
 	if err := cmp.Or(checkDim(dim), checkDegree(degree)); err != nil {
 		return nil, err
 	}
-	if count := CountHarmonics(dim, degree); count.Cmp(big.NewInt(maxHarmonics)) > 0 {
+	if count := zonal.CountHarmonics(dim, degree); count.Cmp(big.NewInt(maxHarmonics)) > 0 {
 		return nil, fmt.Errorf("%d dimensions have %s harmonics up to degree %d, and the limit is %d: lower the degree",
 			dim, ball.Dyadic(count, 0).Text(3), degree, maxHarmonics)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
@@ -51,11 +52,11 @@ func (s *Sphere) untilItDecays(ctx context.Context) (*Sphere, error) {
 	opts := Options{Radius: s.opts.Radius, Digits: 8, Effort: cmp.Or(s.opts.Effort, 1) / 16}
 	for {
 		last := len(s.Degrees) - 1
-		if law := s.Decay().Law; law == finite || last == MaxDegree || last >= leastDegree && (law != unknown || s.Tail.Sign() == 0) {
+		if law := s.Decay().Law; law == finite || last == zonal.MaxDegree || last >= leastDegree && (law != unknown || s.Tail.Sign() == 0) {
 			return s, nil
 		}
-		longer, err := OnSphere(ctx, s.k, s.Dim, min(max(2*last, leastDegree), MaxDegree), opts)
-		if _, exhausted := errors.AsType[*EffortError](err); exhausted {
+		longer, err := OnSphere(ctx, s.k, s.Dim, min(max(2*last, leastDegree), zonal.MaxDegree), opts)
+		if _, exhausted := errors.AsType[*effortError](err); exhausted {
 			return s, nil
 		}
 		if err == nil {

@@ -14,9 +14,6 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
-// MaxDegree is the highest degree that may be asked for.
-const MaxDegree = 1_000
-
 const maxDim, maxDigits, maxModes = 10_000, 1_000, 50
 
 // Options adjust [OnSphere], [OnBall] and [Taylor]. The zero value gives 16 digits at radius 1.
@@ -62,7 +59,7 @@ func (o Options) check(k *kernel.Kernel, degree int) error {
 }
 
 func checkDim(dim int) error       { return checkRange("the dimension", dim, 2, maxDim) }
-func checkDegree(degree int) error { return checkRange("the degree", degree, 0, MaxDegree) }
+func checkDegree(degree int) error { return checkRange("the degree", degree, 0, zonal.MaxDegree) }
 
 func checkRange(name string, v, least, most int) error {
 	if v < least || v > most {
@@ -78,11 +75,11 @@ func checkSize(name string, v float64) error {
 	return nil
 }
 
-// An EffortError reports that the limit on work was reached before every degree was found.
-type EffortError struct {
+// An effortError reports that the limit on work was reached before every degree was found.
+type effortError struct {
 	Degree int // the first that was not found
 }
 
-func (e *EffortError) Error() string {
+func (e *effortError) Error() string {
 	return fmt.Sprintf("the limit on work was reached at degree %d: ask for fewer degrees or digits, or raise the effort", e.Degree)
 }

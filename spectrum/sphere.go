@@ -75,7 +75,7 @@ func coefficients(ctx context.Context, f expr.Node, dim, degree int, opts Option
 		return nil, "", err
 	}
 	if x.Reached <= degree {
-		return nil, "", &EffortError{x.Reached}
+		return nil, "", &effortError{x.Reached}
 	}
 	b := make([]Value, degree+1)
 	for n := range b {
@@ -94,7 +94,7 @@ func Taylor(ctx context.Context, k *kernel.Kernel, degree int, opts Options) ([]
 	}
 	a, err := zonal.Taylor(ctx, zonal.OnSphere(expr.Unselect(expr.Of(k)), opts.radius()), degree, opts.zonal())
 	if errors.Is(err, zonal.ErrExhausted) {
-		return nil, &EffortError{}
+		return nil, &effortError{}
 	} else if err != nil {
 		return nil, err
 	}

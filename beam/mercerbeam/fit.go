@@ -55,6 +55,7 @@ func FitRidge(ctx context.Context, s beam.Scope, k *kernel.Kernel, files []strin
 	if err := cmp.Or(lang.CheckBound(k), opts.check()); err != nil {
 		return beam.PCollection{}, err
 	}
+	lang.Narrow(&opts.Read.ReadOptions, k)
 	columns, err := firstColumns(ctx, files, opts.Read)
 	if err == nil && opts.BasisFile != "" {
 		opts.Ridge.Basis.Points, err = readPoints(ctx, opts.BasisFile, columns, opts.Read)

@@ -76,6 +76,8 @@ func (f *checkFlags) conflict(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case f.matrix != "" && (len(args) > 0 || f.rows != ""):
 		return errors.New("--matrix holds the kernel's values, so it takes neither a kernel nor --data")
+	case len(args) > 0 && args[0] == "precomputed":
+		return errors.New("a precomputed kernel has no formula: give its matrix with --matrix")
 	case f.matrix == "" && len(args) == 0:
 		return errors.New("KERNEL is missing: give a formula, or a Gram matrix with --matrix")
 	}

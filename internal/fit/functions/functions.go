@@ -13,10 +13,10 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/features"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
-	"github.com/mercer-kernels/mercer/spectrum"
 )
 
 // MaxSize is the most functions in any basis but that of all rows.
@@ -80,8 +80,8 @@ func Harmonics(ctx context.Context, k *kernel.Kernel, dim, size int) (*Basis, er
 	if dim < 2 {
 		return nil, errors.New("eigenfunctions on a sphere need two or more columns")
 	}
-	degree := sort.Search(spectrum.MaxDegree, func(n int) bool {
-		return spectrum.CountHarmonics(dim, n+1).Cmp(big.NewInt(int64(size))) > 0
+	degree := sort.Search(zonal.MaxDegree, func(n int) bool {
+		return zonal.CountHarmonics(dim, n+1).Cmp(big.NewInt(int64(size))) > 0
 	})
 	if degree == 0 {
 		return nil, fmt.Errorf("with %d columns, a basis of eigenfunctions needs a size of at least %d", dim, dim+1)
@@ -144,7 +144,7 @@ func (b *Basis) FeaturesAt(dst []float64, row data.Row) error {
 			row.Index = row.Index[:last]
 		}
 	}
-	e := b.evaluators.Get().(*features.Evaluator)
-	defer b.evaluators.Put(e)
-	return e.At(dst, row)
+	evaluate := b.evaluators.Get().(func([]float64, data.Row) error)
+	defer b.evaluators.Put(evaluate)
+	return evaluate(dst, row)
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 )
 
+// MaxDegree is the highest degree of a spectrum or of explicit features.
+const MaxDegree = 1_000
+
 var (
 	dot  = expr.Leaf(expr.T)
 	zero = expr.Int(0)
@@ -128,6 +131,9 @@ func Multiplicities(dim, degree int) []*big.Int {
 	}
 	return counts
 }
+
+// CountHarmonics returns the number of harmonics of all degrees up to degree.
+func CountHarmonics(dim, degree int) *big.Int { return Multiplicities(dim+1, degree)[degree] }
 
 // Area returns 2π^(d/2)/Γ(d/2), the area of the unit sphere in R^dim.
 func Area(p ball.Prec, dim int) ball.Ball {

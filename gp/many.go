@@ -25,7 +25,7 @@ import (
 
 const (
 	// The search starts on startingRows, and the way to fit is chosen on trialRows.
-	startingRows, trialRows = 600, 100_000
+	startingRows, trialRows = 380, 100_000
 	// The rounds of the search under the neighbours' likelihood take so many conditional densities.
 	firstDensities, lastDensities = 1500, 6000
 	// mostColumns is the most coordinates in which neighbours are sought for the deviations alone.
@@ -124,7 +124,7 @@ func (p *process) choose(ctx context.Context) (way, error) {
 	if narrow {
 		l, err := solve.NewLocal(ctx, k, rows, keys)
 		if err == nil {
-			enough, err = l.Choose(ctx, ratio)
+			enough, err = l.Choose(ctx, ratio, exactRows)
 		}
 		if err != nil || enough && l.Nearest <= 2*solve.FewNearest {
 			return byNeighbours, err
@@ -180,7 +180,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 	}
 	l.Noise, l.Nearest = neighbours.Noise(ratio, l.Weights), p.Basis.Size
 	if err == nil && l.Nearest == 0 {
-		_, err = l.Choose(ctx, ratio)
+		_, err = l.Choose(ctx, ratio, exactRows)
 	}
 	if err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ func (t *training) newLocal(ctx context.Context, lambda float64) (l *local, enou
 		l.lambda, err = l.ChooseLambda(ctx)
 	}
 	if err == nil && l.Nearest == 0 {
-		enough, err = l.Choose(ctx, l.lambda)
+		enough, err = l.Choose(ctx, l.lambda, solve.BlockRows)
 	}
 	return l, enough, err
 }

@@ -110,15 +110,11 @@ func (g *Gradient) addRate(ctx context.Context, r *rate, sensitivity *linalg.Low
 }
 
 // AddPairs takes the derivative w[k] by the entry of K for the rows i[k] and j[k], which stands for both triangles.
-func (g *Gradient) AddPairs(ctx context.Context, i, j []int32, w []float64) (err error) {
-	values := make([]float64, len(w))
+// The function entries gives any kernel's values at those pairs.
+func (g *Gradient) AddPairs(ctx context.Context, i, j []int32, w []float64, entries func(*kernel.Kernel) ([]float64, error)) error {
 	for _, r := range g.rates {
-		if r.matrix == nil {
-			if r.matrix, err = gram.New(ctx, r.kernel, g.o.rows.Rows); err != nil {
-				return err
-			}
-		}
-		if err := r.matrix.Pairs(ctx, values, i, j); err != nil {
+		values, err := entries(r.kernel)
+		if err != nil {
 			return err
 		}
 		if r.stretch == nil {

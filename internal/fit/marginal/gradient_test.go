@@ -12,7 +12,6 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
-	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -89,8 +88,14 @@ func chained(_ context.Context, rows Sample) (Likelihood, error) {
 	}
 	return func(ctx context.Context, c Covariance) (float64, func(context.Context, *Gradient) error, error) {
 		values, weights := make([]float64, len(i)), fittest.Weights(len(i))
-		err := fittest.Must(gram.New(ctx, c.Kernel, rows.Rows)).Pairs(ctx, values, i, j)
-		return floats.Dot(values, weights), func(ctx context.Context, g *Gradient) error { return g.AddPairs(ctx, i, j, weights) }, err
+		entries := func(k *kernel.Kernel) ([]float64, error) {
+			all := fittest.Gram(k, rows.Rows, rows.Rows)
+			for p := range values {
+				values[p] = all.At(int(i[p]), int(j[p]))
+			}
+			return values, nil
+		}
+		return floats.Dot(fittest.Must(entries(c.Kernel)), weights), func(ctx context.Context, g *Gradient) error { return g.AddPairs(ctx, i, j, weights, entries) }, nil
 	}, nil
 }
 

@@ -96,11 +96,16 @@ func (r *Result) RefineLocally(ctx context.Context, rows solve.Batch, keys []uin
 	return nil
 }
 
-// reconsider carries the best point of a sparse sample to dense rows. Noise that has vanished cannot come back by
-// its gradient, so more is tried first.
+// reconsider carries the best point of a sparse sample to dense rows. A term or noise that has vanished cannot
+// come back by its gradient, so more is tried first.
 func (p *pool) reconsider(ctx context.Context, o *objective) (err error) {
 	p.loosen(o.space, 0)
 	start := (*p)[0]
+	for i, w := range o.params {
+		if w.weight {
+			start.point[i] = max(start.point[i], o.balanced(i, start.point)-3)
+		}
+	}
 	start.value, _, err = o.value(ctx, start.point)
 	for share := 1e-6; share < 1 && err == nil && o.LearnsRatio(); share *= 10 {
 		point := o.withNoise(start.point, share)
@@ -121,7 +126,7 @@ func (p *pool) reconsider(ctx context.Context, o *objective) (err error) {
 
 // local returns the likelihood of a sample of conditional densities, whose rows are x.
 func local(sample *neighbours.Sample, x *data.Rows) Likelihood {
-	var slopes neighbours.Slopes
+	slopes, entries := neighbours.Slopes{}, make([]float64, sample.Pairs())
 	return func(ctx context.Context, c Covariance) (float64, func(context.Context, *Gradient) error, error) {
 		fit, slope, err := sample.Condition(ctx, c.Kernel, x, c.Ratio)
 		if err != nil {
@@ -133,7 +138,9 @@ func local(sample *neighbours.Sample, x *data.Rows) Likelihood {
 				return err
 			}
 			g.Ratio, g.LogAmplitude = slopes.Ratio, (fit.Form/amplitude-fit.Count)/2
-			return g.AddPairs(ctx, slopes.I, slopes.J, slopes.Weights)
+			return g.AddPairs(ctx, slopes.I, slopes.J, slopes.Weights, func(k *kernel.Kernel) ([]float64, error) {
+				return entries, sample.Entries(ctx, entries, k, x)
+			})
 		}, nil
 	}
 }

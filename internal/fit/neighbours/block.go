@@ -111,6 +111,7 @@ type block struct {
 	x      [][]float64 // the coordinates of each group
 	slots  [][]float64
 	matrix []float64 // and then its factor, with room for one more row
+	finite bool      // the vector program gave every value
 	// whitening is the last row of the inverse factor: (−C⁻¹c, 1)/σ for the others' covariance C, theirs c
 	// with the last row, and its conditional deviation σ.
 	whitening []float64
@@ -146,7 +147,10 @@ func (b *block) reset(size int, widths []int) {
 func (b *block) put(g, lane, at int, row data.Row) {
 	x := b.x[g][at*b.widths[g]*simd.Lanes:]
 	for j, v := range row.Value {
-		x[row.Column(j)*simd.Lanes+lane] = v
+		if row.Index != nil {
+			j = int(row.Index[j])
+		}
+		x[j*simd.Lanes+lane] = v
 	}
 }
 
@@ -174,12 +178,13 @@ func (b *block) evaluate() {
 	b.program.Run(b.slots, padded)
 	b.matrix = b.program.Result(b.slots, 0)
 	scan := simd.For[float64](level)
+	b.finite = true
 	for at := 0; ; at++ {
 		at += scan.FirstOutside(b.matrix[at:n], -math.MaxFloat64, math.MaxFloat64)
 		if at == n {
 			break
 		}
-		b.matrix[at] = b.scalarAt(b.scalar, at)
+		b.matrix[at], b.finite = b.scalarAt(b.scalar, at), false
 	}
 	clear(b.matrix[n:])
 }

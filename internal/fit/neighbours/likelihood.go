@@ -140,7 +140,7 @@ type Sample struct {
 
 // Sample returns about size densities, each conditioned on count neighbours under a kernel on the places' rows x.
 func (p *Places) Sample(ctx context.Context, k *kernel.Kernel, x *data.Rows, size, count int) (*Sample, error) {
-	const pairBytes = 16
+	const pairBytes = 24
 	count = min(count, x.Len()-1)
 	if err := resource.Take(ctx, job(x.Len()), int64(min(size, x.Len()))*int64(simd.Triangle(count+1))*pairBytes); err != nil {
 		return nil, err
@@ -174,6 +174,34 @@ func (p *Places) Sample(ctx context.Context, k *kernel.Kernel, x *data.Rows, siz
 		s.sets.ids[at] = numbers[id]
 	}
 	return s, nil
+}
+
+// Pairs returns the number of entries of the kernel matrix that the densities involve, with repeats.
+func (s *Sample) Pairs() int { return s.sets.len() * simd.Triangle(s.sets.size) }
+
+// Entries sets dst to a kernel's values at the pairs of [Slopes], or to 0 where it has none.
+func (s *Sample) Entries(ctx context.Context, dst []float64, k *kernel.Kernel, x *data.Rows) error {
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	c, err := newCovariance(ctx, k, x)
+	if err != nil {
+		return err
+	}
+	pairs := simd.Triangle(s.sets.size)
+	return c.eachBlock(ctx, s.sets, func(b *block, first, count int) error {
+		for lane := range count {
+			own := dst[(first+lane)*pairs:][:pairs]
+			for at := range own {
+				own[at] = b.matrix[at*simd.Lanes+lane]
+			}
+			for at := 0; !b.finite && at < pairs; at++ {
+				if !(math.Abs(own[at]) <= math.MaxFloat64) {
+					own[at] = 0
+				}
+			}
+		}
+		return nil
+	})
 }
 
 // Slopes are the derivatives of a log likelihood by the noise ratio and by entries of the kernel matrix.

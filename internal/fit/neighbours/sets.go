@@ -90,36 +90,45 @@ func (m *metric) earlier(ctx context.Context, rows, count int, wanted func(row i
 
 func everyRow(int) bool { return true }
 
-// eachFactor factors the matrix of each set, and calls use with its number and its lane of a block.
-// If along is not nil, the block's spare row becomes C⁻¹v, for those values v and the covariance C of all but the last row.
-// A set whose matrix is not positive definite gives a [*linalg.PivotError].
-func (c *covariance) eachFactor(ctx context.Context, s sets, noise, along []float64, use func(i int, b *block, lane int)) error {
-	return parallel.Ranges(ctx, s.len(), 16*simd.Lanes, func(from, to int) error {
+// eachBlock evaluates the matrix of each set, and calls use with a block whose first lanes have count sets from first on.
+func (c *covariance) eachBlock(ctx context.Context, s sets, use func(b *block, first, count int) error) error {
+	return parallel.Ranges(ctx, s.len(), 16*simd.Lanes, func(from, to int) (err error) {
 		b := c.blocks.Get().(*block)
 		defer c.blocks.Put(b)
-		for first := from; first < to; first += simd.Lanes {
+		for first := from; first < to && err == nil; first += simd.Lanes {
 			b.reset(s.size, nil)
 			for lane := range simd.Lanes {
 				b.gather(lane, s.set(min(first+lane, to-1)))
 			}
 			b.evaluate()
-			b.addNoise(noise)
-			for lane := 0; along != nil && lane < simd.Lanes; lane++ {
-				for at, id := range b.ids[lane] {
-					b.spare()[at*simd.Lanes+lane] = along[max(0, id)]
-				}
+			err = use(b, first, min(simd.Lanes, to-first))
+		}
+		return err
+	})
+}
+
+// eachFactor factors the matrix of each set, and calls use with its number and its lane of a block.
+// If along is not nil, the block's spare row becomes C⁻¹v, for those values v and the covariance C of all but the last row.
+// A set whose matrix is not positive definite gives a [*linalg.PivotError].
+func (c *covariance) eachFactor(ctx context.Context, s sets, noise, along []float64, use func(i int, b *block, lane int)) error {
+	return c.eachBlock(ctx, s, func(b *block, first, count int) error {
+		b.addNoise(noise)
+		for lane := 0; along != nil && lane < simd.Lanes; lane++ {
+			spare := b.spare()
+			for at, id := range b.ids[lane] {
+				spare[at*simd.Lanes+lane] = along[max(0, id)]
 			}
-			b.factor()
-			if along != nil {
-				clear(simd.Entry(b.spare(), s.size-1)[:])
-				b.backward(b.spare(), s.size-1)
+		}
+		b.factor()
+		if along != nil {
+			clear(simd.Entry(b.spare(), s.size-1)[:])
+			b.backward(b.spare(), s.size-1)
+		}
+		for lane := range count {
+			if reciprocal := b.reciprocal(lane); !(reciprocal > 0 && reciprocal <= math.MaxFloat64) {
+				return &linalg.PivotError{Row: int(b.ids[lane][s.size-1]), Pivot: math.NaN()}
 			}
-			for lane := range min(simd.Lanes, to-first) {
-				if reciprocal := b.reciprocal(lane); !(reciprocal > 0 && reciprocal <= math.MaxFloat64) {
-					return &linalg.PivotError{Row: int(b.ids[lane][s.size-1]), Pivot: math.NaN()}
-				}
-				use(first+lane, b, lane)
-			}
+			use(first+lane, b, lane)
 		}
 		return nil
 	})

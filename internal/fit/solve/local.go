@@ -68,42 +68,49 @@ func expectedErrors(ctx context.Context, p neighbours.Predictor, probes int, noi
 	return errs, nil
 }
 
-// Choose sets the noise for a λ, and the fewest nearest places that predict about as well as all would.
-// It reports whether they do at least about as well as an exact fit to [BlockRows] of the places.
-func (l *Local) Choose(ctx context.Context, lambda float64) (enough bool, err error) {
-	const probes, mostDoublings = 64, 3
-	counts := []int{FewNearest, 64, 128, 192, 384}
+// Choose sets the noise for a λ, and the fewest nearest places that are enough. It reports whether any number is.
+//
+// Enough predict as well as an exact fit to all the places, up to the slack. Past exactRows, where an exact fit is
+// no longer cheap, they may also give up a quarter of what the further places gain. So the error still falls with the rows.
+func (l *Local) Choose(ctx context.Context, lambda float64, exactRows int) (enough bool, err error) {
+	const probes, mostExcess = 64, 0.06
+	counts := []int{FewNearest, 64, 128, 256}
 	last := len(counts) - 1
-	// The error from all of some points is taken to fall as it did at the last doubling.
-	limit := func(errs []float64, points int) float64 {
+	// Each doubling of the neighbours gains about 0.6 times what the last did.
+	limit := func(errs []float64) float64 {
 		before, after := errs[len(errs)-2], errs[len(errs)-1]
-		return after * math.Pow(after/before, max(0, min(mostDoublings, math.Log2(float64(points)/float64(counts[last])))))
+		return after * math.Pow(after/before, 1.5)
 	}
 	l.Noise = neighbours.Noise(lambda, l.Weights)
 	errs, err := expectedErrors(ctx, *l.Predictor, probes, lambda/l.weight, counts...)
 	if err != nil {
 		return false, err
 	}
-	best, chosen := limit(errs, l.Len()), 0
-	for chosen+1 < last && !(errs[chosen] <= (1+slack/2)*best) {
-		chosen++
-	}
-	l.Nearest = counts[chosen]
-	if l.Len() > BlockRows && errs[chosen] > (1+slack)*best {
+	best, atLimit := limit(errs), limit(errs)
+	if l.Len() > exactRows && errs[0] > (1+slack)*best {
 		ctx, release := resource.Scope(ctx)
 		defer release()
-		block, err := neighbours.NewPredictor(ctx, l.kernel, l.Points.Slice(0, BlockRows), l.Scales())
+		p, err := neighbours.NewPredictor(ctx, l.kernel, l.Points.Slice(0, exactRows), l.Scales())
 		if err != nil {
 			return false, err
 		}
-		block.Noise = l.Noise
-		fewer, err := expectedErrors(ctx, *block, probes, lambda/l.weight, counts[last-1:]...)
+		p.Noise = l.Noise
+		fewer, err := expectedErrors(ctx, *p, probes, lambda/l.weight, counts[last-1:]...)
 		if err != nil {
 			return false, err
 		}
-		best = limit(fewer, BlockRows)
+		atLimit = max(best, limit(fewer))
 	}
-	return errs[chosen] <= (1+slack)*best, nil
+	allowed := best * (1 + min(mostExcess, slack+(atLimit/best-1)/4))
+	for i := range last {
+		l.Nearest = counts[i]
+		if errs[i] <= allowed {
+			return true, nil
+		}
+	}
+	// Exact blocks do little better than one of them, whose error lies between those of exactRows and of all.
+	beyond := math.Log(BlockRows/float64(exactRows)) / math.Log(float64(l.Len())/float64(exactRows))
+	return l.Len() > 2*BlockRows && errs[last-1] <= atLimit*math.Pow(best/atLimit, beyond), nil
 }
 
 // heldPlaces is how many are left out in turn.

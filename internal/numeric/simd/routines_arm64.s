@@ -7782,10 +7782,10 @@ l2:
 TEXT ·neonCholeskyF64(SB), NOSPLIT, $0-40
 	MOVD $constants<>(SB), R0
 	MOVD a_base+0(FP), R1
-	MOVD rows+24(FP), R2
+	MOVD columns+32(FP), R2
 	MOVD $64, R3
 	MUL R3, R2
-	MOVD columns+32(FP), R3
+	MOVD rows+24(FP), R3
 	MOVD $64, R4
 	MUL R4, R3
 	MOVD ZR, R4
@@ -7793,27 +7793,27 @@ TEXT ·neonCholeskyF64(SB), NOSPLIT, $0-40
 	BGE l2
 
 l1:
-	MOVD R1, R5
-	MOVD R4, R6
-	MOVD R2, R7
-	SUB R4, R7
-	MOVD ZR, R8
-	CMP R7, R8
+	MOVD R4, R5
+	MOVD R1, R6
+	ADD $64, R5
+	ADD R5, R1
+	MOVD R1, R7
+	ADD $64, R5
+	ADD R5, R1
+	MOVD R1, R8
+	ADD $64, R5
+	ADD R5, R1
+	MOVD R1, R9
+	ADD $64, R5
+	ADD R5, R1
+	MOVD a_base+0(FP), R5
+	MOVD ZR, R10
+	CMP R4, R10
 	BGE l4
 
 l3:
-	MOVD R5, R9
-	ADD $64, R6
-	ADD R6, R5
-	MOVD R5, R10
-	ADD $64, R6
-	ADD R6, R5
-	MOVD R5, R11
-	ADD $64, R6
-	ADD R6, R5
-	MOVD R5, R12
-	ADD $64, R6
-	ADD R6, R5
+	CMP R2, R10
+	BGE l5
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -7830,169 +7830,555 @@ l3:
 	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	MOVD ZR, R13
-	CMP R4, R13
-	BGE l6
-
-l5:
-	ADD R13<<0, R1, R14
-	FMOVQ 0(R14), F16
-	FMOVQ 16(R14), F17
-	FMOVQ 32(R14), F18
-	FMOVQ 48(R14), F19
-	ADD R13<<0, R9, R14
-	FMOVQ 0(R14), F20
-	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	FMOVQ 16(R14), F20
-	WORD $0x4e74ce21 // fmla v1.2d, v17.2d, v20.2d
-	FMOVQ 32(R14), F20
-	WORD $0x4e74ce42 // fmla v2.2d, v18.2d, v20.2d
-	FMOVQ 48(R14), F20
-	WORD $0x4e74ce63 // fmla v3.2d, v19.2d, v20.2d
-	ADD R13<<0, R10, R14
-	FMOVQ 0(R14), F20
-	WORD $0x4e74ce04 // fmla v4.2d, v16.2d, v20.2d
-	FMOVQ 16(R14), F20
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	FMOVQ 32(R14), F20
-	WORD $0x4e74ce46 // fmla v6.2d, v18.2d, v20.2d
-	FMOVQ 48(R14), F20
-	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
-	ADD R13<<0, R11, R14
-	FMOVQ 0(R14), F20
-	WORD $0x4e74ce08 // fmla v8.2d, v16.2d, v20.2d
-	FMOVQ 16(R14), F20
-	WORD $0x4e74ce29 // fmla v9.2d, v17.2d, v20.2d
-	FMOVQ 32(R14), F20
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	FMOVQ 48(R14), F20
-	WORD $0x4e74ce6b // fmla v11.2d, v19.2d, v20.2d
-	ADD R13<<0, R12, R14
-	FMOVQ 0(R14), F20
-	WORD $0x4e74ce0c // fmla v12.2d, v16.2d, v20.2d
-	FMOVQ 16(R14), F20
-	WORD $0x4e74ce2d // fmla v13.2d, v17.2d, v20.2d
-	FMOVQ 32(R14), F20
-	WORD $0x4e74ce4e // fmla v14.2d, v18.2d, v20.2d
-	FMOVQ 48(R14), F20
-	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
-	ADD $64, R13
-	CMP R4, R13
-	BLT l5
+	MOVD ZR, R11
+	CMP R10, R11
+	BGE l7
 
 l6:
-	ADD R4<<0, R9, R9
-	FMOVQ 0(R9), F20
-	WORD $0x4ee0d694 // fsub v20.2d, v20.2d, v0.2d
-	FMOVQ F20, 0(R9)
-	FMOVQ 16(R9), F20
-	WORD $0x4ee1d694 // fsub v20.2d, v20.2d, v1.2d
-	FMOVQ F20, 16(R9)
-	FMOVQ 32(R9), F20
-	WORD $0x4ee2d694 // fsub v20.2d, v20.2d, v2.2d
-	FMOVQ F20, 32(R9)
-	FMOVQ 48(R9), F20
-	WORD $0x4ee3d694 // fsub v20.2d, v20.2d, v3.2d
-	FMOVQ F20, 48(R9)
-	ADD R4<<0, R10, R10
-	FMOVQ 0(R10), F20
-	WORD $0x4ee4d694 // fsub v20.2d, v20.2d, v4.2d
-	FMOVQ F20, 0(R10)
-	FMOVQ 16(R10), F20
-	WORD $0x4ee5d694 // fsub v20.2d, v20.2d, v5.2d
-	FMOVQ F20, 16(R10)
-	FMOVQ 32(R10), F20
-	WORD $0x4ee6d694 // fsub v20.2d, v20.2d, v6.2d
-	FMOVQ F20, 32(R10)
-	FMOVQ 48(R10), F20
-	WORD $0x4ee7d694 // fsub v20.2d, v20.2d, v7.2d
-	FMOVQ F20, 48(R10)
-	ADD R4<<0, R11, R11
-	FMOVQ 0(R11), F20
-	WORD $0x4ee8d694 // fsub v20.2d, v20.2d, v8.2d
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F20
-	WORD $0x4ee9d694 // fsub v20.2d, v20.2d, v9.2d
-	FMOVQ F20, 16(R11)
-	FMOVQ 32(R11), F20
-	WORD $0x4eead694 // fsub v20.2d, v20.2d, v10.2d
-	FMOVQ F20, 32(R11)
-	FMOVQ 48(R11), F20
-	WORD $0x4eebd694 // fsub v20.2d, v20.2d, v11.2d
-	FMOVQ F20, 48(R11)
-	ADD R4<<0, R12, R12
+	ADD R11<<0, R5, R12
+	FMOVQ 0(R12), F16
+	FMOVQ 16(R12), F17
+	FMOVQ 32(R12), F18
+	FMOVQ 48(R12), F19
+	ADD R11<<0, R6, R12
 	FMOVQ 0(R12), F20
-	WORD $0x4eecd694 // fsub v20.2d, v20.2d, v12.2d
-	FMOVQ F20, 0(R12)
+	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
 	FMOVQ 16(R12), F20
-	WORD $0x4eedd694 // fsub v20.2d, v20.2d, v13.2d
-	FMOVQ F20, 16(R12)
+	WORD $0x4e74ce21 // fmla v1.2d, v17.2d, v20.2d
 	FMOVQ 32(R12), F20
-	WORD $0x4eeed694 // fsub v20.2d, v20.2d, v14.2d
-	FMOVQ F20, 32(R12)
+	WORD $0x4e74ce42 // fmla v2.2d, v18.2d, v20.2d
 	FMOVQ 48(R12), F20
-	WORD $0x4eefd694 // fsub v20.2d, v20.2d, v15.2d
-	FMOVQ F20, 48(R12)
-	ADD $256, R8
-	CMP R7, R8
+	WORD $0x4e74ce63 // fmla v3.2d, v19.2d, v20.2d
+	ADD R11<<0, R7, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4e74ce04 // fmla v4.2d, v16.2d, v20.2d
+	FMOVQ 16(R12), F20
+	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
+	FMOVQ 32(R12), F20
+	WORD $0x4e74ce46 // fmla v6.2d, v18.2d, v20.2d
+	FMOVQ 48(R12), F20
+	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
+	ADD R11<<0, R8, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4e74ce08 // fmla v8.2d, v16.2d, v20.2d
+	FMOVQ 16(R12), F20
+	WORD $0x4e74ce29 // fmla v9.2d, v17.2d, v20.2d
+	FMOVQ 32(R12), F20
+	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
+	FMOVQ 48(R12), F20
+	WORD $0x4e74ce6b // fmla v11.2d, v19.2d, v20.2d
+	ADD R11<<0, R9, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4e74ce0c // fmla v12.2d, v16.2d, v20.2d
+	FMOVQ 16(R12), F20
+	WORD $0x4e74ce2d // fmla v13.2d, v17.2d, v20.2d
+	FMOVQ 32(R12), F20
+	WORD $0x4e74ce4e // fmla v14.2d, v18.2d, v20.2d
+	FMOVQ 48(R12), F20
+	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
+	ADD $64, R11
+	CMP R10, R11
+	BLT l6
+
+l7:
+	ADD R10<<0, R6, R11
+	FMOVQ 0(R11), F20
+	WORD $0x4ee0d680 // fsub v0.2d, v20.2d, v0.2d
+	FMOVQ 16(R11), F20
+	WORD $0x4ee1d681 // fsub v1.2d, v20.2d, v1.2d
+	FMOVQ 32(R11), F20
+	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
+	FMOVQ 48(R11), F20
+	WORD $0x4ee3d683 // fsub v3.2d, v20.2d, v3.2d
+	ADD R10<<0, R7, R12
+	FMOVQ 0(R12), F20
+	WORD $0x4ee4d684 // fsub v4.2d, v20.2d, v4.2d
+	FMOVQ 16(R12), F20
+	WORD $0x4ee5d685 // fsub v5.2d, v20.2d, v5.2d
+	FMOVQ 32(R12), F20
+	WORD $0x4ee6d686 // fsub v6.2d, v20.2d, v6.2d
+	FMOVQ 48(R12), F20
+	WORD $0x4ee7d687 // fsub v7.2d, v20.2d, v7.2d
+	ADD R10<<0, R8, R13
+	FMOVQ 0(R13), F20
+	WORD $0x4ee8d688 // fsub v8.2d, v20.2d, v8.2d
+	FMOVQ 16(R13), F20
+	WORD $0x4ee9d689 // fsub v9.2d, v20.2d, v9.2d
+	FMOVQ 32(R13), F20
+	WORD $0x4eead68a // fsub v10.2d, v20.2d, v10.2d
+	FMOVQ 48(R13), F20
+	WORD $0x4eebd68b // fsub v11.2d, v20.2d, v11.2d
+	ADD R10<<0, R9, R14
+	FMOVQ 0(R14), F20
+	WORD $0x4eecd68c // fsub v12.2d, v20.2d, v12.2d
+	FMOVQ 16(R14), F20
+	WORD $0x4eedd68d // fsub v13.2d, v20.2d, v13.2d
+	FMOVQ 32(R14), F20
+	WORD $0x4eeed68e // fsub v14.2d, v20.2d, v14.2d
+	FMOVQ 48(R14), F20
+	WORD $0x4eefd68f // fsub v15.2d, v20.2d, v15.2d
+	ADD R10<<0, R5, R15
+	FMOVQ 0(R15), F20
+	FMOVQ 16(R15), F19
+	FMOVQ 32(R15), F18
+	FMOVQ 48(R15), F17
+	WORD $0x6e74dc00 // fmul v0.2d, v0.2d, v20.2d
+	FMOVQ F0, 0(R11)
+	WORD $0x6e73dc21 // fmul v1.2d, v1.2d, v19.2d
+	FMOVQ F1, 16(R11)
+	WORD $0x6e72dc42 // fmul v2.2d, v2.2d, v18.2d
+	FMOVQ F2, 32(R11)
+	WORD $0x6e71dc63 // fmul v3.2d, v3.2d, v17.2d
+	FMOVQ F3, 48(R11)
+	WORD $0x6e74dc84 // fmul v4.2d, v4.2d, v20.2d
+	FMOVQ F4, 0(R12)
+	WORD $0x6e73dca5 // fmul v5.2d, v5.2d, v19.2d
+	FMOVQ F5, 16(R12)
+	WORD $0x6e72dcc6 // fmul v6.2d, v6.2d, v18.2d
+	FMOVQ F6, 32(R12)
+	WORD $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
+	FMOVQ F7, 48(R12)
+	WORD $0x6e74dd08 // fmul v8.2d, v8.2d, v20.2d
+	FMOVQ F8, 0(R13)
+	WORD $0x6e73dd29 // fmul v9.2d, v9.2d, v19.2d
+	FMOVQ F9, 16(R13)
+	WORD $0x6e72dd4a // fmul v10.2d, v10.2d, v18.2d
+	FMOVQ F10, 32(R13)
+	WORD $0x6e71dd6b // fmul v11.2d, v11.2d, v17.2d
+	FMOVQ F11, 48(R13)
+	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
+	FMOVQ F20, 0(R14)
+	WORD $0x6e73ddb3 // fmul v19.2d, v13.2d, v19.2d
+	FMOVQ F19, 16(R14)
+	WORD $0x6e72ddd2 // fmul v18.2d, v14.2d, v18.2d
+	FMOVQ F18, 32(R14)
+	WORD $0x6e71ddf1 // fmul v17.2d, v15.2d, v17.2d
+	FMOVQ F17, 48(R14)
+	ADD $64, R10
+	ADD R10, R5
+	CMP R4, R10
 	BLT l3
 
 l4:
-	FMOVQ 688(R0), F20
-	ADD R4<<0, R1, R8
-	FMOVQ 0(R8), F15
-	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
-	WORD $0x6e6ffe8f // fdiv v15.2d, v20.2d, v15.2d
-	FMOVQ 688(R0), F20
-	FMOVQ 16(R8), F14
-	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
-	WORD $0x6e6efe8e // fdiv v14.2d, v20.2d, v14.2d
-	FMOVQ 688(R0), F20
-	FMOVQ 32(R8), F13
-	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
-	WORD $0x6e6dfe8d // fdiv v13.2d, v20.2d, v13.2d
-	FMOVQ 688(R0), F20
-	FMOVQ 48(R8), F12
-	WORD $0x6ee1f98c // fsqrt v12.2d, v12.2d
-	WORD $0x6e6cfe8c // fdiv v12.2d, v20.2d, v12.2d
-	MOVD R1, R8
-	MOVD R4, R7
-	MOVD R2, R6
-	SUB R4, R6
+	CMP R2, R10
+	BGE l5
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
 	MOVD ZR, R5
-	CMP R6, R5
-	BGE l8
-
-l7:
-	MOVD R8, R12
-	ADD $64, R7
-	ADD R7, R8
-	ADD R4<<0, R12, R12
-	FMOVQ 0(R12), F20
-	WORD $0x6e74ddf4 // fmul v20.2d, v15.2d, v20.2d
-	FMOVQ F20, 0(R12)
-	FMOVQ 16(R12), F20
-	WORD $0x6e74ddd4 // fmul v20.2d, v14.2d, v20.2d
-	FMOVQ F20, 16(R12)
-	FMOVQ 32(R12), F20
-	WORD $0x6e74ddb4 // fmul v20.2d, v13.2d, v20.2d
-	FMOVQ F20, 32(R12)
-	FMOVQ 48(R12), F20
-	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
-	FMOVQ F20, 48(R12)
-	ADD $64, R5
-	CMP R6, R5
-	BLT l7
+	CMP R10, R5
+	BGE l9
 
 l8:
-	ADD R4<<0, R1, R5
-	FMOVQ F15, 0(R5)
-	FMOVQ F14, 16(R5)
-	FMOVQ F13, 32(R5)
+	ADD R5<<0, R6, R14
+	FMOVQ 0(R14), F3
+	FMOVQ 16(R14), F2
+	FMOVQ 32(R14), F1
+	FMOVQ 48(R14), F0
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cc71 // fmla v17.2d, v3.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70cc4f // fmla v15.2d, v2.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cc32 // fmla v18.2d, v1.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70cc0e // fmla v14.2d, v0.2d, v16.2d
+	ADD R5<<0, R7, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cc73 // fmla v19.2d, v3.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70cc4d // fmla v13.2d, v2.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cc34 // fmla v20.2d, v1.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70cc0c // fmla v12.2d, v0.2d, v16.2d
+	ADD R5<<0, R8, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cc6b // fmla v11.2d, v3.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70cc4a // fmla v10.2d, v2.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cc29 // fmla v9.2d, v1.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70cc08 // fmla v8.2d, v0.2d, v16.2d
+	ADD R5<<0, R9, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cc67 // fmla v7.2d, v3.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70cc46 // fmla v6.2d, v2.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cc25 // fmla v5.2d, v1.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70cc04 // fmla v4.2d, v0.2d, v16.2d
+	ADD $64, R5
+	CMP R10, R5
+	BLT l8
+
+l9:
+	ADD R10<<0, R6, R6
+	FMOVQ 0(R6), F16
+	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
+	FMOVQ 16(R6), F16
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	FMOVQ 32(R6), F16
+	WORD $0x4ef2d612 // fsub v18.2d, v16.2d, v18.2d
+	FMOVQ 48(R6), F16
+	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
+	ADD R10<<0, R7, R5
+	FMOVQ 0(R5), F16
+	WORD $0x4ef3d613 // fsub v19.2d, v16.2d, v19.2d
+	FMOVQ 16(R5), F16
+	WORD $0x4eedd60d // fsub v13.2d, v16.2d, v13.2d
+	FMOVQ 32(R5), F16
+	WORD $0x4ef4d614 // fsub v20.2d, v16.2d, v20.2d
+	FMOVQ 48(R5), F16
+	WORD $0x4eecd60c // fsub v12.2d, v16.2d, v12.2d
+	ADD R10<<0, R8, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
+	ADD R10<<0, R9, R13
+	FMOVQ 0(R13), F16
+	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
+	FMOVQ 16(R13), F16
+	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
+	FMOVQ 32(R13), F16
+	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
+	FMOVQ 48(R13), F16
+	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
+	FMOVQ 704(R0), F16
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
+	FMOVQ F17, 0(R6)
+	FMOVQ 704(R0), F17
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6e6ffe2f // fdiv v15.2d, v17.2d, v15.2d
+	FMOVQ F15, 16(R6)
+	FMOVQ 704(R0), F15
+	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
+	WORD $0x6e72fdf2 // fdiv v18.2d, v15.2d, v18.2d
+	FMOVQ F18, 32(R6)
+	FMOVQ 704(R0), F18
+	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
+	WORD $0x6e6efe4e // fdiv v14.2d, v18.2d, v14.2d
+	FMOVQ F14, 48(R6)
+	FMOVQ 0(R6), F14
+	FMOVQ 16(R6), F18
+	FMOVQ 32(R6), F15
+	FMOVQ 48(R6), F17
+	WORD $0x6e6ede73 // fmul v19.2d, v19.2d, v14.2d
+	FMOVQ F19, 0(R5)
+	WORD $0x6e72ddad // fmul v13.2d, v13.2d, v18.2d
+	FMOVQ F13, 16(R5)
+	WORD $0x6e6fde94 // fmul v20.2d, v20.2d, v15.2d
+	FMOVQ F20, 32(R5)
+	WORD $0x6e71dd8c // fmul v12.2d, v12.2d, v17.2d
 	FMOVQ F12, 48(R5)
-	ADD R4, R1
-	ADD $64, R1
-	ADD $64, R4
+	WORD $0x6e6edd6b // fmul v11.2d, v11.2d, v14.2d
+	FMOVQ F11, 0(R14)
+	WORD $0x6e72dd4a // fmul v10.2d, v10.2d, v18.2d
+	FMOVQ F10, 16(R14)
+	WORD $0x6e6fdd29 // fmul v9.2d, v9.2d, v15.2d
+	FMOVQ F9, 32(R14)
+	WORD $0x6e71dd08 // fmul v8.2d, v8.2d, v17.2d
+	FMOVQ F8, 48(R14)
+	WORD $0x6e6edcee // fmul v14.2d, v7.2d, v14.2d
+	FMOVQ F14, 0(R13)
+	WORD $0x6e72dcd2 // fmul v18.2d, v6.2d, v18.2d
+	FMOVQ F18, 16(R13)
+	WORD $0x6e6fdcaf // fmul v15.2d, v5.2d, v15.2d
+	FMOVQ F15, 32(R13)
+	WORD $0x6e71dc91 // fmul v17.2d, v4.2d, v17.2d
+	FMOVQ F17, 48(R13)
+	ADD $64, R10
+	CMP R2, R10
+	BGE l5
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	MOVD ZR, R13
+	CMP R10, R13
+	BGE l11
+
+l10:
+	ADD R13<<0, R7, R14
+	FMOVQ 0(R14), F12
+	FMOVQ 16(R14), F20
+	FMOVQ 32(R14), F13
+	FMOVQ 48(R14), F19
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cd91 // fmla v17.2d, v12.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cdaf // fmla v15.2d, v13.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70ce65 // fmla v5.2d, v19.2d, v16.2d
+	ADD R13<<0, R8, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70ce86 // fmla v6.2d, v20.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cdae // fmla v14.2d, v13.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70ce67 // fmla v7.2d, v19.2d, v16.2d
+	ADD R13<<0, R9, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4e70cd88 // fmla v8.2d, v12.2d, v16.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4e70ce89 // fmla v9.2d, v20.2d, v16.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4e70cdaa // fmla v10.2d, v13.2d, v16.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4e70ce6b // fmla v11.2d, v19.2d, v16.2d
+	ADD $64, R13
+	CMP R10, R13
+	BLT l10
+
+l11:
+	ADD R10<<0, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
+	FMOVQ 16(R7), F16
+	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
+	FMOVQ 32(R7), F16
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	FMOVQ 48(R7), F16
+	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
+	ADD R10<<0, R8, R13
+	FMOVQ 0(R13), F16
+	WORD $0x4ef2d612 // fsub v18.2d, v16.2d, v18.2d
+	FMOVQ 16(R13), F16
+	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
+	FMOVQ 32(R13), F16
+	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
+	FMOVQ 48(R13), F16
+	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
+	ADD R10<<0, R9, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
+	FMOVQ 704(R0), F16
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
+	FMOVQ F17, 0(R7)
+	FMOVQ 704(R0), F17
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6e64fe24 // fdiv v4.2d, v17.2d, v4.2d
+	FMOVQ F4, 16(R7)
+	FMOVQ 704(R0), F4
+	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
+	WORD $0x6e6ffc8f // fdiv v15.2d, v4.2d, v15.2d
+	FMOVQ F15, 32(R7)
+	FMOVQ 704(R0), F15
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6e65fde5 // fdiv v5.2d, v15.2d, v5.2d
+	FMOVQ F5, 48(R7)
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F15
+	FMOVQ 32(R7), F4
+	FMOVQ 48(R7), F17
+	WORD $0x6e65de52 // fmul v18.2d, v18.2d, v5.2d
+	FMOVQ F18, 0(R13)
+	WORD $0x6e6fdcc6 // fmul v6.2d, v6.2d, v15.2d
+	FMOVQ F6, 16(R13)
+	WORD $0x6e64ddce // fmul v14.2d, v14.2d, v4.2d
+	FMOVQ F14, 32(R13)
+	WORD $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
+	FMOVQ F7, 48(R13)
+	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
+	FMOVQ F5, 0(R14)
+	WORD $0x6e6fdd2f // fmul v15.2d, v9.2d, v15.2d
+	FMOVQ F15, 16(R14)
+	WORD $0x6e64dd44 // fmul v4.2d, v10.2d, v4.2d
+	FMOVQ F4, 32(R14)
+	WORD $0x6e71dd71 // fmul v17.2d, v11.2d, v17.2d
+	FMOVQ F17, 48(R14)
+	ADD $64, R10
+	CMP R2, R10
+	BGE l5
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	MOVD ZR, R14
+	CMP R10, R14
+	BGE l13
+
+l12:
+	ADD R14<<0, R8, R13
+	FMOVQ 0(R13), F7
+	FMOVQ 16(R13), F14
+	FMOVQ 32(R13), F6
+	FMOVQ 48(R13), F18
+	FMOVQ 0(R13), F16
+	WORD $0x4e70ccf1 // fmla v17.2d, v7.2d, v16.2d
+	FMOVQ 16(R13), F16
+	WORD $0x4e70cdcb // fmla v11.2d, v14.2d, v16.2d
+	FMOVQ 32(R13), F16
+	WORD $0x4e70ccc4 // fmla v4.2d, v6.2d, v16.2d
+	FMOVQ 48(R13), F16
+	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
+	ADD R14<<0, R9, R13
+	FMOVQ 0(R13), F16
+	WORD $0x4e70ccef // fmla v15.2d, v7.2d, v16.2d
+	FMOVQ 16(R13), F16
+	WORD $0x4e70cdc9 // fmla v9.2d, v14.2d, v16.2d
+	FMOVQ 32(R13), F16
+	WORD $0x4e70ccc5 // fmla v5.2d, v6.2d, v16.2d
+	FMOVQ 48(R13), F16
+	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
+	ADD $64, R14
+	CMP R10, R14
+	BLT l12
+
+l13:
+	ADD R10<<0, R8, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
+	FMOVQ 16(R8), F16
+	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
+	FMOVQ 32(R8), F16
+	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
+	FMOVQ 48(R8), F16
+	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
+	ADD R10<<0, R9, R14
+	FMOVQ 0(R14), F16
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	FMOVQ 16(R14), F16
+	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
+	FMOVQ 32(R14), F16
+	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
+	FMOVQ 48(R14), F16
+	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
+	FMOVQ 704(R0), F16
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
+	FMOVQ F17, 0(R8)
+	FMOVQ 704(R0), F17
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6e6bfe2b // fdiv v11.2d, v17.2d, v11.2d
+	FMOVQ F11, 16(R8)
+	FMOVQ 704(R0), F11
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6e64fd64 // fdiv v4.2d, v11.2d, v4.2d
+	FMOVQ F4, 32(R8)
+	FMOVQ 704(R0), F4
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6e6afc8a // fdiv v10.2d, v4.2d, v10.2d
+	FMOVQ F10, 48(R8)
+	FMOVQ 0(R8), F10
+	FMOVQ 16(R8), F4
+	FMOVQ 32(R8), F11
+	FMOVQ 48(R8), F17
+	WORD $0x6e6addea // fmul v10.2d, v15.2d, v10.2d
+	FMOVQ F10, 0(R14)
+	WORD $0x6e64dd24 // fmul v4.2d, v9.2d, v4.2d
+	FMOVQ F4, 16(R14)
+	WORD $0x6e6bdcab // fmul v11.2d, v5.2d, v11.2d
+	FMOVQ F11, 32(R14)
+	WORD $0x6e71dd11 // fmul v17.2d, v8.2d, v17.2d
+	FMOVQ F17, 48(R14)
+	ADD $64, R10
+	CMP R2, R10
+	BGE l5
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	MOVD ZR, R14
+	CMP R10, R14
+	BGE l15
+
+l14:
+	ADD R14<<0, R9, R8
+	FMOVQ 0(R8), F4
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F15
+	FMOVQ 0(R8), F16
+	WORD $0x4e70cc91 // fmla v17.2d, v4.2d, v16.2d
+	FMOVQ 16(R8), F16
+	WORD $0x4e70cd28 // fmla v8.2d, v9.2d, v16.2d
+	FMOVQ 32(R8), F16
+	WORD $0x4e70cd4b // fmla v11.2d, v10.2d, v16.2d
+	FMOVQ 48(R8), F16
+	WORD $0x4e70cde5 // fmla v5.2d, v15.2d, v16.2d
+	ADD $64, R14
+	CMP R10, R14
+	BLT l14
+
+l15:
+	ADD R10<<0, R9, R9
+	FMOVQ 0(R9), F16
+	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
+	FMOVQ 16(R9), F16
+	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
+	FMOVQ 32(R9), F16
+	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
+	FMOVQ 48(R9), F16
+	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
+	FMOVQ 704(R0), F16
+	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
+	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
+	FMOVQ F17, 0(R9)
+	FMOVQ 704(R0), F17
+	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
+	WORD $0x6e68fe28 // fdiv v8.2d, v17.2d, v8.2d
+	FMOVQ F8, 16(R9)
+	FMOVQ 704(R0), F8
+	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
+	WORD $0x6e6bfd0b // fdiv v11.2d, v8.2d, v11.2d
+	FMOVQ F11, 32(R9)
+	FMOVQ 704(R0), F11
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6e65fd65 // fdiv v5.2d, v11.2d, v5.2d
+	FMOVQ F5, 48(R9)
+	FMOVQ 0(R9), F5
+	FMOVQ 16(R9), F5
+	FMOVQ 32(R9), F5
+	FMOVQ 48(R9), F5
+	ADD $64, R10
+
+l5:
+	ADD $256, R4
 	CMP R3, R4
 	BLT l1
 

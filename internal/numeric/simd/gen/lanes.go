@@ -79,52 +79,63 @@ func (t *target) lanePairs(name string, step func(sum, x, y vector)) {
 	t.leave()
 }
 
-// laneCholesky works a column at a time, and leaves the reciprocal of each root on the diagonal.
+// laneCholesky works on a few rows at a time, which stay in the cache while the factor above them streams by.
+// It leaves the reciprocal of each root on the diagonal.
 func (t *target) laneCholesky() {
 	t.begin("Cholesky", "func(a []float64, rows, columns int)")
 	t.flushSubnormals()
-	pivotRow, height := t.base("a"), t.entries("rows")
-	// below calls use for groups of rows from the pivot's on. Row i starts i entries after row i−1.
-	below := func(j word, count int, use func(rows []word)) {
-		next, step, left := t.word(pivotRow), t.word(j), t.word(height)
-		t.compute(minus, left, j)
-		t.loop(left, count*entryBytes, func(word) {
-			rows := make([]word, count)
-			for r := range rows {
-				rows[r] = t.word(next)
-				t.compute(plus, step, operand.U32(entryBytes))
-				t.compute(plus, next, step)
-			}
-			use(rows)
-		})
-	}
-	width := t.entries("columns")
-	t.loop(width, entryBytes, func(j word) {
-		below(j, laneRows, func(rows []word) {
-			sums := make([]group, laneRows)
-			for r := range sums {
-				sums[r] = t.zeroEntry()
-			}
-			t.loop(j, entryBytes, func(k word) {
-				shared := t.loadEntry(pivotRow, k)
-				for r, row := range rows {
-					t.entry(row, k, func(v int, at memory) { t.accumulate(sums[r][v], shared[v], at) })
-				}
-			})
+	// subtractProducts returns column j of some rows less their products with the pivot's row.
+	subtractProducts := func(rows []word, pivotRow, j word) []group {
+		sums := make([]group, len(rows))
+		for r := range sums {
+			sums[r] = t.zeroEntry()
+		}
+		t.loop(j, entryBytes, func(k word) {
+			shared := t.loadEntry(pivotRow, k)
 			for r, row := range rows {
-				t.entry(row, j, func(v int, at memory) { t.store(at, t.sub(t.load(at), sums[r][v])) })
+				t.entry(row, k, func(v int, at memory) { t.accumulate(sums[r][v], shared[v], at) })
 			}
 		})
-		var reciprocals group
-		t.entry(pivotRow, j, func(_ int, at memory) {
-			reciprocals = append(reciprocals, t.div(t.constant(1), t.do(squareRoot, t.load(at))))
-		})
-		below(j, 1, func(rows []word) {
-			t.entry(rows[0], j, func(v int, at memory) { t.store(at, t.mul(reciprocals[v], at)) })
-		})
-		t.entry(pivotRow, j, func(v int, at memory) { t.store(at, reciprocals[v]) })
-		t.compute(plus, pivotRow, j)
-		t.compute(plus, pivotRow, operand.U32(entryBytes))
+		for r, row := range rows {
+			t.entry(row, j, func(v int, at memory) { t.apply(subtract, sums[r][v], t.load(at), sums[r][v]) })
+		}
+		return sums
+	}
+	divide := func(rows []word, left []group, pivotRow, j word) {
+		reciprocals := t.loadEntry(pivotRow, j)
+		for r, row := range rows {
+			t.entry(row, j, func(v int, at memory) { t.store(at, t.mul(left[r][v], reciprocals[v])) })
+		}
+	}
+	// Row i+1 starts i+1 entries after row i.
+	advance := func(row, i word) {
+		t.compute(plus, i, operand.U32(entryBytes))
+		t.compute(plus, row, i)
+	}
+	next, width := t.base("a"), t.entries("columns")
+	t.loop(t.entries("rows"), laneRows*entryBytes, func(top word) {
+		rows, i := make([]word, laneRows), t.word(top)
+		for r := range rows {
+			rows[r] = t.word(next)
+			advance(next, i)
+		}
+		pivotRow, j, above, inside, done := t.base("a"), t.newWord(), t.newLabel(), t.newLabel(), t.newLabel()
+		t.compute(setZero, j, nil)
+		t.jumpIf(false, j, top, inside)
+		t.place(above)
+		t.jumpIf(false, j, width, done)
+		divide(rows, subtractProducts(rows, pivotRow, j), pivotRow, j)
+		advance(pivotRow, j)
+		t.jumpIf(true, j, top, above)
+		t.place(inside)
+		for r, row := range rows {
+			t.jumpIf(false, j, width, done)
+			left := subtractProducts(rows[r:], row, j)
+			t.entry(row, j, func(v int, at memory) { t.store(at, t.div(t.constant(1), t.do(squareRoot, left[0][v]))) })
+			divide(rows[r+1:], left[1:], row, j)
+			t.compute(plus, j, operand.U32(entryBytes))
+		}
+		t.place(done)
 	})
 	t.leave()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -25,7 +26,7 @@ const (
 
 // calibrateRidge gives a ridge model probabilities, or intervals for new groups or times, from refits with its λ that each leave out a fold.
 func calibrateRidge(ctx context.Context, j *job, m *model.Model) (*model.Model, error) {
-	regresses := m.Readout() == model.Values
+	regresses := fitted.Of(m).Readout == fitted.Values
 	if regresses && m.Outputs() > 1 && j.Probability {
 		return nil, errors.New("intervals are for one target, and there are several")
 	}
@@ -40,7 +41,7 @@ func calibrateRidge(ctx context.Context, j *job, m *model.Model) (*model.Model, 
 	if err := h.gather(resource.Quiet(ctx)); err != nil {
 		return nil, err
 	}
-	parts := m.Parts()
+	parts := *fitted.Of(m)
 	switch {
 	case len(h.weights) == 0:
 	case regresses:
@@ -55,7 +56,7 @@ func calibrateRidge(ctx context.Context, j *job, m *model.Model) (*model.Model, 
 	if j.Probability && parts.Intervals == nil && parts.Calibration == nil {
 		resource.Notef(ctx, "too few rows can be held out, so the model has no probabilities or intervals")
 	}
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // A heldOut gathers a model's outputs for rows that it was refitted without.

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -108,7 +109,7 @@ func onValues(m *model.Model, matrix *data.Schema) (_ *model.Model, err error) {
 	if matrix == nil {
 		return m, nil
 	}
-	p := m.Parts()
+	p := *fitted.Of(m)
 	starts, picks := []int{0}, []int32{}
 	for i := range p.Points.Len() {
 		starts, picks = append(starts, i+1), append(picks, int32(p.Points.Row(i).Value[0]))
@@ -118,5 +119,5 @@ func onValues(m *model.Model, matrix *data.Schema) (_ *model.Model, err error) {
 	}
 	p.Kernel, p.Schema, p.Summary.Precomputed = kernel.MustParse("linear"), matrix, true
 	p.Precision, p.SingleError, p.Variance, p.Latent = gram.Double, 0, nil, nil
-	return model.New(p)
+	return fitted.New[model.Model](p)
 }

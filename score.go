@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -46,7 +47,7 @@ func Predict(ctx context.Context, m *model.Model, d Data, opts model.Options, us
 	if m == nil {
 		return nil, errors.New("the model is nil")
 	}
-	if err := m.CheckSpread(opts); err != nil {
+	if err := m.Check(opts); err != nil {
 		return nil, err
 	}
 	d.opts.Schema = m.Schema()
@@ -82,7 +83,7 @@ func batchRows(ctx context.Context, m *model.Model, opts model.Options) int {
 	if opts.Decision || m.Classes() == nil {
 		each += m.Outputs()
 	}
-	if m.HasProbabilities() {
+	if fitted.Of(m).HasProbabilities() {
 		each += len(m.Classes())
 	}
 	if !m.Schema().IsSparse() {
@@ -102,7 +103,7 @@ func (s *scorer) add(set *data.Set, p *model.Predictions) {
 	s.rows += set.Rows.Len() + len(set.Dropped)
 	s.dropped += len(set.Dropped)
 	for _, class := range p.Class {
-		if s.model.Readout() == model.Inlier && class == 0 {
+		if fitted.Of(s.model).Readout == fitted.Inlier && class == 0 {
 			s.outliers++
 		}
 	}
@@ -138,7 +139,7 @@ func (s *scorer) scores() *Scores {
 	for predicted := range classes {
 		unknown += int(s.tally.Count(len(classes), predicted))
 	}
-	if s.model.Readout() == model.Inlier {
+	if fitted.Of(s.model).Readout == fitted.Inlier {
 		r.Outliers = &s.outliers
 		if unknown > 0 {
 			return r // The labels are not those of inliers and outliers.

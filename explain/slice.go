@@ -15,6 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -101,8 +102,8 @@ func Slice(ctx context.Context, m *model.Model, opts SliceOptions) (*Surface, er
 	}
 	r := readerOf(m)
 	if m.Classes() == nil {
-		r.opts.Std = m.HasVariance()
-		r.opts.Interval = 0.95 * indicator(m.HasIntervals() && len(axes) == 1 && m.Outputs() == 1)
+		r.opts.Std = fitted.Of(m).HasVariance()
+		r.opts.Interval = 0.95 * indicator(fitted.Of(m).HasIntervals() && len(axes) == 1 && m.Outputs() == 1)
 	}
 	row := func(i int) (cells, []cells) {
 		var mixed []cells

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -181,7 +182,7 @@ type reader struct {
 func readerOf(m *model.Model) reader {
 	classes, outputs := m.Classes(), m.Outputs()
 	value := func(p *model.Predictions, row, o int) float64 { return p.Values[row*outputs+o] }
-	r := reader{opts: model.Options{Probability: m.HasProbabilities()}, read: value}
+	r := reader{opts: model.Options{Probability: fitted.Of(m).HasProbabilities()}, read: value}
 	switch {
 	case classes == nil && outputs == 1:
 		r.names = []string{cmp.Or(m.Schema().Layout().Target, "prediction")}

@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -54,7 +55,7 @@ func (p *process) classify(ctx context.Context) (*model.Model, error) {
 		return nil, err
 	}
 	var fit pairFitter
-	var parts model.Parts
+	var parts fitted.Parts
 	if b == nil {
 		parts = prepare.Parts(p.Kernel, p.Schema, functions.OnPoints(p.Kernel, p.Rows.Select(slices.Concat(members...))), nil, nil)
 		fit, err = p.exactPairs(ctx)
@@ -92,15 +93,15 @@ func (p *process) classify(ctx context.Context) (*model.Model, error) {
 			resource.Report(ctx, learningShare+(1-learningShare)*float64(output+1)/float64(outputs))
 		}
 	}
-	parts.Readout, parts.Classes, parts.Summary = model.Votes, classes, p.summary(b, logLikelihood)
+	parts.Readout, parts.Classes, parts.Summary = fitted.Votes, classes, p.summary(b, logLikelihood)
 	parts.Summary.Solver, parts.Summary.Settings["amplitude"] = "Laplace's approximation", p.Amplitude
 	slope := 1.0
 	if p.opts.Amplitude == nil {
 		slope = sharpening(leftOut, p.Len)
 		parts.Summary.Settings["sharpening"] = slope
 	}
-	parts.Calibration = &model.Calibration{Slopes: slices.Repeat([]float64{slope}, outputs), Offsets: make([]float64, outputs)}
-	return model.New(parts)
+	parts.Calibration = &fitted.Calibration{Slopes: slices.Repeat([]float64{slope}, outputs), Offsets: make([]float64, outputs)}
+	return fitted.New[model.Model](parts)
 }
 
 // limitExact chooses a basis if the options do not, and the pairs' factorisations would take too long.
@@ -136,7 +137,7 @@ func sharpening(leftOut []float64, rows int) float64 {
 // A latent is the posterior of a pair's function.
 type latent struct {
 	weights       []float64
-	variance      model.Variance
+	variance      fitted.Variance
 	logLikelihood float64
 	leftOut       []float64 // of some rows; see [marginal.Pair.LeftOut]
 }
@@ -216,7 +217,7 @@ func (p *process) basisPairs(ctx context.Context, b *functions.Basis) (pairFitte
 		if err != nil {
 			return l, err
 		}
-		l.weights, l.variance = pair.Coefficients, model.Variance{Diagonal: f.Jitter, Factor: factor.Packed()}
+		l.weights, l.variance = pair.Coefficients, fitted.Variance{Diagonal: f.Jitter, Factor: factor.Packed()}
 		some := folds.Spaced(x.Len(), min(x.Len(), leftOutRows))
 		x = x.Select(some)
 		missed := kernelmatrix.Diagonal(p.Kernel, x)

@@ -21,6 +21,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
@@ -129,7 +130,7 @@ type posterior struct {
 	fit   function
 	// errors are what the uncertainty of the mean adds to the covariance: the amplitude times the sum of their products.
 	errors        []function
-	variance      model.Variance
+	variance      fitted.Variance
 	logLikelihood float64
 	regulariser   float64
 	jitter        float64 // as a share of the diagonal
@@ -228,15 +229,15 @@ func (p *process) condition(ctx context.Context) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // parts returns those of a posterior, whose basis the summary describes as b.
-func (p *process) parts(post *posterior, b *functions.Basis) (model.Parts, error) {
+func (p *process) parts(post *posterior, b *functions.Basis) (fitted.Parts, error) {
 	v := &post.variance
 	v.Noise = *cmp.Or(p.given.Noise, &v.Noise)
 	if !(v.Amplitude+v.Noise <= math.MaxFloat64) {
-		return model.Parts{}, errors.New("the target's variance overflows: use a larger unit")
+		return fitted.Parts{}, errors.New("the target's variance overflows: use a larger unit")
 	}
 	for _, e := range post.errors {
 		v.Mean = append(v.Mean, e)

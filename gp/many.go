@@ -12,6 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
@@ -196,7 +197,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 	residual := l.Residual(c.Beta)
 	floats.Scale(d.unit, residual)
 	post.variance.Amplitude, post.logLikelihood = marginal.Profile(p.Amplitude, form, c.LogDeterminant, c.Count)
-	near, name := &model.Neighbours{Nearest: l.Nearest, Scales: l.Scales(), Noise: l.Noise, Values: [][]float64{residual}, Share: 1}, l.Describe()
+	near, name := &fitted.Neighbours{Nearest: l.Nearest, Scales: l.Scales(), Noise: l.Noise, Values: [][]float64{residual}, Share: 1}, l.Describe()
 	var exact *solve.Blocked
 	if w == byExactMean {
 		if exact, err = p.exactMean(ctx, l, ratio, post, near); err != nil {
@@ -222,12 +223,12 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 	if p.IsOpen() {
 		p.NoteChoice(ctx, parts.Summary.Basis)
 	}
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // exactMean replaces the neighbours' values by the weights of an exact fit to them. It predicts better than the neighbours
 // would, so their variances are lowered until they match its errors on rows that are left out.
-func (p *process) exactMean(ctx context.Context, l *solve.Local, ratio float64, post *posterior, near *model.Neighbours) (*solve.Blocked, error) {
+func (p *process) exactMean(ctx context.Context, l *solve.Local, ratio float64, post *posterior, near *fitted.Neighbours) (*solve.Blocked, error) {
 	const probes, leastShare = 256, 0.02
 	y := near.Values[0]
 	b, err := solve.Blocks(ctx, p.Kernel, solve.Batch{Rows: l.Points, Targets: near.Values, Weights: l.Weights}, solve.BlockRows, ratio, true,

@@ -9,13 +9,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/model"
 )
 
 // findTrend looks up the trend's columns as brackets would.
@@ -116,11 +116,11 @@ func (p *process) fixMean(post *posterior) float64 {
 }
 
 // addTrend gives a model the trend of a fit, and its summary the coefficients for the columns' own units.
-func (p *process) addTrend(parts *model.Parts, fit function) {
+func (p *process) addTrend(parts *fitted.Parts, fit function) {
 	if p.trend == nil {
 		return
 	}
-	parts.Trend, parts.Summary.Trend = &model.Trend{Columns: p.trend, Coefficients: fit[1:][:len(p.trend)]}, map[string]float64{}
+	parts.Trend, parts.Summary.Trend = &fitted.Trend{Columns: p.trend, Coefficients: fit[1:][:len(p.trend)]}, map[string]float64{}
 	shift, spread := p.Schema.Scaling()
 	intercept := fit[0]
 	for c, j := range p.trend {

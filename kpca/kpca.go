@@ -17,6 +17,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
@@ -111,7 +112,7 @@ func fit(ctx context.Context, opts Options, open func(context.Context) (*prepare
 		Method: "pca", Rows: p.Len, Settings: map[string]float64{"components": float64(count)}, Basis: p.Describe(b), Solver: "Lanczos",
 		Residual: prepare.Figure(a.residual), Eigenvalues: a.values, Jitter: a.jitter,
 	}
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // orient makes the entry of largest size positive.

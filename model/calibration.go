@@ -4,98 +4,16 @@ import (
 	"errors"
 	"math"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 )
 
-// A Calibration turns a model's outputs into probabilities. The readout says which fields are set.
-type Calibration struct {
-	// Each output g has the logit Slope·Link(g) + Offset. For [Votes], it is that of P(b | a or b) for the
-	// pair a < b. For [Largest], the probabilities are proportional to the exponentials of the logits.
-	Slopes, Offsets []float64
-	Link            Curve // without knots, it leaves the output as it is
-	// For [Inlier], the ten ascending outputs at which the probability steps up by a tenth.
-	Marks []float64
-	// For [Values], the scale of the Laplace distribution that the errors follow.
-	Laplace float64
-}
-
-// MarkCount is the length of [Calibration.Marks].
-const MarkCount = 10
-
-// HasProbabilities reports whether [Options.Probability] can be asked of the model.
-func (m *Model) HasProbabilities() bool {
-	return m.parts.Calibration != nil && m.parts.Readout != Values
-}
-
-// Calibration returns a copy of the model's calibration, or nil if it has none.
-func (m *Model) Calibration() *Calibration {
-	c := m.parts.Calibration
-	if c == nil {
-		return nil
-	}
-	return &Calibration{slices.Clone(c.Slopes), slices.Clone(c.Offsets), c.Link.clone(), slices.Clone(c.Marks), c.Laplace}
-}
-
-// ErrNoProbabilities is the error for [Options.Probability] unless [Model.HasProbabilities].
+// ErrNoProbabilities is the error for [Options.Probability] from a model that was not calibrated.
 var ErrNoProbabilities = errors.New("the model gives no probabilities")
-
-func (p *Parts) checkCalibration() error {
-	c := p.Calibration
-	if c == nil {
-		return nil
-	}
-	var pairs, marks int
-	switch p.Readout {
-	case Votes, Largest:
-		pairs = len(p.Bias)
-	case Inlier:
-		marks = MarkCount
-	default:
-	}
-	if c.Link.Values != nil && !c.Link.isValid() || len(c.Slopes) != pairs || len(c.Offsets) != pairs || len(c.Marks) != marks ||
-		c.Laplace < 0 || !allFinite(c.numbers()) || !slices.IsSorted(c.Marks) {
-		return errors.New("the calibration does not fit the model")
-	}
-	return nil
-}
-
-func (c *Calibration) numbers() []float64 {
-	return slices.Concat([]float64{c.Laplace}, c.Slopes, c.Offsets, c.Marks, c.Link.Knots, c.Link.Values)
-}
-
-var calibrationSection = section{
-	tag: "PROB", check: (*Parts).checkCalibration,
-	write: func(p *Parts, emit func([]byte)) error {
-		if p.Calibration != nil {
-			emit(p.Calibration.encode())
-		}
-		return nil
-	},
-	read: func(d *decoding, payload []byte) (err error) {
-		d.Calibration, err = decodeCalibration(payload)
-		return err
-	},
-}
-
-// encode gives the numbers of slopes and of marks, then the Laplace scale, slopes, offsets, marks and link.
-func (c *Calibration) encode() []byte {
-	return appendFloats(little.AppendUint32(little.AppendUint32(nil, uint32(len(c.Slopes))), uint32(len(c.Marks))), c.numbers())
-}
-
-func decodeCalibration(payload []byte) (*Calibration, error) {
-	v, err := decodeFloats(payload)
-	if err != nil || len(v) < 2 {
-		return nil, errOddLength
-	}
-	pairs, marks := uint64(little.Uint32(payload)), uint64(little.Uint32(payload[4:]))
-	if 2+2*pairs+marks > uint64(len(v)) {
-		return nil, errOddLength
-	}
-	return &Calibration{Laplace: v[1], Slopes: v[2:][:pairs], Offsets: v[2+pairs:][:pairs], Marks: v[2+2*pairs:][:marks], Link: halves(v[2+2*pairs+marks:])}, nil
-}
 
 // A calibrator holds the working memory for the probabilities of one row after another.
 type calibrator struct {
-	*Calibration
+	*fitted.Calibration
 	largest bool      // the readout
 	q, qp   []float64 // the matrix of the coupling, and its product with the probabilities
 }
@@ -123,14 +41,14 @@ func (c *calibrator) inlier(output float64) float64 {
 	switch {
 	case output < c.Marks[0]:
 		return 0.001
-	case output > c.Marks[MarkCount-1]:
+	case output > c.Marks[fitted.MarkCount-1]:
 		return 0.999
 	}
 	step := 1
-	for step < MarkCount-1 && output >= c.Marks[step] {
+	for step < fitted.MarkCount-1 && output >= c.Marks[step] {
 		step++
 	}
-	return float64(step) / MarkCount
+	return float64(step) / fitted.MarkCount
 }
 
 func (c *calibrator) logit(output int, g float64) float64 {

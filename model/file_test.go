@@ -17,6 +17,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -43,7 +44,7 @@ func TestEveryCutAndFlipIsNoticed(t *testing.T) {
 }
 
 func TestOtherFilesAreNamed(t *testing.T) {
-	if _, err := model.Read(rand.Reader); !errors.Is(err, model.ErrNotModel) {
+	if _, err := model.Read(rand.Reader); !errors.Is(err, fitted.ErrNotModel) {
 		t.Errorf("an endless stream: %v", err)
 	}
 	const versionAt, firstLengthAt = 8, 16
@@ -57,10 +58,10 @@ func TestOtherFilesAreNamed(t *testing.T) {
 }
 
 func TestFeaturesAreCheckedAgainstTheirWeights(t *testing.T) {
-	p := must(model.Load("testdata/saved/v1-ridge-monomials.model")).Parts()
+	p := *fitted.Of(must(model.Load("testdata/saved/v1-ridge-monomials.model")))
 	for _, claimed := range []basis.Explicit{{Columns: -1}, {Columns: 1 << 40}, {Columns: 300}, {Columns: 3, Harmonics: true, Degree: 1 << 40}, {Columns: 3, Harmonics: true, Degree: -1}} {
 		p.Features = &claimed
-		m, err := model.New(p)
+		m, err := fitted.New[model.Model](p)
 		if err == nil {
 			_, err = m.PredictRow([]float64{1, 2, 3})
 		}
@@ -103,8 +104,8 @@ func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // everything asks for all that a model can give.
 func everything(m *model.Model) model.Options {
-	opts := model.Options{Decision: true, Probability: m.HasProbabilities()}
-	if m.HasVariance() {
+	opts := model.Options{Decision: true, Probability: fitted.Of(m).HasProbabilities()}
+	if fitted.Of(m).HasVariance() {
 		opts.Std, opts.Interval = true, 0.9
 	}
 	return opts
@@ -130,11 +131,11 @@ func TestLoadingTakesLittleMoreThanTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p := model.Parts{Kernel: kernel.MustParse("exp(-r)"), Schema: schema, Points: x, Readout: model.Values, Bias: make([]float64, outputs)}
+	p := fitted.Parts{Kernel: kernel.MustParse("exp(-r)"), Schema: schema, Points: x, Readout: fitted.Values, Bias: make([]float64, outputs)}
 	for o := range outputs {
 		p.Terms = append(p.Terms, gram.Term{Output: o, Weights: slices.Repeat([]float64{float64(o)}, points)})
 	}
-	file := encode(must(model.New(p)))
+	file := encode(must(fitted.New[model.Model](p)))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	m := must(model.Read(bytes.NewReader(file)))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -72,7 +73,7 @@ func TestLIBSVMModelDecidesForTheLaterLabel(t *testing.T) {
 			t.Errorf("at %v: %+v, %v", x, p, err)
 		}
 	}
-	if omega, err := m.Regulariser(t.Context()); err != nil || *omega != 0.5 {
+	if omega, err := fitted.Of(m).Regulariser(t.Context()); err != nil || *omega != 0.5 {
 		t.Errorf("the regulariser of a slope of 1 is %v, %v", *omega, err)
 	}
 }
@@ -109,7 +110,7 @@ func FuzzLIBSVM(f *testing.F) {
 			return
 		}
 		checkReading(t, file)
-		_, _ = m.Regulariser(t.Context())
+		_, _ = fitted.Of(m).Regulariser(t.Context())
 		if exported, _, err := m.ToLIBSVM(nil); err == nil && exported.Write(&out) == nil {
 			if _, err := model.Read(&out); err != nil {
 				t.Fatal(err)
@@ -149,12 +150,12 @@ func TestExportKeepsTheFunction(t *testing.T) {
 			t.Fatal(formula, err)
 		}
 		set, _ := libsvm.Read(t.Context(), &scaled, data.ReadOptions{})
-		ask := model.Options{Decision: true, Probability: m.HasProbabilities()}
+		ask := model.Options{Decision: true, Probability: fitted.Of(m).HasProbabilities()}
 		want, _ := m.Predict(t.Context(), x, ask)
 		got, err := loaded.Predict(t.Context(), set.Rows, ask)
 		// The scaled rows have six digits.
 		near := func(a, b float64) bool { return math.Abs(a-b) <= 1e-3*(1+math.Abs(b)) }
-		if err != nil || !slices.EqualFunc(got.Values, want.Values, near) || m.Readout() == model.Votes && !slices.EqualFunc(got.Probabilities, want.Probabilities, near) {
+		if err != nil || !slices.EqualFunc(got.Values, want.Values, near) || fitted.Of(m).Readout == fitted.Votes && !slices.EqualFunc(got.Probabilities, want.Probabilities, near) {
 			t.Errorf("%s as %s predicts otherwise: %v", formula, opts.Type, err)
 		}
 	}

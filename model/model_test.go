@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -30,7 +31,7 @@ func must[T any](v T, err error) T {
 // A sample is a model of random coefficients under exp(−r²/8) + t/4, and what it was made from.
 type sample struct {
 	*model.Model
-	parts           model.Parts
+	parts           fitted.Parts
 	points, queries [][]float64
 }
 
@@ -46,7 +47,7 @@ func sparseRow(x []float64) (row data.SparseRow) {
 // samples covers each readout, storage and precision.
 func samples() map[string]sample {
 	rng := rand.New(rand.NewPCG(1, 2))
-	build := func(readout model.Readout, classes string, outputs int, sparse bool, precision gram.Precision, value func() float64) sample {
+	build := func(readout fitted.Readout, classes string, outputs int, sparse bool, precision gram.Precision, value func() float64) sample {
 		const points, queries, columns = 70, 15, 9
 		rows := make([][]float64, points+queries)
 		var entries []data.SparseRow
@@ -60,7 +61,7 @@ func samples() map[string]sample {
 		if sparse {
 			x = must(data.FromSparse(entries[:points]))
 		}
-		p := model.Parts{Kernel: kernel.MustParse("exp(-r^2/8) + t/4"), Readout: readout, Precision: precision}
+		p := fitted.Parts{Kernel: kernel.MustParse("exp(-r^2/8) + t/4"), Readout: readout, Precision: precision}
 		p.Schema, p.Points, _ = data.Fit(x, nil, data.ScaleNone)
 		p.Summary = model.Summary{Method: "sample", Rows: points, Settings: map[string]float64{"cost": 2}, Gap: new(0.5)}
 		if classes != "" {
@@ -73,15 +74,15 @@ func samples() map[string]sample {
 			}
 			p.Terms, p.Bias = append(p.Terms, term), append(p.Bias, rng.NormFloat64())
 		}
-		return sample{must(model.New(p)), p, rows[:points], rows[points:]}
+		return sample{must(fitted.New[model.Model](p)), p, rows[:points], rows[points:]}
 	}
 	small := func() float64 { return float64(rng.IntN(3)) }
 	rare := func() float64 { return max(0, rng.NormFloat64()-0.5) }
 	return map[string]sample{
-		"values":  build(model.Values, "", 2, false, gram.Double, rng.NormFloat64),
-		"votes":   build(model.Votes, "a|Größe, klein|\n", 3, false, gram.Single, rng.NormFloat64),
-		"largest": build(model.Largest, "1|2|10", 3, true, gram.Double, rare),
-		"inlier":  build(model.Inlier, "-1|1", 1, false, gram.Single, small),
+		"values":  build(fitted.Values, "", 2, false, gram.Double, rng.NormFloat64),
+		"votes":   build(fitted.Votes, "a|Größe, klein|\n", 3, false, gram.Single, rng.NormFloat64),
+		"largest": build(fitted.Largest, "1|2|10", 3, true, gram.Double, rare),
+		"inlier":  build(fitted.Inlier, "-1|1", 1, false, gram.Single, small),
 	}
 }
 
@@ -103,9 +104,9 @@ func (s sample) outputs(x []float64) (g []float64, tolerance float64) {
 
 func (s sample) class(g []float64) int {
 	switch s.parts.Readout {
-	case model.Inlier:
+	case fitted.Inlier:
 		return slices.Index([]bool{g[0] <= 0, true}, true)
-	case model.Votes:
+	case fitted.Votes:
 		votes := make([]float64, 3)
 		for o, pair := range [][2]int{{0, 1}, {0, 2}, {1, 2}} {
 			votes[pair[slices.Index([]bool{g[o] < 0, true}, true)]]++
@@ -197,9 +198,8 @@ func TestConcurrentUseFromTheFirstCall(t *testing.T) {
 
 func TestAccessorsGiveCopies(t *testing.T) {
 	s := samples()["votes"]
-	before, p := encode(s.Model), s.Parts()
-	p.Bias[0], p.Terms[0].Weights[0], p.Classes[0], s.Classes()[1] = 9, 9, "z", "z"
-	p.Summary.Settings["cost"], *s.Summary().Gap = 9, 9
+	before := encode(s.Model)
+	s.Classes()[1], s.Summary().Settings["cost"], *s.Summary().Gap = "z", 9, 9
 	if !bytes.Equal(encode(s.Model), before) {
 		t.Error("the model changed")
 	}

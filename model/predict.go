@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -26,13 +27,13 @@ type Options struct {
 	// Decision keeps a classifier's outputs, of which there can be one for each pair of classes.
 	Decision bool
 	// Probability asks for the probability of each class, and makes the likeliest the prediction.
-	// It is an error unless [Model.HasProbabilities].
+	// It needs a calibrated classifier.
 	Probability bool
 	// Evidence adds what scores need, and changes no prediction: any probabilities that the model has,
 	// and with two classes the decision values, which may then be rounded as in float32.
 	Evidence bool
 	// Std asks a Gaussian process for the standard deviation of the function. Interval, if not 0, asks for
-	// bounds that hold a new observation with that probability. They need [Model.HasVariance] and [Model.HasIntervals].
+	// bounds that hold a new observation with that probability. [Model.Check] tells whether a model has them.
 	Std      bool
 	Interval float64
 }
@@ -64,9 +65,9 @@ type Prediction struct {
 // evaluator packs the points at the first prediction, so a model that is only saved never pays for it.
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
 	return m.expansion.get(func() (e expansion, err error) {
-		p := &m.parts
+		p := m.parts()
 		switch {
-		case p.Neighbours.predicts():
+		case p.Neighbours.Predicts():
 			e, err = m.nearest(ctx)
 		case p.Features != nil:
 			e, err = newFeatureSums(ctx, p)
@@ -83,10 +84,7 @@ func (m *Model) evaluator(ctx context.Context) (expansion, error) {
 // Predict evaluates the model on unscaled rows, whose columns it matches as [data.Schema.Apply] does.
 // A row's result depends neither on the other rows nor on the context's threads and memory.
 func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predictions, error) {
-	if opts.Probability && !m.HasProbabilities() {
-		return nil, ErrNoProbabilities
-	}
-	if err := m.CheckSpread(opts); err != nil {
+	if err := m.Check(opts); err != nil {
 		return nil, err
 	}
 	if x == nil {
@@ -94,10 +92,10 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	if err := resource.Take(ctx, "predicting with this model", m.bytes); err != nil {
+	if err := resource.Take(ctx, "predicting with this model", m.parts().Bytes()); err != nil {
 		return nil, err
 	}
-	x, err := m.parts.Schema.Apply(x)
+	x, err := m.parts().Schema.Apply(x)
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +104,8 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 		return nil, err
 	}
 	result, outputs, batch := &Predictions{}, m.Outputs(), x.Len()
-	exact, probable := opts.Decision || m.parts.Readout == Values, opts.Probability || opts.Evidence && m.HasProbabilities()
-	keep := exact || opts.Evidence && len(m.parts.Classes) == 2
+	exact, probable := opts.Decision || m.parts().Readout == fitted.Values, opts.Probability || opts.Evidence && m.parts().HasProbabilities()
+	keep := exact || opts.Evidence && len(m.parts().Classes) == 2
 	if !keep {
 		batch = min(batch, max(leastBatch, batchValues/max(1, outputs)))
 		if spare := resource.Spare(ctx) / 4; 8*int64(batch)*int64(outputs) > spare {
@@ -116,7 +114,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	}
 	numbers := int64(batch) * int64(outputs)
 	if probable {
-		numbers += int64(x.Len()) * int64(len(m.parts.Classes))
+		numbers += int64(x.Len()) * int64(len(m.parts().Classes))
 	}
 	if err := resource.Take(ctx, "predicting these rows", 8*numbers); err != nil {
 		return nil, err
@@ -128,11 +126,11 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	if keep {
 		result.Values = values
 	}
-	if m.parts.Readout != Values {
+	if m.parts().Readout != fitted.Values {
 		result.Labels, result.Class = make([]string, x.Len()), make([]int, x.Len())
 	}
 	if probable {
-		result.Probabilities = make([]float64, x.Len()*len(m.parts.Classes))
+		result.Probabilities = make([]float64, x.Len()*len(m.parts().Classes))
 	}
 	for first := 0; first < x.Len(); first += batch {
 		rows := x.Slice(first, min(first+batch, x.Len()))
@@ -141,7 +139,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 			undefined.Row += first
 		}
 		var variances []float64
-		if err == nil && probable && m.parts.Latent != nil {
+		if err == nil && probable && m.parts().Latent != nil {
 			variances, err = m.latentVariances(ctx, rows)
 		}
 		if err == nil {
@@ -161,7 +159,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 func (m *Model) readOutRows(ctx context.Context, result *Predictions, values, variances []float64, first, count int, likeliest bool) error {
 	outputs := m.Outputs()
 	return parallel.Ranges(ctx, count, 1+(1<<16)/(1+outputs), func(from, to int) error {
-		votes, calibrator := make([]int, len(m.parts.Classes)), calibrator{Calibration: m.parts.Calibration, largest: m.parts.Readout == Largest}
+		votes, calibrator := make([]int, len(m.parts().Classes)), calibrator{Calibration: m.parts().Calibration, largest: m.parts().Readout == fitted.Largest}
 		for i := from; i < to; i++ {
 			p, err := m.readOut(values[i*outputs:][:outputs], votes)
 			if err != nil {
@@ -174,7 +172,7 @@ func (m *Model) readOutRows(ctx context.Context, result *Predictions, values, va
 				}
 				class := calibrator.fill(result.Probabilities[(first+i)*len(votes):][:len(votes)], logits, p.Class)
 				if likeliest {
-					p.Class, p.Label = class, m.parts.Classes[class]
+					p.Class, p.Label = class, m.parts().Classes[class]
 				}
 			}
 			if result.Class != nil {
@@ -190,25 +188,25 @@ var errOverflow = errors.New("the prediction overflows: the row lies far outside
 // readOut adds the bias to one row's sums, and turns them into its prediction.
 func (m *Model) readOut(outputs []float64, votes []int) (Prediction, error) {
 	var p Prediction
-	for o, b := range m.parts.Bias {
+	for o, b := range m.parts().Bias {
 		outputs[o] += b
 	}
-	if !allFinite(outputs) {
+	if !fitted.AllFinite(outputs) {
 		return p, errOverflow
 	}
 	if len(outputs) > 0 {
 		p.Value = outputs[0]
 	}
-	switch m.parts.Readout {
-	case Values:
+	switch m.parts().Readout {
+	case fitted.Values:
 		return p, nil
-	case Inlier:
+	case fitted.Inlier:
 		if p.Value > 0 {
 			p.Class = 1
 		}
-	case Largest:
+	case fitted.Largest:
 		p.Class = slices.Index(outputs, slices.Max(outputs))
-	case Votes:
+	case fitted.Votes:
 		clear(votes)
 		for a := range votes {
 			for b := a + 1; b < len(votes); b++ {
@@ -222,7 +220,7 @@ func (m *Model) readOut(outputs []float64, votes []int) (Prediction, error) {
 		}
 		p.Class = slices.Index(votes, slices.Max(votes))
 	}
-	p.Label = m.parts.Classes[p.Class]
+	p.Label = m.parts().Classes[p.Class]
 	return p, nil
 }
 
@@ -235,12 +233,12 @@ type rowScratch struct {
 // PredictRow is [Model.Predict] for one row, whose columns are in the order of training.
 // It runs on the caller's goroutine and, after its first call, allocates nothing.
 func (m *Model) PredictRow(x []float64) (Prediction, error) {
-	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts.Schema.ApplyRow(x, s) })
+	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts().Schema.ApplyRow(x, s) })
 }
 
 // PredictSparse is [Model.PredictRow] for a sparse row.
 func (m *Model) PredictSparse(x data.SparseRow) (Prediction, error) {
-	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts.Schema.ApplySparse(x, s) })
+	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts().Schema.ApplySparse(x, s) })
 }
 
 func (m *Model) predictOne(scaled func(*data.Scratch) (data.Row, error)) (Prediction, error) {
@@ -248,7 +246,10 @@ func (m *Model) predictOne(scaled func(*data.Scratch) (data.Row, error)) (Predic
 	if err != nil {
 		return Prediction{}, err
 	}
-	s := m.scratch.Get().(*rowScratch)
+	s, _ := m.scratch.Get().(*rowScratch)
+	if s == nil {
+		s = &rowScratch{outputs: make([]float64, m.Outputs()), votes: make([]int, len(m.parts().Classes))}
+	}
 	defer m.scratch.Put(s)
 	row, err := scaled(&s.row)
 	if err == nil {

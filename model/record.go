@@ -55,7 +55,7 @@ func (m *Model) PredictRecord(ctx context.Context, record Record, opts Options) 
 	a.Prediction = Prediction{Label: first(p.Labels), Class: first(p.Class), Value: first(p.Values)}
 	if p.Probabilities != nil {
 		a.Probabilities = map[string]float64{}
-		for c, label := range m.parts.Classes {
+		for c, label := range m.parts().Classes {
 			a.Probabilities[label] = p.Probabilities[c]
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
@@ -21,7 +22,7 @@ const mostScreenedError = 0.02
 type screen struct {
 	expansion // in float64
 	rough     expansion
-	parts     *Parts
+	parts     *fitted.Parts
 
 	// [Parts.SingleError] holds only for rows like the points: within their radius, and not far shorter.
 	centre                  []float64
@@ -29,7 +30,7 @@ type screen struct {
 	mostRadius, leastLength float64 // both squared
 }
 
-func newScreen(exact, rough expansion, p *Parts) *screen {
+func newScreen(exact, rough expansion, p *fitted.Parts) *screen {
 	s := &screen{expansion: exact, rough: rough, parts: p, centre: make([]float64, p.Points.Columns()), leastLength: math.Inf(1)}
 	var buffer []float64
 	for i := range p.Points.Len() {
@@ -75,8 +76,8 @@ func (s *screen) covers(row data.Row) bool {
 
 // voter returns what computes outputs of which only the winner matters.
 func (m *Model) voter(ctx context.Context, exact expansion) expansion {
-	p := &m.parts
-	if p.Readout != Votes || p.Precision != gram.Double || p.Features != nil || !(0 < p.SingleError && p.SingleError < mostScreenedError) {
+	p := m.parts()
+	if p.Readout != fitted.Votes || p.Precision != gram.Double || p.Features != nil || !(0 < p.SingleError && p.SingleError < mostScreenedError) {
 		return exact
 	}
 	m.buildScreen.Do(func() {

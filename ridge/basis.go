@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
@@ -26,7 +27,7 @@ func (t *training) fitOnBasis(ctx context.Context, b *functions.Basis) (*model.M
 			s = solutions[0]
 		}
 	}
-	var intervals *model.Intervals
+	var intervals *fitted.Intervals
 	if err == nil && probes.Count > 0 {
 		intervals, err = intervalsOnBasis(ctx, b, s, covered)
 		s.DropProbes(probes.Count)
@@ -80,7 +81,7 @@ func (t *training) sum(ctx context.Context, b *functions.Basis, lambdas []float6
 }
 
 // intervalsOnBasis takes a solution and some rows that both have the probes.
-func intervalsOnBasis(ctx context.Context, b *functions.Basis, s *solve.Solution, rows solve.Batch) (*model.Intervals, error) {
+func intervalsOnBasis(ctx context.Context, b *functions.Basis, s *solve.Solution, rows solve.Batch) (*fitted.Intervals, error) {
 	const chunk = 192
 	n := len(rows.Weights)
 	if n == 0 {

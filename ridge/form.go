@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
@@ -25,7 +26,7 @@ import (
 type form struct {
 	kernel  *kernel.Kernel
 	schema  *data.Schema
-	lengths []model.Length // that were learned
+	lengths []fitted.Length // that were learned
 	basis   *functions.Basis
 	// features are what the sums are taken of. After decoding, the first call that needs them sets them.
 	features *solve.Features
@@ -121,13 +122,13 @@ func (f *form) signs(labels data.Target) ([][]float64, error) {
 	return y, nil
 }
 
-func (f *form) parts(s *solve.Solution, rows int) (model.Parts, error) {
+func (f *form) parts(s *solve.Solution, rows int) (fitted.Parts, error) {
 	parts := prepare.Parts(f.kernel, f.schema, f.basis, s.Coefficients, s.Bias)
 	parts.Classes, parts.Names = f.Classes, f.Names
 	if len(f.Classes) == 2 {
-		parts.Readout = model.Votes
+		parts.Readout = fitted.Votes
 	} else if f.Classes != nil {
-		parts.Readout = model.Largest
+		parts.Readout = fitted.Largest
 	}
 	parts.Summary = model.Summary{
 		Method: "ridge", Rows: rows, Settings: map[string]float64{"lambda": s.Lambda}, Lengths: f.lengths, Basis: f.Basis, Solver: s.Solver,
@@ -144,7 +145,7 @@ func (f *form) parts(s *solve.Solution, rows int) (model.Parts, error) {
 }
 
 // collapse turns weights on the features √offset and √slope·x of a linear kernel into one point for each output.
-func collapse(p *model.Parts, slope, offset float64) (err error) {
+func collapse(p *fitted.Parts, slope, offset float64) (err error) {
 	var points []float64
 	columns := p.Schema.Columns()
 	p.Bias = slices.Clone(p.Bias)

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
@@ -64,7 +65,7 @@ func (t *training) localModel(ctx context.Context, l *local, intervals bool) (*m
 	noteLambda(ctx, l.lambda, l.how)
 	t.form.basis, t.form.Basis = functions.OnPoints(t.Kernel, l.Points), t.Among(l.Describe(), len(l.rows.Weights))
 	parts, err := t.form.parts(&solve.Solution{Bias: l.means, Lambda: l.lambda, Solver: "Cholesky", Residual: math.NaN(), Regulariser: math.NaN()}, t.Len)
-	parts.Neighbours = &model.Neighbours{Nearest: l.Nearest, Scales: l.Scales(), Noise: l.Noise, Values: l.Values, Share: 1}
+	parts.Neighbours = &fitted.Neighbours{Nearest: l.Nearest, Scales: l.Scales(), Noise: l.Noise, Values: l.Values, Share: 1}
 	if intervals {
 		floats.AddConst(l.means[0], held.Predicted)
 		parts.Intervals = newIntervals(l.rows, held)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -101,7 +102,7 @@ func TestPrimalAndKernelFormsAreOneFunction(t *testing.T) {
 	written := fittest.Must(ridge.Fit(t.Context(), kernel.MustParse("linear"), byHand(x), y, opts))
 	primal := fittest.Must(ridge.Fit(t.Context(), kernel.MustParse("(1+t)^2"), x, y, opts))
 	dual := fittest.Must(ridge.Fit(t.Context(), kernel.MustParse("abs(1+t)^2"), x, y, opts))
-	if p, d := primal.Parts(), dual.Parts(); p.Features == nil || p.Summary.Support != 6 || d.Features != nil || d.Summary.Support != 50 {
+	if p, d := *fitted.Of(primal), *fitted.Of(dual); p.Features == nil || p.Summary.Support != 6 || d.Features != nil || d.Summary.Support != 50 {
 		t.Fatalf("the forms have %d and %d functions", p.Summary.Support, d.Summary.Support)
 	}
 	want := fittest.Values(t, written, byHand(test))
@@ -119,7 +120,7 @@ func TestBasisFitsMatchLeastSquares(t *testing.T) {
 		y := fittest.Wave(x, 0.1)
 		m := fittest.Must(ridge.Fit(t.Context(), k, x, data.Numbers(y), ridge.Options{Lambda: lambda, Weights: weights, Basis: basis.Choice{Size: size, Select: how}}))
 		// The penalty is λ‖Uα‖² for UᵀU = K on the points, so it is some more rows of a least-squares problem.
-		z := m.Parts().Points
+		z := fitted.Of(m).Points
 		var factor mat.Cholesky
 		factor.Factorize(mat.NewSymDense(size, fittest.Gram(k, z, z).RawMatrix().Data))
 		a, b, values := mat.NewDense(n+size, size+1, nil), mat.NewVecDense(n+size, nil), fittest.Gram(k, x, z)

@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
@@ -196,16 +197,16 @@ func noteLambda(ctx context.Context, lambda float64, how string) {
 	}
 }
 
-func newIntervals(rows solve.Batch, h *solve.HeldOut) *model.Intervals {
+func newIntervals(rows solve.Batch, h *solve.HeldOut) *fitted.Intervals {
 	held := rows.Select(h.Rows)
 	return calibrate.Intervals(held.Rows, h.Predicted, held.Targets[0], held.Weights)
 }
 
-func newModel(parts model.Parts, err error) (*model.Model, error) {
+func newModel(parts fitted.Parts, err error) (*model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // path fits the way that suits the least λ.

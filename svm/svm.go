@@ -50,7 +50,7 @@ type Options struct {
 	// The result is then a stationary point, which need not be the optimum.
 	AllowIndefinite bool
 
-	// Probability adds a [model.Calibration], and to a regression [model.Intervals], fitted to the outputs for held-out rows.
+	// Probability adds a [fitted.Calibration], and to a regression [fitted.Intervals], fitted to the outputs for held-out rows.
 	// OneClass fits its own to the training rows, and gets none unless five of them lie on each side.
 	Probability bool
 	Seed        uint64 // for the folds of the calibration

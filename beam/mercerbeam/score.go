@@ -59,7 +59,7 @@ func (f *scoreFn) ProcessElement(ctx context.Context, in shard, fitted []*model.
 		return fmt.Errorf("the collection has %d models, and must have one", len(fitted))
 	}
 	m := fitted[0]
-	if err := m.CheckSpread(f.Predict); err != nil {
+	if err := m.Check(f.Predict); err != nil {
 		return err
 	}
 	columns, opts, batch, rows := sheet.Columns(m, f.Predict), f.Read, 0, 0

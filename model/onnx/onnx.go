@@ -16,6 +16,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -30,7 +31,7 @@ const (
 // An exporter holds what the parts of the graph need to know of each other.
 type exporter struct {
 	ctx context.Context
-	model.Parts
+	fitted.Parts
 	rows *table
 	// rowValues is the most values that any tensor has for one row.
 	rowValues int
@@ -46,7 +47,7 @@ func Export(ctx context.Context, w io.Writer, m *model.Model) error {
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	e := &exporter{ctx: ctx, Parts: m.Parts()}
+	e := &exporter{ctx: ctx, Parts: *fitted.Of(m)}
 	prefix := "/"
 	for _, c := range e.Schema.Layout().Columns {
 		for strings.HasPrefix(c.Name, prefix) {
@@ -54,7 +55,7 @@ func Export(ctx context.Context, w io.Writer, m *model.Model) error {
 		}
 	}
 	g := newGraph(prefix)
-	if err := e.build(g, m.HasProbabilities() && e.Latent == nil); err != nil {
+	if err := e.build(g, fitted.Of(m).HasProbabilities() && e.Latent == nil); err != nil {
 		return err
 	}
 	const irVersion = 9
@@ -123,14 +124,14 @@ func (e *exporter) build(g *graph, probabilities bool) (err error) {
 	g.fields = append(g.fields, around.fields...)
 
 	width := len(e.Bias)
-	if e.Readout != model.Values {
+	if e.Readout != fitted.Values {
 		if width = 1; probabilities {
 			width += len(e.Classes)
 		}
 	}
 	all := g.op("Gather", g.op("Reshape", results[0], []int{-1, width}), g.op("Range", 0, count, 1))
 	switch first := g.columns(all, 0); {
-	case e.Readout != model.Values:
+	case e.Readout != fitted.Values:
 		g.output("prediction", g.op("Gather", append(e.Classes, ""), g.cast(first, int64Type)), stringType, []int{anySize})
 	case width == 1:
 		g.output("prediction", first, doubleType, []int{anySize})

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -98,9 +99,9 @@ func matrixOf(rows [][]float64) map[string]tensor {
 
 // inDouble returns the model with its kernel values in float64, as the graph has them.
 func inDouble(m *model.Model) *model.Model {
-	parts := m.Parts()
+	parts := *fitted.Of(m)
 	parts.Precision = gram.Double
-	return must(model.New(parts))
+	return must(fitted.New[model.Model](parts))
 }
 
 func compare(t *testing.T, m *model.Model, x *data.Rows, inputs map[string]tensor) {
@@ -120,7 +121,7 @@ func compare(t *testing.T, m *model.Model, x *data.Rows, inputs map[string]tenso
 	} else if !slices.EqualFunc(got[0].cells, want.Labels, func(c cell, label string) bool { return c.s == label }) {
 		t.Errorf("labels: got %v, want %v", got[0].cells, want.Labels)
 	}
-	if m.HasProbabilities() && m.Parts().Latent == nil {
+	if fitted.Of(m).HasProbabilities() && fitted.Of(m).Latent == nil {
 		agree("probabilities", got[1], must(m.Predict(t.Context(), x, model.Options{Probability: true})).Probabilities)
 	}
 }
@@ -223,7 +224,7 @@ func TestWhatIsNotFaithfulIsRefused(t *testing.T) {
 // A new part of a model would otherwise be left out of its graph in silence.
 func TestEveryPartIsAccountedFor(t *testing.T) {
 	const known = " Summary Kernel Schema Points Terms Bias Precision SingleError Readout Classes Names Features Calibration Intervals Variance Trend Latent Neighbours "
-	for field := range reflect.TypeFor[model.Parts]().Fields() {
+	for field := range reflect.TypeFor[fitted.Parts]().Fields() {
 		if !strings.Contains(known, " "+field.Name+" ") {
 			t.Errorf("export or refuse a model with %s, and list it here", field.Name)
 		}

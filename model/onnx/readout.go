@@ -1,13 +1,11 @@
 package onnx
 
-import (
-	"github.com/mercer-kernels/mercer/model"
-)
+import "github.com/mercer-kernels/mercer/internal/fit/fitted"
 
 // readOut returns the outputs of a model of numbers. For a classifier it returns the number of the class,
 // or the number of classes for a row that has no prediction, and then any probabilities.
 func (e *exporter) readOut(g *graph, outputs value, probabilities bool) value {
-	if e.Readout == model.Values {
+	if e.Readout == fitted.Values {
 		return outputs
 	}
 	fault := g.reduce("ReduceSum", g.op("Sub", outputs, outputs), true)
@@ -21,9 +19,9 @@ func (e *exporter) readOut(g *graph, outputs value, probabilities bool) value {
 
 func (e *exporter) class(g *graph, outputs value) value {
 	switch {
-	case e.Readout == model.Inlier:
+	case e.Readout == fitted.Inlier:
 		return g.indicator("Greater", outputs, 0.0)
-	case e.Readout == model.Votes && len(e.Classes) > 1:
+	case e.Readout == fitted.Votes && len(e.Classes) > 1:
 		earlier := g.indicator("Less", outputs, 0.0)
 		outputs = g.reduce("ReduceSum", e.byClass(g, earlier, g.op("Sub", 1.0, earlier)), false)
 	}
@@ -50,14 +48,14 @@ func (e *exporter) probabilities(g *graph, outputs value) value {
 	if len(e.Classes) == 1 {
 		return g.operand(1.0)
 	}
-	if e.Readout == model.Inlier {
+	if e.Readout == fitted.Inlier {
 		steps := g.reduce("ReduceSum", g.indicator("GreaterOrEqual", outputs, c.Marks[:len(c.Marks)-1]), true)
 		inside := g.op("Max", g.op("Div", steps, float64(len(c.Marks))), 0.001)
 		inside = g.op("Where", g.op("Greater", outputs, c.Marks[len(c.Marks)-1]), 0.999, inside)
 		return g.beside(g.op("Sub", 1.0, inside), inside)
 	}
 	logits := linked(g, outputs, c.Link, c.Slopes, c.Offsets)
-	if e.Readout == model.Largest {
+	if e.Readout == fitted.Largest {
 		return g.op("Softmax", logits, axis(1))
 	}
 	const least = 1e-7
@@ -70,7 +68,7 @@ func (e *exporter) probabilities(g *graph, outputs value) value {
 }
 
 // linked returns slopes·curve(outputs) + offsets. A curve without knots is the identity.
-func linked(g *graph, outputs value, curve model.Curve, slopes, offsets []float64) value {
+func linked(g *graph, outputs value, curve fitted.Curve, slopes, offsets []float64) value {
 	if len(curve.Knots) > 0 {
 		outputs = g.polyline(outputs, [][]float64{curve.Knots}, [][]float64{curve.Values}, false)
 	}

@@ -42,7 +42,7 @@ func (cluster) Train(ctx context.Context, job cli.ClusterTraining) (*model.Model
 func (cluster) Predict(ctx context.Context, job cli.ClusterPrediction) error {
 	m, err := mercerbeam.ReadModel(ctx, job.Model)
 	if err == nil {
-		err = m.CheckSpread(job.Options)
+		err = m.Check(job.Options)
 	}
 	if err != nil {
 		return err

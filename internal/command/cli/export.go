@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/model"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model/onnx"
 )
 
@@ -74,13 +74,13 @@ func (a *app) export(cmd *cobra.Command, f *exportFlags, path string) error {
 		if err := out.write(func(w io.Writer) error { return onnx.Export(cmd.Context(), w, m) }); err != nil {
 			return fmt.Errorf("%s cannot be exported: %w", path, err)
 		}
-		if m.Parts().Latent != nil {
+		if fitted.Of(m).Latent != nil {
 			a.notef("note: the graph gives the labels, but not the probabilities of a Gaussian process")
 		}
 		report.Support = m.Summary().Support
 		return a.report(report, report.write)
 	}
-	if m.Readout() == model.Votes && f.numberLabels {
+	if fitted.Of(m).Readout == fitted.Votes && f.numberLabels {
 		for class := range m.Classes() {
 			report.Labels = append(report.Labels, int32(class+1))
 		}

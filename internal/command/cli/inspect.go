@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -42,7 +43,7 @@ func (a *app) inspectCommand() *cobra.Command {
 				return err
 			}
 			report := inspectReport{describeModel(m), describeColumns(m.Schema())}
-			if report.Regulariser, err = m.Regulariser(cmd.Context()); err != nil {
+			if report.Regulariser, err = fitted.Of(m).Regulariser(cmd.Context()); err != nil {
 				return err
 			}
 			return a.report(report, report.write)
@@ -74,8 +75,8 @@ type modelReport struct {
 
 func describeModel(m *model.Model) modelReport {
 	schema := m.Schema()
-	laplace := cmp.Or(m.Calibration(), &model.Calibration{}).Laplace
-	return modelReport{m.Summary(), schema.Inputs(), schema.Scale(), schema.Layout().Target, m.Classes(), m.HasProbabilities(), laplace}
+	laplace := cmp.Or(fitted.Of(m).Calibration, &fitted.Calibration{}).Laplace
+	return modelReport{m.Summary(), schema.Inputs(), schema.Scale(), schema.Layout().Target, m.Classes(), fitted.Of(m).HasProbabilities(), laplace}
 }
 
 func (r modelReport) write(w io.Writer) {

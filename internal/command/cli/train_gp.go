@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -62,7 +63,7 @@ func writeLearned(w io.Writer, s model.Summary) {
 			count++
 		}
 		if count > few {
-			slices.SortStableFunc(rest[:count], func(a, b model.Length) int { return cmp.Compare(a.Length, b.Length) })
+			slices.SortStableFunc(rest[:count], func(a, b fitted.Length) int { return cmp.Compare(a.Length, b.Length) })
 		}
 		terms = nil
 		for _, l := range rest[:min(count, few)] {

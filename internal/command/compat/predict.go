@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
 )
@@ -34,11 +35,11 @@ type predictor struct {
 }
 
 func newPredictor(f *svmfile.Model, probability bool) (*predictor, error) {
-	m, err := model.FromLIBSVM(f)
+	m, err := fitted.FromLIBSVM[model.Model](f)
 	if err != nil {
 		return nil, err
 	}
-	p := &predictor{model: m, probability: probability && m.HasProbabilities(), order: []int{1, 0}, header: "label normal outlier"}
+	p := &predictor{model: m, probability: probability && fitted.Of(m).HasProbabilities(), order: []int{1, 0}, header: "label normal outlier"}
 	if p.labels, err = data.Labels(m.Classes()).Values(); f.Classifies() {
 		p.order, p.header = nil, "labels"
 		for _, label := range f.Labels {
@@ -85,8 +86,8 @@ func predict(ctx context.Context, env *Env, args []string) error {
 	if err != nil {
 		return message(fmt.Sprintf("%v\n%v", cannotOpen("model file", files[1]), err))
 	}
-	regresses := p.model.Readout() == model.Values
-	switch calibration := p.model.Calibration(); {
+	regresses := fitted.Of(p.model).Readout == fitted.Values
+	switch calibration := fitted.Of(p.model).Calibration; {
 	case probability != 0 && calibration == nil:
 		return message("Model does not support probability estimates")
 	case probability != 0 && regresses:

@@ -4,6 +4,7 @@ package sheet
 import (
 	"fmt"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -57,7 +58,7 @@ func outputNames(m *model.Model, stem string) (names []string) {
 		return m.Names()
 	case m.Outputs() == 1:
 		return []string{stem}
-	case m.Readout() == model.Votes:
+	case fitted.Of(m).Readout == fitted.Votes:
 		for i, earlier := range classes {
 			for _, later := range classes[i+1:] {
 				names = append(names, stem+"_"+earlier+"_"+later)

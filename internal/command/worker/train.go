@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -176,21 +177,22 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 
 // relabel names the classes of a model that was trained on their numbers.
 func relabel(m *model.Model, labels []string) (*model.Model, error) {
-	p := m.Parts()
+	p := *fitted.Of(m)
 	if len(p.Classes) != len(labels) {
 		return nil, errors.New("a class has no weight: leave its rows out")
 	}
 	p.Classes = labels
-	return model.New(p)
+	return fitted.New[model.Model](p)
 }
 
 // orient gives components on a basis the signs of exact ones, and of scikit-learn's: a training row is farthest out on the positive side.
+// It takes over the terms of m.
 func orient(ctx context.Context, m *model.Model, x *data.Rows) (*model.Model, error) {
 	scores, err := m.Predict(ctx, x, model.Options{})
 	if err != nil {
 		return nil, err
 	}
-	p, farthest := m.Parts(), make([]float64, m.Outputs())
+	p, farthest := *fitted.Of(m), make([]float64, m.Outputs())
 	for k, v := range scores.Values {
 		if o := k % len(farthest); math.Abs(v) > math.Abs(farthest[o]) {
 			farthest[o] = v
@@ -202,5 +204,5 @@ func orient(ctx context.Context, m *model.Model, x *data.Rows) (*model.Model, er
 	for o, v := range farthest {
 		p.Bias[o] *= math.Copysign(1, v)
 	}
-	return model.New(p)
+	return fitted.New[model.Model](p)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -66,11 +67,11 @@ func save(ctx context.Context, m *model.Model, r message) (message, error) {
 
 // describe returns what a fitted estimator's attributes are made of.
 func describe(_ context.Context, m *model.Model, _ message) (message, error) {
-	p, layout := m.Parts(), m.Schema().Layout()
+	p, layout := *fitted.Of(m), m.Schema().Layout()
 	summary, err := json.Marshal(p.Summary)
 	reply := message{
 		"summary": string(summary), "bias": p.Bias, "features": p.Schema.Inputs(), "scale": p.Schema.Scale().String(),
-		"has probabilities": m.HasProbabilities(), "has header": !layout.Headerless,
+		"has probabilities": fitted.Of(m).HasProbabilities(), "has header": !layout.Headerless,
 	}
 	if n := len(layout.Indices); n > 0 { // A matrix has the columns up to the last index.
 		reply["features"] = int(layout.Indices[n-1] + 1 - min(layout.Indices[0], 1))
@@ -93,9 +94,9 @@ func describe(_ context.Context, m *model.Model, _ message) (message, error) {
 
 // dualCoefficients lays out a machine's coefficients as LIBSVM does: a point has one against each other class.
 // It also returns each point's class, which the sign of a coefficient tells.
-func dualCoefficients(p *model.Parts) (dual []float64, class []int) {
+func dualCoefficients(p *fitted.Parts) (dual []float64, class []int) {
 	n, classes := p.Points.Len(), 2
-	if p.Readout == model.Votes {
+	if p.Readout == fitted.Votes {
 		classes = len(p.Classes)
 	}
 	var pairs [][2]int
@@ -108,7 +109,7 @@ func dualCoefficients(p *model.Parts) (dual []float64, class []int) {
 	for _, term := range p.Terms {
 		for j, weight := range term.Weights {
 			point, own, row := term.From+j, pairs[term.Output][0], pairs[term.Output][1]-1
-			if weight > 0 && p.Readout == model.Votes {
+			if weight > 0 && p.Readout == fitted.Votes {
 				own, row = pairs[term.Output][1], pairs[term.Output][0]
 			}
 			if weight != 0 {
@@ -122,7 +123,7 @@ func dualCoefficients(p *model.Parts) (dual []float64, class []int) {
 
 // points returns a model's points as a matrix, in the form of a request's.
 func points(_ context.Context, m *model.Model, _ message) (message, error) {
-	x := m.Parts().Points
+	x := fitted.Of(m).Points
 	var values, buffer []float64
 	var indices []int32
 	starts := []int{0}

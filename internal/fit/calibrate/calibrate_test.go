@@ -11,13 +11,14 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
 
 // predict saves and loads a model whose outputs are the first columns of its rows, and applies it.
-func predict(t *testing.T, parts model.Parts, outputs int, x *data.Rows, opts model.Options) *model.Predictions {
+func predict(t *testing.T, parts fitted.Parts, outputs int, x *data.Rows, opts model.Options) *model.Predictions {
 	t.Helper()
 	points := make([]float64, outputs*x.Columns())
 	for o := range outputs {
@@ -27,7 +28,7 @@ func predict(t *testing.T, parts model.Parts, outputs int, x *data.Rows, opts mo
 	parts.Kernel, parts.Bias = kernel.MustParse("linear"), make([]float64, outputs)
 	parts.Points, _ = data.FromFlat(outputs, x.Columns(), points)
 	parts.Schema, _, _ = data.Fit(x, nil, data.ScaleNone)
-	m, err := model.New(parts)
+	m, err := fitted.New[model.Model](parts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -68,7 +69,7 @@ func TestIntervalsCoverWhereverTheErrorsAreLarge(t *testing.T) {
 			t.Errorf("even errors have the effects %+v", v.Effects)
 		}
 		x, _, truths = noisy(rng, 8000, noise)
-		p := predict(t, model.Parts{Readout: model.Values, Intervals: v}, 1, x, model.Options{Interval: 0.9})
+		p := predict(t, fitted.Parts{Readout: fitted.Values, Intervals: v}, 1, x, model.Options{Interval: 0.9})
 		var rows, covered [4][2]float64 // for each half of each column
 		for i, y := range truths {
 			for j, value := range x.Row(i).Value {
@@ -89,8 +90,8 @@ func TestIntervalsCoverWhereverTheErrorsAreLarge(t *testing.T) {
 
 func TestIntervalsOfFewOrNoErrors(t *testing.T) {
 	x, _ := data.FromSlices([][]float64{{10}})
-	bounds := func(v *model.Intervals, probability float64) [2]float64 {
-		p := predict(t, model.Parts{Readout: model.Values, Intervals: v}, 1, x, model.Options{Interval: probability})
+	bounds := func(v *fitted.Intervals, probability float64) [2]float64 {
+		p := predict(t, fitted.Parts{Readout: fitted.Values, Intervals: v}, 1, x, model.Options{Interval: probability})
 		return [2]float64{p.Lower[0], p.Upper[0]}
 	}
 	// A new error lies outside three earlier ones half of the time.
@@ -127,12 +128,12 @@ func posteriors(rng *rand.Rand, n, classes int) (probabilities, outputs []float6
 }
 
 func TestClassesApproachThePosterior(t *testing.T) {
-	for classes, readout := range map[int]model.Readout{2: model.Votes, 5: model.Largest} {
+	for classes, readout := range map[int]fitted.Readout{2: fitted.Votes, 5: fitted.Largest} {
 		rng := rand.New(rand.NewPCG(3, 4))
 		want, outputs, class := posteriors(rng, 3000, classes)
 		width := len(outputs) / len(class)
 		x, _ := data.FromFlat(len(class), width, outputs)
-		parts := model.Parts{Readout: readout, Classes: []string{"a", "b", "c", "d", "e"}[:classes], Calibration: Classes(outputs, class, nil)}
+		parts := fitted.Parts{Readout: readout, Classes: []string{"a", "b", "c", "d", "e"}[:classes], Calibration: Classes(outputs, class, nil)}
 		p := predict(t, parts, width, x, model.Options{Probability: true})
 		// Fitting 18 parameters to 3,000 rows misplaces about 0.02, and a straight link 0.07 with five classes.
 		if misplaced := floats.Distance(p.Probabilities, want, 1) / 2 / 3000; misplaced > 0.045 {
@@ -144,7 +145,7 @@ func TestClassesApproachThePosterior(t *testing.T) {
 func TestClassesOfSeparableRareAndConstantOutputs(t *testing.T) {
 	outputs, class := append(slices.Repeat([]float64{1, -1, -1}, 40), -1, 1, -1, -1, -1, 1), append(make([]int, 40), 1, 2)
 	x, _ := data.FromSlices([][]float64{{0.5, -1, -1}, {-0.5, 0.5, -1}, {-0.5, -1, 0.5}})
-	parts := model.Parts{Readout: model.Largest, Classes: []string{"a", "b", "c"}, Calibration: Classes(outputs, class, nil)}
+	parts := fitted.Parts{Readout: fitted.Largest, Classes: []string{"a", "b", "c"}, Calibration: Classes(outputs, class, nil)}
 	if p := predict(t, parts, 3, x, model.Options{Probability: true}); !slices.Equal(p.Class, []int{0, 1, 2}) || slices.Max(p.Probabilities) > 0.999 {
 		t.Errorf("got %+v", p)
 	}

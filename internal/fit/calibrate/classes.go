@@ -7,8 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/optimize"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
-	"github.com/mercer-kernels/mercer/model"
 )
 
 // The standard deviations of the priors.
@@ -26,7 +26,7 @@ const (
 // The logit of a class is slope·link(output) + offset. The link is increasing and common to all classes. A regression
 // on 0 and 1 needs one, as its outputs are like probabilities and not like their logarithms. Priors pull the link towards a line
 // and the classes towards each other, so with few rows the likeliest class is the one with the largest output.
-func Classes(outputs []float64, class []int, weights []float64) *model.Calibration {
+func Classes(outputs []float64, class []int, weights []float64) *fitted.Calibration {
 	rows, weights := counted(len(class), weights)
 	if len(rows) == 0 {
 		return nil
@@ -106,9 +106,9 @@ func (l *logistic) place(outputs []float64) {
 	}
 }
 
-func (l *logistic) calibration(x []float64) *model.Calibration {
+func (l *logistic) calibration(x []float64) *fitted.Calibration {
 	segments := len(l.knots) - 1
-	c := &model.Calibration{Link: model.Curve{Knots: l.knots, Values: make([]float64, len(l.knots))}, Offsets: slices.Clone(x[segments+l.width:])}
+	c := &fitted.Calibration{Link: fitted.Curve{Knots: l.knots, Values: make([]float64, len(l.knots))}, Offsets: slices.Clone(x[segments+l.width:])}
 	for j, u := range x[:segments] {
 		c.Link.Values[j+1] = c.Link.Values[j] + math.Exp(u)
 	}

@@ -10,9 +10,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
-	"github.com/mercer-kernels/mercer/model"
 )
 
 // EnoughRows is the most held-out rows that are used. They fix a coverage of 90% to half a point.
@@ -51,7 +51,7 @@ func counted(n int, weights []float64) (rows []int, relative []float64) {
 // The scale of the errors is a product of functions, each of the prediction or of one coordinate of the scaled rows x,
 // which may be nil. A function is taken only if the errors clearly depend on its argument. Each error is then
 // divided by a scale that was fitted without it.
-func Intervals(x *data.Rows, predicted, truths, weights []float64) *model.Intervals {
+func Intervals(x *data.Rows, predicted, truths, weights []float64) *fitted.Intervals {
 	rows, weights := counted(len(predicted), weights)
 	if len(rows) < 2 {
 		return nil
@@ -78,7 +78,7 @@ func Intervals(x *data.Rows, predicted, truths, weights []float64) *model.Interv
 			scores[i] /= math.Exp(logs[i])
 		}
 	}
-	v := &model.Intervals{Quantiles: quantiles(scores, weights), Effects: effects}
+	v := &fitted.Intervals{Quantiles: quantiles(scores, weights), Effects: effects}
 	v.Tail = max(0, v.Quantiles.Clamped(0.95)/2-v.Quantiles.Clamped(0.05)/2) / math.Ln10 // as in a Laplace distribution
 	if !(v.Tail <= math.MaxFloat64 && floats.Norm(scores, math.Inf(1)) <= math.MaxFloat64/4) {
 		return nil
@@ -103,7 +103,7 @@ func coordinates(x *data.Rows, rows []int) [][]float64 {
 
 // quantiles places the i-th of n scores at i/(n+1), the chance that a new one is lower. It keeps every
 // score near the ends, and elsewhere enough that neighbours differ by a twentieth of their tail.
-func quantiles(scores, weights []float64) (c model.Curve) {
+func quantiles(scores, weights []float64) (c fitted.Curve) {
 	order := folds.Every(len(scores))
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(scores[a], scores[b]), a-b) })
 	below, last := 0.0, 0.0
@@ -170,7 +170,7 @@ func (a *argument) propose(sizes, weights []float64) (logs []float64, gain float
 
 // fitScale adds, step by step, the effect that explains the sizes of the errors best, until none does
 // more than chance would. It also returns the logarithm of each row's scale.
-func fitScale(arguments []*argument, errors, weights []float64) (effects []model.Effect, logs []float64) {
+func fitScale(arguments []*argument, errors, weights []float64) (effects []fitted.Effect, logs []float64) {
 	logs, sizes, total := make([]float64, len(errors)), make([]float64, len(errors)), floats.Sum(weights)
 	for range mostSteps {
 		for i, e := range errors {
@@ -199,14 +199,14 @@ func fitScale(arguments []*argument, errors, weights []float64) (effects []model
 		if best == nil {
 			break
 		}
-		change := model.Curve{Knots: best.knots, Values: step}
+		change := fitted.Curve{Knots: best.knots, Values: step}
 		for i, v := range best.values {
 			logs[i] += change.Clamped(v)
 		}
-		if at := slices.IndexFunc(effects, func(e model.Effect) bool { return e.Coordinate == best.coordinate }); at >= 0 {
+		if at := slices.IndexFunc(effects, func(e fitted.Effect) bool { return e.Coordinate == best.coordinate }); at >= 0 {
 			floats.Add(effects[at].Values, step)
 		} else {
-			effects = append(effects, model.Effect{Coordinate: best.coordinate, Curve: change})
+			effects = append(effects, fitted.Effect{Coordinate: best.coordinate, Curve: change})
 		}
 	}
 	return effects, logs

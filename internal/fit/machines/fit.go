@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
@@ -135,7 +136,7 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	}
 	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
 	parts.Summary.SupportRows, parts.Summary.Lengths = folds.Pick(given, support), p.Lengths
-	return model.New(parts)
+	return fitted.New[model.Model](parts)
 }
 
 // FitMatrix trains on a kernel matrix.
@@ -170,7 +171,7 @@ func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Opt
 		return nil, err
 	}
 	parts.Summary.SupportRows = folds.Pick(kept, support)
-	return model.Precomputed(parts, parts.Summary.SupportRows, n)
+	return fitted.Precomputed[model.Model](parts, parts.Summary.SupportRows, n)
 }
 
 func (o *Options) rowWeights(rows int) []float64 {

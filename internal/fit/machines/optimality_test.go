@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -120,7 +121,7 @@ func (p *instance) expect(t *testing.T, techniques dual.Technique) {
 }
 
 // coefficients returns the weight that one of the model's outputs gives each row.
-func (p *instance) coefficients(parts model.Parts, output int) []float64 {
+func (p *instance) coefficients(parts fitted.Parts, output int) []float64 {
 	rowOf := map[float64]int{}
 	for i, x := range p.rows {
 		rowOf[x[0]] = i
@@ -140,7 +141,7 @@ func (p *instance) coefficients(parts model.Parts, output int) []float64 {
 // than the tolerance, with the bias as the multiplier. It returns the dual objective.
 func (p *instance) verifyMachine(t *testing.T, m *model.Model, output int, negative, positive float64) (objective float64) {
 	t.Helper()
-	kind, parts := p.options.Type, m.Parts()
+	kind, parts := p.options.Type, *fitted.Of(m)
 	beta, classifies := p.coefficients(parts, output), kind == SVC || kind == NuSVC
 	var members, support []int
 	var sum, size, weight float64
@@ -266,7 +267,7 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 				t.Errorf("Newton's method left %d steps on pairs", r.Steps)
 			}
 			p.threads = 1
-			if alone, err := p.fit(t); err != nil || !slices.Equal(p.coefficients(alone.Parts(), 0), p.coefficients(m.Parts(), 0)) {
+			if alone, err := p.fit(t); err != nil || !slices.Equal(p.coefficients(*fitted.Of(alone), 0), p.coefficients(*fitted.Of(m), 0)) {
 				t.Errorf("one thread gives another model than two (error %v)", err)
 			}
 		})

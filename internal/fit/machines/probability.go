@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
-	"github.com/mercer-kernels/mercer/model"
 )
 
 // enoughHeldOut is the number of held-out rows on each side that fixes a sigmoid's two
@@ -19,9 +19,9 @@ const enoughHeldOut = 1000
 
 // A calibration gathers what each machine of a task contributes to the model's.
 type calibration struct {
-	model.Calibration
+	fitted.Calibration
 	task      *task
-	intervals *model.Intervals
+	intervals *fitted.Intervals
 	splits    [][]int // for each machine, if the caller chooses them
 }
 
@@ -43,7 +43,7 @@ func (t *task) newCalibration() *calibration {
 	return c
 }
 
-func (c *calibration) addTo(parts *model.Parts) {
+func (c *calibration) addTo(parts *fitted.Parts) {
 	if c != nil && (c.task.Type != OneClass || c.Marks != nil) {
 		parts.Calibration, parts.Intervals = &c.Calibration, c.intervals
 	}
@@ -197,18 +197,18 @@ func laplaceScale(outputs, targets, counts []float64) float64 {
 // densityMarks cuts the negative outputs into fifths, and the others too, and returns the middle of
 // each fifth, as LIBSVM does. It returns nil if either side has fewer than five rows.
 func densityMarks(outputs, counts []float64) []float64 {
-	const half = model.MarkCount / 2
+	const half = fitted.MarkCount / 2
 	negative, positive := sideWeights(outputs, counts)
 	if negative < half || positive < half {
 		return nil
 	}
 	sorted := robust.Sort(outputs, counts)
-	var cuts [model.MarkCount + 1]float64
+	var cuts [fitted.MarkCount + 1]float64
 	for i := range half {
 		cuts[i] = min(0, sorted.At(1+math.Floor(float64(i)*negative/half)))
 		cuts[half+1+i] = max(0, sorted.At(negative+math.Floor(float64(i+1)*positive/half)))
 	}
-	marks := make([]float64, model.MarkCount)
+	marks := make([]float64, fitted.MarkCount)
 	for i := range marks {
 		marks[i] = cuts[i]/2 + cuts[i+1]/2
 	}

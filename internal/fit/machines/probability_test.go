@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -66,10 +67,10 @@ func TestProbabilitiesOfNoiseAreFlat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if slope := m.Calibration().Slopes[0]; slope < 0 || slope > 0.6 {
+	if slope := fitted.Of(m).Calibration.Slopes[0]; slope < 0 || slope > 0.6 {
 		t.Errorf("the slope is %v", slope)
 	}
-	if again, _ := Fit(oneThread(t), m.Kernel(), x, y, opts); !reflect.DeepEqual(again.Calibration(), m.Calibration()) {
+	if again, _ := Fit(oneThread(t), m.Kernel(), x, y, opts); !reflect.DeepEqual(fitted.Of(again).Calibration, fitted.Of(m).Calibration) {
 		t.Error("the thread count changes the calibration")
 	}
 }
@@ -82,7 +83,7 @@ func TestProbabilitiesOfTinyClasses(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s on %d rows: %v", kind, n, err)
 			}
-			if kind.Classifies() && slices.ContainsFunc(m.Calibration().Slopes, func(s float64) bool { return s < 0 }) {
+			if kind.Classifies() && slices.ContainsFunc(fitted.Of(m).Calibration.Slopes, func(s float64) bool { return s < 0 }) {
 				t.Errorf("%s on %d rows: a sigmoid is inverted", kind, n)
 			}
 		}
@@ -96,7 +97,7 @@ func TestProbabilitiesOfCopiedNoiseAreFlat(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if slope := m.Calibration().Slopes[0]; slope > 0.8 {
+	if slope := fitted.Of(m).Calibration.Slopes[0]; slope > 0.8 {
 		t.Errorf("the slope is %v", slope)
 	}
 }
@@ -164,7 +165,7 @@ func TestLaplaceScaleIsThatOfTheNoise(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := m.Calibration().Laplace; math.Abs(got-scale) > 4*scale/math.Sqrt(n) {
+	if got := fitted.Of(m).Calibration.Laplace; math.Abs(got-scale) > 4*scale/math.Sqrt(n) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -215,7 +216,7 @@ func (c *crossValidation) settle(ctx context.Context, v *view, p *path, t *tally
 	if parts.Points, err = v.schema.Apply(c.x.Select(support)); err != nil {
 		return err
 	}
-	m, err := model.New(parts)
+	m, err := fitted.New[model.Model](parts)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
@@ -212,7 +213,7 @@ func (m *meter) set(ctx context.Context, part int, share float64) {
 
 // fit trains the machines in parallel, and joins them into the parts of a model whose points are
 // the support rows that it returns. Threads that run out of machines help with the last ones.
-func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts model.Parts, support []int, err error) {
+func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts fitted.Parts, support []int, err error) {
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	solver, err := t.newSolver(ctx, matrix)
@@ -255,7 +256,7 @@ func (t *task) report(machine int, r Report) {
 }
 
 // assemble groups the support rows by class, so that a machine has one term for each of its classes.
-func (t *task) assemble(machines []*machine) (parts model.Parts, support []int) {
+func (t *task) assemble(machines []*machine) (parts fitted.Parts, support []int) {
 	used := make([]bool, len(t.counts))
 	t.eachSide(machines, func(_, class int, raw []float64) {
 		for i, row := range t.members[class] {
@@ -267,7 +268,7 @@ func (t *task) assemble(machines []*machine) (parts model.Parts, support []int) 
 		support = append(support, slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return !used[row] })...)
 		starts = append(starts, len(support))
 	}
-	parts = model.Parts{Readout: model.Values, Classes: t.classes, Precision: gram.Single}
+	parts = fitted.Parts{Readout: fitted.Values, Classes: t.classes, Precision: gram.Single}
 	t.eachSide(machines, func(output, class int, raw []float64) {
 		term := gram.Term{Output: output, From: starts[class], Weights: make([]float64, 0, starts[class+1]-starts[class])}
 		for i, row := range t.members[class] {
@@ -287,12 +288,12 @@ func (t *task) assemble(machines []*machine) (parts model.Parts, support []int) 
 		}
 	}
 	if t.Type.Classifies() {
-		parts.Readout = model.Votes
+		parts.Readout = fitted.Votes
 		if parts.Precision == gram.Double && singleError < 1 {
 			parts.SingleError = singleError
 		}
 	} else if t.Type == OneClass {
-		parts.Readout, parts.Classes = model.Inlier, []string{"-1", "1"}
+		parts.Readout, parts.Classes = fitted.Inlier, []string{"-1", "1"}
 	}
 	parts.Summary = model.Summary{
 		Method: t.Type.String(), Rows: len(t.counts), Settings: t.settings(machines),

@@ -10,12 +10,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/model"
 )
 
 // An axis is an entry of a selection as it was learned: a sum of fields, each with a factor for its own unit.
@@ -113,7 +113,7 @@ func signed(i int, format string, factor float64, name string) string {
 
 // write returns the kernel and the scaling at a point, and the lengths that they give. A formula without
 // brackets leaves its scales to the schema. Any other map is written into the brackets.
-func (s *space) write(point []float64, values map[string]float64) (k *kernel.Kernel, schema *data.Schema, lengths []model.Length, err error) {
+func (s *space) write(point []float64, values map[string]float64) (k *kernel.Kernel, schema *data.Schema, lengths []fitted.Length, err error) {
 	if k, err = s.given.Bind(values); err != nil {
 		return nil, nil, nil, err
 	}
@@ -157,10 +157,10 @@ func (s *space) write(point []float64, values map[string]float64) (k *kernel.Ker
 
 // lengths says how far each width of a selection reaches along each of its axes, in the columns' own units.
 // A selection with no free width has those of the distance 1, if anything about it was learned.
-func (s *space) lengths(on expr.Selection, axes []axis, mapped bool, values map[string]float64) (lengths []model.Length) {
+func (s *space) lengths(on expr.Selection, axes []axis, mapped bool, values map[string]float64) (lengths []fitted.Length) {
 	add := func(name string, reach float64) {
 		for _, a := range axes {
-			l := model.Length{Of: name, Along: a.fields[0].Column.String(), Length: reach / floats.Norm(a.factors, 2)}
+			l := fitted.Length{Of: name, Along: a.fields[0].Column.String(), Length: reach / floats.Norm(a.factors, 2)}
 			switch a.fields[0].Kind {
 			case data.Latitude:
 				l.Along, l.Length = "the sphere (degrees)", l.Length*180/math.Pi

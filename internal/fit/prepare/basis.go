@@ -9,11 +9,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -111,8 +111,8 @@ func (p *Problem) Describe(b *functions.Basis) string {
 }
 
 // Parts returns those of a model that predicts numbers, with coefficients on a basis for each output.
-func Parts(k *kernel.Kernel, schema *data.Schema, b *functions.Basis, coefficients [][]float64, bias []float64) model.Parts {
-	p := model.Parts{Kernel: k, Schema: schema, Points: b.Points(), Features: b.Explicit(), Bias: bias, Readout: model.Values}
+func Parts(k *kernel.Kernel, schema *data.Schema, b *functions.Basis, coefficients [][]float64, bias []float64) fitted.Parts {
+	p := fitted.Parts{Kernel: k, Schema: schema, Points: b.Points(), Features: b.Explicit(), Bias: bias, Readout: fitted.Values}
 	if p.Points == nil {
 		p.Points, _ = data.FromFlat(0, schema.Columns(), nil) // No rows are always a valid shape.
 	}

@@ -13,11 +13,11 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -49,7 +49,7 @@ type Problem struct {
 	Rows    *data.Rows
 	Weights []float64
 	Survey  *basis.Survey
-	Lengths []model.Length // that were learned for the kernel
+	Lengths []fitted.Length // that were learned for the kernel
 
 	raw    *data.Rows // Rows, unscaled
 	given  int        // rows, before any were dropped

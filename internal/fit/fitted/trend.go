@@ -1,7 +1,6 @@
-package model
+package fitted
 
 import (
-	"context"
 	"errors"
 	"slices"
 
@@ -21,23 +20,17 @@ type Length struct {
 	Length float64 `json:"length"`
 }
 
-func (t *Trend) columns() []int {
+// Coordinates returns the columns, and none for a nil trend.
+func (t *Trend) Coordinates() []int {
 	if t == nil {
 		return nil
 	}
 	return t.Columns
 }
 
-func (t *Trend) clone() *Trend {
-	if t == nil {
-		return nil
-	}
-	return &Trend{slices.Clone(t.Columns), slices.Clone(t.Coefficients)}
-}
-
-// sum returns that of the trend's coordinates of a row, each times a coefficient.
-func (t *Trend) sum(row data.Row, coefficients []float64) (sum float64) {
-	for c, j := range t.columns() {
+// Sum returns that of the trend's coordinates of a row, each times a coefficient.
+func (t *Trend) Sum(row data.Row, coefficients []float64) (sum float64) {
+	for c, j := range t.Coordinates() {
 		if row.Index == nil {
 			sum += coefficients[c] * row.Value[j]
 		} else if at, found := slices.BinarySearch(row.Index, int32(j)); found {
@@ -51,7 +44,7 @@ func (t *Trend) sum(row data.Row, coefficients []float64) (sum float64) {
 var trendSection = section{
 	tag: "TRND", repeats: true,
 	write: func(p *Parts, emit func([]byte)) error {
-		for c, j := range p.Trend.columns() {
+		for c, j := range p.Trend.Coordinates() {
 			emit(appendFloats(little.AppendUint64(nil, uint64(j)), p.Trend.Coefficients[c:c+1]))
 		}
 		return nil
@@ -69,31 +62,10 @@ var trendSection = section{
 		return nil
 	},
 	check: func(p *Parts) error {
-		if t := p.Trend; t != nil && (p.Readout != Values || len(p.Bias) != 1 || len(t.Columns) != len(t.Coefficients) || !allFinite(t.Coefficients) ||
+		if t := p.Trend; t != nil && (p.Readout != Values || len(p.Bias) != 1 || len(t.Columns) != len(t.Coefficients) || !AllFinite(t.Coefficients) ||
 			slices.ContainsFunc(t.Columns, func(j int) bool { return j < 0 || j >= p.Schema.Columns() })) {
 			return errors.New("the trend does not fit the model")
 		}
 		return nil
 	},
-}
-
-// trended is an expansion with a trend.
-type trended struct {
-	expansion
-	*Trend
-}
-
-func (t trended) Evaluate(ctx context.Context, dst []float64, x *data.Rows) error {
-	err := t.expansion.Evaluate(ctx, dst, x)
-	var buffer []float64
-	for i := range x.Len() {
-		dst[i] += t.sum(x.RowIn(&buffer, i), t.Coefficients)
-	}
-	return err
-}
-
-func (t trended) EvaluateRow(dst []float64, row data.Row) error {
-	err := t.expansion.EvaluateRow(dst, row)
-	dst[0] += t.sum(row, t.Coefficients)
-	return err
 }

@@ -1,4 +1,4 @@
-package model
+package fitted
 
 import (
 	"context"
@@ -17,20 +17,20 @@ import (
 // libsvmMethods names each [svmfile.Type] as a [Summary] does.
 var libsvmMethods = []string{"svc", "nu-svc", "one-class", "svr", "nu-svr"}
 
-func decodeLIBSVM(file []byte) (*Model, error) {
+func decodeLIBSVM[M any, P model[M]](file []byte) (P, error) {
 	f, err := svmfile.Parse(file)
 	if err == nil {
-		var m *Model
-		if m, err = FromLIBSVM(f); err == nil {
+		var m P
+		if m, err = FromLIBSVM[M, P](f); err == nil {
 			return m, nil
 		}
 	}
 	return nil, fmt.Errorf("the LIBSVM model is not valid: %w", err)
 }
 
-// FromLIBSVM returns the model that predicts as LIBSVM does with f. [Load] and [Read] call it for a
+// FromLIBSVM returns the model that predicts as LIBSVM does with f. [Read] calls it for a
 // file in that format. Two classes are put in sorted order; more keep the file's, which breaks ties.
-func FromLIBSVM(f *svmfile.Model) (*Model, error) {
+func FromLIBSVM[M any, P model[M]](f *svmfile.Model) (P, error) {
 	if err := f.Check(); err != nil {
 		return nil, err
 	}
@@ -54,13 +54,13 @@ func FromLIBSVM(f *svmfile.Model) (*Model, error) {
 		if err != nil {
 			return nil, err
 		}
-		return Precomputed(p, rows, 0)
+		return Precomputed[M, P](p, rows, 0)
 	}
 	var err error
 	if p.Kernel, err = kernel.Parse(f.Kernel.Formula()); err != nil {
 		return nil, err
 	}
-	return withPoints(p, f.Vectors, f.Vectors.Len())
+	return withPoints[M, P](p, f.Vectors, f.Vectors.Len())
 }
 
 // setPairs takes over a classifier, whose decision values have the other sign in LIBSVM.
@@ -115,7 +115,7 @@ func trainingRows(vectors *data.Rows) ([]int, error) {
 // Precomputed is [New] for parts that lack a kernel, a schema and points, and whose terms refer to
 // the given rows of a kernel matrix with so many columns, or 0 if that is not known.
 // See [Summary.Precomputed].
-func Precomputed(p Parts, rows []int, columns int) (*Model, error) {
+func Precomputed[M any, P model[M]](p Parts, rows []int, columns int) (P, error) {
 	picks := make([]data.SparseRow, len(rows), len(rows)+1)
 	for i, row := range rows {
 		picks[i] = data.SparseRow{Index: []uint64{uint64(row) + 1}, Value: []float64{1}}
@@ -128,11 +128,11 @@ func Precomputed(p Parts, rows []int, columns int) (*Model, error) {
 		return nil, err
 	}
 	p.Kernel, p.Summary.Precomputed, p.Precision = kernel.MustParse("linear"), true, gram.Double
-	return withPoints(p, x, len(rows))
+	return withPoints[M, P](p, x, len(rows))
 }
 
 // withPoints completes a model with the first rows of x, which are not scaled.
-func withPoints(p Parts, x *data.Rows, count int) (m *Model, err error) {
+func withPoints[M any, P model[M]](p Parts, x *data.Rows, count int) (m P, err error) {
 	if x.Len() == 0 {
 		if x, err = data.FromSparse(make([]data.SparseRow, 1)); err != nil {
 			return nil, err
@@ -142,14 +142,13 @@ func withPoints(p Parts, x *data.Rows, count int) (m *Model, err error) {
 		return nil, err
 	}
 	p.Points = p.Points.Slice(0, count)
-	return New(p)
+	return New[M, P](p)
 }
 
 // Regulariser returns [Summary.Regulariser]. If the model's file does not state it, as LIBSVM's do
 // not, it takes about as long as predicting the model's points. It is nil if it cannot be known.
-func (m *Model) Regulariser(ctx context.Context) (*float64, error) {
-	p := &m.parts
-	if known := m.Summary().Regulariser; known != nil || p.Summary.Precomputed || p.Summary.Rows > 0 {
+func (p *Parts) Regulariser(ctx context.Context) (*float64, error) {
+	if known := p.Summary.Regulariser; known != nil || p.Summary.Precomputed || p.Summary.Rows > 0 {
 		return known, nil
 	}
 	total := 0.0
@@ -160,7 +159,7 @@ func (m *Model) Regulariser(ctx context.Context) (*float64, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows, weights := make([][]int, m.Outputs()), make([][]float64, m.Outputs())
+	rows, weights := make([][]int, len(p.Bias)), make([][]float64, len(p.Bias))
 	p.eachWeight(func(o, point int, w float64) { rows[o], weights[o] = append(rows[o], point), append(weights[o], w) })
 	for o, alpha := range weights {
 		if len(alpha) == 0 {
@@ -174,7 +173,7 @@ func (m *Model) Regulariser(ctx context.Context) (*float64, error) {
 			total += alpha[j] * v / 2
 		}
 	}
-	if !allFinite([]float64{total}) {
+	if !AllFinite([]float64{total}) {
 		return nil, nil
 	}
 	return &total, nil

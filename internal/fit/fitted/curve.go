@@ -1,4 +1,4 @@
-package model
+package fitted
 
 import "slices"
 
@@ -25,10 +25,8 @@ func (c Curve) isValid() bool {
 			return false
 		}
 	}
-	return len(c.Knots) >= 2 && len(c.Values) == len(c.Knots) && allFinite(c.Knots) && allFinite(c.Values)
+	return len(c.Knots) >= 2 && len(c.Values) == len(c.Knots) && AllFinite(c.Knots) && AllFinite(c.Values)
 }
-
-func (c Curve) clone() Curve { return Curve{slices.Clone(c.Knots), slices.Clone(c.Values)} }
 
 // halves returns the curve whose knots and then values are the numbers.
 func halves(numbers []float64) Curve {

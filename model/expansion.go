@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -18,22 +19,14 @@ type expansion interface {
 	EvaluateRow(dst []float64, row data.Row) error
 }
 
-// functions returns the number of points, or of explicit features, which the first term covers.
-func (p *Parts) functions() int {
-	if p.Features != nil && len(p.Terms) > 0 {
-		return len(p.Terms[0].Weights)
-	}
-	return p.Points.Len()
-}
-
-// basis returns the functions that the terms weight.
-func (p *Parts) basis(ctx context.Context) (*functions.Basis, error) {
+// basisOf returns the functions that the terms weight.
+func basisOf(ctx context.Context, p *fitted.Parts) (*functions.Basis, error) {
 	if p.Features == nil {
 		return functions.OnPoints(p.Kernel, p.Points), nil
 	}
 	b, err := functions.OnFeatures(ctx, p.Kernel, *p.Features)
-	if err == nil && b.Len() != p.functions() {
-		return nil, fmt.Errorf("the model has weights for %d features, but its kernel has %d", p.functions(), b.Len())
+	if err == nil && b.Len() != p.Functions() {
+		return nil, fmt.Errorf("the model has weights for %d features, but its kernel has %d", p.Functions(), b.Len())
 	}
 	return b, err
 }
@@ -46,8 +39,8 @@ type featureSums struct {
 	scratch sync.Pool // of features
 }
 
-func newFeatureSums(ctx context.Context, p *Parts) (*featureSums, error) {
-	b, err := p.basis(ctx)
+func newFeatureSums(ctx context.Context, p *fitted.Parts) (*featureSums, error) {
+	b, err := basisOf(ctx, p)
 	s := &featureSums{basis: b, terms: p.Terms, outputs: len(p.Bias)}
 	s.scratch.New = func() any { return new(make([]float64, b.Len())) }
 	return s, err
@@ -73,5 +66,26 @@ func (s *featureSums) EvaluateRow(dst []float64, row data.Row) error {
 	for _, term := range s.terms {
 		dst[term.Output] += linalg.Dot(term.Weights, (*features)[term.From:])
 	}
+	return err
+}
+
+// trended is an expansion with a trend.
+type trended struct {
+	expansion
+	*fitted.Trend
+}
+
+func (t trended) Evaluate(ctx context.Context, dst []float64, x *data.Rows) error {
+	err := t.expansion.Evaluate(ctx, dst, x)
+	var buffer []float64
+	for i := range x.Len() {
+		dst[i] += t.Sum(x.RowIn(&buffer, i), t.Coefficients)
+	}
+	return err
+}
+
+func (t trended) EvaluateRow(dst []float64, row data.Row) error {
+	err := t.expansion.EvaluateRow(dst, row)
+	dst[0] += t.Sum(row, t.Coefficients)
 	return err
 }

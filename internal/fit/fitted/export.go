@@ -1,4 +1,4 @@
-package model
+package fitted
 
 import (
 	"cmp"
@@ -13,17 +13,13 @@ import (
 	"github.com/mercer-kernels/mercer/model/svmfile"
 )
 
-// ToLIBSVM returns the same function in LIBSVM's form, or says why it has none. Feature j of a table
-// has index j, counted from 1. The ranges are those with which svm-scale has to prepare the rows,
-// and nil if the model scales nothing.
-//
-// Each class gets the number in labels at its position. If labels is nil, the classes must be whole numbers.
-func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error) {
-	p := m.Parts()
+// ToLIBSVM is the model's method of that name.
+func (p *Parts) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error) {
+	p = new(*p) // whose terms and bias are replaced
 	if p.Features != nil {
 		return nil, nil, errors.New("LIBSVM's format holds points, and this model weights explicit features: train an SVM instead")
 	}
-	if p.Neighbours.predicts() {
+	if p.Neighbours.Predicts() {
 		return nil, nil, errors.New("LIBSVM's format has no nearest neighbours: train on all rows or on a basis of some size")
 	}
 	if p.Trend != nil {
@@ -50,14 +46,14 @@ func (m *Model) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 			order, err = p.toPairs(f)
 		}
 		if p.Calibration != nil && c.Link.Values == nil && p.Latent == nil { // LIBSVM has only the plain sigmoid.
-			f.ProbA, f.ProbB = times(-1, c.Slopes), c.Offsets
+			f.ProbA, f.ProbB = times(-1, c.Slopes), slices.Clone(c.Offsets)
 		}
-	case p.Readout == Largest || m.Outputs() != 1:
-		err = fmt.Errorf("LIBSVM has no model with %d separate outputs: it keeps one function, or one for each pair of classes", m.Outputs())
+	case p.Readout == Largest || len(p.Bias) != 1:
+		err = fmt.Errorf("LIBSVM has no model with %d separate outputs: it keeps one function, or one for each pair of classes", len(p.Bias))
 	default:
 		order = p.toFunction(f)
 		if p.Readout == Inlier {
-			f.Marks = c.Marks
+			f.Marks = slices.Clone(c.Marks)
 		} else if p.Calibration != nil {
 			f.ProbA = []float64{c.Laplace}
 		}
@@ -142,10 +138,12 @@ func (p *Parts) toLIBSVMKernel(k *svmfile.Kernel) error {
 		}
 		tree = inner
 	}
-	for _, term := range p.Terms {
-		for j, w := range term.Weights {
-			p.Bias[term.Output], term.Weights[j] = p.Bias[term.Output]+constant*w, factor*w
+	p.Bias, p.Terms = slices.Clone(p.Bias), slices.Clone(p.Terms)
+	for i, term := range p.Terms {
+		for _, w := range term.Weights {
+			p.Bias[term.Output] += constant * w
 		}
+		p.Terms[i].Weights = times(factor, term.Weights)
 	}
 	return nil
 }

@@ -53,7 +53,6 @@ func (s *stabilizer) patch(n Node, r *rewritten) {
 // cover patches r.tree around one zero, and reports whether a polynomial fitted.
 // Failing that, it puts in the limit at the zero itself, if there is one.
 func (s *stabilizer) cover(r *rewritten, f *curve, x Node, zero float64) bool {
-	s.fits++
 	sides := []float64{1, -1}
 	if zero == 0 && s.isNonnegative(x) {
 		sides = sides[:1]

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxPatchedNodes = 400 // a larger subtree is left to the error bound
-	maxFits         = 32
+	maxPatchedNodes = 400  // a larger subtree is left to the error bound
+	maxRepaired     = 1500 // nodes, over all the subtrees that are repaired
 	maxFactors      = 32
 	maxOrder        = 4 // of a zero that l'Hôpital's rule removes
 	maxCached       = 64
@@ -46,7 +46,7 @@ func Stabilize(root Node) Stable {
 	if r.risky {
 		result.Doubt = s.doubt(r.tree)
 	}
-	if s.fits > 0 || r.risky {
+	if s.work > 0 || r.risky {
 		stabilized.Lock()
 		defer stabilized.Unlock()
 		if len(stabilized.trees) == maxCached {
@@ -61,7 +61,7 @@ type stabilizer struct {
 	forms
 	done  map[Node]*rewritten
 	exact map[Node]bool // the masks and polynomials of patches, which add no error
-	fits  int
+	work  int           // see maxRepaired
 }
 
 // rewritten is what becomes of one node.
@@ -99,7 +99,7 @@ func (s *stabilizer) rewrite(n Node) *rewritten {
 		r.through, joins = slices.DeleteFunc(left, func(x Node) bool { return !slices.Contains(right, x) }), true
 	}
 	r.risky = a.risky || b.risky || joins && len(r.divisors) > 0 && s.cancels(n, len(a.divisors) > 0, len(b.divisors) > 0)
-	if joins && len(r.divisors) > 0 && s.fits < maxFits && !n.Uses(Param) {
+	if joins && len(r.divisors) > 0 && s.work < maxRepaired && !n.Uses(Param) {
 		s.repair(n, r)
 	}
 	return r
@@ -107,8 +107,12 @@ func (s *stabilizer) rewrite(n Node) *rewritten {
 
 // repair does what it can for a node that joins two varying operands above a singularity.
 func (s *stabilizer) repair(n Node, r *rewritten) {
-	if len(Nodes(n)) > maxPatchedNodes {
-		s.fits++
+	size := 0
+	for _, node := range Nodes(n) {
+		size += 1 + len(node.fields().text)/16 // for a long series
+	}
+	s.work += min(size, maxPatchedNodes)
+	if size > maxPatchedNodes {
 		return
 	}
 	before := *r
@@ -133,7 +137,7 @@ func (s *stabilizer) repair(n Node, r *rewritten) {
 // as a power of u times a quotient that a polynomial covers. It then keeps its relative accuracy.
 func (s *stabilizer) factorOut(n Node) Node {
 	r := s.rewrite(n)
-	if !s.mayCancel(n) || len(r.divisors) > 0 || s.fits >= maxFits {
+	if !s.mayCancel(n) || len(r.divisors) > 0 || s.work >= maxRepaired {
 		return r.tree
 	}
 	if at := slices.IndexFunc(r.through, func(u Node) bool { return !s.mayCancel(u) && s.replace(n, u, zero).Value() == 0 }); at >= 0 {
@@ -146,7 +150,7 @@ func (s *stabilizer) factorOut(n Node) Node {
 			}
 		}
 	} else if n.Op() == Mul {
-		s.fits++
+		s.work++
 		return s.factorOut(n.A()).Times(s.factorOut(n.B()))
 	}
 	return r.tree
@@ -247,7 +251,6 @@ func (s *stabilizer) lHopital(n Node, r *rewritten) {
 		if order == 0 {
 			continue
 		}
-		s.fits++
 		if limit := s.replace(a, x, zero).Over(s.replace(b, x, zero)); isFinite(compileFloat(limit).probe(1)[0]) {
 			r.tree = s.choose(Unary(Sign, Unary(Abs, x)), x, 0.5, r.tree, s.rewrite(limit).tree)
 		}

@@ -89,6 +89,9 @@ func TestFaultyMatricesAreRefused(t *testing.T) {
 	if err := errors.Join(train([][]float64{{0, -2}, {-2, 0}}), train([][]float64{{1, 0.5}, {0.500001, 1}})); err != nil {
 		t.Errorf("a conditionally valid matrix, or one that is symmetric up to its digits, gives %v", err)
 	}
+	if _, err := check.Kernel(t.Context(), kernel.MustParse("precomputed"), check.Options{}); err == nil {
+		t.Error("precomputed is checked as if it were a formula")
+	}
 	if _, err := kernel.Parse("2*precomputed"); err == nil {
 		t.Error("precomputed is taken as part of a formula")
 	}

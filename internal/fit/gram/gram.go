@@ -60,7 +60,7 @@ func (e *UndefinedError) Overflows() bool { return e.overflows }
 
 func (e *UndefinedError) Error() string {
 	if e.Negative != "" {
-		return fmt.Sprintf("%s takes no negative values, but row %d has %.6g in %s", e.Kernel, e.Row+1, e.Value, e.Negative)
+		return fmt.Sprintf("%s takes no negative values, but row %d has one in %s", e.Kernel, e.Row+1, e.Negative)
 	}
 	place, fault := fmt.Sprintf("row %d", e.Row+1), "is undefined"
 	if e.sameRows {

@@ -148,7 +148,7 @@ func TestNegativeValuesAreNamed(t *testing.T) {
 		_, training := New(t.Context(), k, bad)
 		later := must(NewBasis[float32](t.Context(), k, good)).Block(t.Context(), make([]float32, 2), 1, bad)
 		for _, err := range []error{training, later} {
-			if want := variable + " takes no negative values, but row 2 has -0.5 in column 3"; fmt.Sprint(err) != want {
+			if want := variable + " takes no negative values, but row 2 has one in column 3"; fmt.Sprint(err) != want {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}

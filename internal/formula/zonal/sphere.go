@@ -153,7 +153,7 @@ func Sole(k expr.Node) (expr.Node, error) {
 		return k, fmt.Errorf("the kernel has %d selections, but only one on the same columns throughout can be expanded", count)
 	}
 	if k = expr.Unselect(k); !k.IsPlain() {
-		return k, errors.New("the kernel uses manhattan, chi2, overlap or same, but only a formula in t, r, s and theta can be expanded")
+		return k, errors.New("the kernel uses manhattan, chi2, overlap, same or a matrix, but only a formula in t, r, s and theta can be expanded")
 	}
 	return k, nil
 }

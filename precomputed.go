@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -33,6 +34,8 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 		return nil, errors.New("the rows are either kernel values or features, so precomputed cannot be compared with other kernels")
 	case j.Scale > data.ScaleNone:
 		return nil, errors.New("a kernel matrix has no columns to scale: leave the scaling out")
+	case len(j.Trend) > 0 || j.Basis.Select == basis.Neighbours:
+		return nil, errors.New("a kernel matrix has no features, which a trend and neighbours need")
 	case j.BasisFile != "" || j.Basis.Points != nil:
 		return nil, errors.New("a kernel matrix has no values at other points: give the basis as a number")
 	case x.HasMissing() || len(j.Dropped) > 0:
@@ -49,7 +52,7 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 	if err != nil {
 		return nil, err
 	}
-	schema, _, err := data.Fit(x.Slice(0, 1), nil, data.ScaleNone)
+	schema, _, err := data.Fit(x, nil, data.ScaleNone)
 	if err != nil {
 		return nil, err
 	}

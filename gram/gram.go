@@ -25,6 +25,10 @@ const (
 // or a Row with a negative value that it does not take. Training and predicting return it too.
 type UndefinedError = engine.UndefinedError
 
+// A Matrix is the kernel matrix of a set of rows. It is safe for concurrent use.
+// In the lists of row numbers that go with it, nil stands for all rows in order.
+type Matrix engine.Matrix
+
 // New returns the matrix of a kernel on the rows x. It computes entries only when asked for them.
 // A width that the kernel omits comes from x.
 func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
@@ -41,4 +45,13 @@ func Precomputed[T float32 | float64](n int, values []T) (*Matrix, error) {
 // Block sets dst[i*stride+j] to K[rows[i]][columns[j]], computed in the precision of dst.
 func Block[T float32 | float64](ctx context.Context, m *Matrix, dst []T, stride int, rows, columns []int) error {
 	return engine.Block(ctx, (*engine.Matrix)(m), dst, stride, rows, columns)
+}
+
+// Len returns the number of rows.
+func (m *Matrix) Len() int { return (*engine.Matrix)(m).Len() }
+
+// Multiply adds Σ_j K[rows[i]][columns[j]]·v[c][j] to dst[i*len(v)+c], for each vector v[c].
+// It panics if a length does not fit.
+func (m *Matrix) Multiply(ctx context.Context, precision Precision, dst []float64, rows, columns []int, v ...[]float64) error {
+	return (*engine.Matrix)(m).Multiply(ctx, precision, dst, rows, columns, v...)
 }

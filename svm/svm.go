@@ -9,6 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gram"
+	engine "github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -79,5 +80,5 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 // FitMatrix trains on a kernel matrix, such as one from [gram.Precomputed], which it takes to be valid.
 // The model predicts from rows of kernel values, with one column for each row of the matrix.
 func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Options) (*model.Model, error) {
-	return machines.FitMatrix(ctx, matrix, y, opts.internal())
+	return machines.FitMatrix(ctx, (*engine.Matrix)(matrix), y, opts.internal())
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -32,7 +33,7 @@ func bound(k *kernel.Kernel, x *data.Rows) (*kernel.Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return k, k.CheckBound()
+	return k, lang.CheckBound(k)
 }
 
 func newPoints(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*points, error) {

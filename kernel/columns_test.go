@@ -131,4 +131,9 @@ func TestReselectKeepsTheNamedKernels(t *testing.T) {
 			t.Errorf("%s: got %v, %v", formula, k, err)
 		}
 	}
+	schema, _, _ := data.Fit(must(data.FromSlices([][]float64{{1, 2, 3}})), nil, data.ScaleNone)
+	k := must(lang.Resolve(kernel.MustParse("rbf + same[...]*periodic[2]"), schema))
+	if got := must(lang.Reselect(k, func(expr.Selection) string { return "1:3/2" })).String(); got != "rbf[1:3/2] + same[1, 3]*periodic[2]" {
+		t.Errorf("the rest of the columns changes in %s", got)
+	}
 }

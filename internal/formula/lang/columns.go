@@ -158,11 +158,27 @@ func Reselect[K any, P Pointer[K]](kernel P, change func(expr.Selection) (entrie
 		}
 		return bracketed(inner, answers[s])
 	}
-	out, err := k.written(rewrite(k.source))
+	out, err := k.written(rewrite(k.source).rewrite(k.spellRest))
 	if err == nil && selection.Schema(k) != nil {
 		out, err = Resolve(out, selection.Schema(k))
 	}
 	return as(kernel, out, err)
+}
+
+// spellRest writes out any ... in a term's brackets, whose meaning would change with the names in other brackets.
+func (k *Formula) spellRest(t *term) *term {
+	if t.kind != selectionTerm || !slices.ContainsFunc(t.operands[1:], func(entry *term) bool { return entry.operands[0].column.Rest }) {
+		return t
+	}
+	fields, err := selection.Fields(k, (&expansion{root: t, scopes: map[*term]expr.Selection{}}).selection(t))
+	if err != nil || slices.ContainsFunc(t.operands[1:], func(entry *term) bool { return len(entry.operands) > 1 }) {
+		return t
+	}
+	var entries []expr.Entry
+	for _, f := range fields {
+		entries = append(entries, expr.Entry{{Column: f.Column, Factor: f.Factor}})
+	}
+	return bracketed(t.operands[0], expr.NewSelection(entries...).String())
 }
 
 // bracketed returns a term with the entries that a text gives.

@@ -17,6 +17,8 @@ import (
 )
 
 // A Formula is immutable. Its exported methods are those of kernel.Kernel, which describes them.
+//
+//nolint:unused // The embedded holders give it the unexported methods that packages expr and selection ask for.
 type Formula struct {
 	holder
 	resolution
@@ -28,6 +30,7 @@ type Formula struct {
 	scopes   map[*term]expr.Selection
 }
 
+//nolint:unused // They name those fields, and keep them out of a kernel's API.
 type (
 	holder     = expr.Holder
 	resolution = selection.Holder

@@ -16,7 +16,7 @@ import (
 // A Holder is the part of a kernel.Kernel that holds its resolved columns.
 type Holder struct{ columns *columns }
 
-func (h *Holder) resolution() *Holder { return h }
+func (h *Holder) resolution() *Holder { return h } //nolint:unused // Kernels have it by embedding.
 
 // A Kernel is a *kernel.Kernel.
 type Kernel interface {

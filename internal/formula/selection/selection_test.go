@@ -87,7 +87,7 @@ func TestEntriesOfATable(t *testing.T) {
 	}
 	for formula, want := range map[string]string{
 		"t[y]": "the target", "t[lat]": "select both", "t[lat/2, lon]": "same unit", "t[town - shop]": "cannot be added",
-		"t[twon]": "did you mean town?", "t[7]": "from 1 to 6", "t[2*1e400]": "no finite value",
+		"t[towm]": "did you mean town?", "t[7]": "from 1 to 6", "t[2*1e400]": "no finite value",
 	} {
 		if _, err := adapt(formula, x, nil, data.ScaleDefault); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", formula, err, want)

@@ -32,3 +32,6 @@ save v1-gp-basis table '--std --interval 0.95' --method gp --basis 12 --noise 0.
 save v1-pca sparse '' --method pca --components 3
 save v2-ridge-intervals table '--interval 0.95' --method ridge --lambda 0.1
 save v2-ridge-probability table '--decision --probability' $classes --method ridge --probability
+save v2-ridge-selections table '' --method ridge --lambda 0.1 --latlon lat,lon \
+  --kernel 'matern(nu=0.8)[lat, lon]*same[kind] + exp(-manhattan[warp(size)/2, ...]) + periodic(period=3)[size]'
+save v2-svc-selections sparse --decision --kernel 'rbf[1:4]*exp(-manhattan[...])'

@@ -82,7 +82,7 @@ func TestScalingsByHand(t *testing.T) {
 			if _, scaled := fit(x, nil, scale); !near(flat(scaled), want) {
 				t.Errorf("%v, sparse %v: got %v, want %v", scale, x.IsSparse(), flat(scaled), want)
 			}
-			if v := x.Variance([]float64{1, 3}); !near([]float64{v}, []float64{10 * 3.0 / 16}) {
+			if v := floats.Sum(x.Variances([]float64{1, 3})); !near([]float64{v}, []float64{10 * 3.0 / 16}) {
 				t.Errorf("V = %v", v)
 			}
 		}
@@ -101,7 +101,7 @@ func TestWeightsAreCopies(t *testing.T) {
 		for _, scale := range scales {
 			_, weighted := fit(x, weights, scale)
 			_, repeated := fit(x.Select(copies), nil, scale)
-			if !near(flat(weighted.Select(copies)), flat(repeated)) || !near([]float64{weighted.Variance(weights)}, []float64{repeated.Variance(nil)}) {
+			if !near(flat(weighted.Select(copies)), flat(repeated)) || !near(weighted.Variances(weights), repeated.Variances(nil)) {
 				t.Errorf("%v, sparse %v: weights and copies differ", scale, x.IsSparse())
 			}
 		}

@@ -27,17 +27,8 @@ func CheckWeights(weights []float64, rows int) error {
 	return nil
 }
 
-// Variance returns V, the sum of the columns' variances, where a row of weight k counts k times.
+// Variances returns the variance of each column, where a row of weight k counts k times.
 // The weights must pass [CheckWeights].
-func (x *Rows) Variance(weights []float64) float64 {
-	total := 0.0
-	for _, c := range x.summarize(weights) {
-		total += c.deviation * c.deviation
-	}
-	return total
-}
-
-// Variances returns the variance of each column, as [Rows.Variance] does their sum.
 func (x *Rows) Variances(weights []float64) []float64 {
 	variances := make([]float64, x.columns)
 	for j, c := range x.summarize(weights) {

@@ -25,6 +25,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -138,13 +139,13 @@ type posterior struct {
 
 func fit(ctx context.Context, k *kernel.Kernel, y data.Target, opts Options, open func(context.Context, *kernel.Kernel) (*prepare.Problem, error)) (m *model.Model, err error) {
 	k = cmp.Or(k, kernel.MustParse("rbf"))
-	if err := cmp.Or(opts.check(), k.CheckLearnable()); err != nil {
+	if err := cmp.Or(opts.check(), lang.CheckLearnable(k)); err != nil {
 		return nil, err
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	p := &process{opts: opts, given: marginal.Variances{Noise: opts.Noise, Amplitude: opts.Amplitude}, y: y}
-	if p.Problem, err = open(ctx, k.Free()); err != nil {
+	if p.Problem, err = open(ctx, lang.Free(k)); err != nil {
 		return nil, err
 	}
 	if opts.Classify {

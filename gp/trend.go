@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/spelling"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -37,7 +38,7 @@ func (p *process) findTrend() error {
 	if err != nil {
 		return fmt.Errorf("the trend %q is no list of columns", p.opts.Trend)
 	}
-	if k, err = k.Resolve(p.Schema); err != nil {
+	if k, err = lang.Resolve(k, p.Schema); err != nil {
 		return fmt.Errorf("the trend: %w", errors.Unwrap(err))
 	}
 	fields, err := selection.Fields(k, expr.Of(k).Selection())

@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -314,7 +315,7 @@ func (h *header) form() (f *form, err error) {
 		return nil, err
 	}
 	if f.schema, err = data.DecodeSchema(h.Schema); err == nil {
-		f.kernel, err = f.kernel.Resolve(f.schema)
+		f.kernel, err = lang.Resolve(f.kernel, f.schema)
 	}
 	if err != nil {
 		return nil, err

@@ -132,7 +132,7 @@ func (e *exporter) build(g *graph, probabilities bool) (err error) {
 	all := g.op("Gather", g.op("Reshape", results[0], []int{-1, width}), g.op("Range", 0, count, 1))
 	switch first := g.columns(all, 0); {
 	case e.Readout != fitted.Values:
-		g.output("prediction", g.op("Gather", append(e.Classes, ""), g.cast(first, int64Type)), stringType, []int{anySize})
+		g.output("prediction", g.op("Gather", append(slices.Clip(e.Classes), ""), g.cast(first, int64Type)), stringType, []int{anySize})
 	case width == 1:
 		g.output("prediction", first, doubleType, []int{anySize})
 	default:

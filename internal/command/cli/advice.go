@@ -12,7 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
 	"github.com/mercer-kernels/mercer/resource"
@@ -26,7 +26,7 @@ var remedies = []remedy{
 	}),
 	dataAdvice,
 	forValue(mercer.ErrNoTarget, "name one with --target or --target-file, or choose a --method that needs none, such as one-class"),
-	forType(func(e *kernel.ParameterError) string {
+	forType(func(e *lang.ParameterError) string {
 		if e.Near != "" {
 			return ""
 		}

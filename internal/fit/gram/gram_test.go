@@ -376,3 +376,21 @@ func TestCachedProductsKeepTheirBound(t *testing.T) {
 		checkBlock(t, "entry", entry, full[rows[3]*n+rows[9]:][:1], 1e-7)
 	})
 }
+
+func TestManyShortTermsAreSummedInPlace(t *testing.T) {
+	const points, outputs = 600, mostPadded + 1
+	rng := rand.New(rand.NewPCG(1, 2))
+	x, k := table(points, 5, rng.NormFloat64), kernel.MustParse("rbf(0.1)")
+	values, weights := direct(k, x[:1], x), table(1, 11, rng.NormFloat64)[0]
+	terms, got, want := make([]Term, outputs), make([]float64, outputs), make([]float64, outputs)
+	for o := range terms {
+		terms[o] = Term{o, rng.IntN(points - len(weights)), weights[:1+rng.IntN(len(weights))]}
+		want[o] = dot(terms[o].Weights, values[terms[o].From:])
+	}
+	// A padded copy of the terms would take over 4 MB.
+	ctx := resource.With(t.Context(), resource.Options{Memory: 1 << 20})
+	if err := must(NewExpansion(ctx, k, must(data.FromSlices(x)), outputs, terms, Double)).EvaluateRow(got, data.Row{Value: x[0]}); err != nil {
+		t.Fatal(err)
+	}
+	checkBlock(t, "sums", got, want, 1e-12)
+}

@@ -35,6 +35,9 @@ func File(path string, opts file.Options) Data {
 // Table is columns in memory, which are read as those of a [File] are.
 func Table(columns []frame.Column, opts data.ReadOptions) Data {
 	return Data{opts: file.Options{ReadOptions: opts}, read: func(ctx context.Context, opts file.Options) (*data.Set, error) {
+		if opts.OnTable != nil {
+			opts.OnTable(&opts.ReadOptions)
+		}
 		return frame.Read(ctx, columns, opts.ReadOptions)
 	}}
 }

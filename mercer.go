@@ -8,6 +8,7 @@
 package mercer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -22,7 +23,7 @@ import (
 // A Result is a trained model, with what was found on the way to it.
 type Result struct {
 	*model.Model
-	// HeldOut is the cross-validated score, from [Tune] or if [Options.Folds] asked for one.
+	// HeldOut is the cross-validated score, from [Tune], from [Auto], or if [Options.Folds] asked for one.
 	HeldOut *tune.Score
 	// Search has every cell that [Tune] tried.
 	Search *tune.Result
@@ -35,15 +36,17 @@ const readingShare = 0.1
 
 // Train fits a model. A method with a basis reads a large file in batches, and never holds all of it.
 func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
-	if opts.Metric != "" && opts.Folds == 0 {
-		return nil, ErrNoFolds
-	}
+	opts.mayLearnKernel = opts.leavesAllOpen()
 	lang.Narrow(&d.opts.ReadOptions, opts.Kernel)
 	j, err := newJob(resource.Stage(ctx, 0, readingShare), d, opts, opts.Folds == 0 && !isPrecomputed(opts.Kernel))
 	if err != nil {
 		return nil, err
 	}
 	defer j.close()
+	validates := j.Method != Auto // which scores itself
+	if validates && opts.Metric != "" && opts.Folds == 0 {
+		return nil, ErrNoFolds
+	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	matrix, err := j.takeMatrix(ctx, j.Kernel)
@@ -51,7 +54,7 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 		return nil, err
 	}
 	result, fitFrom := &Result{}, readingShare
-	if opts.Folds != 0 {
+	if validates && opts.Folds != 0 {
 		fitFrom = 1 - (1-readingShare)/float64(opts.Folds)
 		learner, err := j.learner()
 		if err != nil {
@@ -70,7 +73,7 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 	if result.Model, err = j.calibrated(ctx, result.Model); err != nil {
 		return nil, err
 	}
-	result.Took = time.Since(start)
+	result.Took, result.HeldOut = time.Since(start), cmp.Or(result.HeldOut, ownScore(result.Model))
 	result.Model, err = onValues(result.Model, matrix)
 	return result, err
 }
@@ -78,6 +81,9 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 // Tune cross-validates each cell of a space, and fits the best to all rows.
 // A space without kernels has that of the options.
 func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result, error) {
+	if opts.Method == Auto {
+		return nil, errors.New("auto learns its kernel as it trains, and leaves nothing to search")
+	}
 	if opts.Kernel != nil {
 		if len(space.Kernels) > 0 {
 			return nil, errors.New("both the space and the options have a kernel: leave out one")

@@ -14,11 +14,13 @@ import (
 	"github.com/mercer-kernels/mercer/tune"
 )
 
-// A Method is a way to learn. The empty one is [SVC] for classes and [Ridge] for a quantity.
+// A Method is a way to learn. The empty one is [Auto] for a table, unless the options have a kernel or a setting that
+// it lacks. Otherwise it is [SVC] for classes and [Ridge] for a quantity.
 type Method string
 
 // The methods.
 const (
+	Auto     Method = "auto" // learns the kernel: see package auto
 	SVC      Method = "svc"
 	NuSVC    Method = "nu-svc"
 	SVR      Method = "svr"
@@ -44,7 +46,7 @@ type method struct {
 	calibrate func(context.Context, *job, *model.Model) (*model.Model, error)
 }
 
-var methods = slices.Concat(svmMethods, []method{ridgeMethod, gpMethod, pcaMethod})
+var methods = slices.Concat([]method{autoMethod}, svmMethods, []method{ridgeMethod, gpMethod, pcaMethod})
 
 // Methods lists them all.
 func Methods() (names []Method) {
@@ -109,6 +111,11 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 	if opts.Method != "" {
 		j.method, _ = opts.find(opts.Method)
 		d.opts.NoTarget = j.method.tasks == nil
+	}
+	if opts.Method == Auto {
+		j.learnKernel(&d.opts.ReadOptions)
+	} else if opts.mayLearnKernel {
+		d.opts.OnTable = j.learnKernel
 	}
 	d.opts.Keep = slices.Concat(d.opts.Keep, opts.Trend)
 	opts.askForFolding(&d)

@@ -71,6 +71,8 @@ type Options struct {
 
 	// For pca.
 	Components int `option:"components"`
+
+	mayLearnKernel bool // set by Train
 }
 
 // given returns the names of the methods' options that are set.
@@ -90,6 +92,9 @@ func (o *Options) Check() error {
 	}
 	if o.Groups != "" && o.Ordered != "" {
 		return errors.New("folds can follow groups or an order, but not both")
+	}
+	if o.Method == Auto && o.Kernel != nil {
+		return errors.New("auto learns the kernel: give it none, or choose another method")
 	}
 	if o.Method != "" {
 		if _, err := o.find(o.Method); err != nil {

@@ -5,7 +5,10 @@
 package metrics
 
 import (
+	"cmp"
+	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -30,6 +33,22 @@ const (
 
 // IsError reports whether less is better.
 func (m Metric) IsError() bool { return m == RMSE || m == MAE || m == LogLoss || m == Brier }
+
+// For returns the metric if it can score a cross-validation of so many classes, or with 0 of a quantity.
+// The empty one stands for accuracy or RMSE.
+func (m Metric) For(classes int) (Metric, error) {
+	suitable := []Metric{RMSE, MAE, R2}
+	if classes > 0 {
+		suitable = []Metric{Accuracy, BalancedAccuracy, F1}
+	}
+	if classes == 2 {
+		suitable = append(suitable, AUC)
+	}
+	if m != "" && !slices.Contains(suitable, m) {
+		return m, fmt.Errorf("the metric %s does not suit this target and method: choose from %v", m, suitable)
+	}
+	return cmp.Or(m, suitable[0]), nil
+}
 
 // A Tally gathers predictions of classes or of a quantity. The zero value is ready for a quantity.
 // A class is given by its position. The one just past the last stands for every true label that is none of them.

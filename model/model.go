@@ -49,6 +49,10 @@ func (m *Model) Summary() Summary {
 	s.Settings, s.Eigenvalues = maps.Clone(s.Settings), slices.Clone(s.Eigenvalues)
 	s.Trend, s.Lengths = maps.Clone(s.Trend), slices.Clone(s.Lengths)
 	s.SupportRows, s.Steps = slices.Clone(s.SupportRows), slices.Clone(s.Steps)
+	s.Relevance = maps.Clone(s.Relevance)
+	if s.HeldOut != nil {
+		s.HeldOut = new(*s.HeldOut)
+	}
 	for _, figure := range []**float64{&s.Objective, &s.Gap, &s.Regulariser, &s.Residual, &s.LogLikelihood, &s.Jitter} {
 		if *figure != nil {
 			*figure = new(**figure)

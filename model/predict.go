@@ -191,6 +191,9 @@ func (m *Model) readOut(outputs []float64, votes []int) (Prediction, error) {
 	for o, b := range m.parts().Bias {
 		outputs[o] += b
 	}
+	if link := m.parts().Link; link != nil {
+		link.Apply(outputs)
+	}
 	if !fitted.AllFinite(outputs) {
 		return p, errOverflow
 	}

@@ -97,3 +97,27 @@ func Quiet(ctx context.Context) context.Context {
 	s.progress, s.note = nil, nil
 	return s.on(ctx)
 }
+
+// Silent returns the context for a step whose progress counts, but whose notes are of no interest.
+func Silent(ctx context.Context) context.Context {
+	s := settingsOf(ctx)
+	s.note = nil
+	return s.on(ctx)
+}
+
+// Concurrent returns a context for each of some equal steps that may run at once. Their mean progress is reported.
+func Concurrent(ctx context.Context, steps int) []context.Context {
+	var mutex sync.Mutex
+	contexts, shares, total := make([]context.Context, steps), make([]float64, steps), 0.0
+	for i := range contexts {
+		s := settingsOf(ctx)
+		s.progress = func(done float64) {
+			mutex.Lock()
+			defer mutex.Unlock()
+			total, shares[i] = total+done-shares[i], done
+			Report(ctx, total/float64(steps))
+		}
+		contexts[i] = s.on(ctx)
+	}
+	return contexts
+}

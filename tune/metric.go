@@ -1,7 +1,6 @@
 package tune
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -48,19 +47,13 @@ func newTruth(set *data.Set, classifies bool, metric metrics.Metric) (t truth, e
 	if t.counts == nil {
 		t.counts = slices.Repeat([]float64{1}, set.Rows.Len())
 	}
-	suitable := []metrics.Metric{metrics.RMSE, metrics.MAE, metrics.R2}
 	if classifies {
-		suitable = []metrics.Metric{metrics.Accuracy, metrics.BalancedAccuracy, metrics.F1}
 		t.classes, t.class, err = set.Target.Classes()
-		if len(t.classes) == 2 {
-			suitable = append(suitable, metrics.AUC)
-		}
 	} else if t.values, err = set.Target.Values(); err == nil {
 		t.spread = robust.SpreadOf(t.values, t.counts)
 	}
-	t.metric = cmp.Or(metric, suitable[0])
-	if err == nil && !slices.Contains(suitable, t.metric) {
-		err = fmt.Errorf("the metric %s does not suit this target and method: choose from %v", metric, suitable)
+	if err == nil {
+		t.metric, err = metric.For(len(t.classes))
 	}
 	return t, err
 }

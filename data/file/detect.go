@@ -41,6 +41,7 @@ const (
 type reader struct {
 	read    func(context.Context, io.Reader, data.ReadOptions) (*data.Set, error)
 	batches func(context.Context, io.Reader, data.ReadOptions) iter.Seq2[*data.Set, error]
+	isTable bool
 }
 
 // unsupported names files that people mistake for data files, by how they start.
@@ -123,12 +124,12 @@ func (in *input) detect(opts Options) (reader, error) {
 				return reader{}, err
 			}
 		case strings.HasPrefix(start, "\x93NUMPY"):
-			return reader{npy.Read, npy.Batches}, nil
+			return reader{npy.Read, npy.Batches, false}, nil
 		case strings.HasPrefix(start, "PAR1") && len(start) > 4 && start[4] < ' ' && !strings.Contains("\t\r\n", start[4:5]):
 			if in.file != nil {
 				in.content = in.file
 			}
-			return reader{parquet.Read, parquet.Batches}, nil
+			return reader{parquet.Read, parquet.Batches, true}, nil
 		case len(start) > tarMagic && start[tarMagic:] == "ustar":
 			return reader{}, errors.New("this is a tar archive: unpack it")
 		default:
@@ -185,9 +186,9 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 		isLIBSVM = onlyLabels || looksLikeLIBSVM(sample)
 	}
 	if isLIBSVM {
-		return reader{libsvm.Read, libsvm.Batches}, nil
+		return reader{libsvm.Read, libsvm.Batches, false}, nil
 	}
-	return reader{csv.Read, csv.Batches}, nil
+	return reader{csv.Read, csv.Batches, true}, nil
 }
 
 // looksLikeLIBSVM reports whether index:value follows the label on most lines that hold more than a label.

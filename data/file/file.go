@@ -32,6 +32,9 @@ type Options struct {
 
 	BatchRows int // if set, the most rows in one of [Batches]
 
+	// OnTable, if set, may change the options once the content turns out to be delimited text or Parquet.
+	OnTable func(*data.ReadOptions) `json:"-"`
+
 	Stdin io.Reader                                `json:"-"` // what the path "-" reads; if nil, "-" is a file like any other
 	Open  func(path string) (io.ReadCloser, error) `json:"-"` // if set, takes the place of [os.Open]
 }
@@ -123,6 +126,9 @@ func each(ctx context.Context, path string, opts Options, batched bool, use func
 	f, err := in.detect(opts)
 	if err != nil {
 		return err
+	}
+	if f.isTable && opts.OnTable != nil {
+		opts.OnTable(&opts.ReadOptions)
 	}
 	if !batched {
 		set, err := f.read(ctx, in.content, opts.ReadOptions)

@@ -223,7 +223,7 @@ func TestWhatIsNotFaithfulIsRefused(t *testing.T) {
 
 // A new part of a model would otherwise be left out of its graph in silence.
 func TestEveryPartIsAccountedFor(t *testing.T) {
-	const known = " Summary Kernel Schema Points Terms Bias Precision SingleError Readout Classes Names Features Calibration Intervals Variance Trend Latent Neighbours "
+	const known = " Summary Kernel Schema Points Terms Bias Precision SingleError Readout Classes Names Features Calibration Intervals Variance Trend Latent Neighbours Link "
 	for field := range reflect.TypeFor[fitted.Parts]().Fields() {
 		if !strings.Contains(known, " "+field.Name+" ") {
 			t.Errorf("export or refuse a model with %s, and list it here", field.Name)

@@ -29,6 +29,9 @@ func (e *exporter) outputs(g *graph, x value) (sums value, err error) {
 	if t := e.Trend; t != nil {
 		sums = g.op("Add", g.reduce("ReduceSum", g.op("Mul", g.columns(x, t.Columns), t.Coefficients), true), sums)
 	}
+	if l := e.Link; l != nil {
+		sums = linked(g, sums, l.Curve, l.Slopes, l.Offsets)
+	}
 	for _, fault := range e.faults {
 		sums = g.op("Add", sums, fault)
 	}

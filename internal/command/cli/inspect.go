@@ -87,6 +87,8 @@ func (r modelReport) write(w io.Writer) {
 	fmt.Fprintf(w, "method\t%s\n", strings.Join(settings, ", "))
 	if r.Precomputed {
 		r.Kernel = "precomputed"
+	} else if r.Relevance != nil {
+		r.Kernel = briefly(r.Kernel)
 	}
 	fmt.Fprintf(w, "kernel\t%s\ndata\t", r.Kernel)
 	if r.Rows > 0 { // which LIBSVM's files do not say
@@ -130,6 +132,7 @@ func (r modelReport) write(w io.Writer) {
 	} else if r.LaplaceScale > 0 {
 		fmt.Fprintf(w, "calibrated\theld-out errors have the Laplace scale %.6g\n", r.LaplaceScale)
 	}
+	writeRelevance(w, r.Summary)
 	if r.Objective != nil && r.Gap != nil {
 		fmt.Fprintf(w, "objective\t%.8g, at a gap of %.2g\n", *r.Objective, *r.Gap)
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,10 @@ func (f *trainFlags) options(a *app) mercer.Options {
 	return opts
 }
 
+func (f *trainFlags) learnsKernel() bool {
+	return strings.EqualFold(strings.TrimSpace(f.formula), string(mercer.Auto))
+}
+
 // inputs lists the files that an output must not overwrite.
 func (f *trainFlags) inputs(path string) []string {
 	return append(f.data.files(), f.opts.BasisFile, path)
@@ -65,15 +70,19 @@ func (a *app) trainCommand() *cobra.Command {
 		Short: "Fit a model to a file of data",
 		Long: `Fit a model to a CSV, LIBSVM, NPY or Parquet file, which may be compressed; - reads stdin.
 
-A table's target is its last column, and its other columns are standardised. A target of text
+A table goes in as it is, and its target is its last column. Unless a kernel, a method or a
+method's flag is given, the kernel is learned from it, and scored on held-out rows. A target of text
 or of a few integers that repeat is classified, and any other is regressed, unless --task says otherwise.`,
-		Example: `  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model
+		Example: `  mercer train examples/concrete.csv -o concrete.model
+  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model
   mercer train examples/spam.csv --kernel 'rbf(gamma=g)' --set g=0.01 --cost 10 -o spam.model
   mercer train houses.csv --target price --ignore id --missing mean --method svr -o houses.model`,
 		Args: arguments,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.train(cmd, &f, args[0]) },
 	}
 	f.register(a, cmd)
+	formula := cmd.Flags().Lookup("kernel")
+	formula.Usage, formula.DefValue = "the kernel's `formula`, or auto to learn one (default auto for a table, else rbf)", ""
 	return cmd
 }
 
@@ -91,7 +100,12 @@ func (a *app) train(cmd *cobra.Command, f *trainFlags, path string) error {
 		return err
 	}
 	opts := f.options(a)
-	if cmd.Flags().Changed("kernel") || f.kernel.settings != nil {
+	if f.learnsKernel() {
+		if opts.Method != "" && opts.Method != mercer.Auto || f.kernel.settings != nil {
+			return errors.New("--kernel auto chooses the method and every parameter: leave out --method and --set")
+		}
+		opts.Method = mercer.Auto
+	} else if cmd.Flags().Changed("kernel") || f.kernel.settings != nil {
 		if opts.Kernel, err = f.kernel.parse(f.formula); err != nil {
 			return err
 		}
@@ -108,7 +122,7 @@ func (a *app) train(cmd *cobra.Command, f *trainFlags, path string) error {
 	report := trainReport{describeModel(result.Model), result.HeldOut, result.Took.Seconds()}
 	return a.beside(out).report(report, func(w io.Writer) {
 		report.write(w)
-		if result.HeldOut != nil {
+		if result.HeldOut != nil && report.HeldOut == nil {
 			fmt.Fprintf(w, "held out\t%s\n", describeScore(*result.HeldOut))
 		}
 		fmt.Fprintf(w, "saved\t%s, after %.2f s\n", f.output, time.Since(start).Seconds())

@@ -22,6 +22,9 @@ func (p *Parts) ToLIBSVM(labels []int32) (*svmfile.Model, *svmfile.Ranges, error
 	if p.Neighbours.Predicts() {
 		return nil, nil, errors.New("LIBSVM's format has no nearest neighbours: train on all rows or on a basis of some size")
 	}
+	if p.Link != nil {
+		return nil, nil, errors.New("LIBSVM's format has no learned kernel: train an SVM, or export to ONNX")
+	}
 	if p.Trend != nil {
 		return nil, nil, errors.New("LIBSVM's format has no trend: train without one")
 	}

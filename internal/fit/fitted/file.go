@@ -32,6 +32,7 @@ type section struct {
 // sections are all that a file can have, in the order of writing.
 var sections = []section{
 	headSection, schemaSection, pointsSection, biasSection, termSection, labelSection,
+	linkSection,
 	calibrationSection,
 	intervalSection,
 	trendSection, varianceSection, meanSection, latentSection, neighbourSection,

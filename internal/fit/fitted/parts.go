@@ -66,8 +66,23 @@ type Summary struct {
 	// Eigenvalues are those of the centred kernel matrix, one for each principal component.
 	Eigenvalues []float64 `json:"eigenvalues,omitempty"`
 
+	// A learned kernel has each column's share of its variation, and a score that it took no part in.
+	Relevance map[string]float64 `json:"relevance,omitempty"`
+	HeldOut   *HeldOut           `json:"held_out,omitempty"`
+
 	// An SVM that was just fitted also has the caller's row for each point, and the solver's steps for each output. They are not saved.
 	SupportRows, Steps []int `json:"-"`
+}
+
+// HeldOut is a score on rows that were left out of all learning, beside that of a constant guess.
+type HeldOut struct {
+	Metric   string  `json:"metric"`
+	Score    float64 `json:"score"`
+	Spread   float64 `json:"spread"` // the standard deviation among the folds
+	Constant float64 `json:"constant"`
+	Better   bool    `json:"better"` // than the guess, by more than chance explains
+	Rows     int     `json:"rows"`
+	Folds    int     `json:"folds"`
 }
 
 // Parts are what a model is made of. Learners fill them in, and exporters read them.
@@ -89,6 +104,7 @@ type Parts struct {
 
 	// Features, if not nil, are what the terms weight in place of the points, of which there are then none.
 	Features    *basis.Explicit
+	Link        *Link        // optional
 	Calibration *Calibration // optional
 	Intervals   *Intervals   // optional
 	Neighbours  *Neighbours  // optional

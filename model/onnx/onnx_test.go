@@ -140,12 +140,17 @@ func TestTablesArePredictedAlike(t *testing.T) {
 		{"linear", mercer.Options{Method: mercer.Ridge, Scale: data.ScaleMinMax}},
 		{"rbf(1)[a]", mercer.Options{Method: mercer.GP, Trend: []string{"b"}}},
 		{"rbf(1)[a]", mercer.Options{Method: mercer.GP, Task: mercer.Classify}},
+		{"", mercer.Options{Method: mercer.Auto}},
+		{"", mercer.Options{Method: mercer.Auto, Task: mercer.Classify}},
 		{"matern", mercer.Options{Method: mercer.PCA, Components: 3}},
 		{"rbf", mercer.Options{Method: mercer.SVC, Probability: true}},
 		{"rbf", mercer.Options{Method: mercer.Ridge, Task: mercer.Classify, Probability: true}},
 		{"rbf", mercer.Options{Method: mercer.OneClass, Probability: true}},
 	} {
 		t.Run(fmt.Sprint(c.opts.Method, " ", c.formula), func(t *testing.T) {
+			if testing.Short() && c.opts.Method != mercer.Ridge {
+				t.Skip("the graph runs slowly in this interpreter")
+			}
 			read := data.ReadOptions{Target: "y", Ignore: []string{"kind"}, LatLon: []string{"lat", "lon"}, Categorical: []string{"floor"}, Missing: data.MissingFill}
 			if c.opts.Method == mercer.SVC || c.opts.Task == mercer.Classify {
 				read.Target, read.Ignore = "kind", []string{"y"}
@@ -153,7 +158,9 @@ func TestTablesArePredictedAlike(t *testing.T) {
 			if c.opts.Scale == data.ScaleUnit {
 				read.Missing, read.Ignore = data.MissingMean, []string{"kind", "when"}
 			}
-			c.opts.Kernel = kernel.MustParse(c.formula)
+			if c.formula != "" {
+				c.opts.Kernel = kernel.MustParse(c.formula)
+			}
 			m := must(mercer.Train(t.Context(), mercer.Table(shops(60), read), c.opts)).Model
 			later := shops(85)
 			if c.opts.Method == mercer.OneClass { // Its probability steps exactly at some training rows.

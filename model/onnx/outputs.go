@@ -20,7 +20,7 @@ func (e *exporter) outputs(g *graph, x value) (sums value, err error) {
 	case e.Points.Len() > 0 && len(e.Terms) > 0:
 		basis, err = e.kernelValues(g, x)
 	}
-	if sums = g.operand(append(e.Bias, 0)[:max(1, len(e.Bias))]); err != nil {
+	if sums = g.operand(append(slices.Clip(e.Bias), 0)[:max(1, len(e.Bias))]); err != nil {
 		return "", err
 	}
 	if basis != "" {

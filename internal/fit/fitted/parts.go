@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -136,10 +137,10 @@ func New[M any, P model[M]](parts Parts) (P, error) {
 	if parts.Kernel == nil || parts.Schema == nil || parts.Points == nil {
 		return nil, errors.New("a model needs a kernel, a schema and points")
 	}
-	if err := parts.Kernel.CheckBound(); err != nil {
+	if err := lang.CheckBound(parts.Kernel); err != nil {
 		return nil, err
 	}
-	k, err := parts.Kernel.Resolve(parts.Schema)
+	k, err := lang.Resolve(parts.Kernel, parts.Schema)
 	if err != nil {
 		return nil, err
 	}

@@ -15,7 +15,7 @@ const (
 	// maxScales bounds the columns of a selection whose scales are learned, and maxTurning those that are rotated.
 	maxScales, maxTurning = 1000, 64
 	// scalePrior is the deviation of the scales' logarithms about their mean, where they have a prior.
-	scalePrior = 1.5
+	scalePrior = 0.8
 )
 
 // A group is a selection with a linear map. Each field is multiplied by a scale. One that turns has

@@ -31,6 +31,7 @@ type space struct {
 	groups         []*group
 	scales, shears []int     // their coordinates
 	origin         []float64 // where the search starts
+	widths         []float64 // the steps from there that a scan tries for a width
 
 	means, units []float64 // that standardise the targets
 	spread       float64   // the variance of the first, once it is standardised
@@ -38,7 +39,10 @@ type space struct {
 
 // newSpace sizes the parameters for some rows.
 func newSpace(ctx context.Context, k *kernel.Kernel, tree expr.Node, schema *data.Schema, rows solve.Batch, opts Options) (s *space, err error) {
-	s = &space{Options: opts, given: k, schema: schema, tree: tree}
+	s = &space{Options: opts, given: k, schema: schema, tree: tree, widths: widths}
+	if rows.Rows.Len() <= fewRows {
+		s.widths = fine
+	}
 	if s.kernel, err = k.Resolve(schema); err != nil {
 		return nil, err
 	}
@@ -46,6 +50,9 @@ func newSpace(ctx context.Context, k *kernel.Kernel, tree expr.Node, schema *dat
 	s.means, s.units, s.spread = means, units, stat.PopVariance(targets[0], rows.Weights)
 	if opts.Classes {
 		s.means, s.units, s.spread = []float64{0}, []float64{1}, latentVariance
+		if opts.advisory {
+			s.spread = 1
+		}
 	} else if opts.Mean != nil && *opts.Mean != means[0] {
 		unit := math.Hypot(units[0], means[0]-*opts.Mean)
 		s.spread = math.Pow(math.Hypot(math.Sqrt(s.spread)*units[0], means[0]-*opts.Mean)/unit, 2)

@@ -1,8 +1,13 @@
 package marginal
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
@@ -13,8 +18,13 @@ import (
 	"github.com/mercer-kernels/mercer/resource"
 )
 
-// scaleRows is the most rows that scales are learned on for another learner.
-const scaleRows = 2000
+const (
+	// scaleRows is the most rows that scales are learned on for another learner.
+	scaleRows = 2000
+	// labelNoise is the noise of a class's indicator, as a share of its variance. If it were learned, close rows
+	// with equal labels would bring it to 0, and the scales would shrink to fit each label.
+	labelNoise = 0.3
+)
 
 // LearnScales settles a problem on the scales or the rotation that its scaling asks for, if it does, and on the widths
 // that its kernel omits. They are those of a Gaussian process on a sample of the rows. Classes are regressed as 0 and 1.
@@ -24,7 +34,7 @@ func LearnScales(ctx context.Context, p *prepare.Problem, targets []data.Target,
 	}
 	opts := Options{Likelihood: Exact, Rows: scaleRows, DropCopies: true, Classes: classes, advisory: true}
 	if classes {
-		opts.Likelihood = indicators
+		opts.Likelihood, opts.Noise = indicators, new(labelNoise)
 	}
 	r, err := Learn(resource.Quiet(ctx), p, targets, opts)
 	if err != nil {
@@ -62,10 +72,15 @@ func indicators(ctx context.Context, rows Sample) (Likelihood, error) {
 		members = members[1:]
 	}
 	rows.Targets = linalg.Vectors(min(len(members), 100), rows.Rows.Len())
+	variance := 0.0
 	for c, y := range rows.Targets {
 		for _, i := range members[c] {
 			y[i] = 1
 		}
+		variance += stat.PopVariance(y, rows.Weights) / float64(len(rows.Targets))
+	}
+	for _, y := range rows.Targets {
+		floats.Scale(1/math.Sqrt(cmp.Or(variance, 1)), y)
 	}
 	return Exact(ctx, rows)
 }

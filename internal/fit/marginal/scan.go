@@ -15,9 +15,10 @@ import (
 // absent is how far below its balanced size the logarithm of a weight lies while its term is left out.
 const absent = 40
 
-// The steps that are tried along a direction: from the origin for a width and for any other parameter, and from a maximum.
+// The steps that are tried along a direction: from the origin for a width (finely on few rows) and for any other parameter, and from a maximum.
 var (
-	widths = []float64{-1.5, -0.7, 0, 0.7, 1.5, 2.2, 3, 4, 5, 6}
+	widths = []float64{-1.5, -0.5, 0.4, 1.2, 2.1, 3, 4.2, 5.5}
+	fine   = []float64{-2, -1.4, -0.8, -0.3, 0.2, 0.6, 1, 1.4, 1.8, 2.2, 2.6, 3, 3.5, 4, 5, 6}
 	others = []float64{-6, -3, -1.5, 0, 1.5, 3, 6}
 	hops   = []float64{-3, -1.5, 0, 1.5, 2.5, 3.5}
 )
@@ -55,7 +56,7 @@ func (s *space) directions(frozen []int) (list []direction) {
 		case p.candidates != nil:
 			list = slices.Insert(list, 0, direction{step: s.along(1, nil, i).step, places: p.candidates})
 		case p.finer != 0:
-			list = append(list, s.along(p.finer, widths, i))
+			list = append(list, s.along(p.finer, s.widths, i))
 		default:
 			list = append(list, s.along(1, others, i))
 		}
@@ -74,11 +75,11 @@ func (s *space) scaleDirections() (list []direction) {
 		for _, f := range g.fields {
 			all = append(all, f.scale)
 			if len(g.fields) > 1 && len(s.scales) <= fewScales {
-				list = append(list, s.along(1, widths, f.scale))
+				list = append(list, s.along(1, s.widths, f.scale))
 			}
 		}
 		if !slices.ContainsFunc(s.params, func(p parameter) bool { return p.on != expr.Node{} && p.on.Selection() == g.on }) {
-			list = slices.Insert(list, 0, s.along(1, widths, all...))
+			list = slices.Insert(list, 0, s.along(1, s.widths, all...))
 		}
 	}
 	return list
@@ -86,8 +87,11 @@ func (s *space) scaleDirections() (list []direction) {
 
 // shares returns the shares of noise that the search starts from.
 func (s *space) shares() []float64 {
-	if s.Noise != nil || s.start("noise") > 0 {
+	switch {
+	case s.Noise != nil || s.start("noise") > 0:
 		return []float64{1, 1}
+	case len(s.widths) == len(fine):
+		return []float64{0.3, 0.003, 0.04, 1e-5}
 	}
 	return []float64{0.3, 0.003}
 }
@@ -169,20 +173,26 @@ func (c *climber) scanScales(ctx context.Context, o *objective) error {
 	return err
 }
 
-// addTerm brings in the term of a weight, at the best of several widths and sizes: from that of the other terms to that of the noise.
-func (c *climber) addTerm(ctx context.Context, o *objective, weight int) error {
-	from, owned := c.point, o.params[weight].owned
+// withTerm returns starts that bring in the term of a weight, the best first. They have the best widths for several
+// sizes of the term, from that of the other terms to that of the noise.
+func (o *objective) withTerm(ctx context.Context, from []float64, weight int) (starts []*climber, err error) {
+	owned := o.params[weight].owned
 	directions := o.directions(slices.DeleteFunc(kernelmatrix.Span(0, len(from)), func(i int) bool { return slices.Contains(owned, i) }))
 	even := o.balanced(weight, from)
 	noise := from[len(from)-1] - math.Log(o.size(o.at(o.params[weight].derivative, from)))
-	c.value = math.Inf(-1)
 	for _, size := range []float64{even, (even + noise) / 2, noise} {
-		trial := &climber{point: slices.Clone(from)}
-		trial.point[weight] = size
-		if err := trial.scan(ctx, o, directions, 0); err != nil {
-			return err
+		c := &climber{point: slices.Clone(from)}
+		c.point[weight] = size
+		for _, i := range owned {
+			c.point[i] = o.origin[i]
 		}
-		c.takeBest(trial)
+		if err := c.scan(ctx, o, directions, 0); err != nil {
+			return nil, err
+		}
+		starts = append(starts, c)
 	}
-	return nil
+	slices.SortStableFunc(starts, highestFirst)
+	return starts, nil
 }
+
+func highestFirst(a, b *climber) int { return cmp.Compare(b.value, a.value) }

@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -15,6 +17,8 @@ const (
 	firstRows, growth = 400, 3
 	// cheapRows are few enough that the likelihood can be tried at many points, and scannedRows that it can if it must.
 	cheapRows, scannedRows = 1200, 3600
+	// fewRows cost so little, and so often have several maxima, that the scans are finer.
+	fewRows = 120
 	// margin is the lead in log likelihood that more rows seldom overturn.
 	margin = 8
 )
@@ -40,12 +44,15 @@ func (s *space) search(ctx context.Context, rows solve.Batch) ([]float64, error)
 		if err == nil {
 			err = tops.carry(ctx, o)
 		}
-		if err == nil && (len(tops) == 0 || blind && size <= scannedRows) {
+		explores := len(tops) == 0 || blind && size <= scannedRows
+		if err == nil && explores {
 			err = tops.explore(ctx, o)
 		}
-		if err == nil && len(tops) > 0 && (size <= cheapRows || blind && !last) {
+		hops := size <= cheapRows && (!explores || len(s.directions(nil)) > 1)
+		if err == nil && len(tops) > 0 && (hops || blind && !last) {
 			var flat float64
-			if flat, err = o.noiseAlone(ctx); err == nil && size <= cheapRows {
+			flat, err = o.noiseAlone(ctx)
+			if err == nil && hops {
 				err = tops.hop(ctx, o, flat)
 			}
 			// So few rows may have shown nothing but noise, from which no gradient leads away.
@@ -91,7 +98,8 @@ func (p *pool) add(ctx context.Context, o *objective, c *climber) error {
 // keep takes in a maximum, unless it is far behind or no different from another.
 func (p *pool) keep(c *climber) {
 	same := slices.IndexFunc(*p, func(other *climber) bool {
-		return math.Abs(other.value-c.value) < 10*enough && slices.Equal(other.frozen, c.frozen)
+		apart := math.Abs(other.value - c.value)
+		return (apart < 10*enough || apart < 1 && floats.Distance(other.point, c.point, math.Inf(1)) < 0.5) && slices.Equal(other.frozen, c.frozen)
 	})
 	if same < 0 {
 		*p = append(*p, c)
@@ -103,7 +111,7 @@ func (p *pool) keep(c *climber) {
 
 // sort also drops those that are far behind. Each coordinate that a simpler model lacks has won the others about ½ by chance.
 func (p *pool) sort() {
-	slices.SortStableFunc(*p, func(a, b *climber) int { return cmp.Compare(b.value, a.value) })
+	slices.SortStableFunc(*p, highestFirst)
 	if len(*p) > 0 {
 		least := (*p)[0].value - margin
 		*p = slices.DeleteFunc(*p, func(c *climber) bool { return !(c.value > least-float64(len(c.frozen))) })
@@ -131,7 +139,11 @@ func (p *pool) carry(ctx context.Context, o *objective) (err error) {
 	starts.sort()
 	*p = nil
 	for i := 0; i < len(starts) && err == nil; i++ {
-		err = p.add(ctx, o, starts[i])
+		// Many rows are too dear for a second climb that differs from the first only in its noise.
+		last := len(o.origin) - 1
+		if i == 0 || o.rows.Rows.Len() <= cheapRows || floats.Distance(starts[i].point[:last], starts[0].point[:last], math.Inf(1)) > 0.3 {
+			err = p.add(ctx, o, starts[i])
+		}
 	}
 	return err
 }
@@ -166,18 +178,22 @@ func (p *pool) explore(ctx context.Context, o *objective) error {
 		if err := cmp.Or(c.scan(ctx, o, o.directions(c.frozen), share), c.climb(ctx, o, math.Inf(-1))); err != nil {
 			return err
 		}
-		if try > 0 {
+		if try%2 == 1 {
 			slices.Reverse(weights)
 		}
-		if len(weights) < 2 && slices.ContainsFunc(seen, func(v float64) bool { return math.Abs(v-c.value) < 10*enough }) {
+		if (len(weights) < 2 || try > 1) && slices.ContainsFunc(seen, func(v float64) bool { return math.Abs(v-c.value) < 10*enough }) {
 			continue
 		}
 		seen = append(seen, c.value)
 		p.keep(c)
 		for _, i := range weights {
 			term := append(slices.Clone(o.params[i].owned), i)
-			c = &climber{point: slices.Clone(c.point), frozen: slices.DeleteFunc(slices.Clone(c.frozen), func(j int) bool { return slices.Contains(term, j) })}
-			if err := cmp.Or(c.addTerm(ctx, o, i), c.climb(ctx, o, math.Inf(-1))); err != nil {
+			starts, err := o.withTerm(ctx, c.point, i)
+			if err != nil {
+				return err
+			}
+			c = &climber{point: starts[0].point, frozen: slices.DeleteFunc(slices.Clone(c.frozen), func(j int) bool { return slices.Contains(term, j) })}
+			if err := c.climb(ctx, o, math.Inf(-1)); err != nil {
 				return err
 			}
 			p.keep(c)
@@ -187,6 +203,31 @@ func (p *pool) explore(ctx context.Context, o *objective) error {
 			if err := cmp.Or(c.scanScales(ctx, o), p.add(ctx, o, c)); err != nil {
 				return err
 			}
+		}
+	}
+	return p.revive(ctx, o)
+}
+
+// revive starts afresh each term that adds little to the best model. It may have come before those that it needed.
+func (p *pool) revive(ctx context.Context, o *objective) error {
+	const little = 3
+	for i, w := range o.params {
+		if !w.weight || len(*p) == 0 {
+			continue
+		}
+		without := slices.Clone((*p)[0].point)
+		without[i] -= absent
+		value, _, err := o.value(ctx, without)
+		var starts []*climber
+		if err == nil && value > (*p)[0].value-little {
+			starts, err = o.withTerm(ctx, without, i)
+		}
+		for j := 0; j < len(starts) && err == nil; j++ {
+			starts[j].frozen = o.shears
+			err = p.add(ctx, o, starts[j])
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -212,7 +253,7 @@ func (p *pool) hop(ctx context.Context, o *objective, flat float64) error {
 			}
 		}
 	}
-	slices.SortStableFunc(peaks, func(a, b *climber) int { return cmp.Compare(b.value, a.value) })
+	slices.SortStableFunc(peaks, highestFirst)
 	for _, c := range peaks[:min(len(peaks), 2)] {
 		if err := p.add(ctx, o, c); err != nil {
 			return err

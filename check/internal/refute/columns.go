@@ -12,8 +12,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
-// mostCoordinates bounds how many of a range's columns, and of those that no selection names, a point uses. The others stay zero.
-const mostCoordinates = 16
+// A point uses at most mostCoordinates of a range's columns, as many of those that no selection names, and mostColumns in all.
+// The others stay zero.
+const mostCoordinates, mostColumns = 16, 256
 
 // Columns lays out the points for a formula on selections, when there are no rows to say what its columns are.
 // A name is one coordinate, in the same unit wherever it occurs.
@@ -37,20 +38,21 @@ type weight struct {
 func NewColumns(k expr.Node, dim int) (*Columns, error) {
 	c := &Columns{dim: dim, entries: map[expr.Selection][][]weight{}, isRational: true}
 	var ranges []expr.Column
-	hasOthers, selections := false, expr.Selections(k)
+	hasOthers, names, selections := false, map[string]bool{}, expr.Selections(k)
 	for _, s := range selections {
 		for _, term := range slices.Concat(s.Entries()...) {
 			switch {
 			case term.Rest || term.IsAll():
 				hasOthers = true
 			case term.Name != "":
+				names[term.Name] = true
 				c.add(expr.Column{Name: term.Name}, term.Name)
 			default:
 				ranges = append(ranges, term.Column)
 			}
 		}
 	}
-	c.named = len(c.coordinates) + c.addRanges(ranges)
+	c.named = len(names) + c.addRanges(ranges)
 	if dim > 0 && c.named > dim {
 		return nil, fmt.Errorf("the dimension is %d, but the formula names %d columns", dim, c.named)
 	}
@@ -67,7 +69,7 @@ func NewColumns(k expr.Node, dim int) (*Columns, error) {
 }
 
 func (c *Columns) add(column expr.Column, name string) {
-	if !slices.Contains(c.coordinates, column) {
+	if len(c.coordinates) < mostColumns && !slices.Contains(c.coordinates, column) {
 		c.coordinates, c.Names = append(c.coordinates, column), append(c.Names, name)
 	}
 }
@@ -151,7 +153,8 @@ func (c *Columns) Dim(leaf expr.Node) (dim int) {
 // and whether those are all as they are, with no factor.
 func (c *Columns) Sole(k expr.Node) (isSole, isUnscaled bool) {
 	selections := expr.Selections(k)
-	if len(selections) != 1 || !expr.Unselect(k).IsPlain() || !c.isRational || len(c.entries[selections[0]]) != len(c.coordinates) {
+	if len(selections) != 1 || !expr.Unselect(k).IsPlain() || !c.isRational ||
+		len(c.entries[selections[0]]) != len(c.coordinates) || len(c.coordinates) == mostColumns {
 		return false, false
 	}
 	isUnscaled = true

@@ -97,6 +97,7 @@ func (a *app) clusterTrainCommand(c Cluster) *cobra.Command {
 	hide(cmd, "method", "folds", "metric", "groups", "ordered", "target-file", "weights-file", "targets",
 		"cost", "nu", "epsilon", "tolerance", "probability", "class-weight", "noise", "components")
 	cmd.Flag("basis").Usage = "a `number` of functions, or a file of points (default from the number of rows)"
+	cmd.Flag("kernel").Usage, cmd.Flag("kernel").DefValue = "the kernel's `formula`", "rbf"
 	return cmd
 }
 

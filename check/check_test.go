@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -178,7 +179,7 @@ func TestFalseIdentitiesProveNothing(t *testing.T) {
 	} {
 		k := kernel.MustParse(formula)
 		for _, domain := range domains {
-			if domain == Sphere && strings.Contains(strings.NewReplacer("sqrt", "", "sin", "", "cos", "", "abs", "").Replace(formula), "s") {
+			if domain == Sphere && expr.Of(k).Uses(expr.S, expr.R) { // These fail at the origin.
 				continue
 			}
 			if proof := newInquiry(t.Context(), k, Options{Dim: 3}).proveWithin(domain, 1, proofWork); proof != nil {

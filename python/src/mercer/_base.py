@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):
         request["target"] = target if isinstance(target, str) else None
         request["weights"] = _inputs.row_weights(sample_weight, rows)
         request["seed"] = _inputs.seed(getattr(self, "random_state", None))
-        return request | {"method": self._method}, y
+        return request | {"method": self._method or "auto"}, y
 
     def _prepare_values(self, X: Any, y: Any, sample_weight: Any, *, several: bool = False) -> tuple[Fields, Floats]:
         request, y = self._prepare(X, y, sample_weight, y_numeric=True, multi_output=several)

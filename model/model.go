@@ -30,7 +30,7 @@ type Model struct {
 
 type holder = fitted.Holder
 
-func (m *Model) parts() *fitted.Parts { return fitted.Of(m) }
+func (m *Model) parts() *fitted.Parts { return fitted.Of(&m.holder) }
 
 func (m *Model) posteriorCache() []lazy[*posterior] {
 	cache, _ := m.posteriors.get(func() ([]lazy[*posterior], error) {

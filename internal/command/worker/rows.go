@@ -17,35 +17,35 @@ import (
 // Rows come as a dense or a sparse matrix "x", or as the fields "column 0", "column 1", ….
 // With "names", they are a table.
 
-func (m message) isTable() bool { return m["names"] != nil && m["starts"] == nil }
+func (r message) isTable() bool { return r["names"] != nil && r["starts"] == nil }
 
-func (m message) matrix() (*data.Rows, error) {
-	columns := int(m.number("columns"))
-	if narrow := array[int32](m, "starts"); narrow != nil {
+func (r message) matrix() (*data.Rows, error) {
+	columns := int(r.number("columns"))
+	if narrow := array[int32](r, "starts"); narrow != nil {
 		starts := make([]int, len(narrow))
 		for i, start := range narrow {
 			starts[i] = int(start)
 		}
-		return data.FromCSR(columns, starts, array[int32](m, "indices"), array[float64](m, "x"))
+		return data.FromCSR(columns, starts, array[int32](r, "indices"), array[float64](r, "x"))
 	}
-	switch x := m["x"].(type) {
+	switch x := r["x"].(type) {
 	case []float32:
 		return data.FromBlocks(columns, x)
 	case []byte:
 		return data.FromBlocks(columns, x)
 	}
-	return data.FromBlocks(columns, array[float64](m, "x"))
+	return data.FromBlocks(columns, array[float64](r, "x"))
 }
 
-func (m message) table() ([]frame.Column, error) {
-	names := array[string](m, "names")
-	if m["x"] != nil && int(m.number("columns")) != len(names) {
-		return nil, fmt.Errorf("there are %v columns for %d names", m.number("columns"), len(names))
+func (r message) table() ([]frame.Column, error) {
+	names := array[string](r, "names")
+	if r["x"] != nil && int(r.number("columns")) != len(names) {
+		return nil, fmt.Errorf("there are %v columns for %d names", r.number("columns"), len(names))
 	}
 	columns := make([]frame.Column, len(names))
 	for j, name := range names {
 		c := &columns[j]
-		switch c.Name = name; x := m["x"].(type) {
+		switch c.Name = name; x := r["x"].(type) {
 		case []float64:
 			c.Numbers = every(x, j, len(names))
 		case []float32:
@@ -54,7 +54,7 @@ func (m message) table() ([]frame.Column, error) {
 			c.Numbers = every(x, j, len(names))
 		default:
 			field := "column " + strconv.Itoa(j)
-			c.Numbers, c.Texts = array[float64](m, field), array[string](m, field)
+			c.Numbers, c.Texts = array[float64](r, field), array[string](r, field)
 		}
 	}
 	return columns, nil

@@ -37,24 +37,24 @@ func array[T any](m message, name string) []T {
 	return values
 }
 
-func (m message) optional(name string) *float64 {
-	if values := array[float64](m, name); len(values) > 0 {
+func (r message) optional(name string) *float64 {
+	if values := array[float64](r, name); len(values) > 0 {
 		return &values[0]
 	}
 	return nil
 }
 
-func (m message) number(name string) float64 {
-	if v := m.optional(name); v != nil {
+func (r message) number(name string) float64 {
+	if v := r.optional(name); v != nil {
 		return *v
 	}
 	return 0
 }
 
-func (m message) flag(name string) bool { return m.number(name) != 0 }
+func (r message) flag(name string) bool { return r.number(name) != 0 }
 
-func (m message) text(name string) string {
-	if texts := array[string](m, name); len(texts) > 0 {
+func (r message) text(name string) string {
+	if texts := array[string](r, name); len(texts) > 0 {
 		return texts[0]
 	}
 	return ""
@@ -137,13 +137,13 @@ func readTexts(r io.Reader, size int64) ([]string, error) {
 
 // writeMessage also takes an int, a float64, a bool or a string as a field, and an []int.
 func writeMessage(w *bufio.Writer, number uint64, m message) error {
-	w.Write(native.AppendUint32(native.AppendUint64(nil, number), uint32(len(m))))
+	_, _ = w.Write(native.AppendUint32(native.AppendUint64(nil, number), uint32(len(m))))
 	for name, value := range m {
 		kind, content := encode(value)
-		w.Write(append(native.AppendUint64(native.AppendUint16([]byte{kind}, uint16(len(name))), uint64(len(content))), name...))
-		w.Write(content)
+		_, _ = w.Write(append(native.AppendUint64(native.AppendUint16([]byte{kind}, uint16(len(name))), uint64(len(content))), name...))
+		_, _ = w.Write(content)
 	}
-	return w.Flush()
+	return w.Flush() // which reports any failed write
 }
 
 func encode(value any) (kind byte, content []byte) {

@@ -193,7 +193,7 @@ func (s *space) mapped(tree expr.Node, point []float64) expr.Node {
 }
 
 // logPrior returns the logarithm of the maps' prior, less a constant, and adds its derivatives to the slopes.
-// It is 0 without shears, unless the scales are advisory. The more shears there are, the less the rows can tell each.
+// It is 0 without shears, unless the scales are advisory. The more shears there are, and the fewer rows, the less those can tell each.
 func (s *space) logPrior(point, slopes []float64) (sum float64) {
 	normal := func(i int, mean, precision float64) {
 		sum -= precision * (point[i] - mean) * (point[i] - mean) / 2
@@ -210,7 +210,7 @@ func (s *space) logPrior(point, slopes []float64) (sum float64) {
 		for a, f := range g.turning {
 			for b, shear := range f.shears {
 				if a != b {
-					normal(shear, 0, max(0.05, float64(len(g.turning)-2)))
+					normal(shear, 0, max(0.05, float64(len(g.turning)-2))*max(1, 10*float64(len(s.shears))/float64(s.rowCount)))
 				}
 			}
 		}

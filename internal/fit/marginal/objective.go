@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
@@ -33,17 +34,18 @@ type space struct {
 	origin         []float64 // where the search starts
 	widths         []float64 // the steps from there that a scan tries for a width
 
+	rowCount     int       // of the whole sample
 	means, units []float64 // that standardise the targets
 	spread       float64   // the variance of the first, once it is standardised
 }
 
 // newSpace sizes the parameters for some rows.
 func newSpace(ctx context.Context, k *kernel.Kernel, tree expr.Node, schema *data.Schema, rows solve.Batch, opts Options) (s *space, err error) {
-	s = &space{Options: opts, given: k, schema: schema, tree: tree, widths: widths}
+	s = &space{Options: opts, given: k, schema: schema, tree: tree, widths: widths, rowCount: rows.Rows.Len()}
 	if rows.Rows.Len() <= fewRows {
 		s.widths = fine
 	}
-	if s.kernel, err = k.Resolve(schema); err != nil {
+	if s.kernel, err = lang.Resolve(k, schema); err != nil {
 		return nil, err
 	}
 	targets, means, units := solve.Standardise(rows.Targets, rows.Weights)

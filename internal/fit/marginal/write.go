@@ -75,9 +75,16 @@ func principal(rotation [][]float64, plain []axis) (axes []axis, err error) {
 	}
 	squares, directions, err := linalg.Eigen(metric, true)
 	for i := len(squares) - 1; err == nil && i >= 0 && (axes == nil || squares[i] > 1e-13*slices.Max(squares)); i-- {
+		largest := slices.IndexFunc(directions.Row(i), func(v float64) bool { return math.Abs(v) == floats.Norm(directions.Row(i), math.Inf(1)) })
 		factors := floats.MulTo(make([]float64, len(units)), directions.Row(i), units)
-		floats.Scale(math.Copysign(math.Sqrt(squares[i]), factors[0]), factors)
-		axes = append(axes, axis{fields, factors})
+		floats.Scale(math.Copysign(math.Sqrt(squares[i]), directions.Row(i)[max(0, largest)]), factors)
+		var a axis
+		for j, factor := range factors {
+			if factor != 0 || j == max(0, largest) {
+				a.fields, a.factors = append(a.fields, fields[j]), append(a.factors, factor)
+			}
+		}
+		axes = append(axes, a)
 	}
 	return axes, err
 }
@@ -194,6 +201,9 @@ func (s *space) lengths(on expr.Selection, axes []axis, mapped bool, values map[
 			reach /= math.Sqrt2
 		case a.Keyword == "length" || a.Keyword == "range" || a.Keyword == "period":
 			reach = values[p.name]
+		}
+		if p.low == p.high { // The divisors in the brackets are the lengths.
+			p.name = ""
 		}
 		add(p.name, reach)
 		widths++

@@ -116,7 +116,7 @@ func (s *rangeFinder) usualValues(k *kernel.Kernel, name string) (values []float
 	if argument.Keyword == "alpha" {
 		return []float64{0.25, 1, 4}, false, nil
 	}
-	seen, _, err := expr.With(k, expr.Variable(expr.T, argument.Selection)).Adapt(s.schema, s.few, nil)
+	seen, _, err := lang.Adapt(expr.With(k, expr.Variable(expr.T, argument.Selection)), s.schema, s.few, nil)
 	var columns *selection.Projection
 	if err == nil {
 		columns, err = selection.Of(seen, expr.Of(seen))

@@ -100,7 +100,7 @@ func (h *heldOut) gather(ctx context.Context) error {
 		return err
 	}
 	if summary.Rows >= rowsPerPoint*summary.Support {
-		return h.ownRows(ctx, n, float64(summary.Support))
+		return h.ownRows(ctx, n)
 	}
 	share := 0.1
 	if summary.Rows > quickRows {
@@ -114,21 +114,16 @@ func (h *heldOut) gather(ctx context.Context) error {
 	return nil
 }
 
-// ownRows takes the model's own errors on a sample. Leaving a row out would raise its error by the
-// factor 1/(1 − leverage), and the mean leverage is at most points/rows.
-func (h *heldOut) ownRows(ctx context.Context, rows, points float64) error {
+// ownRows takes the model's own outputs on a sample.
+func (h *heldOut) ownRows(ctx context.Context, rows float64) error {
 	// Rows that are equal are no copies here, so the sample is by position.
 	stride, seen := max(1, rows/calibrate.EnoughRows), 0.0
-	err := h.score(ctx, h.model, func(*data.Set) func(int) (bool, bool) {
+	return h.score(ctx, h.model, func(*data.Set) func(int) (bool, bool) {
 		return func(int) (bool, bool) {
 			seen++
 			return true, math.Mod(seen*math.Phi, 1)*stride < 1
 		}
 	})
-	for i, truth := range h.truths {
-		h.truths[i] = h.outputs[i] + (truth-h.outputs[i])/(1-points/rows)
-	}
-	return err
 }
 
 func (h *heldOut) batches(schema *data.Schema) iter.Seq2[*data.Set, error] {

@@ -6,9 +6,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
@@ -206,7 +206,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 		name = exact.Describe(solve.BlockRows) + ", with deviations from " + name
 	}
 	post.variance.Noise = post.variance.Amplitude * ratio
-	if ratio > p.Ratio {
+	if ratio > p.Ratio && !p.given.LearnsRatio() {
 		post.jitter = (ratio - p.Ratio) / size
 		noteJitter(ctx, (ratio-p.Ratio)*post.variance.Amplitude)
 	}
@@ -229,7 +229,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 // exactMean replaces the neighbours' values by the weights of an exact fit to them. It predicts better than the neighbours
 // would, so their variances are lowered until they match its errors on rows that are left out.
 func (p *process) exactMean(ctx context.Context, l *solve.Local, ratio float64, post *posterior, near *fitted.Neighbours) (*solve.Blocked, error) {
-	const probes, leastShare = 256, 0.02
+	const shares = 200 // that are tried
 	y := near.Values[0]
 	b, err := solve.Blocks(ctx, p.Kernel, solve.Batch{Rows: l.Points, Targets: near.Values, Weights: l.Weights}, solve.BlockRows, ratio, true,
 		solve.Options{Seed: p.Seed, NoIntercept: p.opts.Mean != nil})
@@ -242,18 +242,21 @@ func (p *process) exactMean(ctx context.Context, l *solve.Local, ratio float64, 
 	if p.Amplitude == 0 {
 		post.variance.Amplitude = floats.Dot(y, b.Coefficients[0]) / float64(min(len(y), solve.BlockRows))
 	}
-	missed := 0.0 // the variance of the function that the errors show
-	for at, i := range b.HeldOut.Rows {
-		miss := y[i] - b.HeldOut.Predicted[at]
-		missed += (miss*miss/post.variance.Amplitude - l.Noise[i]) / float64(len(b.HeldOut.Rows))
-	}
-	_, variances, err := l.LeaveOut(ctx, min(probes, len(y)), nil)
-	squares := kernelmatrix.Diagonal(p.Kernel, l.Points.Slice(0, len(variances)))
-	for i, v := range variances {
-		squares[i] = v * v / max(squares[i], v, 0x1p-1000)
-	}
-	if least, most := stat.Mean(squares, nil), stat.Mean(variances, nil); missed < most && least < most {
-		near.Share = max(leastShare, (missed-least)/(most-least))
-	}
+	held := b.HeldOut
+	_, variances, err := l.LeaveOut(ctx, held.Rows, nil)
+	priors := kernelmatrix.Diagonal(p.Kernel, l.Points.Select(held.Rows))
+	// The share is the least at which 90% intervals hold as many of those errors. A mean square would follow the few
+	// rows whose leverage is too near 1 for the probes.
+	least := sort.Search(shares-1, func(step int) bool {
+		share, inside := float64(step+1)/shares, 0
+		for at, i := range held.Rows {
+			v, miss := variances[at], (y[i]-held.Predicted[at])/1.645
+			if miss*miss <= post.variance.Amplitude*(v*(share+(1-share)*v/max(priors[at], v, 0x1p-1000))+l.Noise[i]) {
+				inside++
+			}
+		}
+		return 10*inside >= 9*len(held.Rows)
+	})
+	near.Share = float64(least+1) / shares
 	return b, err
 }

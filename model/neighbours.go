@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
@@ -40,12 +41,12 @@ func (m *Model) nearest(ctx context.Context) (local, error) {
 }
 
 // localSpread returns, at amplitude 1, the variance that the neighbours leave at some scaled rows, the factor that
-// each is kept by, and for each row how the uncertainty of the mean moves its prediction.
-func (m *Model) localSpread(ctx context.Context, x *data.Rows) (variances, kept []float64, moves linalg.Matrix[float64], err error) {
+// each is kept by, and for each row how the uncertainty of the mean moves its prediction. If dst is not nil, it gets the predictions.
+func (m *Model) localSpread(ctx context.Context, dst []float64, x *data.Rows) (variances, kept []float64, moves linalg.Matrix[float64], err error) {
 	p := m.parts()
 	l, err := m.nearest(ctx)
 	count := len(p.Variance.Mean)
-	if err := cmp.Or(err, resource.Take(ctx, "the deviations of these rows", 8*int64(count+2)*int64(x.Len()+p.Points.Len()))); err != nil {
+	if err := cmp.Or(err, resource.Take(ctx, "the deviations of these rows", 8*int64(count+3)*int64(x.Len()+p.Points.Len()))); err != nil {
 		return nil, nil, moves, err
 	}
 	var buffer []float64
@@ -61,8 +62,12 @@ func (m *Model) localSpread(ctx context.Context, x *data.Rows) (variances, kept 
 		}
 		return values, nil
 	})
-	variances, kept, moves = make([]float64, x.Len()), kernelmatrix.Diagonal(p.Kernel, x), linalg.NewMatrix[float64](x.Len(), count)
-	err = l.Predict(ctx, moves.Data, variances, x, atPoints)
+	variances, kept, moves = make([]float64, x.Len()), kernelmatrix.Diagonal(p.Kernel, x), linalg.NewMatrix[float64](x.Len(), count+len(l.values))
+	err = l.Predict(ctx, moves.Data, variances, x, slices.Concat(atPoints, l.values))
+	for i := 0; dst != nil && i < x.Len(); i++ {
+		dst[i] = moves.Row(i)[count]
+	}
+	moves.Columns = count
 	for i, prior := range kept {
 		kept[i] = p.Neighbours.Share + (1-p.Neighbours.Share)*min(1, variances[i]/max(prior, 0x1p-1000))
 		for q, u := range p.Variance.Mean {
@@ -73,8 +78,8 @@ func (m *Model) localSpread(ctx context.Context, x *data.Rows) (variances, kept 
 }
 
 // localVariances returns those of the function at some scaled rows.
-func (m *Model) localVariances(ctx context.Context, x *data.Rows) ([]float64, error) {
-	variances, kept, moves, err := m.localSpread(ctx, x)
+func (m *Model) localVariances(ctx context.Context, dst []float64, x *data.Rows) ([]float64, error) {
+	variances, kept, moves, err := m.localSpread(ctx, dst, x)
 	for i := 0; i < len(variances) && err == nil; i++ {
 		variances[i] = m.parts().Variance.Amplitude * kept[i] * (variances[i] + linalg.Dot(moves.Row(i), moves.Row(i)))
 		if !(variances[i] <= math.MaxFloat64) {
@@ -84,9 +89,21 @@ func (m *Model) localVariances(ctx context.Context, x *data.Rows) ([]float64, er
 	return variances, err
 }
 
+// withVariances is the expansion of a process's neighbours that also keeps the variances, which the same factors give.
+type withVariances struct {
+	expansion
+	model     *Model
+	variances *[]float64
+}
+
+func (w withVariances) Evaluate(ctx context.Context, dst []float64, x *data.Rows) (err error) {
+	*w.variances, err = w.model.localVariances(ctx, dst, x)
+	return err
+}
+
 // localCovariance returns that of the function between some scaled rows.
 func (m *Model) localCovariance(ctx context.Context, x *data.Rows) ([]float64, error) {
-	_, kept, moves, err := m.localSpread(ctx, x)
+	_, kept, moves, err := m.localSpread(ctx, nil, x)
 	if err != nil {
 		return nil, err
 	}

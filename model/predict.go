@@ -103,6 +103,13 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	if err != nil {
 		return nil, err
 	}
+	var spread []float64
+	if p := m.parts(); p.Neighbours.Predicts() && p.Variance != nil && (opts.Std || opts.Interval > 0) {
+		expansion = withVariances{expansion, m, &spread}
+		if p.Trend != nil {
+			expansion = trended{expansion, p.Trend}
+		}
+	}
 	result, outputs, batch := &Predictions{}, m.Outputs(), x.Len()
 	exact, probable := opts.Decision || m.parts().Readout == fitted.Values, opts.Probability || opts.Evidence && m.parts().HasProbabilities()
 	keep := exact || opts.Evidence && len(m.parts().Classes) == 2
@@ -149,7 +156,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 			return nil, err
 		}
 	}
-	if err := m.addSpread(ctx, result, x, opts); err != nil {
+	if err := m.addSpread(ctx, result, x, spread, opts); err != nil {
 		return nil, err
 	}
 	return result, nil

@@ -136,7 +136,7 @@ func (p *posterior) variances(ctx context.Context, x *data.Rows) ([]float64, err
 // variances returns those of the function at some scaled rows.
 func (m *Model) variances(ctx context.Context, x *data.Rows) ([]float64, error) {
 	if m.parts().Neighbours != nil {
-		return m.localVariances(ctx, x)
+		return m.localVariances(ctx, nil, x)
 	}
 	p, err := m.factors(ctx)
 	if err != nil {
@@ -146,7 +146,8 @@ func (m *Model) variances(ctx context.Context, x *data.Rows) ([]float64, error) 
 }
 
 // addSpread fills in the standard deviations and the intervals for scaled rows, if they were asked for.
-func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows, opts Options) error {
+// The function's variances there are nil unless they are known.
+func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows, variances []float64, opts Options) (err error) {
 	if v := m.parts().Intervals; v != nil && opts.Interval > 0 {
 		if err := bound(v, result, x, opts.Interval); err != nil {
 			return err
@@ -158,7 +159,9 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	variances, err := m.variances(ctx, x)
+	if variances == nil {
+		variances, err = m.variances(ctx, x)
+	}
 	for i, variance := range variances {
 		if opts.Std {
 			result.Std = append(result.Std, math.Sqrt(variance))

@@ -97,5 +97,17 @@ func intervalsOnBasis(ctx context.Context, b *functions.Basis, s *solve.Solution
 		}
 		values.AddProducts(linalg.Parts(fitted, from, to), s.Coefficients)
 	}
-	return newIntervals(rows, rows.LeftOut(kernelmatrix.Span(0, n), func(c, i int) float64 { return rows.Targets[c][i] - fitted[c][i] - s.Bias[c] })), nil
+	// A row that is a point would keep its own function when it is left out, which no new row has.
+	others := kernelmatrix.Span(0, n)
+	if b.Points() != nil {
+		keys, points := rows.Rows.Keys(0), slices.Sorted(slices.Values(b.Points().Keys(0)))
+		isPoint := func(i int) bool {
+			_, found := slices.BinarySearch(points, keys[i])
+			return found
+		}
+		if rest := slices.DeleteFunc(slices.Clone(others), isPoint); 10*len(rest) >= n {
+			others = rest
+		}
+	}
+	return newIntervals(rows, rows.LeftOut(others, func(c, i int) float64 { return rows.Targets[c][i] - fitted[c][i] - s.Bias[c] })), nil
 }

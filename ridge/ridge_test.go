@@ -51,7 +51,7 @@ func TestEverySolverMatchesTheBorderedSystem(t *testing.T) {
 		{"rbf(gamma=0.5)", "Cholesky", 1, 0, ridge.Options{Lambda: 0.1}},
 		{"rbf(gamma=0.5)", "Cholesky", 200, 0, ridge.Options{Lambda: 1e-5}},
 		{"rbf(gamma=0.5)", "Cholesky in float32", 510, 0, ridge.Options{Lambda: 0.1}},
-		{"laplace(gamma=0.5)", "conjugate gradients", 510, 2_000_000, ridge.Options{Lambda: 0.1}},
+		{"laplace(gamma=0.5)", "conjugate gradients", 510, 2_700_000, ridge.Options{Lambda: 0.1}},
 		{"-r", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
 		{"(1+t)^2", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
 		{"2*t + 3", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
@@ -182,8 +182,8 @@ func TestMemoryDoesNotChangeTheModel(t *testing.T) {
 	x, test := fittest.Normals(1, 2600, 3), fittest.Normals(2, 20, 3)
 	y := data.Numbers(fittest.Wave(x, 0.5))
 	ample := fittest.Must(ridge.Fit(t.Context(), nil, x, y, ridge.Options{}))
-	tight := fittest.Must(ridge.Fit(resource.With(t.Context(), resource.Options{Memory: 10_000_000}), nil, x, y, ridge.Options{}))
-	if a, b := ample.Summary().Solver, tight.Summary().Solver; !strings.HasPrefix(a, "Cholesky") || b != "conjugate gradients" {
+	tight := fittest.Must(ridge.Fit(resource.With(t.Context(), resource.Options{Memory: 16_000_000}), nil, x, y, ridge.Options{}))
+	if a, b := ample.Summary().Solver, tight.Summary().Solver; !strings.HasPrefix(a, "Cholesky") || !strings.HasPrefix(b, "conjugate gradients") {
 		t.Errorf("the solvers are %s and %s", a, b)
 	}
 	fittest.Near(t, "prediction", fittest.Values(t, tight, test), fittest.Values(t, ample, test), 1e-6)

@@ -172,7 +172,7 @@ func TestAnInvalidKernelIsAnError(t *testing.T) {
 	p := fittest.Must(neighbours.NewPredictor(t.Context(), k, x, nil))
 	p.Noise, p.Nearest = neighbours.Noise(0.01, weights), 10
 	var invalid *neighbours.InvalidError
-	if _, _, err := p.LeaveOut(t.Context(), 5, nil); !errors.As(err, &invalid) {
+	if _, _, err := p.LeaveOut(t.Context(), []int{3, 4}, nil); !errors.As(err, &invalid) {
 		t.Errorf("a prediction gave %v", err)
 	}
 }

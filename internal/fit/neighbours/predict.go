@@ -144,16 +144,16 @@ func (e *InvalidError) Error() string {
 }
 
 // each conditions scaled rows, and calls use with a row's variance and its lane of a block.
-// If leftOut is set, the rows are the first points, and each is left out of its own set.
-func (p *Predictor) each(ctx context.Context, x *data.Rows, leftOut bool, use func(i int, variance float64, b *block, lane int)) error {
+// If leftOut is not nil, it has a point for each row that is left out of the row's set.
+func (p *Predictor) each(ctx context.Context, x *data.Rows, leftOut []int, use func(i int, variance float64, b *block, lane int)) error {
 	return parallel.Ranges(ctx, x.Len(), simd.Lanes*max(1, 512/p.Nearest), func(from, to int) error {
 		b := p.blocks.Get().(*block)
 		defer p.blocks.Put(b)
 		for first := from; first < to; first += simd.Lanes {
 			count := min(simd.Lanes, to-first)
 			variances := p.krige(b, count, func(lane int) (data.Row, int32) {
-				if leftOut {
-					return x.RowIn(&b.given[lane], first+lane), int32(first + lane)
+				if leftOut != nil {
+					return x.RowIn(&b.given[lane], first+lane), int32(leftOut[first+lane])
 				}
 				return x.RowIn(&b.given[lane], first+lane), absent
 			})
@@ -171,16 +171,16 @@ func (p *Predictor) each(ctx context.Context, x *data.Rows, leftOut bool, use fu
 // Predict sets means[i*len(values)+c] to the conditional mean of row i, given the points' values[c].
 // If variances is not nil, it gets the conditional variance of the function at each row.
 func (p *Predictor) Predict(ctx context.Context, means, variances []float64, x *data.Rows, values [][]float64) error {
-	return p.predict(ctx, means, variances, x, values, false)
+	return p.predict(ctx, means, variances, x, values, nil)
 }
 
-// LeaveOut is [Predictor.Predict] for the first count points, each given the others.
-func (p *Predictor) LeaveOut(ctx context.Context, count int, values [][]float64) (means, variances []float64, err error) {
-	means, variances = make([]float64, count*len(values)), make([]float64, count)
-	return means, variances, p.predict(ctx, means, variances, p.points.Slice(0, count), values, true)
+// LeaveOut is [Predictor.Predict] for some of the points, each given the others.
+func (p *Predictor) LeaveOut(ctx context.Context, rows []int, values [][]float64) (means, variances []float64, err error) {
+	means, variances = make([]float64, len(rows)*len(values)), make([]float64, len(rows))
+	return means, variances, p.predict(ctx, means, variances, p.points.Select(rows), values, rows)
 }
 
-func (p *Predictor) predict(ctx context.Context, means, variances []float64, x *data.Rows, values [][]float64, leftOut bool) error {
+func (p *Predictor) predict(ctx context.Context, means, variances []float64, x *data.Rows, values [][]float64, leftOut []int) error {
 	return p.each(ctx, x, leftOut, func(i int, variance float64, b *block, lane int) {
 		for c, v := range values {
 			means[i*len(values)+c] = b.combine(lane, b.whitening, v)
@@ -209,7 +209,7 @@ func (p *Predictor) PredictRow(means []float64, row data.Row, values [][]float64
 func (p *Predictor) Covariance(ctx context.Context, x *data.Rows) ([]float64, error) {
 	n := x.Len()
 	members, weights := make([][]int, n), make([][]float64, n)
-	err := p.each(ctx, x, false, func(i int, _ float64, b *block, lane int) {
+	err := p.each(ctx, x, nil, func(i int, _ float64, b *block, lane int) {
 		for at, id := range b.ids[lane] {
 			if id != absent {
 				members[i], weights[i] = append(members[i], int(id)), append(weights[i], -b.whitening[at*simd.Lanes+lane])

@@ -15,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -108,7 +109,7 @@ func centredBlocks[T linalg.Float](ctx context.Context, e *Exact) linalg.BlockFu
 
 // takeVectors debits what solving for some targets takes besides a factor.
 func (e *Exact) takeVectors(ctx context.Context, targets int) error {
-	const vectorsEach = 8
+	const vectorsEach = 7 + productShards
 	return resource.Take(ctx, e.job(), 8*int64(len(e.weights))*int64(16+vectorsEach*targets))
 }
 
@@ -259,17 +260,69 @@ func (r *refinement) regularisers() []float64 {
 
 // multiply sets each dst[c] to (K + λW⁻¹)x[c] less its weighted mean, and returns those means.
 func (e *Exact) multiply(ctx context.Context, precision gram.Precision, lambda float64, dst, x [][]float64) ([]float64, error) {
-	products, means := make([]float64, len(e.weights)*len(x)), make([]float64, len(x))
-	if err := e.matrix.Multiply(ctx, precision, products, nil, nil, x...); err != nil {
+	products := symmetricProducts[float64]
+	if precision == gram.Single {
+		products = symmetricProducts[float32]
+	}
+	if e.matrix.IsLinear() {
+		products = linearProducts
+	}
+	if err := products(ctx, e.matrix, dst, x); err != nil {
 		return nil, err
 	}
+	means := make([]float64, len(x))
 	for c, v := range x {
 		for i, w := range e.weights {
-			dst[c][i] = products[i*len(x)+c] + lambda*v[i]/w
+			dst[c][i] += lambda * v[i] / w
 		}
 		means[c] = e.centre(dst[c])
 	}
 	return means, nil
+}
+
+// linearProducts sets each dst[c] to K·x[c] through a weight vector.
+func linearProducts(ctx context.Context, k *gram.Matrix, dst, x [][]float64) (err error) {
+	for c := 0; c < len(x) && err == nil; c++ {
+		clear(dst[c])
+		err = k.Multiply(ctx, gram.Double, dst[c], nil, nil, x[c])
+	}
+	return err
+}
+
+// productShards are the pieces in which a product is summed, on any number of threads.
+const productShards = 8
+
+// symmetricProducts sets each dst[c] to K·x[c]. It computes each tile below the diagonal once, and uses it for both triangles.
+func symmetricProducts[T linalg.Float](ctx context.Context, k *gram.Matrix, dst, x [][]float64) error {
+	const side = 192
+	n, all, blocks := k.Len(), kernelmatrix.Span(0, k.Len()), kernelmatrix.Blocks[T](ctx, k)
+	sums := make([][][]float64, min(productShards, (n+side-1)/side))
+	err := parallel.For(ctx, len(sums), func(shard int) error {
+		sums[shard] = linalg.Vectors(len(x), n)
+		var tile linalg.Matrix[T]
+		// The tiles are dealt along diagonals, so that the shards get equal shares.
+		for top := 0; top < n; top += side {
+			for left := (top/side + shard) % len(sums) * side; left <= top; left += len(sums) * side {
+				bottom, right := min(n, top+side), min(n, left+side)
+				tile.Resize(bottom-top, right-left)
+				if err := blocks(tile, all[top:bottom], all[left:right]); err != nil {
+					return err
+				}
+				tile.AddProducts(linalg.Parts(sums[shard], top, bottom), linalg.Parts(x, left, right))
+				if left < top {
+					tile.AddTransposedProducts(linalg.Parts(sums[shard], left, right), 1, linalg.Parts(x, top, bottom))
+				}
+			}
+		}
+		return nil
+	})
+	for c := 0; c < len(dst) && err == nil; c++ {
+		clear(dst[c])
+		for _, sum := range sums {
+			floats.Add(dst[c], sum[c])
+		}
+	}
+	return err
 }
 
 // IsUnsolved reports whether err is a [*ConvergenceError].

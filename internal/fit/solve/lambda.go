@@ -91,20 +91,6 @@ func (e *Exact) subset(ctx context.Context, rows []int, y [][]float64) (*Exact, 
 	return part, picked.Targets, err
 }
 
-// LeaveOneOut returns, for each target, what a fit to all the other rows predicts for each row.
-func (e *Exact) LeaveOneOut(ctx context.Context, y [][]float64, lambda float64) ([][]float64, error) {
-	ctx, release := resource.Scope(ctx)
-	defer release()
-	if err := resource.Take(ctx, e.job(), linalg.LowerBytes[float64](len(e.weights))); err != nil {
-		return nil, err
-	}
-	misses, err := e.leftOutMisses(ctx, linalg.NewLower[float64](len(e.weights)), y, lambda)
-	for c, miss := range misses {
-		floats.SubTo(miss, y[c], miss)
-	}
-	return misses, err
-}
-
 // leftOutMisses uses that row i, when left out, is missed by αᵢ/Cᵢᵢ, where C is the matrix that maps y to α. It works in l.
 func (e *Exact) leftOutMisses(ctx context.Context, l *linalg.Lower[float64], y [][]float64, lambda float64) ([][]float64, error) {
 	if err := factor(ctx, l, centredBlocks[float64](ctx, e), e.weights, lambda); err != nil {

@@ -57,7 +57,7 @@ func NewLocal(ctx context.Context, k *kernel.Kernel, rows Batch, keys []uint64) 
 // prediction at a few of its points when they are left out. It is NaN if the kernel is no covariance.
 func expectedErrors(ctx context.Context, p neighbours.Predictor, probes int, noise float64, counts ...int) (errs []float64, err error) {
 	for _, p.Nearest = range counts {
-		_, variances, err := p.LeaveOut(ctx, min(probes, p.Len()), nil)
+		_, variances, err := p.LeaveOut(ctx, kernelmatrix.Span(0, min(probes, p.Len())), nil)
 		if _, invalid := errors.AsType[*neighbours.InvalidError](err); invalid {
 			variances[0] = math.NaN()
 		} else if err != nil {
@@ -127,7 +127,7 @@ func (l *Local) ChooseLambda(ctx context.Context) (float64, error) {
 	start, low, high := lambdaRange(floats.Dot(kernelmatrix.Diagonal(l.kernel, l.Points.Slice(0, held)), l.Weights[:held]) / float64(held) * 100)
 	return Minimise(func(lambda float64) (sum float64, err error) {
 		p.Noise = neighbours.Noise(lambda, l.Weights)
-		means, _, err := p.LeaveOut(ctx, held, l.Values)
+		means, _, err := p.LeaveOut(ctx, kernelmatrix.Span(0, held), l.Values)
 		if _, invalid := errors.AsType[*neighbours.InvalidError](err); invalid {
 			return math.Inf(1), nil
 		}
@@ -143,7 +143,7 @@ func (l *Local) ChooseLambda(ctx context.Context) (float64, error) {
 // HeldOut returns the first target's predictions at some places when they are left out. The rows are those that were given.
 func (l *Local) HeldOut(ctx context.Context) (*HeldOut, error) {
 	held := min(heldPlaces, l.Len())
-	means, _, err := l.LeaveOut(ctx, held, l.Values[:1])
+	means, _, err := l.LeaveOut(ctx, kernelmatrix.Span(0, held), l.Values[:1])
 	return &HeldOut{l.First[:held], means}, err
 }
 

@@ -52,9 +52,8 @@ func (e *Exact) spare(ctx context.Context) int64 {
 // methods lists those that fit in memory, from the fastest to the surest. An iteration comes
 // before a factorisation if it should take less work, and gives way once it has taken as much.
 func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list []method, iterative bool, err error) {
-	const neighbourSteps, nystromSteps = 4, 14 // for each digit
 	// Work is in multiply-adds of float32.
-	const perNanosecond, perTarget = 60, 4
+	const perNanosecond, perTarget = 70, 6
 	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
 	precision, nystrom, bytes, work := gram.Double, newNystrom[float64], linalg.LowerBytes[float64](n), 2.0
 	if e.singleServes(lambda) {
@@ -65,17 +64,19 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 	if bytes > spare {
 		steps = iterativeSteps
 	}
-	local := false
-	if steps > 2*neighbourSteps*digits && n > leastLocalRows {
-		if local, err = e.isLocal(ctx, lambda); err != nil {
+	local := math.Inf(1) // steps with neighbours
+	if steps > leastSteps*digits && n > leastLocalRows && neighbours.InverseBytes(n, preconditioningNeighbours)+2*e.rows.Bytes() < spare/2 {
+		if local, err = e.localSteps(ctx, lambda); err != nil {
 			return nil, false, err
 		}
+		local *= digits
 	}
 	rank := float64(e.nystromRank())
-	if local && neighbours.InverseBytes(n, preconditioningNeighbours)+2*e.rows.Bytes() < spare/2 {
-		list = append(list, method{byNeighbours, newNeighbours, precision, int(min(steps, 30*neighbourSteps*digits))})
+	lowRank := nystromSteps*digits + 2*work*rank*rank/float64(n)/product
+	if local < steps && local < lowRank {
+		list = append(list, method{byNeighbours, newNeighbours, precision, int(min(steps, 5*local))})
 	}
-	if bytes > spare || !local && steps > nystromSteps*digits+2*work*rank*rank/float64(n)/product {
+	if bytes > spare || list == nil && 1.5*lowRank < steps {
 		list = append(list, method{byNystrom, nystrom, precision, int(steps)})
 	}
 	if precision == gram.Single && bytes <= spare {
@@ -91,30 +92,36 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 }
 
 const (
+	// Conjugate gradients take about so many steps for each digit: with neighbours at best, and with a low rank.
+	leastSteps, nystromSteps  = 3, 14
 	leastLocalRows            = 1000
 	preconditioningNeighbours = 60
 )
 
 func (e *Exact) order() []int { return rand.New(rand.NewPCG(e.Seed, 1)).Perm(len(e.weights)) }
 
-// isLocal reports whether a few neighbours tell nearly as much of a row as many do. They then make a good preconditioner.
-func (e *Exact) isLocal(ctx context.Context, lambda float64) (bool, error) {
-	const probes, few, many, mostExcess = 24, 20, 240, 1.15
+// localSteps estimates the steps for each digit with neighbours as the preconditioner.
+// They are few if a few neighbours tell nearly as much of a row as many do.
+func (e *Exact) localSteps(ctx context.Context, lambda float64) (float64, error) {
+	const probes, few, many, perExcess = 24, 20, 240, 90
 	if neighbours.Columns(e.kernel, e.rows.Columns()) > LocalColumns {
-		return false, nil
+		return math.Inf(1), nil
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
 	order := e.order()
 	p, err := neighbours.NewPredictor(ctx, e.kernel, e.rows.Select(order), nil)
 	if _, tight := errors.AsType[*resource.MemoryError](err); tight && e.Tolerance <= Tolerance {
-		return false, nil
+		return math.Inf(1), nil
 	} else if err != nil {
-		return false, err
+		return 0, err
 	}
 	p.Noise = neighbours.Noise(lambda, pick(e.weights, order))
 	errs, err := expectedErrors(ctx, *p, probes, stat.Mean(p.Noise, nil), few, many)
-	return err == nil && errs[0] <= mostExcess*errs[1], err
+	if err != nil {
+		return 0, err
+	}
+	return leastSteps + perExcess*max(0, errs[0]/errs[1]-1), nil
 }
 
 func newNeighbours(ctx context.Context, e *Exact, lambda float64) (inverse, error) {

@@ -1,0 +1,90 @@
+package solve_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/mercer-kernels/mercer/internal/fit/fittest"
+	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/resource"
+)
+
+func waves(rows, columns int, noise float64) solve.Batch {
+	x := fittest.Normals(1, rows, columns)
+	return solve.Batch{Rows: x, Targets: [][]float64{fittest.Wave(x, noise)}, Weights: fittest.Weights(rows)}
+}
+
+func TestNeighboursPreconditionARoughKernel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("large")
+	}
+	const lambda = 0.01
+	k, rows := kernel.MustParse("laplace(gamma=1)"), waves(4000, 2, 0.1)
+	for _, tolerance := range []float64{1e-3, 0} {
+		ctx := t.Context()
+		if tolerance == 0 { // Eight digits take longer than a factor of so few rows, unless that does not fit.
+			ctx = resource.With(ctx, resource.Options{Memory: 20_000_000})
+		}
+		e := fittest.Must(solve.NewExact(ctx, k, rows.Rows, rows.Weights, solve.Options{Tolerance: tolerance}))
+		s := fittest.Must(e.Solve(ctx, rows.Targets, lambda))
+		if s.Solver != "conjugate gradients with nearest neighbours" {
+			t.Fatalf("a tolerance of %g took %s", tolerance, s.Solver)
+		}
+		alpha, few := s.Coefficients[0], fittest.Gram(k, rows.Rows.Slice(0, 20), rows.Rows)
+		for i := range 20 {
+			// No row's residual exceeds the norm of all, which is the tolerance times about 100.
+			fitted := floats.Dot(few.RawRowView(i), alpha) + s.Bias[0] + lambda*alpha[i]/rows.Weights[i]
+			fittest.Near(t, "equation", []float64{fitted}, rows.Targets[0][i:i+1], 100*e.Tolerance)
+		}
+	}
+}
+
+func TestBlocksKeepTheErrorFalling(t *testing.T) {
+	k, rows, test := kernel.MustParse("rbf(gamma=0.3)"), waves(900, 3, 0.5), fittest.Normals(2, 300, 3)
+	miss := func(rows solve.Batch, blocks int) float64 {
+		b := fittest.Must(solve.Blocks(t.Context(), k, rows, 300, 0.5, false, solve.Options{}))
+		if b.Blocks != blocks {
+			t.Fatalf("%d rows took %d blocks", len(rows.Weights), b.Blocks)
+		}
+		var values mat.VecDense
+		values.MulVec(fittest.Gram(k, test, rows.Rows), mat.NewVecDense(len(rows.Weights), b.Coefficients[0]))
+		floats.AddConst(b.Bias[0], values.RawVector().Data)
+		return fittest.RMSE(values.RawVector().Data, fittest.Wave(test, 0))
+	}
+	one, more, all := miss(rows.Select(kernelmatrix.Span(0, 300)), 1), miss(rows.Select(kernelmatrix.Span(0, 301)), 2), miss(rows, 3)
+	if math.Abs(more/one-1) > 0.02 || all > 0.9*one {
+		t.Errorf("300, 301 and 900 rows miss by %g, %g and %g", one, more, all)
+	}
+}
+
+func TestProbesFindWhatLeavingARowOutDoes(t *testing.T) {
+	const lambda = 0.05
+	k := kernel.MustParse("laplace(gamma=1)")
+	// Each of 24 rows has a probe to itself, and more share one.
+	for n, tolerance := range map[int]float64{24: 1e-5, 600: 0.15} {
+		rows := waves(n, 3, 0.3)
+		held := fittest.Must(solve.Blocks(t.Context(), k, rows, n, lambda, true, solve.Options{})).HeldOut
+		// With C the inverse of the bordered system, a row that is left out is missed by (Cy)ᵢ/Cᵢᵢ.
+		system, want := mat.NewDense(n+1, n+1, nil), slices.Clone(rows.Targets[0])
+		system.Copy(fittest.Gram(k, rows.Rows, rows.Rows))
+		for i, w := range rows.Weights {
+			system.Set(i, i, system.At(i, i)+lambda/w)
+			system.Set(i, n, 1)
+			system.Set(n, i, 1)
+		}
+		var c mat.Dense
+		fittest.Must(0, c.Inverse(system))
+		for i := range want {
+			want[i] -= floats.Dot(c.RawRowView(i)[:n], rows.Targets[0]) / c.At(i, i)
+		}
+		if got := fittest.RMSE(held.Predicted, want) / fittest.RMSE(want, rows.Targets[0]); len(held.Rows) != n || !(got < tolerance) {
+			t.Errorf("%d of %d rows are off by %g of their errors", len(held.Rows), n, got)
+		}
+	}
+}

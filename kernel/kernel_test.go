@@ -108,7 +108,7 @@ func TestBindingRewritesTheFormula(t *testing.T) {
 		t.Fatalf("parameters %v", got)
 	}
 	var uses []string
-	for _, a := range lang.Free(k).Arguments() {
+	for _, a := range lang.Arguments(lang.Free(k)) {
 		uses = append(uses, fmt.Sprint(a.Param, " ", a.Kernel, " ", a.Whole, " ", a.Default(4)))
 	}
 	if got := strings.Join(uses, ", "); got != "gamma rbf false 0.25, n ntk true 1, gamma2 laplace false 0.5, gamma3 poly false 0.25, length matern false 2" {

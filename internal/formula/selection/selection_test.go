@@ -37,7 +37,7 @@ func adapt(formula string, x *data.Rows, weights []float64, scale data.Scale) (f
 		return nil, err
 	}
 	// What a model file holds is enough.
-	k = must(kernel.MustParse(k.String()).Resolve(must(data.DecodeSchema(must(schema.AppendBinary(nil))))))
+	k = must(lang.Resolve(kernel.MustParse(k.String()), must(data.DecodeSchema(must(schema.AppendBinary(nil))))))
 	p := must(selection.Of(k, expr.Variables(expr.Of(k))[0]))
 	return func(x *data.Rows) (dense [][]float64) {
 		projected := must(p.Rows(must(selection.Schema(k).Apply(x))))

@@ -36,3 +36,7 @@ save v2-ridge-selections table '' --method ridge --lambda 0.1 --latlon lat,lon \
   --kernel 'matern(nu=0.8)[lat, lon]*same[kind] + exp(-manhattan[warp(size)/2, ...]) + periodic(period=3)[size]'
 save v2-svc-selections sparse --decision --kernel 'rbf[1:4]*exp(-manhattan[...])'
 save v2-gp-neighbours table '--std --interval 0.95' --method gp --kernel laplace --select neighbours --basis 8 --trend size
+save v2-gp-trend table '--std --interval 0.95' --method gp --trend size
+save v2-gp-classes table '--decision --probability' $classes --method gp
+save v2-auto table '--interval 0.95'
+save v2-auto-classes table '--decision --probability' $classes

@@ -114,7 +114,7 @@ func (l Learner) axesOf(k *kernel.Kernel, given []Axis) (axes []Axis) {
 // fill adds the cells that complete a partial one along the remaining axes.
 func (l Learner) fill(g *Grid, partial *Cell, axes []Axis) (err error) {
 	if len(axes) == 0 {
-		g.Cells = append(g.Cells, partial)
+		partial.grid, g.Cells = g, append(g.Cells, partial)
 		return nil
 	}
 	a, s := axes[0], l.setting(axes[0].Name)

@@ -233,7 +233,7 @@ func (h *halving) try(ctx context.Context, cells []*Cell, rows []int, split fold
 			part.classes, _, _ = part.Target.Classes()
 		}
 	}
-	outcomes, err := h.predict(ctx, &part, cells)
+	outcomes, err := part.outcomes(ctx, cells)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
-	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
@@ -70,7 +69,7 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 			continue
 		}
 		if len(a.Values) == 0 {
-			values, isStart, err := s.usualValues(g.Kernel, a.Name)
+			values, isStart, err := s.usualValues(g, a.Name)
 			if err != nil {
 				return err
 			}
@@ -104,7 +103,8 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 }
 
 // usualValues returns the values to try for a parameter, or else one from which to look for them.
-func (s *rangeFinder) usualValues(k *kernel.Kernel, name string) (values []float64, isStart bool, err error) {
+func (s *rangeFinder) usualValues(g *Grid, name string) (values []float64, isStart bool, err error) {
+	k := g.Kernel
 	if values = wholeValues(k, name); values != nil {
 		return values, false, nil
 	}
@@ -125,38 +125,14 @@ func (s *rangeFinder) usualValues(k *kernel.Kernel, name string) (values []float
 	case argument.Keyword == "period" && (err != nil || columns.Columns() != 1):
 		return nil, false, fmt.Errorf("%s can be found only for a kernel on one column: give its values", name)
 	case argument.Keyword == "period":
-		values, err = s.periods(columns, name)
+		c := &cycle{name, s.schema, columns}
+		g.cycles = append(g.cycles, c)
+		values, err = c.periods(s.Set, s.classifies)
 		return values, false, err
 	case err != nil: // The selection has open parameters of its own.
 		return []float64{1}, true, nil
 	}
 	return []float64{nearestPower(argument.Default(columns.Variance(s.variances)), 4)}, true, nil
-}
-
-// periods returns the strongest in the target, or in its first class, along a column.
-func (s *rangeFinder) periods(column *selection.Projection, name string) ([]float64, error) {
-	const most = 4
-	x, err := s.schema.Apply(s.Rows)
-	if err == nil {
-		x, err = column.Rows(x)
-	}
-	if err != nil {
-		return nil, err
-	}
-	y := slices.Clone(s.values)
-	for _, class := range s.class {
-		y = append(y, float64(min(class, 1)))
-	}
-	found := marginal.Periods(marginal.Design(x, []int{0})[0], y)
-	if len(found) == 0 {
-		return nil, fmt.Errorf("the data shows no period: give the values of %s", name)
-	}
-	found = found[:min(most, len(found))]
-	for i, period := range found {
-		found[i], _ = strconv.ParseFloat(strconv.FormatFloat(period, 'g', 6, 64), 64)
-	}
-	slices.Sort(found)
-	return slices.Compact(found), nil
 }
 
 // unisolate moves several open parameters together until the rows resemble each other.

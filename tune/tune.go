@@ -58,6 +58,8 @@ type Grid struct {
 	Kernel *kernel.Kernel // with its parameters free
 	Axes   []Axis         // with ascending values
 	Cells  []*Cell        // the last axis changes fastest
+
+	cycles []*cycle
 }
 
 // A Cell is one value from each axis of a grid.
@@ -69,6 +71,7 @@ type Cell struct {
 	// Dropped marks a cell that fell behind on part of the rows. Its score is then an estimate, without a spread.
 	Dropped bool
 
+	grid     *Grid
 	settings map[string]float64 // those of the values that are the learner's
 	edges    []Edge
 	leader   *Cell // of the last round that a dropped cell was in
@@ -232,7 +235,7 @@ func (v *validation) subset(rows []int) *data.Set {
 
 // score gives each cell its score or its error.
 func (v *validation) score(ctx context.Context, cells []*Cell) error {
-	outcomes, err := v.predict(ctx, v, cells)
+	outcomes, err := v.outcomes(ctx, cells)
 	if err != nil {
 		return err
 	}

@@ -77,7 +77,7 @@ func TestRangesOfSelections(t *testing.T) {
 	x, _ := data.FromSlices(rows)
 	const cycle = "periodic(period=7.3, length=1)[1] + "
 	for _, formula := range []string{"periodic[1] + rbf[2]", cycle + "rbf[2]*matern[3]", cycle + "exp(-r[2/a, 3/b]^2)", cycle + "rq[2]"} {
-		r := search(t, Ridge(ridge.Options{Lambda: 1e-3}), Space{Kernels: kernels(formula)}, x, data.Numbers(y), Options{Folds: 2})
+		r := search(t, Ridge(ridge.Options{Lambda: 1e-3}), Space{Kernels: kernels(formula)}, x, data.Numbers(y), Options{Folds: 3})
 		if r.Best.Value > 0.15 || len(r.Grids[0].Axes) < 2 {
 			t.Errorf("%s: %v at %v, in %v", formula, r.Best.Value, r.Best.Values, r.Grids[0].Axes)
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
@@ -244,17 +245,25 @@ func takeCensus(body []record, f int) census {
 
 // isText reports whether the numbers in a column, if any, are the exception. In any other
 // column a word is an error.
-// Many different amounts with a unit, such as "12.5 kg" or "$3", are numbers to be cleaned, not categories.
+// Many different amounts in a few units, such as "12.5 kg" or "$3", are numbers to be cleaned, not categories.
+// Whole numbers among many different codes, such as "PC 17599", are codes too.
 func (c census) isText() bool {
-	const fewAmounts = 10
-	amounts := 0
+	const fewAmounts, fewUnits, manyCodes = 10, 8, 10
+	amounts, codes, units := 0, 0, map[string]bool{}
 	for word := range c.times {
-		amount := strings.TrimRightFunc(strings.TrimLeft(word, "$€£¥ "), func(r rune) bool { return r < '0' || r > '9' })
+		word = strings.TrimLeft(word, "$€£¥ ")
+		amount := strings.TrimRightFunc(word, func(r rune) bool { return r < '0' || r > '9' })
 		if looksNumeric([]byte(amount)) {
 			amounts++
+			units[word[len(amount):]] = true
+		} else if amount != "" && strings.IndexFunc(word, unicode.IsLetter) == 0 {
+			codes++
 		}
 	}
-	return c.words > c.numbers && len(c.times) > len(c.values) && amounts <= max(fewAmounts, len(c.times)/2)
+	if !c.fractions && codes >= manyCodes && 20*codes >= c.filled {
+		return true
+	}
+	return c.words > c.numbers && len(c.times) > len(c.values) && (amounts <= max(fewAmounts, len(c.times)/2) || len(units) > fewUnits)
 }
 
 // fields names and types the columns.

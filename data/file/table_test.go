@@ -213,3 +213,25 @@ func TestDamageInsideCompression(t *testing.T) {
 		}
 	}
 }
+
+func TestAddressesAndCodesAreText(t *testing.T) {
+	set, _ := noted(t, table("address,ticket,x,y", 100, func(i int) string {
+		ticket := fmt.Sprint(340000 + 37*i)
+		if i%4 == 1 {
+			ticket = "PC " + ticket
+		}
+		return fmt.Sprintf("%d %c Street,%s,%d.5,1", 3*i, 'A'+i%20, ticket, i%7)
+	}), options{})
+	if got := names(set.Rows); got != "x" {
+		t.Errorf("the features are %s", got)
+	}
+	for name, cell := range map[string]func(i int) string{
+		"amounts":    func(i int) string { return fmt.Sprint(i, []string{" kg", "g", " lb"}[i%3]) },
+		"stray code": func(i int) string { return strings.Repeat("x", i/97) + fmt.Sprint(3*i) },
+	} {
+		content := table("w,y", 100, func(i int) string { return cell(i) + ",1" })
+		if _, err := file.Read(t.Context(), "-", file.Options{Stdin: strings.NewReader(content)}); err == nil || !strings.Contains(err.Error(), "not a finite number") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

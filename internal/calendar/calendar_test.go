@@ -39,12 +39,13 @@ func TestSpellingsAgreeWithPackageTime(t *testing.T) {
 }
 
 func TestOtherTexts(t *testing.T) {
-	for text, want := range map[string]float64{"6:00 PM": 0.75, "12:00 am": 0, "1970Q2": 90, "Q1 1971": 365, "1970-01-01 01:00 CET": 0, "2023-02-29": math.NaN(), "25:00": math.NaN()} {
+	for text, want := range map[string]float64{"6:00 PM": 0.75, "12:00 am": 0, "1970Q2": 90, "1970-W02": 4, "2021-W29": 18827, "1970-01-01 09:00 JST": 0,
+		"Fri Jan 02 1970 01:00:00 GMT+0100 (Central European Standard Time)": 1, "Q1 1971": 365, "1970-01-01 01:00 CET": 0, "2023-02-29": math.NaN(), "25:00": math.NaN()} {
 		if m, ok := Parse(text); !ok || fmt.Sprint(m.Days[0]) != fmt.Sprint(want) {
 			t.Errorf("%q gives %v, %v", text, m, ok)
 		}
 	}
-	for _, text := range []string{"", "May", "Thu", "Mar-21", "1.2.10", "10-20", "3:1", "555-12-3456", "10.0.0.1", "9:00-17:00", "12:00-13:00", "Q3", "2024", "5 Main St"} {
+	for _, text := range []string{"", "May", "Thu", "Mar-21", "1.2.10", "10-20", "3:1", "555-12-3456", "10.0.0.1", "9:00-17:00", "12:00-13:00", "Q3", "W12", "2021-W60", "2021-01-01 (sold)", "2024", "5 Main St"} {
 		if m, ok := Parse(text); ok {
 			t.Errorf("%q is taken for %v", text, m)
 		}

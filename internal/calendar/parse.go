@@ -38,7 +38,7 @@ type scanner struct {
 	rest                 string
 	numbers              []string
 	marks                []byte // after each number
-	month, quarter       int
+	month, quarter, week int
 	seconds              float64
 	hasClock, hasWeekday bool
 }
@@ -46,6 +46,9 @@ type scanner struct {
 // Parse reports whether text has the form of a date or a time, even if that does not exist.
 func Parse(text string) (m Moment, ok bool) {
 	const longest = 48
+	if start, _, named := strings.Cut(text, " ("); named && strings.HasSuffix(text, ")") && strings.Contains(start, ":") {
+		text = start // JavaScript and mail add the zone's name.
+	}
 	if len(text) > longest || strings.HasPrefix(text, "-") {
 		return m, false
 	}
@@ -113,6 +116,8 @@ var (
 	// zones has the hours ahead of UTC.
 	zones = map[string]float64{
 		"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
+		"wet": 0, "west": 1, "bst": 1, "eet": 2, "eest": 3, "msk": 3, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9, "kst": 9,
+		"acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "hst": -10, "akst": -9, "akdt": -8,
 	}
 )
 
@@ -121,6 +126,10 @@ func (s *scanner) word(word string) bool {
 	switch word {
 	case "t", "at", "st", "nd", "rd", "th":
 		return len(s.numbers) > 0
+	case "w":
+		digits := s.take(isDigit)
+		s.week = atoi(digits)
+		return len(digits) == 2 && s.week >= 1 && s.week <= 53 && len(s.numbers) == 1
 	case "q":
 		s.quarter = atoi(s.take(isDigit))
 		return s.quarter >= 1 && s.quarter <= 4
@@ -207,6 +216,10 @@ func (s *scanner) date() (m Moment, ok bool) {
 	year := slices.IndexFunc(n, func(digits string) bool { return len(digits) == 4 })
 	recent := year >= 0 && n[year] >= "1700" && n[year] < "2200"
 	switch {
+	case s.week > 0 && len(n) == 1 && recent && s.month+s.quarter == 0:
+		// ISO's first week has the 4th of January, and day 4 was a Monday.
+		return plain(4+7*(math.Floor((dayOf(n[0], 1, 4)-4)/7)+float64(s.week-1)), false)
+	case s.week > 0:
 	case s.quarter > 0 && len(n) == 1 && recent:
 		return plain(dayOf(n[0], 3*s.quarter-2, 1), false)
 	case s.quarter > 0:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -119,7 +120,7 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 	}
 	d.opts.Keep = slices.Concat(d.opts.Keep, opts.Trend)
 	opts.askForFolding(&d)
-	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == ""); err != nil {
+	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == "" && !opts.weighsClasses()); err != nil {
 		return nil, err
 	}
 	if err := j.readFolding(d); err != nil {
@@ -157,6 +158,9 @@ func (j *job) choose(ctx context.Context) (err error) {
 			reason += fmt.Sprintf(", column %q,", column)
 		}
 		if j.hasClasses() && !j.takesNumbers(j.Target) {
+			if j.labelsAreUnique() {
+				return fmt.Errorf("%s is neither classes nor a quantity: %w", reason, ErrUniqueTarget)
+			}
 			j.Task, reason = Classify, reason+" looks like classes"
 		} else {
 			j.Task, reason = Regress, reason+" looks like a quantity"
@@ -171,16 +175,27 @@ func (j *job) choose(ctx context.Context) (err error) {
 	} else if _, notNumbers := j.Target.Values(); guessed && j.Task == Classify && notNumbers == nil {
 		resource.Notef(ctx, "%s, so %s predicts labels, unless the task is to regress", reason, j.Method)
 	}
-	if j.Task == Regress {
+	switch {
+	case j.Task == Regress && j.weighsClasses():
+		err = classweight.ErrQuantity
+	case j.Task == Regress:
 		_, err = j.Target.Values()
+	case j.weighsClasses(): // A fold passes over a label that it lacks, so a wrong one is reported here.
+		_, err = classweight.Rows(j.Target, j.Weights, j.ClassWeights, j.Balanced)
 	}
 	return err
+}
+
+// labelsAreUnique reports whether so few labels repeat that hardly a row has another of its class to be learned from.
+func (j *job) labelsAreUnique() bool {
+	const leastRows = 20
+	return !j.tally.Verbatim && j.tally.Rows >= leastRows && 5*len(j.tally.Labels) > 4*j.tally.Rows
 }
 
 // takesNumbers reports whether the method regresses a target that may look like classes.
 func (j *job) takesNumbers(y data.Target) bool {
 	_, err := y.Values()
-	return j.method != nil && j.method.regresses && j.Task != Classify && err == nil
+	return j.method != nil && j.method.regresses && j.Task != Classify && !j.weighsClasses() && err == nil
 }
 
 // hasClasses reports whether the target looks like classes.
@@ -203,6 +218,7 @@ func (j *job) learner() (tune.Learner, error) {
 	return tune.Custom(func(ctx context.Context, k *kernel.Kernel, set *data.Set, how tune.Options) (*model.Model, error) {
 		fold := *j
 		fold.Set, fold.Kernel, fold.folding.Groups, fold.folding.Order = set, k, how.Groups, how.Order
+		fold.ClassWeights = classweight.Among(set.Target, j.ClassWeights)
 		return j.method.fit(ctx, &fold)
 	}, tune.CustomOptions{Classify: j.Task == Classify, Weights: j.Weights, Scale: j.Scale}), nil
 }

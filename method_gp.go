@@ -9,11 +9,11 @@ import (
 
 var gpMethod = method{
 	name: GP, tasks: []Task{Regress, Classify}, regresses: true, streams: true,
-	options: []string{"basis", "noise", "amplitude", "mean", "trend", "start", "probability"},
+	options: []string{"basis", "noise", "amplitude", "mean", "trend", "start", "probability", "class-weight"},
 	fit: func(ctx context.Context, j *job) (*model.Model, error) {
 		opts := gp.Options{
 			Noise: j.Noise, Amplitude: j.Amplitude, Mean: j.Mean, Trend: j.Trend, Start: j.Start, Classify: j.Task == Classify, Basis: j.Basis,
-			Weights: j.Weights, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
+			Weights: j.Weights, ClassWeights: j.ClassWeights, Balanced: j.Balanced, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
 		}
 		if j.stream != nil {
 			return gp.FitStream(ctx, j.Kernel, j.stream, opts)

@@ -12,7 +12,8 @@ import (
 )
 
 var ridgeMethod = method{
-	name: Ridge, tasks: []Task{Regress, Classify}, options: []string{"basis", "lambda", "targets", "no-intercept", "probability"}, streams: true, calibrate: calibrateRidge,
+	name: Ridge, tasks: []Task{Regress, Classify}, options: []string{"basis", "lambda", "targets", "no-intercept", "probability", "class-weight"},
+	streams: true, calibrate: calibrateRidge,
 	fit: func(ctx context.Context, j *job) (*model.Model, error) {
 		if j.stream != nil {
 			return ridge.FitStream(ctx, j.Kernel, j.stream, j.ridgeOptions())
@@ -30,7 +31,7 @@ var ridgeMethod = method{
 func (j *job) ridgeOptions() ridge.Options {
 	return ridge.Options{
 		Lambda: j.Lambda, Basis: j.Basis, Classify: j.Task == Classify, Names: j.Targets, NoIntercept: j.NoIntercept,
-		Weights: j.Weights, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
+		Weights: j.Weights, ClassWeights: j.ClassWeights, Balanced: j.Balanced, Scale: j.Scale, AllowIndefinite: j.AllowIndefinite, Seed: j.Seed,
 	}
 }
 

@@ -44,7 +44,7 @@ type Options struct {
 	// Exhaustive makes [Tune] score every cell on all rows, where it would drop the hopeless ones early.
 	Exhaustive bool
 
-	// For the support vector machines. Ridge takes Probability too.
+	// For the support vector machines. The other classifiers take the last three too.
 	Cost         float64            `option:"cost"`
 	Nu           float64            `option:"nu"`
 	Epsilon      *float64           `option:"epsilon"`
@@ -85,6 +85,8 @@ func (o *Options) given() (names []string) {
 	return names
 }
 
+func (o *Options) weighsClasses() bool { return o.Balanced || len(o.ClassWeights) > 0 }
+
 // Check reports what is wrong with the options, whatever the data.
 func (o *Options) Check() error {
 	if !slices.Contains([]Task{"", Classify, Regress}, o.Task) {
@@ -112,6 +114,9 @@ type OptionError struct {
 }
 
 func (e *OptionError) Error() string { return fmt.Sprintf("%s has no option %s", e.Method, e.Option) }
+
+// ErrUniqueTarget is the error for a target of text that does not repeat, unless the task is given.
+var ErrUniqueTarget = errors.New("nearly every row has a text of its own, as in a column of ids, dates or notes")
 
 // The errors for something that a call needs and was not given.
 var (

@@ -21,6 +21,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
@@ -58,6 +59,9 @@ type Options struct {
 	// Weights has one for each row, and divides its noise variance: weight k makes it the mean of k observations.
 	// Nil means all 1.
 	Weights []float64
+	// ClassWeights multiplies the weights of the rows with a label, and Balanced does so that every class has the same weight in all.
+	ClassWeights map[string]float64
+	Balanced     bool
 	// Scale may be [data.ScaleLearn] or [data.ScaleRotate], which learn a scale for each column or a linear map of them.
 	Scale data.Scale
 	// AllowIndefinite skips the test of the kernel on the rows. The noise must then make up for any negative eigenvalue.
@@ -80,6 +84,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("the amplitude is %v, but must lie between 1e-300 and 1e300", *o.Amplitude)
 	case o.Mean != nil && (!(math.Abs(*o.Mean) <= 1e300) || o.Trend != nil):
 		return errors.New("a given mean must be finite, and leaves no room for a trend")
+	case !o.Classify && (o.Balanced || len(o.ClassWeights) > 0):
+		return classweight.ErrQuantity
 	case o.Classify && (o.Noise != nil || o.Trend != nil):
 		return errors.New("classes have no noise and no trend: for a linear effect, add a term such as c*linear[column] to the kernel")
 	}
@@ -91,6 +97,11 @@ func (o *Options) check() error {
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
 	values, err := y.Values()
 	opts.Classify = opts.Classify || err != nil && y.IsCategorical()
+	if opts.Classify && (opts.Balanced || len(opts.ClassWeights) > 0) {
+		if opts.Weights, err = classweight.Rows(y, opts.Weights, opts.ClassWeights, opts.Balanced); err != nil {
+			return nil, err
+		}
+	}
 	return fit(ctx, k, y, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
 		if !opts.Classify && opts.Noise == nil && x != nil && x.Len() == len(values) && data.CheckWeights(opts.Weights, x.Len()) == nil {
 			if weights, copies := marginal.WithoutCopies(x, values, opts.Weights); copies > 0 {

@@ -8,11 +8,13 @@ package ridge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -40,7 +42,11 @@ type Options struct {
 
 	// Weights has one for each row: weight k equals k copies of it. Nil means all 1.
 	Weights []float64
-	Scale   data.Scale
+	// ClassWeights multiplies the weights of the rows with a label, and Balanced does so that every class
+	// has the same weight in all. Both need the rows in memory.
+	ClassWeights map[string]float64
+	Balanced     bool
+	Scale        data.Scale
 	// AllowIndefinite trains even if the kernel is shown not to be valid on the rows.
 	// The result is then a stationary point, which need not be the optimum.
 	AllowIndefinite bool
@@ -54,7 +60,23 @@ func (o *Options) preparation() prepare.Options {
 	}
 }
 
+// weighClasses moves the weights of the classes into those of the rows.
+func (o *Options) weighClasses(y data.Target) (err error) {
+	if !o.Balanced && len(o.ClassWeights) == 0 {
+		return nil
+	}
+	if _, err := y.Values(); err == nil && !o.Classify {
+		return classweight.ErrQuantity
+	}
+	o.Weights, err = classweight.Rows(y, o.Weights, o.ClassWeights, o.Balanced)
+	o.ClassWeights, o.Balanced = nil, false
+	return err
+}
+
 func (o *Options) check() error {
+	if o.Balanced || len(o.ClassWeights) > 0 {
+		return errors.New("class weights need the rows in memory: weight the rows instead")
+	}
 	if o.Tolerance != 0 && !(o.Tolerance >= solve.Tolerance && o.Tolerance <= 0.01) {
 		return fmt.Errorf("the tolerance is %v, but must lie between 1e-8 and 0.01", o.Tolerance)
 	}

@@ -34,6 +34,9 @@ func hold(ctx context.Context, k *kernel.Kernel, x *data.Rows, targets []data.Ta
 	if len(targets) == 0 {
 		return nil, errors.New("there is no target")
 	}
+	if err := opts.weighClasses(targets[0]); err != nil {
+		return nil, err
+	}
 	if err := opts.check(); err != nil {
 		return nil, err
 	}

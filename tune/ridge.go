@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/ridge"
 )
@@ -21,7 +22,7 @@ func Ridge(opts ridge.Options) Learner {
 	}
 	l.predict = refitting(func(ctx context.Context, cells []*Cell, v *validation) ([]*model.Model, error) {
 		o := opts
-		o.Weights = v.Weights
+		o.Weights, o.ClassWeights = v.Weights, classweight.Among(v.Target, o.ClassWeights)
 		var path []float64
 		for _, c := range cells {
 			path = append(path, cmp.Or(c.settings["lambda"], o.Lambda))

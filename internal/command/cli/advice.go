@@ -32,6 +32,7 @@ var remedies = []remedy{
 		}
 		return fmt.Sprintf("give it one with --set %s=VALUE", e.Name)
 	}),
+	forValue(mercer.ErrUniqueTarget, "name another with --target, or add --task classify"),
 	forValue(mercer.ErrNoFolds, "add --folds 5"),
 
 	forType(func(*check.IndefiniteError) string { return "--allow-indefinite trains anyway" }),

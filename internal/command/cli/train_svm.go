@@ -18,7 +18,7 @@ func svmFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags.Func("epsilon", "largest `error` that svr ignores (default 0.1 times the target's spread)", notNegative(&o.Epsilon))
 	flags.Var((*positive)(&o.Tolerance), "tolerance", "gap at which an SVM stops (default 0.001; in regression, times the target's spread)")
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate an SVM or ridge on held-out rows, so that predict can give probabilities or intervals")
-	flags.Func("class-weight", "multiply the cost of a class, as `LABEL=WEIGHT` (repeatable), or balanced", func(text string) error { return addClassWeights(o, text) })
+	flags.Func("class-weight", "multiply the weight of a class, as `LABEL=WEIGHT` (repeatable), or balanced", func(text string) error { return addClassWeights(o, text) })
 }
 
 // addClassWeights also takes several separated by commas, though a label may itself hold commas.

@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"sync"
 
-	"gonum.org/v1/gonum/floats"
-
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -71,24 +69,12 @@ func (t *task) setClasses(ctx context.Context, y data.Target) error {
 	if err := resource.Take(ctx, fmt.Sprintf("a machine for each pair of %d classes", count), machineBytes*count*(count-1)/2); err != nil {
 		return err
 	}
-	t.classes, t.members, t.factors = names, make([][]int, len(names)), slices.Repeat([]float64{1}, len(names))
-	for _, label := range slices.Sorted(maps.Keys(t.ClassWeights)) {
-		c, w := data.FindClass(names, label), t.ClassWeights[label]
-		if c < 0 {
-			return fmt.Errorf("there is a class weight for %q, but no row has that label", label)
-		}
-		if !(w > 0 && w <= math.MaxFloat64) {
-			return fmt.Errorf("the weight of class %q is %v, but must be positive", label, w)
-		}
-		t.factors[c] *= w
+	t.classes, t.members = names, make([][]int, len(names))
+	if t.factors, err = classweight.Factors(names, class, t.counts, t.ClassWeights, t.Balanced); err != nil {
+		return err
 	}
 	for i, c := range class {
 		t.members[c] = append(t.members[c], i)
-	}
-	for c := 0; t.Balanced && c < len(names); c++ {
-		if own := floats.Sum(folds.Pick(t.counts, t.members[c])); own > 0 {
-			t.factors[c] *= floats.Sum(t.counts) / own / float64(count)
-		}
 	}
 	for a := range names {
 		for b := a + 1; b < len(names); b++ {

@@ -1,6 +1,7 @@
 package marginal
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -104,39 +105,53 @@ func byClass(class []float64) (members [][]int) {
 // measurements, copies would show that there is no noise. Where the target has few values, measurements
 // also agree by chance, and then rows are copies only if equal rows hardly ever disagree.
 func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int) {
-	type observation struct {
-		row    uint64
-		target float64
-	}
 	keys, weights := x.Keys(0), slices.Clone(weights)
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(y))
 	}
-	first, rows, targets, values := map[observation]int{}, map[uint64]int{}, map[uint64]int{}, map[float64]bool{}
-	for i, key := range keys {
-		if weights[i] == 0 {
-			continue
-		}
-		if _, seen := first[observation{key, y[i]}]; !seen {
-			first[observation{key, y[i]}] = i
-			targets[key]++
-		}
-		rows[key]++
-		values[y[i]] = true
+	if len(slices.Compact(slices.Sorted(slices.Values(keys)))) == len(keys) {
+		return weights, 0
 	}
+	type observation struct {
+		key    uint64
+		target float64
+		row    int
+	}
+	var all []observation
+	var targets []float64
+	for i, key := range keys {
+		if weights[i] > 0 {
+			all, targets = append(all, observation{key, y[i], i}), append(targets, y[i])
+		}
+	}
+	slices.SortFunc(all, func(a, b observation) int {
+		return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.target, b.target), a.row-b.row)
+	})
+	var agreeing, disagreeing []int // the copies among equal rows that all have one target, and among those that do not
 	agree, disagree := 0, 0
-	for key, count := range rows {
-		if targets[key] > 1 {
-			disagree++
+	for rest := all; len(rest) > 0; {
+		var repeats []int
+		count := 1
+		for ; count < len(rest) && rest[count].key == rest[0].key; count++ {
+			if rest[count].target == rest[count-1].target {
+				repeats = append(repeats, rest[count].row)
+			}
+		}
+		if len(repeats) < count-1 {
+			disagreeing, disagree = append(disagreeing, repeats...), disagree+1
 		} else if count > 1 {
-			agree++
+			agreeing, agree = append(agreeing, repeats...), agree+1
 		}
+		rest = rest[count:]
 	}
-	continuous := len(first) > 20 && 10*len(values) > 9*len(first)
-	for i, key := range keys {
-		if weights[i] > 0 && first[observation{key, y[i]}] != i && (continuous || targets[key] == 1 && agree > 10*disagree) {
-			weights[i], copies = 0, copies+1
-		}
+	slices.Sort(targets)
+	if distinct := len(all) - len(agreeing) - len(disagreeing); distinct > 20 && 10*len(slices.Compact(targets)) > 9*distinct {
+		agreeing = append(agreeing, disagreeing...)
+	} else if agree <= 10*disagree {
+		return weights, 0
 	}
-	return weights, copies
+	for _, i := range agreeing {
+		weights[i] = 0
+	}
+	return weights, len(agreeing)
 }

@@ -31,7 +31,6 @@ type Gradient struct {
 // A rate is a derivative of the kernel: by the logarithm of a parameter, or by a quantity on a selection.
 type rate struct {
 	kernel *kernel.Kernel
-	matrix *gram.Matrix // once pairs have needed it
 
 	coordinate int // of a parameter
 	value      float64

@@ -45,7 +45,9 @@ func (p *Plan) columns(blocks []*Block, whole bool) (columns []data.Column) {
 	for slot := range p.features {
 		if ft := &p.features[slot]; !ft.leftOut && p.hasCategories(ft) {
 			texts[slot] = distinctTexts(blocks, slot)
-			p.findTotals(blocks, slot)
+			if p.learns() {
+				p.findTotals(blocks, slot)
+			}
 		}
 	}
 	if !p.settled && p.opts.Schema == nil {
@@ -117,7 +119,7 @@ var totalsName = regexp.MustCompile(`^(?i:(grand |overall )?totals?|sum|summe|ge
 func (p *Plan) findTotals(blocks []*Block, slot int) {
 	b, f := blocks[len(blocks)-1], p.features[slot].field
 	last := b.Len() - 1
-	if v := b.at(last, slot); p.learns() && !p.Roles[f].Verbatim && !math.IsNaN(v) && !slices.Contains(b.dropped, last) {
+	if v := b.at(last, slot); !p.Roles[f].Verbatim && !math.IsNaN(v) && !slices.Contains(b.dropped, last) {
 		text, times := b.textsOf(slot)[int(v)], 0
 		for k := 0; k < len(blocks) && totalsName.MatchString(text); k++ {
 			code := float64(slices.Index(blocks[k].textsOf(slot), text))

@@ -32,6 +32,7 @@ func TestClassWeightsAreRowWeightsOutsideTheScore(t *testing.T) {
 		byRows, balanced, named := opts, opts, opts
 		byRows.Task, balanced.Balanced, named.ClassWeights = mercer.Classify, true, map[string]float64{"0": 50.0 / 90, "1": 5}
 		want, _ := trained(t, weighted, byRows).Predict(t.Context(), x, model.Options{Decision: true})
+		balanced.Metric = "" // It is the default there.
 		for _, o := range []mercer.Options{balanced, named} {
 			r := trained(t, plain, o)
 			got, _ := r.Predict(t.Context(), x, model.Options{Decision: true})
@@ -40,7 +41,7 @@ func TestClassWeightsAreRowWeightsOutsideTheScore(t *testing.T) {
 					t.Fatalf("%s: row %d has %v, and %v with row weights", o.Method, i, got.Values[i], v)
 				}
 			}
-			if unweighted := trained(t, plain, byRows).HeldOut.Value; r.HeldOut.Value < unweighted+0.05 {
+			if unweighted := trained(t, plain, byRows).HeldOut.Value; r.HeldOut.Metric != metrics.BalancedAccuracy || r.HeldOut.Value < unweighted+0.05 {
 				t.Errorf("%s: a balanced accuracy of %v, and %v without class weights", o.Method, r.HeldOut.Value, unweighted)
 			}
 		}
@@ -70,4 +71,12 @@ func TestIDsAreNoTarget(t *testing.T) {
 		t.Error(err)
 	}
 	trained(t, d, mercer.Options{Method: mercer.Ridge, Task: mercer.Classify})
+}
+
+func TestAnUnknownGroupNamesItsOption(t *testing.T) {
+	d := drawn(t, 1, "x,y", 5, func(rng *rand.Rand, _ int) []any { return []any{rng.Float64(), rng.Float64()} })
+	_, err := mercer.Train(t.Context(), d, mercer.Options{Groups: "site"})
+	if e, ok := errors.AsType[*data.InputError](err); !ok || fmt.Sprint(e.Options) != "[Groups]" {
+		t.Error(err)
+	}
 }

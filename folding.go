@@ -1,6 +1,7 @@
 package mercer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,6 +19,14 @@ func (o *Options) askForFolding(d *Data) {
 	if o.Ordered != "" {
 		d.opts.Keep = append(slices.Clip(d.opts.Keep), o.Ordered)
 	}
+}
+
+// blameGroups makes a reader's error name the option that the column of groups came from.
+func (o *Options) blameGroups(err error) error {
+	if e, ok := errors.AsType[*data.InputError](err); ok && o.Groups != "" && slices.Equal(e.Options, []string{"IDs"}) {
+		e.Options = []string{"Groups"}
+	}
+	return err
 }
 
 // readFolding gives the job each row's group or time.

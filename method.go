@@ -1,6 +1,7 @@
 package mercer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/kernel"
+	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
@@ -121,7 +123,7 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 	d.opts.Keep = slices.Concat(d.opts.Keep, opts.Trend)
 	opts.askForFolding(&d)
 	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == "" && !opts.weighsClasses()); err != nil {
-		return nil, err
+		return nil, opts.blameGroups(err)
 	}
 	if err := j.readFolding(d); err != nil {
 		return nil, d.named(err)
@@ -232,5 +234,9 @@ func (j *job) calibrated(ctx context.Context, m *model.Model) (*model.Model, err
 }
 
 func (j *job) validation() tune.Options {
-	return tune.Options{Folds: j.Folds, Metric: j.Metric, Seed: j.Seed, Groups: j.folding.Groups, Order: j.folding.Order, Exhaustive: j.Exhaustive}
+	metric := j.Metric
+	if j.Balanced { // Plain accuracy would choose the cell that undoes the balance.
+		metric = cmp.Or(metric, metrics.BalancedAccuracy)
+	}
+	return tune.Options{Folds: j.Folds, Metric: metric, Seed: j.Seed, Groups: j.folding.Groups, Order: j.folding.Order, Exhaustive: j.Exhaustive}
 }

@@ -62,6 +62,7 @@ var optionAdvice = map[string]string{
 	"Delimiter":   "check --delimiter",
 	"Encoding":    "name its encoding, as in --encoding windows-1252",
 	"Header":      "give --header yes or --header no",
+	"Groups":      "check --groups",
 	"IDs":         "check --id",
 	"Ignore":      "check --ignore",
 	"Keep":        "--keep makes it a feature all the same",

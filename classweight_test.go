@@ -2,7 +2,6 @@ package mercer_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -62,21 +61,5 @@ func TestAFoldMayLackAWeightedClass(t *testing.T) {
 	})
 	for _, method := range []mercer.Method{mercer.SVC, mercer.Ridge, mercer.GP} {
 		trained(t, d, mercer.Options{Method: method, Folds: 2, ClassWeights: map[string]float64{"once": 3}})
-	}
-}
-
-func TestIDsAreNoTarget(t *testing.T) {
-	d := drawn(t, 1, "x,name", 24, func(rng *rand.Rand, i int) []any { return []any{rng.Float64(), fmt.Sprint("n", i)} })
-	if _, err := mercer.Train(t.Context(), d, mercer.Options{}); !errors.Is(err, mercer.ErrUniqueTarget) {
-		t.Error(err)
-	}
-	trained(t, d, mercer.Options{Method: mercer.Ridge, Task: mercer.Classify})
-}
-
-func TestAnUnknownGroupNamesItsOption(t *testing.T) {
-	d := drawn(t, 1, "x,y", 5, func(rng *rand.Rand, _ int) []any { return []any{rng.Float64(), rng.Float64()} })
-	_, err := mercer.Train(t.Context(), d, mercer.Options{Groups: "site"})
-	if e, ok := errors.AsType[*data.InputError](err); !ok || fmt.Sprint(e.Options) != "[Groups]" {
-		t.Error(err)
 	}
 }

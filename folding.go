@@ -1,6 +1,8 @@
 package mercer
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,6 +29,16 @@ func (o *Options) blameGroups(err error) error {
 		e.Options = []string{"Groups"}
 	}
 	return err
+}
+
+// onAllRows replaces the error of a failed fit by that of a row that cannot be placed on the globe. A fold numbers its rows anew.
+func (j *job) onAllRows(ctx context.Context, err error) error {
+	isPlace := func(c data.Column) bool { return c.Kind == data.Latitude }
+	if ctx.Err() != nil || j.stream != nil || !slices.ContainsFunc(j.Rows.Layout().Columns, isPlace) {
+		return err
+	}
+	_, _, own := data.Fit(j.Rows, j.Weights, data.ScaleNone)
+	return cmp.Or(own, err)
 }
 
 // readFolding gives the job each row's group or time.

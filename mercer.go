@@ -62,13 +62,13 @@ func Train(ctx context.Context, d Data, opts Options) (*Result, error) {
 		}
 		score, err := tune.Validate(resource.Stage(ctx, readingShare, fitFrom), learner, j.Kernel, j.Rows, j.Target, j.validation())
 		if err != nil {
-			return nil, err
+			return nil, j.onAllRows(ctx, err)
 		}
 		result.HeldOut = &score
 	}
 	start := time.Now()
 	if result.Model, err = j.method.fit(resource.Stage(ctx, fitFrom, 1), j); err != nil {
-		return nil, err
+		return nil, j.onAllRows(ctx, err)
 	}
 	if result.Model, err = j.calibrated(ctx, result.Model); err != nil {
 		return nil, err
@@ -112,7 +112,7 @@ func Tune(ctx context.Context, d Data, space tune.Space, opts Options) (*Result,
 	}
 	search, err := tune.Search(resource.Stage(ctx, readingShare, 1), learner, space, j.Rows, j.Target, j.validation())
 	if err != nil {
-		return nil, err
+		return nil, j.onAllRows(ctx, err)
 	}
 	j.Kernel = search.Best.Kernel
 	if search.Model, err = j.calibrated(ctx, search.Model); err != nil {

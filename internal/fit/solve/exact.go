@@ -15,7 +15,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -40,8 +39,9 @@ type Exact struct {
 	weights  []float64
 	matrix   *gram.Matrix
 	rounding gram.Rounding
-	offsets  []float64 // the centred entry is K[i][j] + offsets[i] + offsets[j]
-	diagonal []float64 // of the centred matrix
+	offsets  []float64          // the centred entry is K[i][j] + offsets[i] + offsets[j]
+	diagonal []float64          // of the centred matrix
+	cache    tileCache[float32] // while an iteration runs
 }
 
 // NewExact returns the system of some scaled rows with positive weights.
@@ -179,6 +179,12 @@ func (r *refinement) run(ctx context.Context, m method) error {
 	if err != nil {
 		return err
 	}
+	if m.precision == gram.Single && !r.matrix.IsLinear() {
+		defer func() { r.cache = nil }()
+		if r.cache, err = newTileCache(ctx, len(r.weights)); err != nil {
+			return err
+		}
+	}
 	spreads, goals := make([]float64, len(r.y)), make([]float64, len(r.y))
 	for c, y := range r.y {
 		copy(r.r[c], y)
@@ -256,73 +262,6 @@ func (r *refinement) regularisers() []float64 {
 		}
 	}
 	return halves
-}
-
-// multiply sets each dst[c] to (K + λW⁻¹)x[c] less its weighted mean, and returns those means.
-func (e *Exact) multiply(ctx context.Context, precision gram.Precision, lambda float64, dst, x [][]float64) ([]float64, error) {
-	products := symmetricProducts[float64]
-	if precision == gram.Single {
-		products = symmetricProducts[float32]
-	}
-	if e.matrix.IsLinear() {
-		products = linearProducts
-	}
-	if err := products(ctx, e.matrix, dst, x); err != nil {
-		return nil, err
-	}
-	means := make([]float64, len(x))
-	for c, v := range x {
-		for i, w := range e.weights {
-			dst[c][i] += lambda * v[i] / w
-		}
-		means[c] = e.centre(dst[c])
-	}
-	return means, nil
-}
-
-// linearProducts sets each dst[c] to K·x[c] through a weight vector.
-func linearProducts(ctx context.Context, k *gram.Matrix, dst, x [][]float64) (err error) {
-	for c := 0; c < len(x) && err == nil; c++ {
-		clear(dst[c])
-		err = k.Multiply(ctx, gram.Double, dst[c], nil, nil, x[c])
-	}
-	return err
-}
-
-// productShards are the pieces in which a product is summed, on any number of threads.
-const productShards = 8
-
-// symmetricProducts sets each dst[c] to K·x[c]. It computes each tile below the diagonal once, and uses it for both triangles.
-func symmetricProducts[T linalg.Float](ctx context.Context, k *gram.Matrix, dst, x [][]float64) error {
-	const side = 192
-	n, all, blocks := k.Len(), kernelmatrix.Span(0, k.Len()), kernelmatrix.Blocks[T](ctx, k)
-	sums := make([][][]float64, min(productShards, (n+side-1)/side))
-	err := parallel.For(ctx, len(sums), func(shard int) error {
-		sums[shard] = linalg.Vectors(len(x), n)
-		var tile linalg.Matrix[T]
-		// The tiles are dealt along diagonals, so that the shards get equal shares.
-		for top := 0; top < n; top += side {
-			for left := (top/side + shard) % len(sums) * side; left <= top; left += len(sums) * side {
-				bottom, right := min(n, top+side), min(n, left+side)
-				tile.Resize(bottom-top, right-left)
-				if err := blocks(tile, all[top:bottom], all[left:right]); err != nil {
-					return err
-				}
-				tile.AddProducts(linalg.Parts(sums[shard], top, bottom), linalg.Parts(x, left, right))
-				if left < top {
-					tile.AddTransposedProducts(linalg.Parts(sums[shard], left, right), 1, linalg.Parts(x, top, bottom))
-				}
-			}
-		}
-		return nil
-	})
-	for c := 0; c < len(dst) && err == nil; c++ {
-		clear(dst[c])
-		for _, sum := range sums {
-			floats.Add(dst[c], sum[c])
-		}
-	}
-	return err
 }
 
 // IsUnsolved reports whether err is a [*ConvergenceError].

@@ -57,7 +57,7 @@ func newNystrom[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (
 	bytes := func(rank int) int64 {
 		return int64(n*simd.Size[T]())*int64(rank+2*simd.Block) + linalg.LowerBytes[float64](rank) + 24*chunk*int64(rank)
 	}
-	rank := e.nystromRank()
+	rank := e.nystromRank(lambda)
 	for rank > leastRank && bytes(rank) > e.spare(ctx) {
 		rank -= 1 + rank/64
 	}

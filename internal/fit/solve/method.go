@@ -53,13 +53,17 @@ func (e *Exact) spare(ctx context.Context) int64 {
 // before a factorisation if it should take less work, and gives way once it has taken as much.
 func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list []method, iterative bool, err error) {
 	// Work is in multiply-adds of float32.
-	const perNanosecond, perTarget = 70, 6
+	const perNanosecond, perTarget, perCached = 70, 6, 6
 	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
 	precision, nystrom, bytes, work := gram.Double, newNystrom[float64], linalg.LowerBytes[float64](n), 2.0
 	if e.singleServes(lambda) {
 		precision, nystrom, bytes, work = gram.Single, newNystrom[float32], linalg.LowerBytes[float32](n), 1
 	}
-	product := perNanosecond*e.matrix.EntryCost(precision) + perTarget*float64(targets)
+	product := perNanosecond * e.matrix.EntryCost(precision)
+	if precision == gram.Single && bytes+bytes/2 <= spare {
+		product = min(product, perCached)
+	}
+	product += perTarget * float64(targets)
 	steps := work * float64(n) / 6 / product // that cost as much as a factorisation
 	if bytes > spare {
 		steps = iterativeSteps
@@ -71,7 +75,7 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 		}
 		local *= digits
 	}
-	rank := float64(e.nystromRank())
+	rank := float64(e.nystromRank(lambda))
 	lowRank := nystromSteps*digits + 2*work*rank*rank/float64(n)/product
 	if local < steps && local < lowRank {
 		list = append(list, method{byNeighbours, newNeighbours, precision, int(min(steps, 5*local))})
@@ -130,6 +134,8 @@ func newNeighbours(ctx context.Context, e *Exact, lambda float64) (inverse, erro
 }
 
 // nystromRank is that beyond which building the factor costs more than the products that it saves.
-func (e *Exact) nystromRank() int {
-	return min(len(e.weights), int(3*max(1, -math.Log10(e.Tolerance))*math.Sqrt(float64(len(e.weights)))))
+// They are more for more digits, and for a λ that is small beside the kernel.
+func (e *Exact) nystromRank(lambda float64) int {
+	n, contrast := len(e.weights), max(0, floats.Dot(e.diagonal, e.weights))/float64(len(e.weights))/lambda
+	return min(n, int(max(3, -3*math.Log10(e.Tolerance), min(16, math.Sqrt(contrast)/2))*math.Sqrt(float64(n))))
 }

@@ -9,8 +9,10 @@ package auto
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
@@ -42,7 +44,7 @@ type Options struct {
 	Metric metrics.Metric // by default accuracy, balanced accuracy if Balanced is set, or RMSE
 }
 
-// Fit learns a kernel from the rows x and their targets y, and returns a model of them all. Its summary has each
+// Fit learns a kernel from the rows x and their targets y, and returns their model. Its summary has each
 // column's relevance, and the score on rows that were held out from the learning as well as from the fit.
 func Fit(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
 	ctx, release := resource.Scope(ctx)
@@ -50,7 +52,7 @@ func Fit(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*model
 	if opts.Scale == data.ScaleDefault || opts.Scale >= data.ScaleLearn {
 		opts.Scale = data.ScaleStandard
 	}
-	t, err := newTable(x, y, opts)
+	t, err := newTable(ctx, x, y, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -61,30 +63,33 @@ func Fit(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*model
 	if err != nil {
 		return nil, err
 	}
-	const validated = 0.75 // of the work
+	validated := 0.75 // of the work
+	if v.isFinal {
+		validated = 1
+	}
 	h, err := v.run(resource.Stage(ctx, 0, validated), opts)
 	if err != nil {
 		return nil, err
 	}
-	f, err := solve(resource.Stage(ctx, validated, 1), t, h, opts, finalTolerance)
-	if err != nil {
-		return nil, err
+	f := v.last
+	if !v.isFinal {
+		if f, err = solve(resource.Stage(ctx, validated, 1), t, h, opts); err != nil {
+			return nil, err
+		}
 	}
 	parts := *fitted.Of(f)
 	if err := v.finish(ctx, &parts, f); err != nil {
 		return nil, err
 	}
-	parts.Summary.Method, parts.Summary.Relevance, parts.Summary.Rows = "auto", f.relevance, x.Len()
-	for _, w := range opts.Weights {
-		if w == 0 {
-			parts.Summary.Rows--
-		}
+	parts.Summary.Method, parts.Summary.Relevance, parts.Summary.Rows = "auto", f.relevance, t.given
+	if v.isFinal {
+		parts.Summary.Rows -= len(v.held)
 	}
 	return fitted.New[model.Model](parts)
 }
 
-// The relative residuals at which a fit stops. Both lie far below the error that the noise in any sample causes.
-const foldTolerance, finalTolerance = 1e-3, 1e-5
+// exactRows is the most that are always fitted exactly. Beyond it, ridge chooses how.
+const exactRows = 50_000
 
 // A fit is the regression of a table's outputs with a learned kernel.
 type fit struct {
@@ -94,7 +99,7 @@ type fit struct {
 	relevance map[string]float64
 }
 
-func solve(ctx context.Context, t *table, h *hyperparameters, opts Options, tolerance float64) (*fit, error) {
+func solve(ctx context.Context, t *table, h *hyperparameters, opts Options) (*fit, error) {
 	f := &fit{target: t.newTarget(), power: h.roundedPower()}
 	measuring, release := resource.Scope(ctx)
 	sample := t.forLearning()
@@ -115,8 +120,11 @@ func solve(ctx context.Context, t *table, h *hyperparameters, opts Options, tole
 	for _, values := range columns.Vectors() {
 		outputs = append(outputs, data.Numbers(slices.Clip(values)))
 	}
+	// A residual that is a small part of the noise changes nothing that rows could measure.
+	tolerance := min(max(0.2*math.Sqrt(h.noise()), 1e-4), 0.01)
 	// Each term is valid, so the rows need not test their sum.
 	f.Model, err = ridge.FitMany(ctx, k, t.rows, outputs, ridge.Options{
+		Basis:  basis.Choice{All: t.len() <= exactRows},
 		Lambda: lambda * t.meanWeight(), Tolerance: tolerance, Weights: t.weights, Scale: opts.Scale, AllowIndefinite: true, Seed: opts.Seed,
 	})
 	return f, err

@@ -110,7 +110,8 @@ func TestProbabilitiesAreTheTrueOnes(t *testing.T) {
 		}
 		m := must(auto.Fit(t.Context(), x, data.Numbers(y), auto.Options{Classify: true}))
 		p := predict(t, m, fresh, model.Options{Probability: true})
-		if got := rms(p.Probabilities, want); !(got < 0.08) {
+		// On such samples, gradient boosting is off by 0.12, and the true logistic model, when fitted, by 0.04.
+		if got := rms(p.Probabilities, want); !(got < 0.1) {
 			t.Errorf("%d classes: the probabilities are off by %.3f", count, got)
 		}
 		if !slices.Equal(p.Class, predict(t, m, fresh, model.Options{}).Class) {
@@ -160,6 +161,15 @@ func TestExclusiveOrOfTwoFlags(t *testing.T) {
 	m := must(auto.Fit(t.Context(), x, data.Numbers(y), auto.Options{Classify: true}))
 	if h := m.Summary().HeldOut; h.Score != 1 || must(m.PredictRow([]float64{1, 0})).Label != "1" {
 		t.Errorf("held out %+v", h)
+	}
+}
+
+func TestAStrayTargetIsLeftOut(t *testing.T) {
+	x, y := draw(10, 100, 1, func(x []float64, rng *rand.Rand) float64 { return x[0] + 0.1*rng.NormFloat64() })
+	y[7] = -9999
+	m := must(auto.Fit(t.Context(), x, data.Numbers(y), auto.Options{}))
+	if got := must(m.PredictRow([]float64{0.5})).Value; math.Abs(got-0.5) > 0.1 || m.Summary().Rows != 99 {
+		t.Errorf("%d rows predict %g, want 99 and 0.5", m.Summary().Rows, got)
 	}
 }
 

@@ -19,9 +19,12 @@ import (
 
 // A batch is the working memory for a gradient on some rows.
 type batch struct {
+	points  [len(terms)]*data.Rows             // as each term sees the rows
+	fields  [len(terms)][]int                  // of their columns
 	values  [len(terms)]*linalg.Lower[float64] // of each term, without its amplitude
 	pairs   *linalg.Lower[float64]             // the covariance, and later the objective's derivative by each entry
 	inverse linalg.Matrix[float64]             // of the covariance
+	alpha   linalg.Matrix[float64]             // the inverse times the outputs
 	// The derivative is left·rightᵀ, less a share of the inverse. The inverse is the first columns of right.
 	left, right linalg.Matrix[float64]
 }
@@ -42,8 +45,7 @@ func (b *batch) gradient(ctx context.Context, s *search, h *hyperparameters, row
 			b.values[t] = linalg.NewLower[float64](n)
 		}
 	}
-	var points [len(terms)]*data.Rows
-	var fields [len(terms)][]int
+	points, fields := &b.points, &b.fields
 	for t, term := range terms {
 		var err error
 		if points[t], fields[t], err = s.views[t].stretched(rows, func(f int) float64 { return h.scale(t, f) }); err != nil {
@@ -134,6 +136,7 @@ func (b *batch) differentiate(ctx context.Context, target target, power float64,
 	if err := linalg.Mul(ctx, alpha, b.inverse, y); err != nil {
 		return err
 	}
+	b.alpha = alpha
 	errs := linalg.NewMatrix[float64](n, outputs)
 	for i := range n {
 		floats.ScaleTo(errs.Row(i), 1/b.inverse.Row(i)[i], alpha.Row(i))
@@ -172,7 +175,7 @@ func (v *view) stretched(rows []int, scale func(field int) float64) (*data.Rows,
 	for _, i := range rows {
 		row := v.RowIn(&buffer, i)
 		for k, value := range row.Value {
-			if j := row.Column(k); value != 0 && places[j] == 0 {
+			if j := row.Column(k); value != 0 && places[j] == 0 && v.spread[v.field[j]] > 0 {
 				f := v.field[j]
 				fields, factors = append(fields, f), append(factors, scale(f)/v.size[f])
 				places[j] = len(fields)
@@ -188,6 +191,9 @@ func (v *view) stretched(rows []int, scale func(field int) float64) (*data.Rows,
 				values[at*width+place] = value * factors[place]
 			}
 		}
+	}
+	for at := len(rows) - 1; at >= 0; at-- { // Products of rows far from the origin would lose their differences.
+		floats.Sub(values[at*width:][:width], values[:width])
 	}
 	x, err := data.FromFlat(len(rows), width, values)
 	return x, fields, err

@@ -27,12 +27,14 @@ type hyperparameters struct {
 	logNoise                    *float64
 	start                       [len(terms)]float64
 
-	power float64 // of the target's transform
+	power   float64   // of the target's transform
+	effects []float64 // of each field on the fit
 }
 
 // newHyperparameters returns zeros for some fields. Their scales then put two typical rows about a length apart.
 func newHyperparameters(fields int) *hyperparameters {
 	h := &hyperparameters{all: make([]float64, (len(terms)+1)*fields+2*len(terms)+1)}
+	h.effects = make([]float64, fields)
 	rest := h.all
 	take := func(n int) (part []float64) {
 		part, rest = rest[:n], rest[n:]
@@ -61,6 +63,7 @@ func average(several []*hyperparameters) *hyperparameters {
 	mean, share := newHyperparameters(len(several[0].byField)), 1/float64(len(several))
 	for _, h := range several {
 		floats.AddScaled(mean.all, share, h.all)
+		floats.AddScaled(mean.effects, share, h.effects)
 		mean.power += share * h.power
 	}
 	return mean

@@ -77,6 +77,11 @@ func (s *search) run(ctx context.Context) (*hyperparameters, error) {
 		if err != nil {
 			return nil, err
 		}
+		if step == plan.steps-1 {
+			if h.effects, err = b.effects(ctx, len(s.fields), h); err != nil {
+				return nil, err
+			}
+		}
 		floats.Scale(float64(n)/float64(len(rows)), gradient.all)
 		gradient.addPrior(h)
 		length := rate * min(1, 0.1+1.5*(1-done))

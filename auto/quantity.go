@@ -123,8 +123,8 @@ func (q *quantity) betterPower(power float64, rows []int, inverse linalg.Matrix[
 }
 
 // link returns the map from an output back to the target. It goes on in a straight line beyond the training
-// values, where a power could explode. Each distance from the origin is multiplied by stretch.
-func (q *quantity) link(power, stretch float64) *fitted.Link {
+// values, where a power could explode. The result then goes through a line.
+func (q *quantity) link(power, slope, offset float64) *fitted.Link {
 	const step, mostKnots = 0.02, 500 // in log u, for a relative error of 5e-5
 	low, high := slices.Min(q.logs), slices.Max(q.logs)+step
 	count := min(mostKnots, 2+int((high-low)/step))
@@ -136,5 +136,5 @@ func (q *quantity) link(power, stretch float64) *fitted.Link {
 	for _, log := range floats.Span(make([]float64, count), low, high) {
 		curve.Knots, curve.Values = append(curve.Knots, standardised(log)), append(curve.Values, math.Exp(log))
 	}
-	return &fitted.Link{Slopes: []float64{stretch * q.unit}, Offsets: []float64{q.origin}, Curve: curve}
+	return &fitted.Link{Slopes: []float64{slope * q.unit}, Offsets: []float64{slope*q.origin + offset}, Curve: curve}
 }

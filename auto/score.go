@@ -1,6 +1,7 @@
 package auto
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -68,23 +69,21 @@ func (v *validation) tally(predicted []float64, from, to int) (float64, bool) {
 }
 
 // beatsGuess reports whether the squared errors lie below those of the constant guess by more than chance explains.
-// For classes that is the Brier score, which sees what accuracy cannot where one class has most of the rows.
+// For classes it takes the log loss, which sees what accuracy cannot where one class has most of the rows.
 func (v *validation) beatsGuess(predicted []float64) bool {
-	const standardErrors = 1.5
+	const standardErrors = 1
 	t, width := v.table, len(predicted)/len(v.held)
 	weights, gains := folds.Pick(t.weights, v.held), make([]float64, len(v.held))
+	unit := cmp.Or(slices.Max(t.y)-slices.Min(t.y), 1)
 	for at, i := range v.held {
-		truth := t.y[i : i+1]
-		if t.labels != nil {
-			truth = make([]float64, width)
-			truth[int(t.y[i])] = 1
-			weights[at] *= math.Exp(v.priors[int(t.y[i])] - slices.Max(v.priors))
+		if k := int(t.y[i]); t.labels != nil {
+			const least = 1e-6 // for a class that the fold's training rows lacked
+			weights[at] *= math.Exp(v.priors[k] - slices.Max(v.priors))
+			gains[at] = math.Log(max(predicted[at*width+k], least) / max(v.guesses[at*width+k], least))
+			continue
 		}
-		guessed, missed := floats.Distance(truth, v.guesses[at*width:][:width], 2), floats.Distance(truth, predicted[at*width:][:width], 2)
-		gains[at] = (guessed - missed) * (guessed + missed)
-	}
-	if largest := floats.Norm(gains, math.Inf(1)); largest > 0 {
-		floats.Scale(1/largest, gains)
+		guessed, missed := (v.guesses[at]-t.y[i])/unit, (predicted[at]-t.y[i])/unit
+		gains[at] = guessed*guessed - missed*missed
 	}
 	mean, deviation := stat.PopMeanStdDev(gains, weights)
 	return mean > standardErrors*deviation*floats.Norm(weights, 2)/floats.Sum(weights)

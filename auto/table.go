@@ -2,7 +2,9 @@ package auto
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -10,6 +12,8 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
+	"github.com/mercer-kernels/mercer/internal/fit/robust"
+	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A table is unscaled rows of positive weight, with all that is known of each.
@@ -19,11 +23,12 @@ type table struct {
 	weights []float64
 	split   folds.Options
 	labels  []string // nil for a quantity
+	given   int      // rows, with their copies
 }
 
 // newTable puts the rows in an order that depends only on their values, and makes the copies of a row one row with
 // their total weight. A copy would otherwise predict its twin perfectly, and teach the kernel that there is no noise.
-func newTable(x *data.Rows, y data.Target, opts Options) (*table, error) {
+func newTable(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*table, error) {
 	if x == nil || x.Len() == 0 {
 		return nil, prepare.ErrNoRows
 	}
@@ -40,6 +45,9 @@ func newTable(x *data.Rows, y data.Target, opts Options) (*table, error) {
 	counted := slices.DeleteFunc(folds.Every(x.Len()), func(i int) bool { return t.weights[i] == 0 })
 	if err := t.readTarget(y, counted, opts.Classify); err != nil {
 		return nil, err
+	}
+	if t.labels == nil {
+		counted = t.withoutStrays(ctx, counted)
 	}
 	keys, copies := x.Keys(0), folds.Copies(x, t.y)
 	compare := func(i, j int) int {
@@ -62,7 +70,9 @@ func newTable(x *data.Rows, y data.Target, opts Options) (*table, error) {
 			distinct = append(distinct, i)
 		}
 	}
-	return t.pick(distinct), nil
+	picked := t.pick(distinct)
+	picked.given = len(counted)
+	return picked, nil
 }
 
 // readTarget takes the classes from the counted rows alone.
@@ -85,10 +95,39 @@ func (t *table) readTarget(y data.Target, counted []int, classify bool) (err err
 	return nil
 }
 
+// withoutStrays leaves out the few rows whose target lies far beyond all others, as a code for "unknown" or a slip of
+// the keyboard does. No tail is that heavy, and one such value would drag every prediction with it.
+func (t *table) withoutStrays(ctx context.Context, rows []int) []int {
+	const gap, mostShare, leastRows = 30, 0.02, 20
+	weights := folds.Pick(t.weights, rows)
+	sorted := robust.Sort(folds.Pick(t.y, rows), weights)
+	median, distances := sorted.At(sorted.Weight()/2), make([]float64, len(rows))
+	for at, i := range rows {
+		distances[at] = math.Abs(t.y[i] - median)
+	}
+	order, limit, weight := descending(distances), math.Inf(1), 0.0
+	for k := 0; k+leastRows < len(order); k++ {
+		if weight += weights[order[k]]; k > 0 && weight > mostShare*sorted.Weight() {
+			break
+		}
+		// Beside a target that is nearly always one value, the exceptions are what is to be learned.
+		if next := distances[order[k+1]]; distances[order[k]] > gap*next && distances[order[k+leastRows/2]] > 0 {
+			limit = next
+		}
+	}
+	kept := slices.DeleteFunc(slices.Clone(rows), func(i int) bool { return math.Abs(t.y[i]-median) > limit })
+	if strays := len(rows) - len(kept); strays > 0 {
+		first := rows[order[0]]
+		resource.Notef(ctx, "%d of %d targets lie over %d times as far from the median as any other, and are left out: row %d has %g",
+			strays, len(rows), gap, first+1, t.y[first])
+	}
+	return kept
+}
+
 func (t *table) len() int { return len(t.y) }
 
 func (t *table) pick(rows []int) *table {
-	return &table{t.rows.Select(rows), folds.Pick(t.y, rows), folds.Pick(t.weights, rows), t.split.Select(rows), t.labels}
+	return &table{t.rows.Select(rows), folds.Pick(t.y, rows), folds.Pick(t.weights, rows), t.split.Select(rows), t.labels, len(rows)}
 }
 
 // forLearning returns no more rows than the search for a kernel could visit.
@@ -98,6 +137,23 @@ func (t *table) forLearning() *table {
 		return t
 	}
 	return t.pick(folds.Spaced(t.len(), most))
+}
+
+// keepRare moves to the kept rows those held ones whose class has too few rows to spare any.
+func (t *table) keepRare(kept, held []int) (_, spared []int) {
+	const few = 10
+	counts := map[float64]int{}
+	for _, i := range kept {
+		counts[t.y[i]]++
+	}
+	for _, i := range held {
+		if t.labels != nil && counts[t.y[i]] < few && len(t.labels)*few < t.len()/2 {
+			kept = append(kept, i)
+		} else {
+			spared = append(spared, i)
+		}
+	}
+	return kept, spared
 }
 
 func (t *table) meanWeight() float64 { return floats.Sum(t.weights) / float64(t.len()) }

@@ -229,16 +229,3 @@ func descending(values []float64) []int {
 	floats.ArgsortStable(negated, order)
 	return order
 }
-
-// relevance returns each of the table's columns with its share of the kernel's variation.
-func (d *design) relevance(h *hyperparameters) map[string]float64 {
-	drops, shares := make([]float64, len(d.fields)), map[string]float64{}
-	for t := range terms {
-		floats.Add(drops, d.variation(h, t))
-	}
-	total := max(floats.Sum(drops), math.SmallestNonzeroFloat64)
-	for f, field := range d.fields {
-		shares[field.name] += drops[f] / total
-	}
-	return shares
-}

@@ -3,15 +3,15 @@ package auto
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"math"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -23,6 +23,9 @@ import (
 // enoughHeld rows place a 90% interval's coverage to within a point. More than mostHeld of a fold add only time.
 const enoughHeld, mostHeld = 1100, 20_000
 
+// manyRows are so many that those held out are under a tenth.
+const manyRows = 12_000
+
 // A validation learns and fits without some rows, and predicts those. It gives the score and the calibration,
 // and the mean of its folds' kernels is the final one.
 type validation struct {
@@ -30,6 +33,9 @@ type validation struct {
 	metric metrics.Metric
 	priors []float64 // what the class weights add to each logit
 	folds  []fold
+	// With many rows, the fit without one small fold is as good as one to all, and is kept as the final one.
+	isFinal bool
+	last    *fit
 
 	// For the held-out rows of one fold after another:
 	held    []int
@@ -50,11 +56,21 @@ func newValidation(t *table, opts Options) (v *validation, err error) {
 	if v.priors, err = classPriors(t, opts); err != nil || t.len() < 2 && opts.Folds == 0 {
 		return v, err
 	}
+	v.isFinal = t.len() > manyRows && opts.Folds == 0 && opts.Order == nil && opts.Groups == nil
+	if v.isFinal {
+		t.split.Count = min(t.len()/enoughHeld-1, 100)
+	}
 	split, err := folds.New(t.rows, t.y, t.split)
 	count := 0
 	// The last folds come first: in order of time, they are the ones that are predicted from the most rows.
-	for f := split.Count - 1; f >= 0 && (opts.Folds != 0 || count < enoughHeld); f-- {
+	for f := split.Count - 1; f >= 0 && (opts.Folds != 0 || count < enoughHeld && !(v.isFinal && count > 0)); f-- {
 		kept, held := split.Rows(f)
+		if v.isFinal {
+			kept, held = t.keepRare(kept, held)
+		}
+		if v.isFinal && len(held) > t.len()/10 { // as copies can make it
+			v.isFinal = false
+		}
 		held = folds.Pick(held, folds.Spaced(len(held), mostHeld))
 		v.folds, count = append(v.folds, fold{kept, held}), count+len(held)
 	}
@@ -64,27 +80,15 @@ func newValidation(t *table, opts Options) (v *validation, err error) {
 func classPriors(t *table, opts Options) ([]float64, error) {
 	if t.labels == nil {
 		if opts.Balanced || len(opts.ClassWeights) > 0 {
-			return nil, fmt.Errorf("the target is a quantity, and has no classes to weight")
+			return nil, errors.New("the target is a quantity, and has no classes to weight")
 		}
 		return nil, nil
 	}
-	priors := make([]float64, len(t.labels))
-	for label, w := range opts.ClassWeights {
-		k := data.FindClass(t.labels, label)
-		if k < 0 {
-			return nil, fmt.Errorf("there is a weight for the class %q, but no row has that label", label)
-		}
-		if !(w > 0 && w <= math.MaxFloat64) {
-			return nil, fmt.Errorf("the weight of the class %q is %v, but must be positive", label, w)
-		}
-		priors[k] += math.Log(w)
+	priors, err := classweight.Factors(t.labels, t.class(), t.weights, opts.ClassWeights, opts.Balanced)
+	for k, factor := range priors {
+		priors[k] = math.Log(factor)
 	}
-	for k, share := range t.constantGuess() {
-		if opts.Balanced {
-			priors[k] -= math.Log(share)
-		}
-	}
-	return priors, nil
+	return priors, err
 }
 
 // constantGuess returns the mean of a quantity, or each class's share.
@@ -121,7 +125,7 @@ func (v *validation) run(ctx context.Context, opts Options) (*hyperparameters, e
 
 func (v *validation) predict(ctx context.Context, f fold, h *hyperparameters, opts Options) error {
 	kept := v.table.pick(f.kept)
-	regression, err := solve(ctx, kept, h, opts, foldTolerance)
+	regression, err := solve(ctx, kept, h, opts)
 	if err != nil {
 		return err
 	}
@@ -130,11 +134,12 @@ func (v *validation) predict(ctx context.Context, f fold, h *hyperparameters, op
 		return err
 	}
 	if q, ok := regression.target.(*quantity); ok {
-		link := q.link(regression.power, 1)
+		link := q.link(regression.power, 1, 0)
 		for i := range p.Values {
 			link.Apply(p.Values[i : i+1])
 		}
 	}
+	v.last = regression
 	v.held, v.outputs = append(v.held, f.held...), append(v.outputs, p.Values...)
 	v.guesses = append(v.guesses, slices.Repeat(kept.constantGuess(), len(f.held))...)
 	return nil
@@ -145,11 +150,12 @@ func (v *validation) finish(ctx context.Context, parts *fitted.Parts, f *fit) er
 	t, weights := v.table, folds.Pick(v.table.weights, v.held)
 	var predicted []float64
 	if q, ok := f.target.(*quantity); ok {
-		parts.Link = q.link(f.power, v.stretch(q, f.power, weights))
+		slope, offset := v.correction(q, f.power, weights)
+		parts.Link = q.link(f.power, slope, offset)
 		parts.Summary.Settings["power"] = f.power
 		predicted = v.crossFitted(weights, func(weights []float64) func([]float64) []float64 {
-			stretch := v.stretch(q, f.power, weights)
-			return func(p []float64) []float64 { return []float64{p[0] + (stretch-1)*(p[0]-q.origin)} }
+			slope, offset := v.correction(q, f.power, weights)
+			return func(p []float64) []float64 { return []float64{slope*p[0] + offset} }
 		})
 		scaled, err := parts.Schema.Apply(t.rows.Select(v.held))
 		if err != nil {
@@ -179,18 +185,32 @@ func (v *validation) finish(ctx context.Context, parts *fitted.Parts, f *fit) er
 	return nil
 }
 
-// stretch makes the held-out predictions right on average. Without it, those from a
-// logarithm would be geometric means (Duan's smearing).
-func (v *validation) stretch(q *quantity, power float64, weights []float64) float64 {
-	var truths, predictions float64
+// correction returns the line that takes the held-out predictions of a quantity closest to their targets, among those
+// that are plausible. It stretches them from the origin so as to be right on average, as those from a logarithm are
+// geometric means (Duan's smearing). It then draws them towards that average, by as much as they surely overreach.
+func (v *validation) correction(q *quantity, power float64, weights []float64) (slope, offset float64) {
+	var truths, predictions []float64 // in units from the origin
 	for at, i := range v.held {
-		truths += weights[at] * (v.table.y[i] - q.origin)
-		predictions += weights[at] * (v.outputs[at] - q.origin)
+		truths, predictions = append(truths, (v.table.y[i]-q.origin)/q.unit), append(predictions, (v.outputs[at]-q.origin)/q.unit)
 	}
-	if power == 1 || !(predictions > 0) {
-		return 1
+	mean, stretch := stat.Mean(predictions, weights), 1.0
+	if power < 1 && mean > 0 {
+		stretch = stat.Mean(truths, weights) / mean
 	}
-	return truths / predictions
+	var products, squares, scatter float64
+	for at, p := range predictions {
+		products += weights[at] * stretch * (p - mean) * (truths[at] - stretch*mean)
+		squares += weights[at] * math.Pow(stretch*(p-mean), 2)
+	}
+	if !(squares > 0) {
+		return 1, 0
+	}
+	for at, p := range predictions {
+		scatter += math.Pow(weights[at]*stretch*(p-mean)*(truths[at]-stretch*mean-products/squares*stretch*(p-mean)), 2)
+	}
+	kept := min(max((products+math.Sqrt(scatter))/squares, 0), 1) // the least squares slope, plus its standard error
+	slope = kept * stretch
+	return slope, q.origin*(1-slope) + q.unit*(1-kept)*stretch*mean
 }
 
 // logits returns the map from the outputs for the classes to their logits.

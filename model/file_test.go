@@ -15,7 +15,7 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/mercer-kernels/mercer/basis"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -59,7 +59,7 @@ func TestOtherFilesAreNamed(t *testing.T) {
 
 func TestFeaturesAreCheckedAgainstTheirWeights(t *testing.T) {
 	p := *fitted.Of(must(model.Load("testdata/saved/v1-ridge-monomials.model")))
-	for _, claimed := range []basis.Explicit{{Columns: -1}, {Columns: 1 << 40}, {Columns: 300}, {Columns: 3, Harmonics: true, Degree: 1 << 40}, {Columns: 3, Harmonics: true, Degree: -1}} {
+	for _, claimed := range []functions.Explicit{{Columns: -1}, {Columns: 1 << 40}, {Columns: 300}, {Columns: 3, Harmonics: true, Degree: 1 << 40}, {Columns: 3, Harmonics: true, Degree: -1}} {
 		p.Features = &claimed
 		m, err := fitted.New[model.Model](p)
 		if err == nil {

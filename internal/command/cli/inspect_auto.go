@@ -38,10 +38,13 @@ func writeRelevance(w io.Writer, s model.Summary) {
 		var shown []string
 		for i, name := range names {
 			if i == most || s.Relevance[name] < least {
-				shown = append(shown, count(len(names)-i, "other"))
+				shown = append(shown, "less for "+count(len(names)-i, "column"))
 				break
 			}
 			shown = append(shown, fmt.Sprintf("%s %.0f%%", printable(name), 100*s.Relevance[name]))
+		}
+		if len(names) == 0 || s.Relevance[names[0]] < 1e-6 {
+			shown = []string{"none"}
 		}
 		fmt.Fprintf(w, "relevance\t%s\n", strings.Join(shown, ", "))
 	}

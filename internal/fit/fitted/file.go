@@ -8,7 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/basis"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -54,7 +54,7 @@ type head struct {
 	Terms       int64   `json:"terms"`
 
 	Names    []string        `json:"names,omitempty"`
-	Features *basis.Explicit `json:"explicit,omitempty"`
+	Features *functions.Explicit `json:"explicit,omitempty"`
 }
 
 var headSection = section{

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/mercer-kernels/mercer/basis"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
@@ -67,7 +67,7 @@ type Summary struct {
 	// Eigenvalues are those of the centred kernel matrix, one for each principal component.
 	Eigenvalues []float64 `json:"eigenvalues,omitempty"`
 
-	// A learned kernel has each column's share of its variation, and a score that it took no part in.
+	// A learned kernel has each column's share of the effects on the fit, and a score that it took no part in.
 	Relevance map[string]float64 `json:"relevance,omitempty"`
 	HeldOut   *HeldOut           `json:"held_out,omitempty"`
 
@@ -104,7 +104,7 @@ type Parts struct {
 	Names []string // optional: one for each output of the readout Values
 
 	// Features, if not nil, are what the terms weight in place of the points, of which there are then none.
-	Features    *basis.Explicit
+	Features    *functions.Explicit
 	Link        *Link        // optional
 	Calibration *Calibration // optional
 	Intervals   *Intervals   // optional

@@ -43,90 +43,161 @@ linters:
         - name: superfluous-else
         - name: unreachable-code
     depguard:
-      # The import order, from the command line down to the foundations: no layer may import one
-      # that is listed before it. Each rule's anchor names the layer just before. Tests are exempt.
+      # The layers of docs/architecture.md, from the bottom up. Each may import from its own and those
+      # before it, and nothing else of this module. Tests are exempt.
       rules:
-        plot:
-          files: ["${config-path}/internal/command/plot/**", "!$test"]
-          deny: [&cli {pkg: github.com/mercer-kernels/mercer/internal/command/cli, desc: wrong import order}]
-        tune:
-          files: ["${config-path}/tune/**", "!$test"]
-          deny: [&plot {pkg: github.com/mercer-kernels/mercer/internal/command/plot, desc: wrong import order},
-            *cli]
-        svm:
-          files: ["${config-path}/svm/**", "${config-path}/ridge/**", "${config-path}/gp/**", "${config-path}/kpca/**", "!$test"]
-          deny: [&tune {pkg: github.com/mercer-kernels/mercer/tune, desc: wrong import order},
-            *plot, *cli]
-        prepare:
-          files: ["${config-path}/internal/fit/prepare/**", "!$test"]
-          deny: [&svm {pkg: github.com/mercer-kernels/mercer/svm, desc: wrong import order},
-            &ridge {pkg: github.com/mercer-kernels/mercer/ridge, desc: wrong import order},
-            &gp {pkg: github.com/mercer-kernels/mercer/gp, desc: wrong import order},
-            &kpca {pkg: github.com/mercer-kernels/mercer/kpca, desc: wrong import order},
-            *tune, *plot, *cli]
-        model:
-          files: ["${config-path}/model/**", "!$test"]
-          deny: [&prepare {pkg: github.com/mercer-kernels/mercer/internal/fit/prepare, desc: wrong import order},
-            *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        folds:
-          files: ["${config-path}/internal/fit/folds/**", "!$test"]
-          deny: [&model {pkg: github.com/mercer-kernels/mercer/model, desc: wrong import order},
-            *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        solve:
-          files: ["${config-path}/internal/fit/solve/**", "!$test"]
-          deny: [&folds {pkg: github.com/mercer-kernels/mercer/internal/fit/folds, desc: wrong import order},
-            *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        basis:
-          files: ["${config-path}/basis/**", "!$test"]
-          deny: [&solve {pkg: github.com/mercer-kernels/mercer/internal/fit/solve, desc: wrong import order},
-            *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        check:
-          files: ["${config-path}/check/**", "${config-path}/features/**", "!$test"]
-          deny: [&basis {pkg: github.com/mercer-kernels/mercer/basis, desc: wrong import order},
-            *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        gram:
-          files: ["${config-path}/gram/**", "!$test"]
-          deny: [&check {pkg: github.com/mercer-kernels/mercer/check, desc: wrong import order},
-            &features {pkg: github.com/mercer-kernels/mercer/features, desc: wrong import order},
-            *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        spectrum:
-          files: ["${config-path}/spectrum/**", "!$test"]
-          deny: [&gram {pkg: github.com/mercer-kernels/mercer/gram, desc: wrong import order},
-            *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
+        foundation:
+          files: ["${config-path}/internal/numeric/**", "${config-path}/internal/storage/**",
+            "${config-path}/internal/calendar/**", "${config-path}/internal/spelling/**", "${config-path}/resource/**",
+            "!$test"]
+          list-mode: lax
+          deny: &module [{pkg: github.com/mercer-kernels/mercer, desc: it lies in a higher layer or in none}]
+          allow: [&numeric github.com/mercer-kernels/mercer/internal/numeric,
+            &storage github.com/mercer-kernels/mercer/internal/storage,
+            &calendar github.com/mercer-kernels/mercer/internal/calendar,
+            &spelling github.com/mercer-kernels/mercer/internal/spelling,
+            &resource github.com/mercer-kernels/mercer/resource]
+        formula:
+          files: ["${config-path}/internal/formula/expr/**", "${config-path}/internal/formula/effort/**",
+            "${config-path}/internal/formula/series/**", "${config-path}/internal/formula/vector/**",
+            "${config-path}/internal/formula/zonal/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource,
+            &formula-expr github.com/mercer-kernels/mercer/internal/formula/expr,
+            &formula-effort github.com/mercer-kernels/mercer/internal/formula/effort,
+            &formula-series github.com/mercer-kernels/mercer/internal/formula/series,
+            &formula-vector github.com/mercer-kernels/mercer/internal/formula/vector,
+            &formula-zonal github.com/mercer-kernels/mercer/internal/formula/zonal]
         data:
           files: ["${config-path}/data/**", "!$test"]
-          deny: [&spectrum {pkg: github.com/mercer-kernels/mercer/spectrum, desc: wrong import order},
-            *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        kernel:
-          files: ["${config-path}/kernel/**", "!$test"]
-          deny: [&data {pkg: github.com/mercer-kernels/mercer/data, desc: wrong import order},
-            *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        zonal:
-          files: ["${config-path}/internal/formula/zonal/**", "!$test"]
-          deny: [&kernel {pkg: github.com/mercer-kernels/mercer/kernel, desc: wrong import order},
-            *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        expr:
-          files: ["${config-path}/internal/formula/expr/**", "!$test"]
-          deny: [&zonal {pkg: github.com/mercer-kernels/mercer/internal/formula/zonal, desc: wrong import order},
-            *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        linalg:
-          files: ["${config-path}/internal/numeric/linalg/**", "!$test"]
-          deny: [&expr {pkg: github.com/mercer-kernels/mercer/internal/formula/expr, desc: wrong import order},
-            *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        simd:
-          files: ["${config-path}/internal/numeric/simd/**", "!$test"]
-          deny: [&linalg {pkg: github.com/mercer-kernels/mercer/internal/numeric/linalg, desc: wrong import order},
-            *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        ball:
-          files: ["${config-path}/internal/numeric/ball/**", "!$test"]
-          deny: [&simd {pkg: github.com/mercer-kernels/mercer/internal/numeric/simd, desc: wrong import order},
-            *linalg, *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
-        atomicfile:
-          files: ["${config-path}/internal/storage/atomicfile/**", "!$test"]
-          deny: [&ball {pkg: github.com/mercer-kernels/mercer/internal/numeric/ball, desc: wrong import order},
-            *simd, *linalg, *expr, *zonal, *kernel, *data, *spectrum, *gram, *check, *features, *basis, *solve, *folds, *model, *prepare, *svm, *ridge, *gp, *kpca, *tune, *plot, *cli]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, &data github.com/mercer-kernels/mercer/data]
+        language:
+          files: ["${config-path}/internal/formula/selection/**", "${config-path}/internal/formula/lang/**",
+            "${config-path}/kernel/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data,
+            &formula-selection github.com/mercer-kernels/mercer/internal/formula/selection,
+            &formula-lang github.com/mercer-kernels/mercer/internal/formula/lang,
+            &kernel github.com/mercer-kernels/mercer/kernel]
+        engine:
+          files: ["${config-path}/internal/fit/gram/**", "${config-path}/internal/fit/kernelmatrix/**",
+            "${config-path}/internal/fit/neighbours/**", "${config-path}/gram/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel,
+            &fit-gram github.com/mercer-kernels/mercer/internal/fit/gram,
+            &fit-kernelmatrix github.com/mercer-kernels/mercer/internal/fit/kernelmatrix,
+            &fit-neighbours github.com/mercer-kernels/mercer/internal/fit/neighbours,
+            &gram github.com/mercer-kernels/mercer/gram]
+        analysis:
+          files: ["${config-path}/spectrum/**", "${config-path}/features/**", "${config-path}/check/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, &spectrum github.com/mercer-kernels/mercer/spectrum,
+            &features github.com/mercer-kernels/mercer/features, &check github.com/mercer-kernels/mercer/check]
+        solvers:
+          files: ["${config-path}/internal/fit/functions/**", "${config-path}/internal/fit/solve/**",
+            "${config-path}/internal/fit/folds/**", "${config-path}/internal/fit/robust/**",
+            "${config-path}/internal/fit/classweight/**", "${config-path}/basis/**", "${config-path}/metrics/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check,
+            &fit-functions github.com/mercer-kernels/mercer/internal/fit/functions,
+            &fit-solve github.com/mercer-kernels/mercer/internal/fit/solve,
+            &fit-folds github.com/mercer-kernels/mercer/internal/fit/folds,
+            &fit-robust github.com/mercer-kernels/mercer/internal/fit/robust,
+            &fit-classweight github.com/mercer-kernels/mercer/internal/fit/classweight,
+            &basis github.com/mercer-kernels/mercer/basis, &metrics github.com/mercer-kernels/mercer/metrics]
+        model:
+          files: ["${config-path}/internal/fit/fitted/**", "${config-path}/model/**", "${config-path}/explain/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
+            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics,
+            &fit-fitted github.com/mercer-kernels/mercer/internal/fit/fitted,
+            &model github.com/mercer-kernels/mercer/model, &explain github.com/mercer-kernels/mercer/explain]
+        fitting:
+          files: ["${config-path}/internal/fit/prepare/**", "${config-path}/internal/fit/calibrate/**",
+            "${config-path}/internal/fit/marginal/**", "${config-path}/internal/fit/machines/**",
+            "${config-path}/internal/fit/fittest/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
+            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain,
+            &fit-prepare github.com/mercer-kernels/mercer/internal/fit/prepare,
+            &fit-calibrate github.com/mercer-kernels/mercer/internal/fit/calibrate,
+            &fit-marginal github.com/mercer-kernels/mercer/internal/fit/marginal,
+            &fit-machines github.com/mercer-kernels/mercer/internal/fit/machines,
+            &fit-fittest github.com/mercer-kernels/mercer/internal/fit/fittest]
+        learners:
+          files: ["${config-path}/svm/**", "${config-path}/ridge/**", "${config-path}/gp/**", "${config-path}/kpca/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
+            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
+            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, &svm github.com/mercer-kernels/mercer/svm,
+            &ridge github.com/mercer-kernels/mercer/ridge, &gp github.com/mercer-kernels/mercer/gp,
+            &kpca github.com/mercer-kernels/mercer/kpca]
+        search:
+          files: ["${config-path}/auto/**", "${config-path}/tune/**", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
+            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
+            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca,
+            &auto github.com/mercer-kernels/mercer/auto, &tune github.com/mercer-kernels/mercer/tune]
+        root:
+          files: ["${config-path}/*.go", "!$test"]
+          list-mode: lax
+          deny: *module
+          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
+            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
+            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
+            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
+            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, *auto, *tune]
+        unplaced: # A new package needs a layer before it can import any other.
+          files: ["$all", "!$test", "!${config-path}/internal/numeric/**", "!${config-path}/internal/storage/**",
+            "!${config-path}/internal/calendar/**", "!${config-path}/internal/spelling/**", "!${config-path}/resource/**",
+            "!${config-path}/internal/formula/expr/**", "!${config-path}/internal/formula/effort/**",
+            "!${config-path}/internal/formula/series/**", "!${config-path}/internal/formula/vector/**",
+            "!${config-path}/internal/formula/zonal/**", "!${config-path}/data/**",
+            "!${config-path}/internal/formula/selection/**", "!${config-path}/internal/formula/lang/**",
+            "!${config-path}/kernel/**", "!${config-path}/internal/fit/gram/**",
+            "!${config-path}/internal/fit/kernelmatrix/**", "!${config-path}/internal/fit/neighbours/**",
+            "!${config-path}/gram/**", "!${config-path}/spectrum/**", "!${config-path}/features/**",
+            "!${config-path}/check/**", "!${config-path}/internal/fit/functions/**",
+            "!${config-path}/internal/fit/solve/**", "!${config-path}/internal/fit/folds/**",
+            "!${config-path}/internal/fit/robust/**", "!${config-path}/internal/fit/classweight/**",
+            "!${config-path}/basis/**", "!${config-path}/metrics/**", "!${config-path}/internal/fit/fitted/**",
+            "!${config-path}/model/**", "!${config-path}/explain/**", "!${config-path}/internal/fit/prepare/**",
+            "!${config-path}/internal/fit/calibrate/**", "!${config-path}/internal/fit/marginal/**",
+            "!${config-path}/internal/fit/machines/**", "!${config-path}/internal/fit/fittest/**",
+            "!${config-path}/svm/**", "!${config-path}/ridge/**", "!${config-path}/gp/**", "!${config-path}/kpca/**",
+            "!${config-path}/auto/**", "!${config-path}/tune/**", "!${config-path}/*.go",
+            "!${config-path}/internal/command/**", "!${config-path}/cmd/**", "!${config-path}/beam/**",
+            "!${config-path}/bench/**"]
+          deny: *module
         light:
-          files: ["${config-path}/model/**", "${config-path}/gram/**", "${config-path}/data/*.go", "!$test"]
+          files: ["${config-path}/model/*.go", "${config-path}/internal/fit/**", "${config-path}/data/*.go", "!$test"]
           deny:
             - {pkg: github.com/mercer-kernels/mercer/data/file, desc: a program that only predicts links no file readers}
             - {pkg: github.com/mercer-kernels/mercer/data/parquet, desc: a program that only predicts links no file readers}

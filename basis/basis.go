@@ -58,6 +58,3 @@ func (c Choice) Check() error {
 	}
 	return nil
 }
-
-// Explicit names the explicit features of a kernel: its monomials in some columns, or its harmonics up to a degree.
-type Explicit = functions.Explicit

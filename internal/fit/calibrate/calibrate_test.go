@@ -56,13 +56,14 @@ func noisy(rng *rand.Rand, n int, noise func(row []float64) float64) (x *data.Ro
 }
 
 func TestIntervalsCoverWhereverTheErrorsAreLarge(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
+	var rng *rand.Rand
 	for name, noise := range map[string]func(row []float64) float64{
 		"even":              func([]float64) float64 { return rng.NormFloat64() },
 		"skewed":            func([]float64) float64 { return rng.ExpFloat64() - 1 },
 		"by the prediction": func(row []float64) float64 { return math.Exp(4*row[0]) * rng.NormFloat64() },
 		"by two columns":    func(row []float64) float64 { return (0.2 + row[1]) * (1 + 9*row[3]) * rng.NormFloat64() },
 	} {
+		rng = rand.New(rand.NewPCG(1, 2))
 		x, predicted, truths := noisy(rng, 2000, noise)
 		v := Intervals(x, predicted, truths, nil)
 		if name == "even" && v.Effects != nil {

@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -53,7 +53,7 @@ type head struct {
 	SingleError float64 `json:"float32_error,omitempty"`
 	Terms       int64   `json:"terms"`
 
-	Names    []string        `json:"names,omitempty"`
+	Names    []string            `json:"names,omitempty"`
 	Features *functions.Explicit `json:"explicit,omitempty"`
 }
 

@@ -8,7 +8,6 @@ package auto
 
 import (
 	"context"
-	"fmt"
 	"math"
 	"slices"
 
@@ -54,9 +53,6 @@ func Fit(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*model
 	}
 	t, err := newTable(ctx, x, y, opts)
 	if err != nil {
-		return nil, err
-	}
-	if err := resource.Take(ctx, fmt.Sprintf("holding %d rows of %d columns", x.Len(), x.Columns()), 2*x.Bytes()); err != nil {
 		return nil, err
 	}
 	v, err := newValidation(t, opts)

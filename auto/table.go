@@ -39,6 +39,13 @@ func newTable(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*
 	if err := cmp.Or(data.CheckWeights(opts.Weights, x.Len()), t.split.Check(x.Len())); err != nil {
 		return nil, err
 	}
+	if err := resource.Take(ctx, fmt.Sprintf("holding %d rows of %d columns", x.Len(), x.Columns()), 2*x.Bytes()); err != nil {
+		return nil, err
+	}
+	// A row that cannot be scaled is named now, while it has the caller's number.
+	if _, _, err := data.Fit(x, opts.Weights, opts.Scale); err != nil {
+		return nil, err
+	}
 	if t.weights == nil {
 		t.weights = slices.Repeat([]float64{1}, x.Len())
 	}

@@ -152,7 +152,7 @@ func describeEffect(s explain.Surface) string {
 		return ""
 	}
 	at := func(i int) string {
-		place := ""
+		var place string
 		switch {
 		case axis.Categories != nil:
 			place = printable(axis.Categories[i])

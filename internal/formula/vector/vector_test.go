@@ -66,13 +66,13 @@ func compare(t *testing.T, formula string, points []expr.Point, roundings, floor
 }
 
 func TestFunctionsAreAccurateOverTheirRange(t *testing.T) {
-	rng := rand.New(rand.NewPCG(1, 2))
 	for formula, c := range map[string]struct{ top, floor float64 }{
 		"exp(t)": {8, 0}, "log(abs(t))": {1e9, 0}, "tanh(t)": {100, 0}, "sinh(t)": {8, 0}, "cosh(t)": {8, 0},
 		"sin(t)": {1, 0}, "sin(3*t)": {3, 1}, "cos(t)": {9, 1}, "asin(t)": {1, 0}, "acos(t)": {1, 1}, "atan(t)": {1e6, 0},
 		"erf(t)": {9, 0}, "abs(t)^2.5": {9, 0}, "(t^2)^0.1": {9, 0}, "t^-3": {9, 0}, "2^t": {9, 0},
 	} {
 		points := make([]expr.Point, 4*simd.Block)
+		rng := rand.New(rand.NewPCG(1, 2))
 		for i := range points {
 			points[i].T = float64(float32(c.top * (2*rng.Float64() - 1) * math.Pow(0.7, float64(i%2*rng.IntN(50)))))
 		}

@@ -25,7 +25,6 @@ type source interface {
 	block32(ctx context.Context, dst []float32, stride int, rows, columns indices) error
 	block64(ctx context.Context, dst []float64, stride int, rows, columns indices) error
 	multiply(ctx context.Context, precision Precision, dst []float64, rows, columns indices, v [][]float64) error
-	pairs(ctx context.Context, dst []float64, rows, columns []int32) error
 	diagonal(i int) float64
 	entryCost(precision Precision) float64
 }

@@ -88,28 +88,26 @@ func TestSelectionsAndMetricsMatchTheirDefinitions(t *testing.T) {
 			}
 			k, name, rows := kernel.MustParse(formula), s.name+", "+d.formula, s.rows()
 			var want []float64
-			var left, right []int32
-			for i, a := range s.x {
-				for j, b := range s.x[:points] {
-					want, left, right = append(want, d.value(a, b)), append(left, int32(i)), append(right, int32(j))
+			for _, a := range s.x {
+				for _, b := range s.x[:points] {
+					want = append(want, d.value(a, b))
 				}
 			}
 			everyLevel(t, func(t *testing.T, ctx context.Context) {
 				m, basis := must(New(ctx, k, rows)), must(NewBasis[float64](ctx, k, rows.Slice(0, points)))
 				e := must(NewExpansion(ctx, k, rows.Slice(0, points), 1, []Term{{From: 1, Weights: []float64{1}}}, Double))
-				single, double, pairs, alone := make([]float32, n*n), make([]float64, len(want)), make([]float64, len(want)), []float64{0}
+				single, double, alone := make([]float32, n*n), make([]float64, len(want)), []float64{0}
 				columns := make([]int, points)
 				for j := range columns {
 					columns[j] = j
 				}
 				err := errors.Join(Block(ctx, m, single, points, nil, columns), basis.Block(ctx, double, points, rows),
-					m.Pairs(ctx, pairs, left, right), e.EvaluateRow(alone, rows.Row(n-1)))
+					e.EvaluateRow(alone, rows.Row(n-1)))
 				if err != nil {
 					t.Fatalf("%s: %v", name, err)
 				}
 				checkBlock(t, name, single, want, 2e-4)
 				checkBlock(t, name, double, want, 1e-11)
-				checkBlock(t, name+" pairs", pairs, want, 1e-11)
 				checkBlock(t, name+" alone", alone, want[(n-1)*points+1:][:1], 1e-11)
 				checkBlock(t, name+" diagonal", []float64{m.Diagonal(5)}, want[5*points+5:][:1], 1e-11)
 			})

@@ -109,7 +109,11 @@ func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int)
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(y))
 	}
-	if len(slices.Compact(slices.Sorted(slices.Values(keys)))) == len(keys) {
+	occurrences := make(map[uint64]int32, len(keys))
+	for _, key := range keys {
+		occurrences[key]++
+	}
+	if len(occurrences) == len(keys) {
 		return weights, 0
 	}
 	type observation struct {
@@ -117,11 +121,14 @@ func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int)
 		target float64
 		row    int
 	}
-	var all []observation
-	var targets []float64
+	var all []observation // of the rows that equal another
+	targets := make([]float64, 0, len(y))
 	for i, key := range keys {
 		if weights[i] > 0 {
-			all, targets = append(all, observation{key, y[i], i}), append(targets, y[i])
+			targets = append(targets, y[i])
+			if occurrences[key] > 1 {
+				all = append(all, observation{key, y[i], i})
+			}
 		}
 	}
 	slices.SortFunc(all, func(a, b observation) int {
@@ -144,8 +151,11 @@ func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int)
 		}
 		rest = rest[count:]
 	}
+	if len(agreeing)+len(disagreeing) == 0 {
+		return weights, 0
+	}
 	slices.Sort(targets)
-	if distinct := len(all) - len(agreeing) - len(disagreeing); distinct > 20 && 10*len(slices.Compact(targets)) > 9*distinct {
+	if distinct := len(targets) - len(agreeing) - len(disagreeing); distinct > 20 && 10*len(slices.Compact(targets)) > 9*distinct {
 		agreeing = append(agreeing, disagreeing...)
 	} else if agree <= 10*disagree {
 		return weights, 0

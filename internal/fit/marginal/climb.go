@@ -16,6 +16,8 @@ type climber struct {
 	settled bool // the latest climb ended at a maximum, and not for lack of steps
 	// frozen lists coordinates that stay as they are, which confines the climber to a simpler model.
 	frozen []int
+	// slack is a gain in log likelihood that is not worth another step, if it is more than [enough].
+	slack float64
 
 	history []secant
 	first   float64 // times the metric, it is the inverse of minus the Hessian before any of the history
@@ -90,10 +92,11 @@ func (c *climber) climb(ctx context.Context, o *objective, rival float64) error 
 	}
 	gradient, err := slope(c.frozen)
 	gain, metric := math.Inf(1), o.metric(c.point)
+	least := max(enough, c.slack)
 	for steps := 0; err == nil; steps++ {
 		step := c.direction(gradient, metric)
 		rise := floats.Dot(step, gradient)
-		c.settled = !(rise > 2*enough || rise > enough/100 && gain > 10*enough)
+		c.settled = !(rise > 2*least || rise > enough/100 && gain > 10*least)
 		if c.settled || steps == maxSteps || steps > 2 && c.value+reach*max(rise, gain) < rival {
 			break
 		}
@@ -104,7 +107,7 @@ func (c *climber) climb(ctx context.Context, o *objective, rival float64) error 
 		}
 		// A small step that gained what was foretold has reached the top of a parabola.
 		gain = c.value - before
-		if c.history != nil && rise < 20*enough && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
+		if c.history != nil && rise < 20*least && math.Abs(gain-rise/2) < rise/10 && len(step) <= 4 {
 			c.settled = true
 			break
 		}

@@ -22,6 +22,9 @@ func (r *Result) Current() (*kernel.Kernel, float64) {
 // learnsNothing reports whether there is nothing to learn.
 func (s *space) learnsNothing() bool { return len(s.origin) == 1 && !s.LearnsRatio() || s.spread == 0 }
 
+// rowGain is a gain in log likelihood for each row that is too small to matter to predictions.
+const rowGain = 1e-4
+
 // Refine climbs on from what was learned, under the exact likelihood of ever more of some shuffled rows.
 func (r *Result) Refine(ctx context.Context, rows solve.Batch) error {
 	c := &climber{point: slices.Clone(r.point)}
@@ -31,6 +34,9 @@ func (r *Result) Refine(ctx context.Context, rows solve.Batch) error {
 	}
 	for i := 0; i < len(sizes) && !r.space.learnsNothing(); i++ {
 		level, release := resource.Scope(ctx)
+		if i > 0 && i+1 == len(sizes) { // Steps are dearest here, and their curvature is of no further use.
+			c.slack = rowGain * float64(sizes[i])
+		}
 		o, err := r.space.objective(level, first(rows, sizes[i]), Exact)
 		if err == nil {
 			err = c.climb(level, o, math.Inf(-1))

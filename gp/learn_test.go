@@ -31,6 +31,19 @@ func TestAPeriodIsFoundOrStarted(t *testing.T) {
 	}
 }
 
+// The groups take turns, so a period of 3 explains the most until their own term does.
+func TestAPeriodIsNotSpentOnAnotherTerm(t *testing.T) {
+	const n = 100
+	var values, y []float64
+	rng := rand.New(rand.NewPCG(1, 2))
+	for i := range n {
+		day, group := float64(i), float64(i%3)
+		values, y = append(values, day, group), append(y, math.Sin(2*math.Pi*day/7)+group+0.05*rng.NormFloat64())
+	}
+	m := fittest.Must(gp.Fit(t.Context(), kernel.MustParse("periodic[1] + a*same[2]"), fittest.Must(data.FromFlat(n, 2, values)), data.Numbers(y), gp.Options{}))
+	fittest.Near(t, "period", []float64{m.Summary().Settings["period"]}, []float64{7}, 0.05)
+}
+
 // oblique returns rows whose second column is in a unit a thousand times smaller, and a function of x₁ + x₂/1000.
 func oblique(seed uint64, n int) (*data.Rows, []float64) {
 	normals := fittest.Normals(seed, n, 4)

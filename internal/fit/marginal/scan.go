@@ -195,4 +195,16 @@ func (o *objective) withTerm(ctx context.Context, from []float64, weight int) (s
 	return starts, nil
 }
 
+// withOtherPeriods adds a start at which the other terms' periods are chosen again with the term of a weight in place.
+// Chosen without it, a period may have been spent on what that term explains.
+func (o *objective) withOtherPeriods(ctx context.Context, starts []*climber, weight int) ([]*climber, error) {
+	periods := slices.DeleteFunc(o.directions(o.params[weight].owned), func(d direction) bool { return d.places == nil })
+	if len(periods) == 0 {
+		return starts, nil
+	}
+	c := &climber{point: slices.Clone(starts[0].point)}
+	c.point[weight] = o.balanced(weight, c.point)
+	return append(starts, c), c.scan(ctx, o, periods, 0.1)
+}
+
 func highestFirst(a, b *climber) int { return cmp.Compare(b.value, a.value) }

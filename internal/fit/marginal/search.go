@@ -220,7 +220,9 @@ func (p *pool) revive(ctx context.Context, o *objective) error {
 		value, _, err := o.value(ctx, without)
 		var starts []*climber
 		if err == nil && value > (*p)[0].value-little {
-			starts, err = o.withTerm(ctx, without, i)
+			if starts, err = o.withTerm(ctx, without, i); err == nil {
+				starts, err = o.withOtherPeriods(ctx, starts, i)
+			}
 		}
 		for j := 0; j < len(starts) && err == nil; j++ {
 			starts[j].frozen = o.shears

@@ -159,7 +159,7 @@ func (j *job) choose(ctx context.Context) (err error) {
 		if column := j.Rows.Layout().Target; column != "" {
 			reason += fmt.Sprintf(", column %q,", column)
 		}
-		if j.hasClasses() && !j.takesNumbers(j.Target) {
+		if j.hasClasses() && !j.takesNumbers(j.Target) && !j.takesConstant() {
 			if j.labelsAreUnique() {
 				return fmt.Errorf("%s is neither classes nor a quantity: %w", reason, ErrUniqueTarget)
 			}
@@ -192,6 +192,12 @@ func (j *job) choose(ctx context.Context) (err error) {
 func (j *job) labelsAreUnique() bool {
 	const leastRows = 20
 	return !j.tally.Verbatim && j.tally.Rows >= leastRows && 5*len(j.tally.Labels) > 4*j.tally.Rows
+}
+
+// takesConstant reports whether a method was named that can regress the target, which is one number and so gives nothing to classify.
+func (j *job) takesConstant() bool {
+	values, err := j.tally.Distinct().Values()
+	return j.method != nil && !j.weighsClasses() && err == nil && len(slices.Compact(slices.Clone(values))) == 1
 }
 
 // takesNumbers reports whether the method regresses a target that may look like classes.

@@ -20,6 +20,15 @@ func TestIDsAreNoTarget(t *testing.T) {
 	trained(t, d, mercer.Options{Method: mercer.Ridge, Task: mercer.Classify})
 }
 
+func TestRidgeRegressesOneWholeNumber(t *testing.T) {
+	for _, text := range []string{"x,y\n1,3\n", "x,y\n1,3\n2,3.0\n4,3\n"} {
+		m := trained(t, fileOf(t, []byte(text)), mercer.Options{Method: mercer.Ridge})
+		if p, err := m.PredictRow([]float64{2}); err != nil || p.Value != 3 {
+			t.Errorf("%q: got %v, %v", text, p, err)
+		}
+	}
+}
+
 func TestAnUnknownGroupNamesItsOption(t *testing.T) {
 	d := drawn(t, 1, "x,y", 5, func(rng *rand.Rand, _ int) []any { return []any{rng.Float64(), rng.Float64()} })
 	_, err := mercer.Train(t.Context(), d, mercer.Options{Groups: "site"})

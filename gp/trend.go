@@ -60,8 +60,11 @@ func (p *process) findTrend() error {
 			seen[j], p.trend, p.trendNames = true, append(p.trend, j), append(p.trendNames, name)
 		}
 	}
-	if len(p.trend) > maxTrend || len(p.trend)+1 >= p.Len {
-		return fmt.Errorf("the trend has %d columns, but can have %d at most, and two fewer than the %d rows", len(p.trend), maxTrend, p.Len)
+	if len(p.trend) > maxTrend {
+		return fmt.Errorf("the trend has %d columns, but can have %d at most", len(p.trend), maxTrend)
+	}
+	if len(p.trend)+2 > p.Len {
+		return fmt.Errorf("this trend needs at least %d rows, two more than its columns, but the data has %d", len(p.trend)+2, p.Len)
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (p *Problem) ChooseBasis(ctx context.Context) (b *functions.Basis, err erro
 	choice, size, columns := p.Basis, cmp.Or(p.Basis.Size, p.defaultSize()), p.Schema.Columns()
 	switch {
 	case choice.Select == basis.Neighbours:
-		return nil, errors.New("nearest neighbours serve only ridge and Gaussian process regression, and not sums that merge: choose another basis")
+		return nil, errors.New("nearest neighbours serve only ridge and Gaussian process regression, fitted in one piece: choose another basis")
 	case choice.Points != nil:
 		points, err := p.Schema.Apply(choice.Points)
 		if err != nil {

@@ -63,3 +63,31 @@ func TestAFoldMayLackAWeightedClass(t *testing.T) {
 		trained(t, d, mercer.Options{Method: method, Folds: 2, ClassWeights: map[string]float64{"once": 3}})
 	}
 }
+
+// The classes are unit normals 2 apart. With equal weights, the log odds are 2x − 2, whatever the classes' sizes.
+func TestProbabilitiesCountClassWeights(t *testing.T) {
+	for _, n := range []int{300, 1000} { // The first has a class of under 50 rows.
+		d := drawn(t, 1, "x,y", n, func(rng *rand.Rand, i int) []any {
+			if i%10 == 0 {
+				return []any{2 + rng.NormFloat64(), "rare"}
+			}
+			return []any{rng.NormFloat64(), "common"}
+		})
+		for _, opts := range []mercer.Options{
+			{Method: mercer.SVC, Balanced: true}, {Method: mercer.SVC, ClassWeights: map[string]float64{"rare": 9}},
+			{Method: mercer.Ridge, Balanced: true}, {Method: mercer.Ridge, ClassWeights: map[string]float64{"rare": 9}},
+		} {
+			opts.Kernel, opts.Probability = kernel.MustParse("linear"), true
+			x, _ := data.FromSlices([][]float64{{0}, {1}, {2}})
+			p, err := trained(t, d, opts).Predict(t.Context(), x, model.Options{Probability: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			for i, want := range []float64{0.119, 0.5, 0.881} {
+				if got := p.Probabilities[2*i+1]; math.Abs(got-want) > 0.15 {
+					t.Errorf("%s on %d rows: P(rare) at %d is %.3f, want about %v", opts.Method, n, i, got, want)
+				}
+			}
+		}
+	}
+}

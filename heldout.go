@@ -9,6 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
+	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/model"
@@ -51,6 +52,13 @@ func calibrateRidge(ctx context.Context, j *job, m *model.Model) (*model.Model, 
 		}
 		parts.Intervals = calibrate.Intervals(x, h.outputs, h.truths, h.weights)
 	default:
+		factors, err := classweight.Factors(h.classes, h.class, h.weights, classweight.Among(data.Labels(h.classes), j.ClassWeights), j.Balanced)
+		if err != nil {
+			return nil, err
+		}
+		for i, class := range h.class {
+			h.weights[i] *= factors[class]
+		}
 		parts.Calibration = calibrate.Classes(h.outputs, h.class, h.weights)
 	}
 	if j.Probability && parts.Intervals == nil && parts.Calibration == nil {

@@ -42,7 +42,7 @@ type Options struct {
 
 	// Weights has one for each row: weight k equals k copies of it. Nil means all 1.
 	Weights []float64
-	// ClassWeights multiplies the weights of the rows with a label, for SVC and NuSVC.
+	// ClassWeights multiplies the weights of the rows with a label, for SVC and NuSVC, and so the odds of its class.
 	ClassWeights map[string]float64
 	// Balanced also multiplies them so that every class has the same weight in all.
 	Balanced bool

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -40,7 +41,7 @@ func train(ctx context.Context, r message) (*model.Model, message, error) {
 	}
 	m, summary := result.Model, result.Summary()
 	if labels := array[string](r, "labels"); labels != nil {
-		m, err = relabel(m, labels)
+		m, err = relabel(m, labels, r)
 	} else if opts.Method == mercer.PCA && !opts.Basis.All {
 		m, err = orient(ctx, m, x)
 	}
@@ -176,12 +177,22 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 }
 
 // relabel names the classes of a model that was trained on their numbers.
-func relabel(m *model.Model, labels []string) (*model.Model, error) {
+// It also takes the class weights out of an SVM's probabilities, as scikit-learn's do not count them.
+func relabel(m *model.Model, labels []string, r message) (*model.Model, error) {
 	p := *fitted.Of(m)
 	if len(p.Classes) != len(labels) {
 		return nil, errors.New("a class has no weight: leave its rows out")
 	}
 	p.Classes = labels
+	if weights := array[float64](r, "class weights"); len(weights) == len(labels) && r.flag("probability") && strings.HasSuffix(p.Summary.Method, "svc") {
+		offsets := p.Calibration.Offsets
+		for a, earlier := range weights {
+			for _, later := range weights[a+1:] {
+				offsets[0] -= math.Log(later) - math.Log(earlier)
+				offsets = offsets[1:]
+			}
+		}
+	}
 	return fitted.New[model.Model](p)
 }
 

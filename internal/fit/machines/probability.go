@@ -89,9 +89,11 @@ func (c *calibration) fit(ctx context.Context, index int, src *source, s *sample
 	case m.kind.Regresses():
 		c.Laplace, c.intervals = laplaceScale(outputs, s.targets, counts), calibrate.Intervals(c.task.rows, outputs, s.targets, counts)
 	case c.splits == nil:
-		c.Slopes[index], c.Offsets[index] = cautiousSigmoid(outputs, s.targets, counts)
+		pair := c.task.pairs[index]
+		shift := math.Log(c.task.factors[pair[1]]) - math.Log(c.task.factors[pair[0]])
+		c.Slopes[index], c.Offsets[index] = cautiousSigmoid(outputs, s.targets, counts, shift)
 	default:
-		c.Slopes[index], c.Offsets[index] = fitSigmoid(outputs, s.targets, counts, true)
+		c.Slopes[index], c.Offsets[index] = fitSigmoid(outputs, s.targets, counts, nil)
 	}
 	return err
 }

@@ -133,11 +133,11 @@ func TestProbabilitiesKeepRareClasses(t *testing.T) {
 
 func TestSigmoidOfTwoValuesIsExact(t *testing.T) {
 	// With two outputs the sigmoid meets Platt's targets: 1/5 for 3 negatives, and 9/10 for 8 positives.
-	slope, offset := fitSigmoid([]float64{-2, 1}, []float64{-1, 1}, []float64{3, 8}, true)
+	slope, offset := fitSigmoid([]float64{-2, 1}, []float64{-1, 1}, []float64{3, 8}, nil)
 	if math.Abs(offset-2*slope-math.Log(1.0/4)) > 1e-4 || math.Abs(offset+slope-math.Log(9)) > 1e-4 {
 		t.Errorf("got %v and %v", slope, offset)
 	}
-	if slope, offset := fitSigmoid([]float64{1, -1}, []float64{-1, 1}, []float64{2, 2}, true); slope != 0 || offset != 0 {
+	if slope, offset := fitSigmoid([]float64{1, -1}, []float64{-1, 1}, []float64{2, 2}, nil); slope != 0 || offset != 0 {
 		t.Errorf("inverted outputs give %v and %v", slope, offset)
 	}
 }

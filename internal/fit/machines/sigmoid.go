@@ -4,20 +4,21 @@ import "math"
 
 // cautiousSigmoid is fitSigmoid for classes of any size. With a small one, Platt's targets alone would move the
 // boundary until that class is never the likelier. So the offset stays 0, as in the vote, unless the rows speak against it.
-func cautiousSigmoid(outputs, targets, counts []float64) (slope, offset float64) {
+// Class weights multiply the odds, whose logarithm they raise by shift.
+func cautiousSigmoid(outputs, targets, counts []float64, shift float64) (slope, offset float64) {
 	const small, evidence = 50, 2 // rows, and units of log likelihood
-	slope, offset = fitSigmoid(outputs, targets, counts, true)
+	slope, offset = fitSigmoid(outputs, targets, counts, nil)
 	if negative, positive := sideWeights(targets, counts); min(negative, positive) >= small {
-		return slope, offset
+		return slope, offset + shift
 	}
-	plain, _ := fitSigmoid(outputs, targets, counts, false)
+	plain, _ := fitSigmoid(outputs, targets, counts, new(-shift))
 	gain := 0.0
 	for i, w := range counts {
 		loss := func(z float64) float64 { return max(0, -targets[i]*z) + math.Log1p(math.Exp(-math.Abs(z))) }
-		gain += w * (loss(plain*outputs[i]) - loss(slope*outputs[i]+offset))
+		gain += w * (loss(plain*outputs[i]-shift) - loss(slope*outputs[i]+offset))
 	}
 	if gain > evidence {
-		return slope, offset
+		return slope, offset + shift
 	}
 	return plain, 0
 }
@@ -25,8 +26,8 @@ func cautiousSigmoid(outputs, targets, counts []float64) (slope, offset float64)
 // fitSigmoid fits P(target is 1) = 1 / (1 + exp(−slope·output − offset)) by maximum likelihood, with
 // Platt's targets, which lie just inside 0 and 1. It takes Newton steps with backtracking, as Lin, Lin
 // and Weng (2007) do. The slope is never negative: if the best one is, the likelihood being concave,
-// the best that remains is 0.
-func fitSigmoid(outputs, targets, counts []float64, withOffset bool) (slope, offset float64) {
+// the best that remains is 0. The offset is fixed, unless that is nil.
+func fitSigmoid(outputs, targets, counts []float64, fixed *float64) (slope, offset float64) {
 	negative, positive := sideWeights(targets, counts)
 	total, low, high := negative+positive, 1/(negative+2), (positive+1)/(positive+2)
 	if total == 0 {
@@ -60,22 +61,22 @@ func fitSigmoid(outputs, targets, counts []float64, withOffset bool) (slope, off
 		}
 		return loss + run*math.Log(product), g, h
 	}
-	mean := 0.5
-	if withOffset {
-		mean = (negative*low + positive*high) / total
-	}
+	mean := (negative*low + positive*high) / total
 	flat := math.Log(mean / (1 - mean))
+	if fixed != nil {
+		flat, offset = *fixed, *fixed
+	}
 	// A slope of 2 suits most margins, and is the start if it beats a flat line.
-	slope, offset = 2, 0
+	slope = 2
 	loss, g, h := measure(slope, offset)
-	if !(loss < -mean*math.Log(mean)-(1-mean)*math.Log(1-mean)) {
+	if !(loss < max(flat, 0)-mean*flat+math.Log1p(math.Exp(-math.Abs(flat)))) {
 		slope, offset = 0, flat
 		loss, g, h = measure(slope, offset)
 	}
 	for range 100 {
 		const damping = 1e-14
 		a, b, c := h[0]+damping, h[1], h[2]+damping
-		if !withOffset {
+		if fixed != nil {
 			b, g[1] = 0, 0
 		}
 		step := [2]float64{(b*g[1] - c*g[0]) / (a*c - b*b), (b*g[0] - a*g[1]) / (a*c - b*b)}

@@ -9,6 +9,7 @@ import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import decomposition, gaussian_process, kernel_ridge, svm
 from sklearn.base import BaseEstimator
+from sklearn.gaussian_process import kernels
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV
@@ -145,6 +146,42 @@ def test_process_learns_as_well(rows):
     ours = mercer.GaussianProcessRegressor("rbf", alpha=None, amplitude=None).fit(X, values)
     theirs = PEERS["GaussianProcessRegressor"](ConstantKernel() * RBF() + WhiteKernel()).fit(X, values)
     assert ours.log_marginal_likelihood() > theirs.log_marginal_likelihood() - 0.1
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        2 * RBF([1, 2, 3, 4]) + WhiteKernel(0.1),
+        kernels.Matern(2, nu=2.5) * kernels.RationalQuadratic(3, 0.5) + 0.1 * kernels.DotProduct(2) ** 2,
+        WhiteKernel(0.3) + kernels.Matern([2, 1, 2, 5], nu=0.5),
+    ],
+    ids=str,
+)
+def test_process_takes_scikit_learns_kernels(rows, kernel):
+    X, _, values, new = rows
+    ours, theirs = both(
+        "GaussianProcessRegressor", X, values, kernel=kernel, optimizer=None, alpha=0.01, normalize_y=True
+    )
+    for asked in ({"return_std": True}, {"return_cov": True}):
+        for got, want in zip(ours.predict(new, **asked), theirs.predict(new, **asked), strict=True):
+            assert_allclose(got, want, atol=1e-5)
+    with pytest.raises(ValueError, match="2 length scales, but X has 4"):
+        ours.set_params(kernel=kernel + RBF([1, 1])).fit(X, values)
+
+
+def test_process_learns_scikit_learns_kernel(rows):
+    X, _, values, new = rows
+    ours, theirs = both("GaussianProcessRegressor", X, values, kernel=ConstantKernel() * RBF() + WhiteKernel())
+    assert_allclose(ours.log_marginal_likelihood(), theirs.log_marginal_likelihood(), atol=0.1)
+    assert_allclose(ours.predict(new, return_std=True), theirs.predict(new, return_std=True), atol=0.02)
+
+
+def test_class_weights_leave_a_machines_probabilities_alone():
+    rng = np.random.default_rng(0)
+    labels = np.repeat([0, 1, 2], [400, 100, 60])
+    X = rng.normal(size=(len(labels), 1)) + labels[:, None]
+    machine = mercer.SVC(kernel="linear", class_weight="balanced", probability=True).fit(X, labels)
+    assert_allclose(machine.predict_proba(X).mean(0), np.bincount(labels) / len(labels), atol=0.03)
 
 
 def test_probabilities(rows):

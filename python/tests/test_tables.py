@@ -172,3 +172,10 @@ def test_the_manual_runs(monkeypatch, tmp_path):
     (tmp_path / "examples").symlink_to(root / "examples")
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+
+
+def test_a_duration_is_a_number_of_days():
+    days = np.linspace(0, 3, 30)
+    table = pd.DataFrame({"wait": pd.to_timedelta(days, "D")})
+    model = mercer.KernelRidge(1e-9).fit(table, 2 * days)
+    assert_allclose(model.predict(pd.DataFrame({"wait": [pd.Timedelta(hours=12)]})), [1], atol=1e-6)

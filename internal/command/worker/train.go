@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -35,7 +35,9 @@ func train(ctx context.Context, r message) (*model.Model, message, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	start := time.Now()
 	result, err := mercer.Train(ctx, source, opts)
+	took := time.Since(start)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -48,7 +50,7 @@ func train(ctx context.Context, r message) (*model.Model, message, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	var file bytes.Buffer
+	var file pieces
 	if _, err := m.WriteTo(&file); err != nil {
 		return nil, nil, err
 	}
@@ -56,7 +58,7 @@ func train(ctx context.Context, r message) (*model.Model, message, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	reply["model"], reply["seconds"] = file.Bytes(), result.Took.Seconds()
+	reply["model"], reply["seconds"] = file, took.Seconds()
 	reply["support"], reply["steps"] = summary.SupportRows, summary.Steps
 	if x != nil {
 		reply["rows"] = x.Len()

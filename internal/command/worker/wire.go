@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 	"unsafe"
 
 	"github.com/mercer-kernels/mercer/resource"
@@ -135,13 +136,31 @@ func readTexts(r io.Reader, size int64) ([]string, error) {
 	return texts, err
 }
 
-// writeMessage also takes an int, a float64, a bool or a string as a field, and an []int.
+// pieces are the bytes of a field. Unlike a buffer that grows, they copy a large model only once.
+type pieces [][]byte
+
+func (p *pieces) Write(b []byte) (int, error) {
+	*p = append(*p, slices.Clone(b))
+	return len(b), nil
+}
+
+// writeMessage also takes an int, a float64, a bool or a string as a field, an []int, and pieces.
 func writeMessage(w *bufio.Writer, number uint64, m message) error {
 	_, _ = w.Write(native.AppendUint32(native.AppendUint64(nil, number), uint32(len(m))))
 	for name, value := range m {
-		kind, content := encode(value)
-		_, _ = w.Write(append(native.AppendUint64(native.AppendUint16([]byte{kind}, uint16(len(name))), uint64(len(content))), name...))
-		_, _ = w.Write(content)
+		kind, size := byte('B'), 0
+		content, isSplit := value.(pieces)
+		if !isSplit {
+			content = make(pieces, 1)
+			kind, content[0] = encode(value)
+		}
+		for _, piece := range content {
+			size += len(piece)
+		}
+		_, _ = w.Write(append(native.AppendUint64(native.AppendUint16([]byte{kind}, uint16(len(name))), uint64(size)), name...))
+		for _, piece := range content {
+			_, _ = w.Write(piece)
+		}
 	}
 	return w.Flush() // which reports any failed write
 }

@@ -124,7 +124,7 @@ class Estimator(BaseEstimator):
 
     def export(self, path: Path) -> None:
         """Writes the model in ONNX if the path ends in .onnx, and otherwise in LIBSVM's format."""
-        run("export", "-", stdin=self._only_model().file, output=os.path.abspath(path))
+        run("export", "-", stdin=bytes(self._only_model().file), output=os.path.abspath(path))
 
 
 def side_by_side(replies: list[Reply], field: str) -> Floats:
@@ -140,15 +140,19 @@ class Classifies(ClassifierMixin, Estimator):
     def _prepare_classes(self, X: Any, y: Any, sample_weight: Any) -> Fields:
         """The child is given each row's position in classes_, so that its order of classes is scikit-learn's."""
         request, y = self._prepare(X, y, sample_weight)
-        check_classification_targets(y)
         weights = request["weights"]
         counted = slice(None) if weights is None else weights > 0
-        classes = np.unique(y[counted])
+        if y.dtype == object and all(type(label) is str for label in set(y)):  # Sorting all rows' texts would be slow.
+            classes = np.array(sorted(set(y[counted])), object)
+        else:
+            check_classification_targets(y)
+            classes = np.unique(y[counted])
         if len(classes) < 2:
             raise ValueError("The number of classes has to be greater than one; got 1 class")
         positions = np.searchsorted(classes, y).clip(max=len(classes) - 1)
         if hasattr(self, "class_weight"):
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y[counted])
+            seen = y[counted] if self.class_weight == "balanced" else classes
+            self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=seen)
             for label, weight in zip(classes, self.class_weight_, strict=True):
                 _inputs.number(f"the class_weight of {label}", weight)
             request["class weights"] = None if self.class_weight is None else self.class_weight_

@@ -1,4 +1,4 @@
-"""Gaussian processes, whose kernel is a formula.
+"""Gaussian processes, whose kernel is a formula or one of scikit-learn's.
 
 As in scikit-learn, no kernel means the Gaussian of length 1, and nothing is learned but a kernel's own parameters:
 those that a formula names and ``kernel_params`` does not fix, and the widths that it omits. ``amplitude=None``
@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.gaussian_process.kernels import Kernel
 from sklearn.utils import check_random_state
 
-from . import _inputs
+from . import _inputs, _kernels
 from ._base import Classifies, Estimator, Parameters, formula_fields, side_by_side
 from ._inputs import Fields, Floats
 from ._model import Model
@@ -24,18 +25,22 @@ Self = TypeVar("Self", bound="_Process")
 
 class _Process(Estimator):
     _method = "gp"
-    kernel: str | None
+    kernel: str | Kernel | None
     optimizer: str | None
     amplitude: float | None
     copy_X_train: bool
 
-    def _kernel_fields(self) -> Fields:
-        if not isinstance(self.kernel, str | None):
-            raise ValueError(f"kernel is {self.kernel!r}, but must be a formula, such as 'a*matern(nu=1.5)'")
+    def _kernel_fields(self) -> tuple[Fields, float | None]:
+        """Also returns the level of a WhiteKernel: 0 without one, and None if it is to be learned."""
+        if not isinstance(self.kernel, str | Kernel | None):
+            raise ValueError(f"kernel is {self.kernel!r}, but must be a formula or one of scikit-learn's kernels")
+        white: float | None = 0.0
+        formula = self.kernel or "rbf(gamma=0.5)"
+        if not isinstance(formula, str):
+            formula, white = _kernels.translate(formula, self.n_features_in_, learn=self.optimizer is not None)
         _inputs.choice("optimizer", self.optimizer, "fmin_l_bfgs_b", None)
         amplitude = None if self.amplitude is None else _inputs.number("amplitude", self.amplitude)
-        fields = formula_fields(self, self.kernel or "rbf(gamma=0.5)")
-        return fields | {"amplitude": amplitude, "fixed": self.optimizer is None}
+        return formula_fields(self, formula) | {"amplitude": amplitude, "fixed": self.optimizer is None}, white
 
     def _adopt(self, models: list[Model], reply: Reply) -> None:
         super()._adopt(models, reply)
@@ -49,17 +54,18 @@ class _Process(Estimator):
 
 
 class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, _Process):
-    """As ``sklearn.gaussian_process.GaussianProcessRegressor``, but ``kernel`` is a formula.
+    """As ``sklearn.gaussian_process.GaussianProcessRegressor``, and ``kernel`` also takes a formula.
 
     ``alpha=None`` learns the noise, in place of a ``WhiteKernel``, and a constant mean. Several targets are
     fitted one by one.
     """
 
     _flat = True  # the target had one dimension
+    _white: Any = 0.0  # for each target, the variance of a WhiteKernel, which counts in the deviations
 
     def __init__(
         self,
-        kernel: str | None = None,
+        kernel: str | Kernel | None = None,
         *,
         alpha: Any = 1e-10,
         optimizer: str | None = "fmin_l_bfgs_b",
@@ -89,7 +95,10 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, _Process):
     def fit(self: Self, X: Any, y: Any) -> Self:
         """Learns the kernel's parameters by the marginal likelihood, and conditions on the rows."""
         request, y = self._prepare_values(X, y, None, several=True)
-        request |= self._kernel_fields()
+        fields, white = self._kernel_fields()
+        request |= fields
+        if white != 0 and (self.alpha is None or np.size(self.alpha) > 1):
+            raise ValueError("beside a WhiteKernel, alpha must be one number")
         targets = y.reshape(len(y), -1).T
         if self.n_targets not in (None, len(targets)):
             raise ValueError(f"y has {len(targets)} targets, but n_targets is {self.n_targets}")
@@ -106,7 +115,7 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, _Process):
         def in_own_unit(target: Floats) -> Fields:
             """Normalising y is the same as giving the prior its mean and its variance."""
             mean, unit = (target.mean(), target.var() or 1.0) if self.normalize_y else (0.0, 1.0)
-            fixed = {} if noise is None else {"noise": noise * unit, "mean": mean}
+            fixed = {} if noise is None else {"noise": None if white is None else (noise + white) * unit, "mean": mean}
             return (
                 request
                 | fixed
@@ -114,24 +123,28 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, _Process):
             )
 
         replies = self._train(*map(in_own_unit, targets))
+        summaries = [json.loads(reply["summary"][0]) for reply in replies]
+        self._white = 0.0
+        if white != 0:
+            units = np.where(self.normalize_y & (targets.var(1) > 0), targets.var(1), 1)
+            self._white = (np.array([summary["settings"]["noise"] for summary in summaries]) - noise * units).clip(0)
         shift = len(y) * np.log(np.where(targets.std(1) > 0, targets.std(1), 1)).sum() if self.normalize_y else 0
-        self.log_marginal_likelihood_value_ = (
-            sum(json.loads(reply["summary"][0])["log_likelihood"] for reply in replies) + shift
-        )
+        self.log_marginal_likelihood_value_ = sum(summary["log_likelihood"] for summary in summaries) + shift
         self.X_train_ = X.copy() if self.copy_X_train and hasattr(X, "copy") else X
         self.y_train_, self._flat = y, len(targets) == 1
         return self
 
     def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
-        """Returns the mean, and if asked the function's standard deviation or covariance, without noise."""
+        """Returns the mean, and if asked the function's standard deviation or covariance, without alpha."""
         if return_std and return_cov:
             raise RuntimeError("At most one of return_std or return_cov can be requested.")
         replies = self._ask(X, std=bool(return_std), covariance=bool(return_cov))
         results = [side_by_side(replies, "values")]
         if return_std:
-            results.append(side_by_side(replies, "std"))
+            results.append(np.hypot(side_by_side(replies, "std"), np.sqrt(self._white)))
         if return_cov:
             results.append(np.stack([side_by_side([reply], "covariance") for reply in replies], -1))
+            results[-1][np.diag_indices(len(results[0]))] += self._white
         results = [result[..., 0] if self._flat else result for result in results]
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -147,11 +160,11 @@ class GaussianProcessRegressor(MultiOutputMixin, RegressorMixin, _Process):
 
 
 class GaussianProcessClassifier(Classifies, _Process):
-    """As ``sklearn.gaussian_process.GaussianProcessClassifier``, but ``kernel`` is a formula."""
+    """As ``sklearn.gaussian_process.GaussianProcessClassifier``, and ``kernel`` also takes a formula."""
 
     def __init__(
         self,
-        kernel: str | None = None,
+        kernel: str | Kernel | None = None,
         *,
         optimizer: str | None = "fmin_l_bfgs_b",
         n_restarts_optimizer: int = 0,
@@ -183,8 +196,11 @@ class GaussianProcessClassifier(Classifies, _Process):
     def fit(self: Self, X: Any, y: Any) -> Self:
         """Learns the kernel's parameters, and the posterior of each class against the rest."""
         _inputs.choice("multi_class", self.multi_class, "one_vs_rest")
-        request = self._prepare_classes(X, y, None) | self._kernel_fields()
-        self._train(request | {"mean": None if self.amplitude is None else 0})
+        request = self._prepare_classes(X, y, None)
+        fields, white = self._kernel_fields()
+        if white != 0:
+            raise ValueError("the classifier takes no WhiteKernel: leave it out")
+        self._train(request | fields | {"mean": None if self.amplitude is None else 0})
         self.n_classes_ = len(self.classes_)
         return self
 

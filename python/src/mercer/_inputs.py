@@ -46,9 +46,11 @@ def _is_number(cell: Any) -> bool:
 
 
 def _cells(column: Any) -> Floats | list[str]:
-    """A missing cell is NaN or the empty text. Truth values and dates go as the text that a file would hold."""
+    """A missing cell is NaN or the empty text. Truth values and dates go as text, and durations in days."""
     if np.dtype(column.dtype if isinstance(column.dtype, np.dtype) else object).kind in "fiu":
         return np.asarray(column, np.float64)
+    if getattr(column.dtype, "kind", None) == "m" or str(column.dtype).startswith("Duration"):
+        return np.asarray(np.asarray(column, "m8[us]") / np.timedelta64(1, "D"), np.float64)
     missing = np.asarray(column.isna() if hasattr(column, "isna") else column.is_null()).tolist()
     cells = column.to_list()
     if not _is_categorical(column) and all(gap or _is_number(cell) for cell, gap in zip(cells, missing, strict=True)):

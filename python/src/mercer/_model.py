@@ -4,6 +4,9 @@ import os
 import weakref
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _child
 from ._wire import Reply, Request
 
@@ -13,12 +16,12 @@ def new_key() -> str:
 
 
 class Model:
-    def __init__(self, file: bytes, key: str | None = None) -> None:
+    def __init__(self, file: bytes | NDArray[np.uint8], key: str | None = None) -> None:
         self.file, self._key = file, key or new_key()
         weakref.finalize(self, _child.forgotten.append, self._key)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Model, (self.file,)
+        return Model, (bytes(self.file),)
 
     def ask(self, request: Request) -> Reply:
         """The file is sent only to a child that does not have it yet."""
@@ -36,4 +39,4 @@ def train(request: Request) -> tuple[Model, Reply]:
     except Exception:  # which may be a warning that was made an error
         _child.forgotten.append(key)
         raise
-    return Model(reply.pop("model").tobytes(), key), reply
+    return Model(reply.pop("model"), key), reply

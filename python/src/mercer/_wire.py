@@ -60,9 +60,9 @@ def write(pipe: RawIOBase, pieces: list[bytearray | bytes | memoryview]) -> None
             rest = rest[pipe.write(rest) :]
 
 
-def _read(pipe: RawIOBase, size: int) -> bytearray:
-    content = bytearray(size)
-    rest = memoryview(content)
+def _read(pipe: RawIOBase, size: int) -> memoryview:
+    content = memoryview(bytearray(size)) if size < _SMALL else np.empty(size, np.uint8).data
+    rest = content
     while rest:
         count = pipe.readinto(rest)
         if not count:
@@ -71,12 +71,12 @@ def _read(pipe: RawIOBase, size: int) -> bytearray:
     return content
 
 
-def _texts(content: bytearray) -> list[str]:
+def _texts(content: memoryview) -> list[str]:
     texts, at = [], 0
     while at < len(content):
         start = at + _LENGTH.size
         at = start + _LENGTH.unpack_from(content, at)[0]
-        texts.append(content[start:at].decode(errors="replace"))
+        texts.append(str(content[start:at], "utf-8", "replace"))
     return texts
 
 
@@ -85,6 +85,6 @@ def read(pipe: RawIOBase) -> tuple[int, Reply]:
     reply: Reply = {}
     for _ in range(fields):
         kind, name_size, size = _FIELD.unpack(_read(pipe, _FIELD.size))
-        name, content = _read(pipe, name_size).decode(), _read(pipe, size)
+        name, content = str(_read(pipe, name_size), "utf-8"), _read(pipe, size)
         reply[name] = _texts(content) if kind == b"s" else np.frombuffer(content, _DTYPES[kind])
     return number, reply

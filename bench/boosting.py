@@ -94,9 +94,7 @@ def main(names: list[str]) -> None:
         kind = "a quantity" if classes is None else f"{len(classes)} classes"
         print(f"| {name} | {cut:,} | {table.shape[1] - 1} | {kind} | {ratio:.3f} | {our_time:.1f} | {their_time:.1f} |")
     ratios, our_times, their_times = np.transpose(results)
-    print(
-        f"| Median; total | | | | {np.median(ratios):.3f} | {sum(our_times):.1f} | {sum(their_times):.1f} |"
-    )
+    print(f"| Median; total | | | | {np.median(ratios):.3f} | {sum(our_times):.1f} | {sum(their_times):.1f} |")
 
 
 if __name__ == "__main__":

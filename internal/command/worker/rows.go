@@ -90,7 +90,7 @@ func gammaOf(x *data.Rows, rule string) float64 {
 	if rule != "scale" {
 		return 1 / columns
 	}
-	var buffer []float64
+	var buffer, centred []float64
 	sum, stored := 0.0, 0.0
 	for i := range x.Len() {
 		values := x.RowIn(&buffer, i).Value
@@ -99,9 +99,9 @@ func gammaOf(x *data.Rows, rule string) float64 {
 	mean := sum / entries
 	squares := (entries - stored) * mean * mean
 	for i := range x.Len() {
-		for _, v := range x.RowIn(&buffer, i).Value {
-			squares += (v - mean) * (v - mean)
-		}
+		centred = append(centred[:0], x.RowIn(&buffer, i).Value...)
+		floats.AddConst(-mean, centred)
+		squares += floats.Dot(centred, centred)
 	}
 	if squares == 0 {
 		return 1

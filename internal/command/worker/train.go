@@ -161,9 +161,12 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 	if rule == "" && !fixed {
 		return ctx, nil
 	}
-	schema, scaled, err := data.Fit(x, nil, opts.Scale)
-	if err != nil {
-		return ctx, err
+	var schema *data.Schema
+	scaled := x
+	if rule == "" || opts.Scale != data.ScaleNone || x.HasMissing() {
+		if schema, scaled, err = data.Fit(x, nil, opts.Scale); err != nil {
+			return ctx, err
+		}
 	}
 	if rule != "" {
 		opts.Kernel, err = opts.Kernel.Bind(map[string]float64{"gamma": gammaOf(scaled, rule)})

@@ -47,24 +47,20 @@ linters:
       # before it, and nothing else of this module. Tests are exempt.
       rules:
         foundation:
-          files: ["${config-path}/internal/numeric/**", "${config-path}/internal/storage/**",
-            "${config-path}/internal/calendar/**", "${config-path}/internal/spelling/**", "${config-path}/resource/**",
-            "!$test"]
+          files: ["${config-path}/internal/numeric/**", "${config-path}/internal/storage/**", "${config-path}/internal/text/**",
+            "${config-path}/resource/**", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/mercer-kernels/mercer, desc: it lies in a higher layer or in none}]
           allow: [&numeric github.com/mercer-kernels/mercer/internal/numeric,
             &storage github.com/mercer-kernels/mercer/internal/storage,
-            &calendar github.com/mercer-kernels/mercer/internal/calendar,
-            &spelling github.com/mercer-kernels/mercer/internal/spelling,
-            &resource github.com/mercer-kernels/mercer/resource]
+            &text github.com/mercer-kernels/mercer/internal/text, &resource github.com/mercer-kernels/mercer/resource]
         formula:
           files: ["${config-path}/internal/formula/expr/**", "${config-path}/internal/formula/effort/**",
             "${config-path}/internal/formula/series/**", "${config-path}/internal/formula/vector/**",
             "${config-path}/internal/formula/zonal/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource,
-            &formula-expr github.com/mercer-kernels/mercer/internal/formula/expr,
+          allow: [*numeric, *storage, *text, *resource, &formula-expr github.com/mercer-kernels/mercer/internal/formula/expr,
             &formula-effort github.com/mercer-kernels/mercer/internal/formula/effort,
             &formula-series github.com/mercer-kernels/mercer/internal/formula/series,
             &formula-vector github.com/mercer-kernels/mercer/internal/formula/vector,
@@ -73,16 +69,15 @@ linters:
           files: ["${config-path}/data/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, &data github.com/mercer-kernels/mercer/data]
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, &data github.com/mercer-kernels/mercer/data]
         language:
           files: ["${config-path}/internal/formula/selection/**", "${config-path}/internal/formula/lang/**",
             "${config-path}/kernel/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data,
-            &formula-selection github.com/mercer-kernels/mercer/internal/formula/selection,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, &formula-selection github.com/mercer-kernels/mercer/internal/formula/selection,
             &formula-lang github.com/mercer-kernels/mercer/internal/formula/lang,
             &kernel github.com/mercer-kernels/mercer/kernel]
         engine:
@@ -90,8 +85,8 @@ linters:
             "${config-path}/internal/fit/neighbours/**", "${config-path}/gram/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel,
             &fit-gram github.com/mercer-kernels/mercer/internal/fit/gram,
             &fit-kernelmatrix github.com/mercer-kernels/mercer/internal/fit/kernelmatrix,
             &fit-neighbours github.com/mercer-kernels/mercer/internal/fit/neighbours,
@@ -100,9 +95,9 @@ linters:
           files: ["${config-path}/spectrum/**", "${config-path}/features/**", "${config-path}/check/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, &spectrum github.com/mercer-kernels/mercer/spectrum,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, &spectrum github.com/mercer-kernels/mercer/spectrum,
             &features github.com/mercer-kernels/mercer/features, &check github.com/mercer-kernels/mercer/check]
         solvers:
           files: ["${config-path}/internal/fit/functions/**", "${config-path}/internal/fit/solve/**",
@@ -110,9 +105,9 @@ linters:
             "${config-path}/internal/fit/classweight/**", "${config-path}/basis/**", "${config-path}/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check,
             &fit-functions github.com/mercer-kernels/mercer/internal/fit/functions,
             &fit-solve github.com/mercer-kernels/mercer/internal/fit/solve,
             &fit-folds github.com/mercer-kernels/mercer/internal/fit/folds,
@@ -123,11 +118,10 @@ linters:
           files: ["${config-path}/internal/fit/fitted/**", "${config-path}/model/**", "${config-path}/explain/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
-            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics,
-            &fit-fitted github.com/mercer-kernels/mercer/internal/fit/fitted,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
+            *fit-classweight, *basis, *metrics, &fit-fitted github.com/mercer-kernels/mercer/internal/fit/fitted,
             &model github.com/mercer-kernels/mercer/model, &explain github.com/mercer-kernels/mercer/explain]
         fitting:
           files: ["${config-path}/internal/fit/prepare/**", "${config-path}/internal/fit/calibrate/**",
@@ -135,10 +129,10 @@ linters:
             "${config-path}/internal/fit/fittest/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
-            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
+            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain,
             &fit-prepare github.com/mercer-kernels/mercer/internal/fit/prepare,
             &fit-calibrate github.com/mercer-kernels/mercer/internal/fit/calibrate,
             &fit-marginal github.com/mercer-kernels/mercer/internal/fit/marginal,
@@ -148,43 +142,42 @@ linters:
           files: ["${config-path}/svm/**", "${config-path}/ridge/**", "${config-path}/gp/**", "${config-path}/kpca/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
-            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
-            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, &svm github.com/mercer-kernels/mercer/svm,
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
+            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-machines, *fit-fittest, &svm github.com/mercer-kernels/mercer/svm,
             &ridge github.com/mercer-kernels/mercer/ridge, &gp github.com/mercer-kernels/mercer/gp,
             &kpca github.com/mercer-kernels/mercer/kpca]
         search:
           files: ["${config-path}/auto/**", "${config-path}/tune/**", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
-            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
-            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca,
-            &auto github.com/mercer-kernels/mercer/auto, &tune github.com/mercer-kernels/mercer/tune]
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
+            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, &auto github.com/mercer-kernels/mercer/auto,
+            &tune github.com/mercer-kernels/mercer/tune]
         root:
           files: ["${config-path}/*.go", "!$test"]
           list-mode: lax
           deny: *module
-          allow: [*numeric, *storage, *calendar, *spelling, *resource, *formula-expr, *formula-effort, *formula-series,
-            *formula-vector, *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram,
-            *fit-kernelmatrix, *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve,
-            *fit-folds, *fit-robust, *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare,
-            *fit-calibrate, *fit-marginal, *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, *auto, *tune]
+          allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
+            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
+            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, *auto, *tune]
         unplaced: # A new package needs a layer before it can import any other.
           files: ["$all", "!$test", "!${config-path}/internal/numeric/**", "!${config-path}/internal/storage/**",
-            "!${config-path}/internal/calendar/**", "!${config-path}/internal/spelling/**", "!${config-path}/resource/**",
-            "!${config-path}/internal/formula/expr/**", "!${config-path}/internal/formula/effort/**",
-            "!${config-path}/internal/formula/series/**", "!${config-path}/internal/formula/vector/**",
-            "!${config-path}/internal/formula/zonal/**", "!${config-path}/data/**",
-            "!${config-path}/internal/formula/selection/**", "!${config-path}/internal/formula/lang/**",
-            "!${config-path}/kernel/**", "!${config-path}/internal/fit/gram/**",
-            "!${config-path}/internal/fit/kernelmatrix/**", "!${config-path}/internal/fit/neighbours/**",
-            "!${config-path}/gram/**", "!${config-path}/spectrum/**", "!${config-path}/features/**",
-            "!${config-path}/check/**", "!${config-path}/internal/fit/functions/**",
+            "!${config-path}/internal/text/**", "!${config-path}/resource/**", "!${config-path}/internal/formula/expr/**",
+            "!${config-path}/internal/formula/effort/**", "!${config-path}/internal/formula/series/**",
+            "!${config-path}/internal/formula/vector/**", "!${config-path}/internal/formula/zonal/**",
+            "!${config-path}/data/**", "!${config-path}/internal/formula/selection/**",
+            "!${config-path}/internal/formula/lang/**", "!${config-path}/kernel/**",
+            "!${config-path}/internal/fit/gram/**", "!${config-path}/internal/fit/kernelmatrix/**",
+            "!${config-path}/internal/fit/neighbours/**", "!${config-path}/gram/**", "!${config-path}/spectrum/**",
+            "!${config-path}/features/**", "!${config-path}/check/**", "!${config-path}/internal/fit/functions/**",
             "!${config-path}/internal/fit/solve/**", "!${config-path}/internal/fit/folds/**",
             "!${config-path}/internal/fit/robust/**", "!${config-path}/internal/fit/classweight/**",
             "!${config-path}/basis/**", "!${config-path}/metrics/**", "!${config-path}/internal/fit/fitted/**",

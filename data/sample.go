@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
 )
 
 // sampleRows is the most different rows from which medians are taken, and the cycles of a stream told.

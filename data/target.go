@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // MaxClasses bounds the classes of a target.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
 )

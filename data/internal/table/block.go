@@ -10,7 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // A Block collects the cells of consecutive rows. One goroutine fills it, calling for each row

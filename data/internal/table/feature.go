@@ -11,8 +11,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/internal/calendar"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // unseenCategory names the indicator of all categories that a schema lacks. No cell has this text.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/internal/calendar"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // follow finds the features and the target of the training table among the fields.

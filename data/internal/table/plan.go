@@ -12,7 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
 )
 
 // A span is the range of a feature in training. A value is far from it if it lies further out than it is wide.

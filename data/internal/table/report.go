@@ -12,7 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
 	"github.com/mercer-kernels/mercer/resource"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/explain"
-	"github.com/mercer-kernels/mercer/internal/calendar"
+	"github.com/mercer-kernels/mercer/internal/text/calendar"
 	"github.com/mercer-kernels/mercer/resource"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // Rows come as a dense or a sparse matrix "x", or as the fields "column 0", "column 1", ….

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/spelling"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // A SyntaxError reports where a formula is wrong, and why.

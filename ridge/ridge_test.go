@@ -143,9 +143,9 @@ func TestIteratingOnABasisMatchesTheSums(t *testing.T) {
 	if testing.Short() {
 		t.Skip("large")
 	}
-	x, test := fittest.Normals(1, 12000, 3), fittest.Normals(2, 50, 3)
-	for _, lambda := range []float64{0.1, 1e-5} { // The second needs orthonormal features.
-		y, opts := fittest.Wave(x, 0.1), ridge.Options{Lambda: lambda, Basis: basis.Choice{Size: 2000}, Weights: fittest.Weights(x.Len())}
+	x, test := fittest.Normals(1, 15000, 3), fittest.Normals(2, 50, 3) // enough for iterating to pay with AVX2 too
+	for _, lambda := range []float64{0.1, 1e-5} {                      // The second needs orthonormal features.
+		y, opts := fittest.Wave(x, 0.1), ridge.Options{Lambda: lambda, Basis: basis.Choice{Size: 2400}, Weights: fittest.Weights(x.Len())}
 		iterated := fittest.Must(ridge.Fit(t.Context(), nil, x, data.Numbers(y), opts))
 		summed := fittest.Must(ridge.Path(t.Context(), nil, x, data.Numbers(y), []float64{lambda}, opts))[0]
 		if s := iterated.Summary(); s.Solver != "conjugate gradients" || summed.Summary().Solver != "Cholesky" || !(*s.Residual <= 1e-8) {

@@ -128,9 +128,9 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
 		return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
 	}
-	// Orthonormal features magnify the rounding of the right sides, so a second round starts from the true residual.
+	// Orthonormal features magnify the rounding of the right sides, so each further round starts from the true residual.
 	steps := 0
-	for round := 0; round < 2 && steps < maxSteps && err == nil; round++ {
+	for round := 0; round < 5 && steps < maxSteps && (round == 0 || steps > 0) && err == nil; round++ {
 		steps, err = linalg.ConjugateGradients(func(dst, x [][]float64) error { return gradient(dst, x, nil) }, precondition, x, r, maxSteps, stop)
 		if err == nil && (round == 0 || steps > 0) {
 			err = gradient(r, x, s.Targets)

@@ -96,7 +96,17 @@ func FitMatern(nu float64, double bool) MaternFit {
 		if c[1] >= least {
 			break
 		}
-		fit, worst := fitMatern(nu, c[0], reach, tolerance, rounding)
+		centre := math.Pow(math.Sqrt(1+4*nu), c[0])
+		fit, worst := fitMatern(nu, c[0], centre, reach, tolerance, rounding)
+		// Where rounding in the polynomial limits the fit, another centre may balance its terms better.
+		for _, shift := range []float64{0.8, 0.65, 1.2} {
+			if worst <= 2*tolerance || worst > 1e3*tolerance {
+				break
+			}
+			if other, less := fitMatern(nu, c[0], shift*centre, reach, tolerance, rounding); less < worst {
+				fit, worst = other, less
+			}
+		}
 		if cost := c[1] + float64(len(fit.Terms)) + 100*max(0, worst/tolerance-4); cost < least {
 			best, least = fit, cost
 		}
@@ -107,9 +117,9 @@ func FitMatern(nu float64, double bool) MaternFit {
 
 // fitMatern minimises the squared error of M_ν at Chebyshev's points. It adds the polynomials that are orthogonal
 // there, by Stieltjes's recurrence, until it meets the tolerance. The error that it returns includes rounding.
-func fitMatern(nu, power, reach, tolerance, rounding float64) (fit MaternFit, worst float64) {
+func fitMatern(nu, power, centre, reach, tolerance, rounding float64) (fit MaternFit, worst float64) {
 	const points, maxTerms = 160, 56
-	fit, worst = MaternFit{Power: power, Centre: math.Pow(math.Sqrt(1+4*nu), power), Top: math.Pow(reach, power)}, math.Inf(1)
+	fit, worst = MaternFit{Power: power, Centre: centre, Top: math.Pow(reach, power)}, math.Inf(1)
 	var x, weight, residual, previous, current [points]float64
 	for j := range x {
 		w := fit.Top * (1 + math.Cos(math.Pi*(float64(j)+0.5)/points)) / 2

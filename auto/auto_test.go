@@ -173,6 +173,21 @@ func TestAStrayTargetIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestALargeTableIsFittedOnceWithoutASmallFold(t *testing.T) {
+	if testing.Short() {
+		t.Skip("large")
+	}
+	const rows, noise = 12_100, 0.3
+	f := func(x []float64, rng *rand.Rand) float64 { return math.Sin(3*x[0])*x[1] + noise*rng.NormFloat64() }
+	x, y := draw(11, rows, 2, f)
+	m := must(auto.Fit(t.Context(), x, data.Numbers(y), auto.Options{}))
+	fresh, truth := draw(12, 2000, 2, f)
+	s, got := m.Summary(), rms(predict(t, m, fresh, model.Options{}).Values, truth)
+	if s.Rows+s.HeldOut.Rows != rows || s.Support != s.Rows || s.HeldOut.Rows > rows/10 || !(got < 1.06*noise) {
+		t.Errorf("%d rows and %d points give an RMSE of %.3f; held out %+v", s.Rows, s.Support, got, s.HeldOut)
+	}
+}
+
 func TestDegenerateTables(t *testing.T) {
 	for name, c := range map[string]struct {
 		rows [][]float64

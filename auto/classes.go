@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 )
 
 // classes are a target of labels. Each class is regressed as 1 against 0 for the others, less its share of the rows,
@@ -76,7 +77,7 @@ func (c *classes) lossRates(rows []int, y, errs linalg.Matrix[float64], weights 
 		for at, i := range rows {
 			g, p, w := outputs.Row(at), misses.Row(at), weights[at]
 			floats.AddScaledTo(p, c.offsets, c.slope, g)
-			softmax(p)
+			logistic.Softmax(p)
 			mean := floats.Dot(p, g)
 			for k, share := range p {
 				slopeCurve += w * share * (g[k] - mean) * (g[k] - mean)
@@ -101,13 +102,4 @@ func (c *classes) lossRates(rows []int, y, errs linalg.Matrix[float64], weights 
 		floats.Scale(-c.slope, row)
 	}
 	return rates
-}
-
-// softmax turns logits into probabilities.
-func softmax(p []float64) {
-	most := slices.Max(p)
-	for k, logit := range p {
-		p[k] = math.Exp(logit - most)
-	}
-	floats.Scale(1/floats.Sum(p), p)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/resource"
 )
@@ -24,7 +25,7 @@ func (v *validation) score(ctx context.Context, predicted []float64) *fitted.Hel
 		for k, share := range guess {
 			guess[k] = math.Log(share) + v.priors[k]
 		}
-		softmax(guess)
+		logistic.Softmax(guess)
 	}
 	s := &fitted.HeldOut{Metric: string(v.metric), Rows: len(v.held), Folds: len(v.folds), Better: v.beatsGuess(predicted)}
 	if !s.Better {

@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
@@ -174,7 +175,7 @@ func (v *validation) finish(ctx context.Context, parts *fitted.Parts, f *fit) er
 			return func(g []float64) []float64 {
 				p := append(make([]float64, len(t.labels)-outputs), g...)
 				link.Apply(p[len(p)-outputs:])
-				softmax(p)
+				logistic.Softmax(p)
 				return p
 			}
 		})

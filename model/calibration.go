@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 )
 
 // ErrNoProbabilities is the error for [Options.Probability] from a model that was not calibrated.
@@ -62,14 +63,7 @@ func (c *calibrator) softmax(p, outputs []float64) {
 	for o, g := range outputs {
 		p[o] = c.logit(o, g)
 	}
-	most, sum := slices.Max(p), 0.0
-	for o, z := range p {
-		p[o] = math.Exp(z - most)
-		sum += p[o]
-	}
-	for o := range p {
-		p[o] /= sum
-	}
+	logistic.Softmax(p)
 }
 
 // pair returns the probabilities of the two classes of an output, given that it is one of them.

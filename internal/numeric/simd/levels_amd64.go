@@ -47,7 +47,21 @@ func Bytes(level Level) Narrow {
 	case level == AVX512 && cpu.X86.HasAVX512VNNI:
 		return Narrow{Product[uint32]{64, 512, avx512ByteTile, avx512ByteRow}, []uint8{0, 8, 16, 24}, 128}
 	case level >= AVX2:
-		return Narrow{Product: Product[uint32]{16, 512, avx2ByteTile, avx2ByteRow}, Shifts: portableBytes.Shifts}
+		return avx2Halves
 	}
-	return portableBytes
+	return portableHalves
+}
+
+var avx2Halves = Narrow{Product: Product[uint32]{16, 512, avx2HalfTile, avx2HalfRow}, Shifts: portableHalves.Shifts}
+
+// Halves returns the product of a supported level for signed 16-bit columns, whose sums wrap around,
+// and whether it is faster than that of float32.
+func Halves(level Level) (product Narrow, faster bool) {
+	switch {
+	case level == AVX512 && cpu.X86.HasAVX512VNNI:
+		return Narrow{Product: Product[uint32]{64, 512, avx512HalfTile, avx512HalfRow}, Shifts: portableHalves.Shifts}, true
+	case level >= AVX2:
+		return avx2Halves, level == AVX2
+	}
+	return portableHalves, false
 }

@@ -28,7 +28,11 @@ func Bytes(level Level) Narrow {
 	case level == NEON && cpu.ARM64.HasASIMDDP:
 		return Narrow{Product: Product[uint32]{16, 512, neonByteTile, neonByteRow}, Shifts: []uint8{0, 8, 16, 24}}
 	case level == NEON:
-		return Narrow{Product: Product[uint32]{16, 512, neonHalfTile, neonHalfRow}, Shifts: portableBytes.Shifts}
+		return Narrow{Product: Product[uint32]{16, 512, neonHalfTile, neonHalfRow}, Shifts: portableHalves.Shifts}
 	}
-	return portableBytes
+	return portableHalves
 }
+
+// Halves returns the product of a supported level for signed 16-bit columns, whose sums wrap around,
+// and whether it is faster than that of float32. NEON multiplies no more of them at a time than floats.
+func Halves(Level) (product Narrow, faster bool) { return portableHalves, false }

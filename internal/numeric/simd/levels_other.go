@@ -11,4 +11,8 @@ func floatRoutines(Level) (*Routines[float32], *Routines[float64]) { return &por
 func Bits(Level) Narrow { return portableBits }
 
 // Bytes returns the product of a supported level for columns of 0 to 255.
-func Bytes(Level) Narrow { return portableBytes }
+func Bytes(Level) Narrow { return portableHalves }
+
+// Halves returns the product of a supported level for signed 16-bit columns, whose sums wrap around,
+// and whether it is faster than that of float32.
+func Halves(Level) (product Narrow, faster bool) { return portableHalves, false }

@@ -23,11 +23,11 @@ var (
 			16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31,
 		},
 	}
-	portableBytes = Narrow{
+	portableHalves = Narrow{
 		Product: portableProduct(func(a, b []uint32) (sums [portableWidth]uint32) {
 			for k, x := range a {
 				for j, y := range b[k*portableWidth:][:portableWidth] {
-					sums[j] += (x&0xff)*(y&0xff) + (x>>16)*(y>>16)
+					sums[j] += uint32(int32(int16(x))*int32(int16(y)) + int32(x)>>16*(int32(y)>>16))
 				}
 			}
 			return sums

@@ -251,10 +251,10 @@ func avx2BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride
 func avx2BitRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
-func avx2ByteTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+func avx2HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
-func avx2ByteRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+func avx2HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
 func avx512TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
@@ -507,3 +507,9 @@ func avx512ByteTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStr
 
 //go:noescape
 func avx512ByteRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

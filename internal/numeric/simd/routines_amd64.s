@@ -6007,9 +6007,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2ByteTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+// func avx2HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
-TEXT ·avx2ByteTile(SB), NOSPLIT, $0-81
+TEXT ·avx2HalfTile(SB), NOSPLIT, $0-81
 	MOVQ a+32(FP), AX
 	MOVQ (AX), CX
 	MOVQ 24(AX), DX
@@ -6135,9 +6135,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2ByteRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+// func avx2HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
-TEXT ·avx2ByteRow(SB), NOSPLIT, $0-81
+TEXT ·avx2HalfRow(SB), NOSPLIT, $0-81
 	MOVQ a+32(FP), AX
 	MOVQ (AX), CX
 	MOVQ 8(AX), AX
@@ -13510,6 +13510,238 @@ l3:
 	VPDPBUSD     Z5, Z8, Z1
 	VPDPBUSD     Z6, Z8, Z2
 	VPDPBUSD     Z7, Z8, Z3
+	ADDQ         $0x00000100, DI
+	ADDQ         $0x00000001, R8
+	CMPQ         R8, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), DI
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   DX, R8
+	VPADDD (R8), Z0, Z0
+	VPADDD 64(R8), Z1, Z1
+	VPADDD 128(R8), Z2, Z2
+	VPADDD 192(R8), Z3, Z3
+	LEAQ   (R8)(DI*4), R8
+
+l5:
+	MOVQ    DX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	LEAQ    (R8)(DI*4), R8
+	ADDQ    $0x00000100, DX
+	MOVQ    panelStride+64(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	ADDQ    $0x00000001, SI
+	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·avx512HalfTile(SB), NOSPLIT, $0-81
+	MOVQ a+32(FP), AX
+	MOVQ (AX), CX
+	MOVQ 24(AX), DX
+	MOVQ 48(AX), BX
+	MOVQ 72(AX), SI
+	MOVQ 96(AX), DI
+	MOVQ 120(AX), R8
+	MOVQ 8(AX), AX
+	MOVQ c_base+0(FP), R9
+	MOVQ b_base+40(FP), R10
+	XORQ R11, R11
+	CMPQ R11, panels+72(FP)
+	JGE  l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (CX)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z0
+	VPDPWSSD     Z25, Z28, Z1
+	VPDPWSSD     Z26, Z28, Z2
+	VPDPWSSD     Z27, Z28, Z3
+	VBROADCASTSS (DX)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z4
+	VPDPWSSD     Z25, Z28, Z5
+	VPDPWSSD     Z26, Z28, Z6
+	VPDPWSSD     Z27, Z28, Z7
+	VBROADCASTSS (BX)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z8
+	VPDPWSSD     Z25, Z28, Z9
+	VPDPWSSD     Z26, Z28, Z10
+	VPDPWSSD     Z27, Z28, Z11
+	VBROADCASTSS (SI)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z12
+	VPDPWSSD     Z25, Z28, Z13
+	VPDPWSSD     Z26, Z28, Z14
+	VPDPWSSD     Z27, Z28, Z15
+	VBROADCASTSS (DI)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z16
+	VPDPWSSD     Z25, Z28, Z17
+	VPDPWSSD     Z26, Z28, Z18
+	VPDPWSSD     Z27, Z28, Z19
+	VBROADCASTSS (R8)(R13*4), Z28
+	VPDPWSSD     Z24, Z28, Z20
+	VPDPWSSD     Z25, Z28, Z21
+	VPDPWSSD     Z26, Z28, Z22
+	VPDPWSSD     Z27, Z28, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ   stride+24(FP), R12
+	CMPB   add+80(FP), $0x00
+	JE     l5
+	MOVQ   R9, R13
+	VPADDD (R13), Z0, Z0
+	VPADDD 64(R13), Z1, Z1
+	VPADDD 128(R13), Z2, Z2
+	VPADDD 192(R13), Z3, Z3
+	LEAQ   (R13)(R12*4), R13
+	VPADDD (R13), Z4, Z4
+	VPADDD 64(R13), Z5, Z5
+	VPADDD 128(R13), Z6, Z6
+	VPADDD 192(R13), Z7, Z7
+	LEAQ   (R13)(R12*4), R13
+	VPADDD (R13), Z8, Z8
+	VPADDD 64(R13), Z9, Z9
+	VPADDD 128(R13), Z10, Z10
+	VPADDD 192(R13), Z11, Z11
+	LEAQ   (R13)(R12*4), R13
+	VPADDD (R13), Z12, Z12
+	VPADDD 64(R13), Z13, Z13
+	VPADDD 128(R13), Z14, Z14
+	VPADDD 192(R13), Z15, Z15
+	LEAQ   (R13)(R12*4), R13
+	VPADDD (R13), Z16, Z16
+	VPADDD 64(R13), Z17, Z17
+	VPADDD 128(R13), Z18, Z18
+	VPADDD 192(R13), Z19, Z19
+	LEAQ   (R13)(R12*4), R13
+	VPADDD (R13), Z20, Z20
+	VPADDD 64(R13), Z21, Z21
+	VPADDD 128(R13), Z22, Z22
+	VPADDD 192(R13), Z23, Z23
+	LEAQ   (R13)(R12*4), R13
+
+l5:
+	MOVQ    R9, R13
+	VMOVUPS Z0, (R13)
+	VMOVUPS Z1, 64(R13)
+	VMOVUPS Z2, 128(R13)
+	VMOVUPS Z3, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z4, (R13)
+	VMOVUPS Z5, 64(R13)
+	VMOVUPS Z6, 128(R13)
+	VMOVUPS Z7, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z8, (R13)
+	VMOVUPS Z9, 64(R13)
+	VMOVUPS Z10, 128(R13)
+	VMOVUPS Z11, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z12, (R13)
+	VMOVUPS Z13, 64(R13)
+	VMOVUPS Z14, 128(R13)
+	VMOVUPS Z15, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z16, (R13)
+	VMOVUPS Z17, 64(R13)
+	VMOVUPS Z18, 128(R13)
+	VMOVUPS Z19, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	VMOVUPS Z20, (R13)
+	VMOVUPS Z21, 64(R13)
+	VMOVUPS Z22, 128(R13)
+	VMOVUPS Z23, 192(R13)
+	LEAQ    (R13)(R12*4), R13
+	ADDQ    $0x00000100, R9
+	MOVQ    panelStride+64(FP), R12
+	LEAQ    (R10)(R12*4), R10
+	ADDQ    $0x00000001, R11
+	CMPQ    R11, panels+72(FP)
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
+TEXT ·avx512HalfRow(SB), NOSPLIT, $0-81
+	MOVQ a+32(FP), AX
+	MOVQ (AX), CX
+	MOVQ 8(AX), AX
+	MOVQ c_base+0(FP), DX
+	MOVQ b_base+40(FP), BX
+	XORQ SI, SI
+	CMPQ SI, panels+72(FP)
+	JGE  l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   BX, DI
+	XORQ   R8, R8
+	CMPQ   R8, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (DI), Z4
+	VMOVUPS      64(DI), Z5
+	VMOVUPS      128(DI), Z6
+	VMOVUPS      192(DI), Z7
+	VBROADCASTSS (CX)(R8*4), Z8
+	VPDPWSSD     Z4, Z8, Z0
+	VPDPWSSD     Z5, Z8, Z1
+	VPDPWSSD     Z6, Z8, Z2
+	VPDPWSSD     Z7, Z8, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
 	CMPQ         R8, AX

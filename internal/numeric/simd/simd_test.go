@@ -92,6 +92,24 @@ func TestNarrowProductsAreExact(t *testing.T) {
 	}
 }
 
+func TestHalvesAreSigned(t *testing.T) {
+	for _, level := range Supported() {
+		p, _ := Halves(level)
+		const below, offset = 600, 500
+		pack := func(columns []uint32, panel bool) (word uint32) {
+			for i, shift := range p.Shifts {
+				v := uint16(columns[i])
+				if panel {
+					v -= offset
+				}
+				word |= uint32(v) << shift
+			}
+			return word
+		}
+		checkProduct(t, p.Product, below, len(p.Shifts), offset, pack, func(w uint32) int { return int(int32(w)) })
+	}
+}
+
 func TestFloatProducts(t *testing.T) { everyPath(t, floatProducts, floatProducts) }
 
 func floatProducts[T Float](t *testing.T, r *Routines[T], _ float64) {

@@ -5,7 +5,7 @@ import (
 	"github.com/mmcloughlin/avo/operand"
 )
 
-// The products of bits and bytes rest on instructions that differ from machine to machine.
+// The products of bits, bytes and halves of a word rest on instructions that differ from machine to machine.
 
 func (x avx) narrowTiles() {
 	t := &target{shape: x.shape, machine: x}
@@ -14,10 +14,11 @@ func (x avx) narrowTiles() {
 			build.VPADDD(x.fresh(build.VPOPCNTD, x.fresh(build.VPANDD, b, a)), sum, sum)
 		}})
 		t.narrowTile("Byte", arithmetic{step: func(sum vector, a, b value) { build.VPDPBUSD(b, a, sum) }})
+		t.narrowTile("Half", arithmetic{step: func(sum vector, a, b value) { build.VPDPWSSD(b, a, sum) }})
 		return
 	}
 	t.narrowTile("Bit", x.nibbleCounts())
-	t.narrowTile("Byte", arithmetic{step: func(sum vector, a, b value) { build.VPADDD(x.fresh(build.VPMADDWD, b, a), sum, sum) }})
+	t.narrowTile("Half", arithmetic{step: func(sum vector, a, b value) { build.VPADDD(x.fresh(build.VPMADDWD, b, a), sum, sum) }})
 }
 
 // nibbleCounts counts common bits without a population count: a byte holds four columns,

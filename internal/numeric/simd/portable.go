@@ -76,6 +76,17 @@ func portable[T Float](tiny T) Routines[T] {
 				dst[i] = T(int32(src[i]))
 			}
 		},
+		ToHalves: func(dst []uint32, src []T, scale T) {
+			half := func(v T) uint32 { return uint32(uint16(int32(math.RoundToEven(float64(v) * float64(scale))))) }
+			for k := range dst {
+				dst[k] = half(src[k]) | half(src[len(dst)+k])<<16
+			}
+		},
+		FromHalves: func(dst []T, src []uint32, scale T) {
+			for k, word := range src {
+				dst[k], dst[len(src)+k] = scale*T(int16(word)), scale*T(int16(word>>16))
+			}
+		},
 		SumTile:      weightedSums[T](TileRows),
 		SumRow:       weightedSums[T](1),
 		Step:         step[T],

@@ -116,6 +116,12 @@ func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func avx2PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx2ToHalvesF32(dst []uint32, src []float32, scale float32)
+
+//go:noescape
+func avx2FromHalvesF32(dst []float32, src []uint32, scale float32)
+
+//go:noescape
 func avx2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 
 //go:noescape
@@ -366,6 +372,12 @@ func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32
 
 //go:noescape
 func avx512PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+
+//go:noescape
+func avx512ToHalvesF32(dst []uint32, src []float32, scale float32)
+
+//go:noescape
+func avx512FromHalvesF32(dst []float32, src []uint32, scale float32)
 
 //go:noescape
 func avx512TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)

@@ -2540,6 +2540,101 @@ l2:
 DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
 GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
 
+// func avx2ToHalvesF32(dst []uint32, src []float32, scale float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2ToHalvesF32(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Y0
+	VBROADCASTSS c4b400000<>+0(SB), Y1
+	VBROADCASTSS c0000ffff<>+0(SB), Y2
+	MOVQ         src_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         AX, BX
+	LEAQ         (BX)(DX*4), BX
+	XORQ         SI, SI
+	CMPQ         SI, DX
+	JGE          l2
+
+l1:
+	VMOVUPS     (AX)(SI*4), Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     (BX)(SI*4), Y4
+	VFMADD213PS Y1, Y0, Y4
+	VANDPS      Y2, Y3, Y3
+	VPSLLD      $0x10, Y4, Y4
+	VORPS       Y4, Y3, Y3
+	VMOVUPS     Y3, (CX)(SI*4)
+	VMOVUPS     32(AX)(SI*4), Y3
+	VFMADD213PS Y1, Y0, Y3
+	VMOVUPS     32(BX)(SI*4), Y4
+	VFMADD213PS Y1, Y0, Y4
+	VANDPS      Y2, Y3, Y3
+	VPSLLD      $0x10, Y4, Y4
+	VORPS       Y4, Y3, Y3
+	VMOVUPS     Y3, 32(CX)(SI*4)
+	ADDQ        $0x00000010, SI
+	CMPQ        SI, DX
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+DATA c4b400000<>+0(SB)/4, $0x4b400000
+GLOBL c4b400000<>(SB), RODATA|NOPTR, $4
+
+DATA c0000ffff<>+0(SB)/4, $0x0000ffff
+GLOBL c0000ffff<>(SB), RODATA|NOPTR, $4
+
+// func avx2FromHalvesF32(dst []float32, src []uint32, scale float32)
+// Requires: AVX, AVX2
+TEXT ·avx2FromHalvesF32(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Y0
+	VBROADCASTSS c37800000<>+0(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS cffff0000<>+0(SB), Y1
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         src_len+32(FP), DX
+	MOVQ         AX, BX
+	LEAQ         (BX)(DX*4), BX
+	XORQ         SI, SI
+	CMPQ         SI, DX
+	JGE          l2
+
+l1:
+	VMOVUPS   (CX)(SI*4), Y2
+	VPSLLD    $0x10, Y2, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y0, Y3, Y3
+	VMOVUPS   Y3, (AX)(SI*4)
+	VANDPS    Y1, Y2, Y2
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, (BX)(SI*4)
+	VMOVUPS   32(CX)(SI*4), Y2
+	VPSLLD    $0x10, Y2, Y3
+	VCVTDQ2PS Y3, Y3
+	VMULPS    Y0, Y3, Y3
+	VMOVUPS   Y3, 32(AX)(SI*4)
+	VANDPS    Y1, Y2, Y2
+	VCVTDQ2PS Y2, Y2
+	VMULPS    Y0, Y2, Y2
+	VMOVUPS   Y2, 32(BX)(SI*4)
+	ADDQ      $0x00000010, SI
+	CMPQ      SI, DX
+	JL        l1
+
+l2:
+	VZEROUPPER
+	RET
+
+DATA c37800000<>+0(SB)/4, $0x37800000
+GLOBL c37800000<>(SB), RODATA|NOPTR, $4
+
+DATA cffff0000<>+0(SB)/4, $0xffff0000
+GLOBL cffff0000<>(SB), RODATA|NOPTR, $4
+
 // func avx2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2TileF64(SB), NOSPLIT, $8-81
@@ -9310,6 +9405,89 @@ l2:
 	VUNPCKHPD     X10, X10, X0
 	VMAXPD        X0, X10, X10
 	VMOVSD        X10, gap+128(FP)
+	VZEROUPPER
+	RET
+
+// func avx512ToHalvesF32(dst []uint32, src []float32, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ToHalvesF32(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Z0
+	VBROADCASTSS c4b400000<>+0(SB), Z1
+	VBROADCASTSS c0000ffff<>+0(SB), Z2
+	MOVQ         src_base+24(FP), AX
+	MOVQ         dst_base+0(FP), CX
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         AX, BX
+	LEAQ         (BX)(DX*4), BX
+	XORQ         SI, SI
+	CMPQ         SI, DX
+	JGE          l2
+
+l1:
+	VMOVUPS     (AX)(SI*4), Z3
+	VFMADD213PS Z1, Z0, Z3
+	VMOVUPS     (BX)(SI*4), Z4
+	VFMADD213PS Z1, Z0, Z4
+	VANDPS      Z2, Z3, Z3
+	VPSLLD      $0x10, Z4, Z4
+	VORPS       Z4, Z3, Z3
+	VMOVUPS     Z3, (CX)(SI*4)
+	VMOVUPS     64(AX)(SI*4), Z3
+	VFMADD213PS Z1, Z0, Z3
+	VMOVUPS     64(BX)(SI*4), Z4
+	VFMADD213PS Z1, Z0, Z4
+	VANDPS      Z2, Z3, Z3
+	VPSLLD      $0x10, Z4, Z4
+	VORPS       Z4, Z3, Z3
+	VMOVUPS     Z3, 64(CX)(SI*4)
+	ADDQ        $0x00000020, SI
+	CMPQ        SI, DX
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512FromHalvesF32(dst []float32, src []uint32, scale float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512FromHalvesF32(SB), NOSPLIT, $0-52
+	VBROADCASTSS scale+48(FP), Z0
+	VBROADCASTSS c37800000<>+0(SB), Z1
+	VMULPS       Z1, Z0, Z0
+	VBROADCASTSS cffff0000<>+0(SB), Z1
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         src_len+32(FP), DX
+	MOVQ         AX, BX
+	LEAQ         (BX)(DX*4), BX
+	XORQ         SI, SI
+	CMPQ         SI, DX
+	JGE          l2
+
+l1:
+	VMOVUPS   (CX)(SI*4), Z2
+	VPSLLD    $0x10, Z2, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS    Z0, Z3, Z3
+	VMOVUPS   Z3, (AX)(SI*4)
+	VANDPS    Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, (BX)(SI*4)
+	VMOVUPS   64(CX)(SI*4), Z2
+	VPSLLD    $0x10, Z2, Z3
+	VCVTDQ2PS Z3, Z3
+	VMULPS    Z0, Z3, Z3
+	VMOVUPS   Z3, 64(AX)(SI*4)
+	VANDPS    Z1, Z2, Z2
+	VCVTDQ2PS Z2, Z2
+	VMULPS    Z0, Z2, Z2
+	VMOVUPS   Z2, 64(BX)(SI*4)
+	ADDQ      $0x00000020, SI
+	CMPQ      SI, DX
+	JL        l1
+
+l2:
 	VZEROUPPER
 	RET
 

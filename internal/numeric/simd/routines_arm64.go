@@ -116,6 +116,12 @@ func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func neonPartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func neonToHalvesF32(dst []uint32, src []float32, scale float32)
+
+//go:noescape
+func neonFromHalvesF32(dst []float32, src []uint32, scale float32)
+
+//go:noescape
 func neonTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 
 //go:noescape

@@ -64,75 +64,83 @@ DATA constants<>+432(SB)/8, $0x7fe0000000000000
 DATA constants<>+440(SB)/8, $0x7fe0000000000000
 DATA constants<>+448(SB)/8, $0xc000000000000000
 DATA constants<>+456(SB)/8, $0xc000000000000000
-DATA constants<>+464(SB)/8, $0x0010000000000000
-DATA constants<>+472(SB)/8, $0x0010000000000000
-DATA constants<>+480(SB)/8, $0xc08ff80000000000
-DATA constants<>+488(SB)/8, $0xc08ff80000000000
-DATA constants<>+496(SB)/8, $0x4090000000000000
-DATA constants<>+504(SB)/8, $0x4090000000000000
-DATA constants<>+512(SB)/8, $0x43380000000003ff
-DATA constants<>+520(SB)/8, $0x43380000000003ff
-DATA constants<>+528(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+536(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+544(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+552(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+560(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+568(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+576(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+584(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+592(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+600(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+608(SB)/8, $0x3f243091309701a7
-DATA constants<>+616(SB)/8, $0x3f243091309701a7
-DATA constants<>+624(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+632(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+640(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+648(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+656(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+664(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+672(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+680(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+688(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+696(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+704(SB)/8, $0x3ff0000000000000
-DATA constants<>+712(SB)/8, $0x3ff0000000000000
-DATA constants<>+720(SB)/8, $0x00095f619980c433
-DATA constants<>+728(SB)/8, $0x00095f619980c433
-DATA constants<>+736(SB)/8, $0x000fffffffffffff
-DATA constants<>+744(SB)/8, $0x000fffffffffffff
-DATA constants<>+752(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+760(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+768(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+776(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+784(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+792(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+800(SB)/8, $0x3fc1111111111111
-DATA constants<>+808(SB)/8, $0x3fc1111111111111
-DATA constants<>+816(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+824(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+832(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+840(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+848(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+856(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+864(SB)/8, $0x3fd2492492492492
-DATA constants<>+872(SB)/8, $0x3fd2492492492492
-DATA constants<>+880(SB)/8, $0x3fd999999999999a
-DATA constants<>+888(SB)/8, $0x3fd999999999999a
-DATA constants<>+896(SB)/8, $0x3fe5555555555555
-DATA constants<>+904(SB)/8, $0x3fe5555555555555
-DATA constants<>+912(SB)/8, $0x4000000000000000
-DATA constants<>+920(SB)/8, $0x4000000000000000
-DATA constants<>+928(SB)/8, $0x4330000000000000
-DATA constants<>+936(SB)/8, $0x4330000000000000
-DATA constants<>+944(SB)/8, $0x43300000000003ff
-DATA constants<>+952(SB)/8, $0x43300000000003ff
-DATA constants<>+960(SB)/8, $0x7ff8000000000001
-DATA constants<>+968(SB)/8, $0x7ff8000000000001
-DATA constants<>+976(SB)/8, $0xfff0000000000000
-DATA constants<>+984(SB)/8, $0xfff0000000000000
-DATA constants<>+992(SB)/8, $0x8000000000000000
-DATA constants<>+1000(SB)/8, $0x8000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1008
+DATA constants<>+464(SB)/8, $0x4b4000004b400000
+DATA constants<>+472(SB)/8, $0x4b4000004b400000
+DATA constants<>+480(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+488(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+496(SB)/8, $0x3780000037800000
+DATA constants<>+504(SB)/8, $0x3780000037800000
+DATA constants<>+512(SB)/8, $0xffff0000ffff0000
+DATA constants<>+520(SB)/8, $0xffff0000ffff0000
+DATA constants<>+528(SB)/8, $0x0010000000000000
+DATA constants<>+536(SB)/8, $0x0010000000000000
+DATA constants<>+544(SB)/8, $0xc08ff80000000000
+DATA constants<>+552(SB)/8, $0xc08ff80000000000
+DATA constants<>+560(SB)/8, $0x4090000000000000
+DATA constants<>+568(SB)/8, $0x4090000000000000
+DATA constants<>+576(SB)/8, $0x43380000000003ff
+DATA constants<>+584(SB)/8, $0x43380000000003ff
+DATA constants<>+592(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+600(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+608(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+616(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+624(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+632(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+640(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+648(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+656(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+664(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+672(SB)/8, $0x3f243091309701a7
+DATA constants<>+680(SB)/8, $0x3f243091309701a7
+DATA constants<>+688(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+696(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+704(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+712(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+720(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+728(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+736(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+744(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+752(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+760(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+768(SB)/8, $0x3ff0000000000000
+DATA constants<>+776(SB)/8, $0x3ff0000000000000
+DATA constants<>+784(SB)/8, $0x00095f619980c433
+DATA constants<>+792(SB)/8, $0x00095f619980c433
+DATA constants<>+800(SB)/8, $0x000fffffffffffff
+DATA constants<>+808(SB)/8, $0x000fffffffffffff
+DATA constants<>+816(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+824(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+832(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+840(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+848(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+856(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+864(SB)/8, $0x3fc1111111111111
+DATA constants<>+872(SB)/8, $0x3fc1111111111111
+DATA constants<>+880(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+888(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+896(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+904(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+912(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+920(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+928(SB)/8, $0x3fd2492492492492
+DATA constants<>+936(SB)/8, $0x3fd2492492492492
+DATA constants<>+944(SB)/8, $0x3fd999999999999a
+DATA constants<>+952(SB)/8, $0x3fd999999999999a
+DATA constants<>+960(SB)/8, $0x3fe5555555555555
+DATA constants<>+968(SB)/8, $0x3fe5555555555555
+DATA constants<>+976(SB)/8, $0x4000000000000000
+DATA constants<>+984(SB)/8, $0x4000000000000000
+DATA constants<>+992(SB)/8, $0x4330000000000000
+DATA constants<>+1000(SB)/8, $0x4330000000000000
+DATA constants<>+1008(SB)/8, $0x43300000000003ff
+DATA constants<>+1016(SB)/8, $0x43300000000003ff
+DATA constants<>+1024(SB)/8, $0x7ff8000000000001
+DATA constants<>+1032(SB)/8, $0x7ff8000000000001
+DATA constants<>+1040(SB)/8, $0xfff0000000000000
+DATA constants<>+1048(SB)/8, $0xfff0000000000000
+DATA constants<>+1056(SB)/8, $0x8000000000000000
+DATA constants<>+1064(SB)/8, $0x8000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1072
 
 // func neonTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonTileF32(SB), NOSPLIT, $0-81
@@ -3818,6 +3826,99 @@ l2:
 	FMOVD F12, gap+128(FP)
 	RET
 
+// func neonToHalvesF32(dst []uint32, src []float32, scale float32)
+TEXT ·neonToHalvesF32(SB), NOSPLIT, $0-52
+	MOVD $constants<>(SB), R0
+	FMOVS scale+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 464(R0), F1
+	FMOVQ 480(R0), F2
+	MOVD src_base+24(FP), R0
+	MOVD dst_base+0(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD R0, R3
+	ADD R2<<2, R3, R3
+	MOVD ZR, R4
+	CMP R2, R4
+	BGE l2
+
+l1:
+	ADD R4<<2, R0, R5
+	FMOVQ 0(R5), F3
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	ADD R4<<2, R3, R6
+	FMOVQ 0(R6), F3
+	VMOV V1.B16, V5.B16
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	VSHL $16, V5.S4, V5.S4
+	WORD $0x4ea51c85 // orr v5.16b, v4.16b, v5.16b
+	ADD R4<<2, R1, R7
+	FMOVQ F5, 0(R7)
+	FMOVQ 16(R5), F5
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cca4 // fmla v4.4s, v5.4s, v0.4s
+	FMOVQ 16(R6), F5
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	WORD $0x4e221c84 // and v4.16b, v4.16b, v2.16b
+	VSHL $16, V3.S4, V3.S4
+	WORD $0x4ea31c83 // orr v3.16b, v4.16b, v3.16b
+	FMOVQ F3, 16(R7)
+	ADD $8, R4
+	CMP R2, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonFromHalvesF32(dst []float32, src []uint32, scale float32)
+TEXT ·neonFromHalvesF32(SB), NOSPLIT, $0-52
+	MOVD $constants<>(SB), R0
+	FMOVS scale+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVQ 496(R0), F1
+	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
+	FMOVQ 512(R0), F0
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD src_len+32(FP), R2
+	MOVD R0, R3
+	ADD R2<<2, R3, R3
+	MOVD ZR, R4
+	CMP R2, R4
+	BGE l2
+
+l1:
+	ADD R4<<2, R1, R5
+	FMOVQ 0(R5), F2
+	VSHL $16, V2.S4, V3.S4
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	ADD R4<<2, R0, R6
+	FMOVQ F3, 0(R6)
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	ADD R4<<2, R3, R7
+	FMOVQ F2, 0(R7)
+	FMOVQ 16(R5), F2
+	VSHL $16, V2.S4, V3.S4
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVQ F3, 16(R6)
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVQ F2, 16(R7)
+	ADD $8, R4
+	CMP R2, R4
+	BLT l1
+
+l2:
+	RET
+
 // func neonTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonTileF64(SB), NOSPLIT, $0-81
 	MOVD a+32(FP), R0
@@ -4738,7 +4839,7 @@ l2:
 // func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 464(R0), F0
+	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 24(R0), R2
@@ -5032,7 +5133,7 @@ l2:
 // func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 464(R0), F0
+	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 8(R0), R0
@@ -5762,8 +5863,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 480(R0), F2
-	FMOVQ 496(R0), F7
+	FMOVQ 544(R0), F2
+	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
@@ -5772,7 +5873,7 @@ l1:
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 512(R0), F7
+	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -5785,97 +5886,97 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 528(R0), F2
-	FMOVQ 528(R0), F5
-	FMOVQ 528(R0), F4
-	FMOVQ 528(R0), F3
-	FMOVQ 544(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 544(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 544(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 544(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 560(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 560(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 560(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 560(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 576(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 576(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 576(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 576(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 592(R0), F2
 	FMOVQ 592(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
 	FMOVQ 592(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 592(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 592(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 608(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 608(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 608(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 608(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 608(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 624(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 624(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 624(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 624(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 640(R0), F3
+	FMOVQ 624(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 640(R0), F14
+	FMOVQ 624(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 640(R0), F2
+	FMOVQ 624(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 640(R0), F5
+	FMOVQ 624(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 656(R0), F4
+	FMOVQ 640(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 656(R0), F3
+	FMOVQ 640(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 656(R0), F14
+	FMOVQ 640(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 656(R0), F2
+	FMOVQ 640(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 672(R0), F5
+	FMOVQ 656(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 672(R0), F4
+	FMOVQ 656(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 672(R0), F3
+	FMOVQ 656(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 672(R0), F14
+	FMOVQ 656(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 688(R0), F2
+	FMOVQ 672(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 688(R0), F5
+	FMOVQ 672(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 688(R0), F4
+	FMOVQ 672(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 688(R0), F3
+	FMOVQ 672(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 704(R0), F14
+	FMOVQ 688(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 704(R0), F2
+	FMOVQ 688(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 704(R0), F5
+	FMOVQ 688(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 704(R0), F4
+	FMOVQ 688(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 704(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 704(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 704(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 704(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 720(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 720(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 720(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 720(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 736(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 736(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	FMOVQ 736(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 736(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 752(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 752(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	FMOVQ 752(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 752(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 768(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 768(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 768(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 768(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66ddc6 // fmul v6.2d, v14.2d, v6.2d
@@ -5926,8 +6027,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 480(R0), F2
-	FMOVQ 496(R0), F7
+	FMOVQ 544(R0), F2
+	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
@@ -5936,7 +6037,7 @@ l1:
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 512(R0), F7
+	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -5949,89 +6050,89 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 528(R0), F2
-	FMOVQ 528(R0), F5
-	FMOVQ 528(R0), F4
-	FMOVQ 528(R0), F3
-	FMOVQ 544(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 544(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 544(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 544(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 560(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 560(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 560(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 560(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 576(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 576(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 576(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 576(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 592(R0), F2
 	FMOVQ 592(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
 	FMOVQ 592(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 592(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 592(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 608(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 608(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 608(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 608(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 624(R0), F14
+	FMOVQ 608(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 624(R0), F2
+	FMOVQ 608(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 624(R0), F5
+	FMOVQ 608(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 624(R0), F4
+	FMOVQ 608(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 640(R0), F3
+	FMOVQ 624(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 640(R0), F14
+	FMOVQ 624(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 640(R0), F2
+	FMOVQ 624(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 640(R0), F5
+	FMOVQ 624(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 656(R0), F4
+	FMOVQ 640(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 656(R0), F3
+	FMOVQ 640(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 656(R0), F14
+	FMOVQ 640(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 656(R0), F2
+	FMOVQ 640(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 672(R0), F5
+	FMOVQ 656(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 672(R0), F4
+	FMOVQ 656(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 672(R0), F3
+	FMOVQ 656(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 672(R0), F14
+	FMOVQ 656(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 688(R0), F2
+	FMOVQ 672(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 688(R0), F5
+	FMOVQ 672(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 688(R0), F4
+	FMOVQ 672(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 688(R0), F3
+	FMOVQ 672(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 688(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 688(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 688(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 688(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 704(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 704(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 704(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 704(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 720(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 720(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 720(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 720(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 736(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 736(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	FMOVQ 736(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 736(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 752(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 752(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	FMOVQ 752(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 752(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
 	WORD $0x6e62dd62 // fmul v2.2d, v11.2d, v2.2d
 	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
@@ -6045,7 +6146,7 @@ l1:
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	VSHL $52, V10.D2, V4.D2
 	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
-	FMOVQ 704(R0), F3
+	FMOVQ 768(R0), F3
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	VSHL $52, V8.D2, V8.D2
@@ -6103,22 +6204,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 720(R0), F2
+	FMOVQ 784(R0), F2
 	WORD $0x4ee28467 // add v7.2d, v3.2d, v2.2d
 	WORD $0x4ee28488 // add v8.2d, v4.2d, v2.2d
 	WORD $0x4ee284a9 // add v9.2d, v5.2d, v2.2d
 	WORD $0x4ee284c2 // add v2.2d, v6.2d, v2.2d
-	FMOVQ 736(R0), F10
+	FMOVQ 800(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 752(R0), F14
+	FMOVQ 816(R0), F14
 	WORD $0x4eee856b // add v11.2d, v11.2d, v14.2d
 	WORD $0x4eee858c // add v12.2d, v12.2d, v14.2d
 	WORD $0x4eee85ad // add v13.2d, v13.2d, v14.2d
 	WORD $0x4eee854e // add v14.2d, v10.2d, v14.2d
-	FMOVQ 704(R0), F10
+	FMOVQ 768(R0), F10
 	WORD $0x4eead56f // fsub v15.2d, v11.2d, v10.2d
 	WORD $0x4eead590 // fsub v16.2d, v12.2d, v10.2d
 	WORD $0x4eead5b1 // fsub v17.2d, v13.2d, v10.2d
@@ -6135,149 +6236,149 @@ l1:
 	WORD $0x6e6cdd91 // fmul v17.2d, v12.2d, v12.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6add4f // fmul v15.2d, v10.2d, v10.2d
-	FMOVQ 768(R0), F14
-	FMOVQ 768(R0), F19
-	FMOVQ 768(R0), F20
-	FMOVQ 768(R0), F21
-	FMOVQ 784(R0), F22
-	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
-	FMOVQ 784(R0), F14
-	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
-	FMOVQ 784(R0), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 784(R0), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 800(R0), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 800(R0), F22
-	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 800(R0), F14
-	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 800(R0), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 816(R0), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 816(R0), F21
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 816(R0), F22
-	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 816(R0), F14
-	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
+	FMOVQ 832(R0), F14
 	FMOVQ 832(R0), F19
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
 	FMOVQ 832(R0), F20
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	FMOVQ 832(R0), F21
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 832(R0), F22
-	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
-	FMOVQ 848(R0), F14
-	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
-	FMOVQ 848(R0), F19
-	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 848(R0), F20
-	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 848(R0), F21
-	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
-	FMOVQ 864(R0), F22
+	FMOVQ 848(R0), F22
 	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
-	FMOVQ 864(R0), F14
+	FMOVQ 848(R0), F14
 	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
-	FMOVQ 864(R0), F19
+	FMOVQ 848(R0), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 864(R0), F20
+	FMOVQ 848(R0), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 880(R0), F21
+	FMOVQ 864(R0), F21
 	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 880(R0), F22
+	FMOVQ 864(R0), F22
 	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 880(R0), F14
+	FMOVQ 864(R0), F14
 	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 880(R0), F19
+	FMOVQ 864(R0), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 896(R0), F20
+	FMOVQ 880(R0), F20
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 896(R0), F21
+	FMOVQ 880(R0), F21
 	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 896(R0), F22
+	FMOVQ 880(R0), F22
 	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 896(R0), F14
+	FMOVQ 880(R0), F14
 	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 912(R0), F19
+	FMOVQ 896(R0), F19
 	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 912(R0), F20
+	FMOVQ 896(R0), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 912(R0), F21
+	FMOVQ 896(R0), F21
 	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 912(R0), F22
+	FMOVQ 896(R0), F22
+	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
+	FMOVQ 912(R0), F14
+	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
+	FMOVQ 912(R0), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	FMOVQ 912(R0), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 912(R0), F21
+	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
+	FMOVQ 928(R0), F22
+	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
+	FMOVQ 928(R0), F14
+	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
+	FMOVQ 928(R0), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 928(R0), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 944(R0), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 944(R0), F22
+	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
+	FMOVQ 944(R0), F14
+	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
+	FMOVQ 944(R0), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 960(R0), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 960(R0), F21
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	FMOVQ 960(R0), F22
+	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
+	FMOVQ 960(R0), F14
+	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
+	FMOVQ 976(R0), F19
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	FMOVQ 976(R0), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 976(R0), F21
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 976(R0), F22
 	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
 	WORD $0x6e73dd73 // fmul v19.2d, v11.2d, v19.2d
 	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
 	WORD $0x6e75ddb5 // fmul v21.2d, v13.2d, v21.2d
 	WORD $0x6e76dd56 // fmul v22.2d, v10.2d, v22.2d
 	VUSHR $52, V7.D2, V7.D2
-	FMOVQ 928(R0), F10
+	FMOVQ 992(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 944(R0), F7
+	FMOVQ 1008(R0), F7
 	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
-	FMOVQ 688(R0), F10
+	FMOVQ 752(R0), F10
 	WORD $0x4e6accf3 // fmla v19.2d, v7.2d, v10.2d
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e6acc73 // fmla v19.2d, v3.2d, v10.2d
 	WORD $0x6ee3e54a // fcmgt v10.2d, v10.2d, v3.2d
-	FMOVQ 960(R0), F7
+	FMOVQ 1024(R0), F7
 	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
-	FMOVQ 464(R0), F7
+	FMOVQ 528(R0), F7
 	WORD $0x6ee3ece7 // facgt v7.2d, v7.2d, v3.2d
-	FMOVQ 976(R0), F3
+	FMOVQ 1040(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $52, V8.D2, V8.D2
-	FMOVQ 928(R0), F3
+	FMOVQ 992(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 944(R0), F8
+	FMOVQ 1008(R0), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 688(R0), F3
+	FMOVQ 752(R0), F3
 	WORD $0x4e63cd14 // fmla v20.2d, v8.2d, v3.2d
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e63cc94 // fmla v20.2d, v4.2d, v3.2d
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	FMOVQ 960(R0), F8
+	FMOVQ 1024(R0), F8
 	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
-	FMOVQ 464(R0), F8
+	FMOVQ 528(R0), F8
 	WORD $0x6ee4ed08 // facgt v8.2d, v8.2d, v4.2d
-	FMOVQ 976(R0), F4
+	FMOVQ 1040(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $52, V9.D2, V9.D2
-	FMOVQ 928(R0), F4
+	FMOVQ 992(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 944(R0), F9
+	FMOVQ 1008(R0), F9
 	WORD $0x4ee9d489 // fsub v9.2d, v4.2d, v9.2d
-	FMOVQ 688(R0), F4
+	FMOVQ 752(R0), F4
 	WORD $0x4e64cd35 // fmla v21.2d, v9.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e64ccb5 // fmla v21.2d, v5.2d, v4.2d
 	WORD $0x6ee5e484 // fcmgt v4.2d, v4.2d, v5.2d
-	FMOVQ 960(R0), F9
+	FMOVQ 1024(R0), F9
 	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
-	FMOVQ 464(R0), F9
+	FMOVQ 528(R0), F9
 	WORD $0x6ee5ed29 // facgt v9.2d, v9.2d, v5.2d
-	FMOVQ 976(R0), F5
+	FMOVQ 1040(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $52, V2.D2, V2.D2
-	FMOVQ 928(R0), F5
+	FMOVQ 992(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 944(R0), F2
+	FMOVQ 1008(R0), F2
 	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
-	FMOVQ 688(R0), F5
+	FMOVQ 752(R0), F5
 	WORD $0x4e65cc56 // fmla v22.2d, v2.2d, v5.2d
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e65ccd6 // fmla v22.2d, v6.2d, v5.2d
 	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
-	FMOVQ 960(R0), F2
+	FMOVQ 1024(R0), F2
 	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
-	FMOVQ 464(R0), F2
+	FMOVQ 528(R0), F2
 	WORD $0x6ee6ec42 // facgt v2.2d, v2.2d, v6.2d
-	FMOVQ 976(R0), F6
+	FMOVQ 1040(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b
 	ADD R4<<3, R1, R5
 	FMOVQ F19, 0(R5)
@@ -6696,19 +6797,19 @@ l1:
 	FMOVQ 48(R6), F4
 	VMOV V3.B16, V12.B16
 	WORD $0x4e62cc8c // fmla v12.2d, v4.2d, v2.2d
-	FMOVQ 992(R0), F4
+	FMOVQ 1056(R0), F4
 	WORD $0x4e641ca5 // bic v5.16b, v5.16b, v4.16b
 	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
 	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
-	FMOVQ 992(R0), F5
+	FMOVQ 1056(R0), F5
 	WORD $0x4e651cc6 // bic v6.16b, v6.16b, v5.16b
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
-	FMOVQ 992(R0), F6
+	FMOVQ 1056(R0), F6
 	WORD $0x4e661ce7 // bic v7.16b, v7.16b, v6.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
-	FMOVQ 992(R0), F7
+	FMOVQ 1056(R0), F7
 	WORD $0x4e671d08 // bic v8.16b, v8.16b, v7.16b
 	WORD $0x4e271d87 // and v7.16b, v12.16b, v7.16b
 	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
@@ -8064,19 +8165,19 @@ l9:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R13), F16
 	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 704(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R6)
-	FMOVQ 704(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffe2f // fdiv v15.2d, v17.2d, v15.2d
 	FMOVQ F15, 16(R6)
-	FMOVQ 704(R0), F15
+	FMOVQ 768(R0), F15
 	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
 	WORD $0x6e72fdf2 // fdiv v18.2d, v15.2d, v18.2d
 	FMOVQ F18, 32(R6)
-	FMOVQ 704(R0), F18
+	FMOVQ 768(R0), F18
 	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
 	WORD $0x6e6efe4e // fdiv v14.2d, v18.2d, v14.2d
 	FMOVQ F14, 48(R6)
@@ -8191,19 +8292,19 @@ l11:
 	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 704(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R7)
-	FMOVQ 704(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fe24 // fdiv v4.2d, v17.2d, v4.2d
 	FMOVQ F4, 16(R7)
-	FMOVQ 704(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffc8f // fdiv v15.2d, v4.2d, v15.2d
 	FMOVQ F15, 32(R7)
-	FMOVQ 704(R0), F15
+	FMOVQ 768(R0), F15
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fde5 // fdiv v5.2d, v15.2d, v5.2d
 	FMOVQ F5, 48(R7)
@@ -8288,19 +8389,19 @@ l13:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 704(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R8)
-	FMOVQ 704(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfe2b // fdiv v11.2d, v17.2d, v11.2d
 	FMOVQ F11, 16(R8)
-	FMOVQ 704(R0), F11
+	FMOVQ 768(R0), F11
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fd64 // fdiv v4.2d, v11.2d, v4.2d
 	FMOVQ F4, 32(R8)
-	FMOVQ 704(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
 	WORD $0x6e6afc8a // fdiv v10.2d, v4.2d, v10.2d
 	FMOVQ F10, 48(R8)
@@ -8355,19 +8456,19 @@ l15:
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
 	FMOVQ 48(R9), F16
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 704(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R9)
-	FMOVQ 704(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
 	WORD $0x6e68fe28 // fdiv v8.2d, v17.2d, v8.2d
 	FMOVQ F8, 16(R9)
-	FMOVQ 704(R0), F8
+	FMOVQ 768(R0), F8
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfd0b // fdiv v11.2d, v8.2d, v11.2d
 	FMOVQ F11, 32(R9)
-	FMOVQ 704(R0), F11
+	FMOVQ 768(R0), F11
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fd65 // fdiv v5.2d, v11.2d, v5.2d
 	FMOVQ F5, 48(R9)

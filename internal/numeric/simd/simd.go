@@ -127,8 +127,12 @@ type Routines[T Float] struct {
 	OuterProduct OuterFunc[T]
 	// FromIntegers converts the signed sums of a [Narrow] product.
 	FromIntegers func(dst []T, src []uint32)
-	SumTile      SumFunc[T] // for TileRows rows
-	SumRow       SumFunc[T] // for one
+	// ToHalves rounds scale·src to signed 16-bit integers, which it must fit, and FromHalves sets dst to scale times those.
+	// Of n words, which Block/2 divides, word k has the entries k and n+k. Both are for float32 alone.
+	ToHalves   func(dst []uint32, src []T, scale T)
+	FromHalves func(dst []T, src []uint32, scale T)
+	SumTile    SumFunc[T] // for TileRows rows
+	SumRow     SumFunc[T] // for one
 	// AxpyTile adds Σ_i weights[i]·tile[i*stride+j], over TileRows rows, to each y[j]. SumBlock divides the length of y.
 	AxpyTile func(y, weights []float64, tile []T, stride int)
 	// WeightedDistances returns Σ_ij weights[i*stride+j]·|rows[i] − columns[j]|. Block divides the length of columns.

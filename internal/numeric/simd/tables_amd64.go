@@ -41,6 +41,8 @@ var avx2F32 = Routines[float32]{
 	AxpyTile:     avx2AxpyTileF32,
 	Step:         avx2StepF32,
 	Partner:      avx2PartnerF32,
+	ToHalves:     avx2ToHalvesF32,
+	FromHalves:   avx2FromHalvesF32,
 }
 
 var avx2F64 = Routines[float64]{
@@ -128,6 +130,8 @@ var avx512F32 = Routines[float32]{
 	AxpyTile:     avx512AxpyTileF32,
 	Step:         avx512StepF32,
 	Partner:      avx512PartnerF32,
+	ToHalves:     avx512ToHalvesF32,
+	FromHalves:   avx512FromHalvesF32,
 }
 
 var avx512F64 = Routines[float64]{

@@ -41,6 +41,8 @@ var neonF32 = Routines[float32]{
 	AxpyTile:     neonAxpyTileF32,
 	Step:         neonStepF32,
 	Partner:      neonPartnerF32,
+	ToHalves:     neonToHalvesF32,
+	FromHalves:   neonFromHalvesF32,
 }
 
 var neonF64 = Routines[float64]{

@@ -47,6 +47,9 @@ func describe(s shape, m machine) string {
 		t.outers()
 		t.reductions()
 		t.scans()
+		if !double {
+			t.halfConversions()
+		}
 		tables.WriteString("}\n")
 	}
 	target{shape: s, machine: m, table: &tables}.as(true).laneRoutines()

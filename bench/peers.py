@@ -3,28 +3,33 @@
 import os
 import subprocess
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Callable
 
+import catboost
 import numpy as np
 import scipy.linalg
+import scipy.spatial
 import sklearn.svm
 import sklearnex.svm
+from sklearn import decomposition, ensemble, gaussian_process, kernel_ridge
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import KernelPCA
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import euclidean_distances, rbf_kernel
 from sklearn.model_selection import GridSearchCV
+from threadpoolctl import threadpool_limits
 
 warnings.simplefilter("ignore")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Peer:
     name: str
     make: Callable  # takes the training part, and returns an estimator
-    dtype: type = np.float64
+    dtype: type = np.float64  # None leaves the rows as they are
 
 
 def svm(kind, **settings):
@@ -35,6 +40,33 @@ def svm(kind, **settings):
         intel = lambda _: getattr(sklearnex.svm, kind)(**settings)
         peers = [Peer("intelex", intel, np.float32), Peer("intelex", intel), *peers]
     return peers
+
+
+def namesakes(name, parameters):
+    """The estimators that one of mercer's stands in for. For those that learn a kernel, that is boosting."""
+    if name in ("Classifier", "Regressor"):
+        return [Peer("HistGradientBoosting", lambda _: getattr(ensemble, "HistGradientBoosting" + name)(), None)]
+    if name.startswith("GaussianProcess"):
+        parameters = parameters | {"kernel": gaussian_process.kernels.RBF()}
+    modules = [sklearnex.svm, sklearn.svm, kernel_ridge, decomposition, gaussian_process]
+    return [
+        Peer("intelex" if module is sklearnex.svm else "scikit-learn", lambda _, kind=getattr(module, name): kind(**parameters), None)
+        for module in modules if hasattr(module, name)
+    ]
+
+
+def boosting(task):
+    kind = catboost.CatBoostClassifier if task == "classify" else catboost.CatBoostRegressor
+
+    class Flat(kind):
+        def predict(self, x):
+            return super().predict(x).ravel()
+
+    return [Peer("CatBoost", lambda _: Flat(silent=True, allow_writing_files=False), np.float32)]
+
+
+def precomputed():
+    return [Peer("scikit-learn", lambda _: sklearn.svm.SVC(kernel="precomputed", cache_size=2000))]
 
 
 def liblinear(kind, **settings):
@@ -48,10 +80,10 @@ def search(costs, gammas):
 
 
 class Tabulated(BaseEstimator):
-    """An SVM on a kernel that scikit-learn lacks: NumPy fills the matrix, in pieces that fit the cache."""
+    """An estimator on a kernel that scikit-learn lacks: NumPy fills the matrix, in pieces that fit the cache."""
 
-    def __init__(self, kernel):
-        self.kernel = kernel
+    def __init__(self, kernel, estimator):
+        self.kernel, self.estimator = kernel, estimator
 
     def matrix(self, x):
         out = np.empty((len(x), len(self.x)))
@@ -61,15 +93,29 @@ class Tabulated(BaseEstimator):
 
     def fit(self, x, y):
         self.x = x
-        self.svm = sklearn.svm.SVC(kernel="precomputed", cache_size=2000).fit(self.matrix(x), y)
+        self.estimator.fit(self.matrix(x), y)
         return self
 
     def predict(self, x):
-        return self.svm.predict(self.matrix(x))
+        return self.estimator.predict(self.matrix(x))
 
 
 def tabulated(kernel):
-    return [Peer("NumPy, scikit-learn", lambda _: Tabulated(kernel), np.float32)]
+    return [Peer("NumPy, scikit-learn", lambda _: Tabulated(kernel, sklearn.svm.SVC(kernel="precomputed", cache_size=2000)), np.float32)]
+
+
+def tabulated_ridge(kernel, penalty):
+    return [Peer("NumPy, scikit-learn", lambda _: Tabulated(kernel, KernelRidge(kernel="precomputed", alpha=penalty)))]
+
+
+def selected(x, y):
+    squares = euclidean_distances(x[:, :10], y[:, :10], squared=True)
+    return np.exp(-0.1 * (squares + euclidean_distances(x[:, 10:], y[:, 10:]))) + 0.1 * x[:, :4] @ y[:, :4].T
+
+
+def additive(x, y):
+    widths = np.sqrt(np.repeat([0.2, 0.1], 4))
+    return rbf_kernel(x * widths, y * widths, gamma=1) + np.exp(-0.2 * euclidean_distances(x[:, :2], y[:, :2]))
 
 
 def radial(profile):
@@ -128,22 +174,60 @@ def on_basis(size, gamma, penalty):
     return [Peer("SciPy", lambda _: OnBasis(size, gamma, penalty))]
 
 
-class Process(GaussianProcessRegressor):
-    def predict(self, x):
-        return super().predict(x, return_std=True)[0]
-
-
 def process(kernel, **settings):
-    return [Peer("scikit-learn", lambda _: Process(kernel, **settings))]
+    return [Peer("scikit-learn", lambda _: GaussianProcessRegressor(kernel, **settings))]
 
 
-class Components(KernelPCA):
-    def predict(self, x):
-        return self.transform(x)[:, 0]
+class Kriging:
+    """Each row's mean and deviation from its nearest rows alone, for the kernel exp(-gamma*r)."""
+
+    def __init__(self, nearest, gamma, noise):
+        self.nearest, self.gamma, self.noise = nearest, gamma, noise
+
+    def fit(self, x, y):
+        self.tree, self.mean, self.y = scipy.spatial.KDTree(x), y.mean(), y
+        return self
+
+    def block(self, x):
+        distances, near = self.tree.query(x, self.nearest)
+        offsets, squares = self.tree.data[near] - x[:, None], distances**2
+        k = -2 * offsets @ offsets.mT
+        k += squares[:, None]
+        k += squares[:, :, None]
+        np.sqrt(np.abs(k, out=k), out=k)
+        np.exp(np.multiply(k, -self.gamma, out=k), out=k)
+        k[:, range(self.nearest), range(self.nearest)] = 1 + self.noise
+        own = np.exp(-self.gamma * distances)
+        weights = np.linalg.solve(k, own[..., None])[..., 0]
+        return self.mean + np.vecdot(weights, self.y[near] - self.mean), np.sqrt(np.abs(1 - np.vecdot(weights, own)))
+
+    def predict(self, x, return_std):
+        """NumPy releases the interpreter's lock, so the blocks keep every core busy."""
+        with threadpool_limits(1), ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+            return np.hstack(list(pool.map(self.block, np.array_split(x, len(x) // 100 + 1))))
+
+
+def kriging(nearest, gamma, noise):
+    return [Peer("SciPy", lambda _: Kriging(nearest, gamma, noise))]
 
 
 def components(count, gamma):
-    return [Peer("scikit-learn", lambda _: Components(count, kernel="rbf", gamma=gamma, eigen_solver="arpack"))]
+    return [Peer("scikit-learn", lambda _: KernelPCA(count, kernel="rbf", gamma=gamma, eigen_solver="arpack"))]
+
+
+class Array:
+    """Computes an array from the rows."""
+
+    def __init__(self, compute):
+        self.compute = compute
+
+    def fit(self, x, y):
+        self.compute(x)
+        return self
+
+
+def array(compute):
+    return [Peer("scikit-learn", lambda _: Array(compute))]
 
 
 class Writer:

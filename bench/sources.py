@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize, scale
 
 CACHE = Path(os.environ["MERCER_BENCH"])
@@ -39,7 +40,9 @@ def save(x, y, stem, as_text):
 def split(source, rows, folder, as_text):
     """Returns a training part of the given size, and a test part a quarter as large."""
     x, y = source(rows + rows // 4)
-    return save(x[:rows], y[:rows], folder / "train", as_text), save(x[rows:], y[rows:], folder / "test", as_text)
+    parts = save(x[:rows], y[:rows], folder / "train", as_text), save(x[rows:], y[rows:], folder / "test", as_text)
+    os.sync()  # so that no measurement waits for these files to reach the disk
+    return parts
 
 
 def shuffled(x, y, rows):
@@ -56,6 +59,14 @@ def labelled(name):
     def source(rows):
         x, y = example(name, -1)
         return shuffled(scale(x), np.unique(y, return_inverse=True)[1], rows)
+
+    return source
+
+
+def measured(name):
+    def source(rows):
+        x, y = example(name, -1)
+        return shuffled(x, scale(y.astype(float)), rows)
 
     return source
 
@@ -129,6 +140,32 @@ def surface(columns=8):
         return x, scale(np.sin(2 * a) + b * c / 2 + np.abs(d) + b + 0.2 * rng.normal(size=rows))
 
     return source
+
+
+def terrain(rows):
+    """Heights on the unit square: 300 waves, whose short ones make it rough, and noise."""
+    rng = np.random.default_rng(5)
+    waves, phases = rng.normal(size=(2, 300)) * 5 / np.abs(rng.normal(size=300)), rng.uniform(0, 2 * np.pi, 300)
+    x = rng.random((rows, 2))
+    heights = np.concatenate([np.cos((part @ waves + phases).astype(np.float32)).sum(1) for part in np.array_split(x, rows // 500 + 1)])
+    return x, heights / 150**0.5 + 0.1 * rng.normal(size=rows)
+
+
+def answers(rows):
+    """Thirty questions of two to eight answers, with a 0/1 column for each answer. Some pairs of them act together."""
+    rng = np.random.default_rng(6)
+    counts = rng.integers(2, 9, 30)
+    shares = [rng.dirichlet(np.full(count, 2)) for count in counts]
+    effects, together = rng.normal(size=counts.sum()), rng.normal(size=(counts.sum(), 2))
+    x = np.hstack([np.eye(len(p), dtype=np.float32)[rng.choice(len(p), rows, p=p)] for p in shares])
+    leaning = scale(x @ effects) + 0.7 * scale(x @ together).prod(1) + 0.5 * rng.normal(size=rows)
+    return x, (leaning > 0).astype(int)
+
+
+def kernel_values(rows):
+    """The Gaussian kernel between the clusters' rows and those of them that are trained on."""
+    x, y = clusters()(rows)
+    return rbf_kernel(x.astype(float), x[: rows * 4 // 5].astype(float), gamma=0.05), y
 
 
 def words(rows):

@@ -7,11 +7,15 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -68,42 +72,71 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 
 // symmetric returns a square matrix as it is or, if its halves differ by the rounding of their digits, their mean.
 func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
-	const tile, tolerance = 64, 1e-3
-	n := x.Len()
-	m := &expr.Matrix{Len: n, Double: func(i int) []float64 { return x.Row(i).Value }}
 	if x.SingleRow(0) != nil {
-		m = &expr.Matrix{Len: n, Single: x.SingleRow}
+		return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Single: x.SingleRow}, x.SingleRow)
 	}
-	var largest, worst float64
-	var row, column int
-	for top := 0; top < n && ctx.Err() == nil; top += tile {
-		for j := range min(n, top+tile) {
-			for i := max(top, j); i < min(n, top+tile); i++ {
-				below := m.At(i, j)
-				largest = max(largest, math.Abs(below))
-				if gap := math.Abs(below - m.At(j, i)); gap > worst {
-					worst, row, column = gap, i, j
-				}
+	row := func(i int) []float64 { return x.Row(i).Value }
+	return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Double: row}, row)
+}
+
+func symmetricIn[T linalg.Float](ctx context.Context, m *expr.Matrix, row func(int) []T) (*expr.Matrix, error) {
+	const tolerance = 1e-3
+	n := m.Len
+	largest, gaps, columns := make([]float64, n), make([]float64, n), make([]int, n)
+	err := eachMirrored(ctx, n, row, true, func(i, left int, own, mirrored []T) {
+		size, worst := largest[i], gaps[i]
+		for j, v := range own {
+			if v := math.Abs(float64(v)); v > size {
+				size = v
+			}
+			if gap := math.Abs(float64(v) - float64(mirrored[j])); gap > worst {
+				worst, columns[i] = gap, left+j
 			}
 		}
-	}
-	if err := ctx.Err(); err != nil || worst == 0 {
+		largest[i], gaps[i] = size, worst
+	})
+	i := floats.MaxIdx(gaps)
+	if err != nil || gaps[i] == 0 {
 		return m, err
 	}
-	if worst > tolerance*largest {
+	if j := columns[i]; gaps[i] > tolerance*slices.Max(largest) {
 		return nil, fmt.Errorf("the kernel matrix is not symmetric: row %d has %v in column %d, and row %[3]d has %[4]v in column %[1]d",
-			row+1, m.At(row, column), column+1, m.At(column, row))
+			i+1, m.At(i, j), j+1, m.At(j, i))
 	}
 	if err := resource.Take(ctx, "making the kernel matrix symmetric", 8*int64(n)*int64(n)); err != nil {
 		return nil, err
 	}
-	mean := make([]float64, n*n)
-	for i := range n {
-		for j := range n {
-			mean[i*n+j] = m.At(i, j)/2 + m.At(j, i)/2
+	mean := linalg.NewMatrix[float64](n, n)
+	return &expr.Matrix{Len: n, Double: mean.Row}, eachMirrored(ctx, n, row, false, func(i, left int, own, mirrored []T) {
+		dst := mean.Row(i)[left:][:len(own)]
+		for j, v := range own {
+			dst[j] = float64(v)/2 + float64(mirrored[j])/2
 		}
-	}
-	return &expr.Matrix{Len: n, Double: func(i int) []float64 { return mean[i*n:][:n] }}, nil
+	})
+}
+
+// eachMirrored hands over the entries of each row i a piece at a time, from the column left on, beside the same
+// piece of column i. If lower is set, it stops at the diagonal. All pieces of a row come on one goroutine.
+func eachMirrored[T linalg.Float](ctx context.Context, n int, row func(int) []T, lower bool, use func(i, left int, own, mirrored []T)) error {
+	const side = 120
+	return parallel.Ranges(ctx, n, side, func(top, bottom int) error {
+		tile, mirrored := linalg.NewMatrix[T](side, side), linalg.NewMatrix[T](side, side)
+		for left := 0; left < n && (!lower || left < bottom); left += side {
+			width := min(side, n-left)
+			for j := range width {
+				copy(tile.Row(j), row(left + j)[top:bottom])
+			}
+			linalg.Transpose(mirrored, 1, tile.Slice(0, width, 0, bottom-top))
+			for i := top; i < bottom; i++ {
+				count := width
+				if lower {
+					count = min(width, i+1-left)
+				}
+				use(i, left, row(i)[left:][:count], mirrored.Row(i-top))
+			}
+		}
+		return nil
+	})
 }
 
 // onValues turns a model on the numbers of rows into one that takes their kernel values. Without a matrix it does nothing.

@@ -82,7 +82,7 @@ class Trial:
         yield {"fit": seconds}
         if self.job.score:
             seconds, guess = best_of(lambda: self.job.apply(model, new))
-            yield {"predict": seconds, "score": self.job.score(guess, self.test.y)}
+            yield {"predict": seconds, "score": float(self.job.score(guess, self.test.y))}
         if self.job.one_row:
             saved = pickle.dumps(model)
             load = best_of(lambda: self.job.apply(pickle.loads(saved), new[:1]))[0]

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/data/internal/store"
 )
 
 // maxFilled bounds the zeros that scaling may write out when it makes very sparse rows dense.
@@ -81,7 +83,7 @@ type Scratch struct {
 
 // ApplyRow is [Schema.Apply] for one row whose columns are matched by position. The scratch may be nil.
 func (s *Schema) ApplyRow(x []float64, scratch *Scratch) (Row, error) {
-	if k := firstNonFinite(x); k >= 0 {
+	if k := store.FirstNonFinite(x); k >= 0 {
 		return Row{}, fmt.Errorf("element [%d] is %v: replace it", k, x[k])
 	}
 	return s.applyOne(nil, x, scratch)

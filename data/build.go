@@ -46,7 +46,7 @@ func FromBlocks[T uint8 | float32 | float64](columns int, blocks ...[]T) (*Rows,
 		if columns < 1 || columns > MaxColumns || len(values)%columns != 0 {
 			return nil, fmt.Errorf("%d values do not make rows of %d columns", len(values), columns)
 		}
-		if k := firstNonFinite(values); k >= 0 {
+		if k := store.FirstNonFinite(values); k >= 0 {
 			return nil, fmt.Errorf("element [%d][%d] is %v: replace it or leave the row out", m.Count+k/columns, k%columns, values[k])
 		}
 		m.Count += len(values) / columns
@@ -125,7 +125,7 @@ func (r SparseRow) validate() error {
 			return fmt.Errorf("index %d follows %d: list each index once, in ascending order", r.Index[k], r.Index[k-1])
 		}
 	}
-	if k := firstNonFinite(r.Value); k >= 0 {
+	if k := store.FirstNonFinite(r.Value); k >= 0 {
 		return fmt.Errorf("the value at index %d is %v: replace it or leave the row out", r.Index[k], r.Value[k])
 	}
 	return nil
@@ -156,22 +156,4 @@ func FromSparse(rows []SparseRow) (*Rows, error) {
 		x.append(stored)
 	}
 	return x.rows(Layout{}).WithLayout(Layout{Indices: literal})
-}
-
-func firstNonFinite[T store.Value](values []T) int {
-	if _, whole := any(T(0)).(uint8); whole {
-		return -1
-	}
-	from := 0
-	for ; from+8 <= len(values); from += 8 { // A finite sum clears eight values at once.
-		if v := values[from : from+8 : from+8]; (v[0]+v[1]+(v[2]+v[3])+(v[4]+v[5]+(v[6]+v[7])))*0 != 0 {
-			break
-		}
-	}
-	for k, v := range values[from:] {
-		if v*0 != 0 {
-			return from + k
-		}
-	}
-	return -1
 }

@@ -20,6 +20,11 @@ func (x *Rows) AppendBinary(b []byte) ([]byte, error) {
 		for i := range x.count {
 			b = append(b, x.narrow.Row(i)...)
 		}
+	case !x.single.IsEmpty() && store.Compact[uint8](x.RowIn(new([]float64), 0).Value) == nil:
+		b = startList(b, x.Entries(), 4)
+		for i := range x.count {
+			b = store.Append(b, x.single.Row(i))
+		}
 	case !x.IsSparse():
 		var buffer []float64
 		b = appendRuns(b, x.count*min(x.columns, 1), x.Entries(), func(i int) []float64 { return x.RowIn(&buffer, i).Value })

@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 
 // Rows is an immutable matrix of finite numbers, with one point in each row.
@@ -54,7 +55,7 @@ func newRows(m matrix, layout Layout) *Rows {
 	}
 	if !m.Narrow.IsEmpty() || !m.Single.IsEmpty() {
 		x.widened = sync.OnceValue(func() store.Dense[float64] {
-			values := make([]float64, m.Count*m.Columns)
+			values := pages.Make[float64](m.Count * m.Columns)
 			for i := range m.Count {
 				x.widen(values[i*m.Columns:], i)
 			}
@@ -193,7 +194,7 @@ func (x *Rows) Select(rows []int) *Rows {
 type builder matrix
 
 func newBuilder(columns int, sparse bool, rows, entries int) *builder {
-	b := &builder{Columns: columns, Values: make([]float64, 0, entries)}
+	b := &builder{Columns: columns, Values: pages.Make[float64](entries)[:0]}
 	if sparse {
 		b.Starts, b.Indices = make([]int, 1, rows+1), make([]int32, 0, entries)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mercer-kernels/mercer/data/internal/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
@@ -78,7 +79,7 @@ func (y Target) Values() ([]float64, error) {
 			}
 		}
 	}
-	if i := firstNonFinite(y.values); i >= 0 {
+	if i := store.FirstNonFinite(y.values); i >= 0 {
 		return nil, fmt.Errorf("the target of row %d is %v: replace it or leave the row out", i+1, y.values[i])
 	}
 	return y.values, nil

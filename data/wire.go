@@ -4,10 +4,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
-	"unsafe"
 
 	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 
 // The binary forms are little-endian. A count is an unsigned varint, a text is a count and its bytes,
@@ -46,21 +45,15 @@ func appendRuns(b []byte, runs, total int, run func(int) []float64) []byte {
 	}
 	b = startList(b, total, width)
 	for i := range runs {
-		values := run(i)
-		out := b[len(b) : len(b)+width*len(values)]
-		switch b = b[:len(b)+len(out)]; width {
+		switch values := run(i); width {
 		case 1:
-			for k, v := range values {
-				out[k] = uint8(v)
-			}
+			b = b[:len(b)+len(store.Convert(b[len(b):cap(b)], values))]
 		case 4:
-			for k, v := range values {
-				binary.LittleEndian.PutUint32(out[4*k:], math.Float32bits(float32(v)))
+			for _, v := range values {
+				b = binary.LittleEndian.AppendUint32(b, math.Float32bits(float32(v)))
 			}
 		default:
-			for k, v := range values {
-				binary.LittleEndian.PutUint64(out[8*k:], math.Float64bits(v))
-			}
+			b = store.Append(b, values)
 		}
 	}
 	return b
@@ -68,7 +61,11 @@ func appendRuns(b []byte, runs, total int, run func(int) []float64) []byte {
 
 // startList also makes room for the numbers.
 func startList(b []byte, count, width int) []byte {
-	return slices.Grow(append(appendCount(b, count), byte(width)), count*width)
+	b = append(appendCount(b, count), byte(width))
+	if need := len(b) + count*width; need > cap(b) {
+		b = append(pages.Make[byte](need)[:0], b...)
+	}
+	return b
 }
 
 // widen returns the least width from the given one that keeps the values.
@@ -165,15 +162,13 @@ func (d *decoder) floats(b []byte, width int) []float64 {
 }
 
 // view returns the finite numbers in b, without a copy if the processor can read them there.
-func view[T float32 | float64](d *decoder, b []byte) (values []T) {
-	size, start := unsafe.Sizeof(T(0)), unsafe.Pointer(unsafe.SliceData(b))
-	if n := len(b) / int(size); n > 0 && uintptr(start)%size == 0 && binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
-		values = unsafe.Slice((*T)(start), n)
-	} else {
-		values = make([]T, n)
+func view[T float32 | float64](d *decoder, b []byte) []T {
+	values := store.View[T](b)
+	if values == nil {
+		values = make([]T, len(b)/binary.Size(T(0)))
 		_, err := binary.Decode(b, binary.LittleEndian, values)
 		d.require(err == nil)
 	}
-	d.require(firstNonFinite(values) < 0)
+	d.require(store.FirstNonFinite(values) < 0)
 	return values
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -88,7 +89,7 @@ func (m *Map) Apply(ctx context.Context, x *data.Rows) (*data.Rows, error) {
 	if err := checkFits(ctx, big.NewInt(int64(m.Len())), x.Len()); err != nil {
 		return nil, err
 	}
-	values := make([]float64, x.Len()*m.Len())
+	values := pages.Make[float64](x.Len() * m.Len())
 	if err := m.Evaluate(ctx, values, x, 0); err != nil {
 		return nil, err
 	}
@@ -107,9 +108,10 @@ func (m *Map) Evaluate(ctx context.Context, dst []float64, x *data.Rows, first i
 		return fmt.Errorf("room for %d values does not fit whole rows of %d features from row %d of %d", len(dst), size, first+1, x.Len())
 	}
 	return parallel.Ranges(ctx, rows, max(8, (1<<17)/size), func(from, to int) error {
+		var buffer []float64
 		evaluate := m.NewEvaluator()
 		for i := from; i < to; i++ {
-			if err := evaluate(dst[i*size:], x.Row(first+i)); err != nil {
+			if err := evaluate(dst[i*size:], x.RowIn(&buffer, first+i)); err != nil {
 				return fmt.Errorf("row %d: %w", first+i+1, err)
 			}
 		}

@@ -14,7 +14,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/data/internal/store"
 	"github.com/mercer-kernels/mercer/data/internal/table"
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 
 const magic = "\x93NUMPY"
@@ -58,6 +60,9 @@ func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool)
 			return nil, err
 		}
 		a.findRuns()
+		if a.keeps = a.mayKeep(); !batched {
+			a.mostSlab = 32 << 20
+		}
 		return a.plan.Sets(ctx, chunk.Map(ctx, a.next, func() func(chunk.Piece) (*table.Block, error) {
 			return (&decoder{array: a}).block
 		}), batched), nil
@@ -73,6 +78,32 @@ type array struct {
 	taken      int    // the rows read from r
 	start      []byte // the first piece, or all of an array in column order
 	runs       []int  // at the first field of a run of plain numbers, its length
+
+	// If it keeps the bytes that it reads as the rows, each piece is cut from a slab of up to mostSlab bytes.
+	keeps    bool
+	slab     []byte
+	mostSlab int
+}
+
+// mayKeep reports whether the file has the rows as they will be stored: by its first row, no narrower type holds them.
+func (a *array) mayKeep() bool {
+	if a.columnOrder || a.bigEndian || !a.plan.TakesWhole() || a.kind != 'f' && a.kind != 'u' {
+		return false
+	}
+	row := make([]float64, a.columns)
+	a.numbers(row, a.start[:a.columns*a.size])
+	return a.size == 1 || a.kind == 'f' && (a.size == 4 && store.Compact[uint8](row) == nil || a.size == 8 && store.Compact[float32](row) == nil)
+}
+
+// fresh returns memory for some rows. A slab is no larger than what has arrived, whatever the header claims.
+func (a *array) fresh(rows int) []byte {
+	each := a.columns * a.size
+	if len(a.slab) < rows*each {
+		a.slab = pages.Make[byte](each * max(rows, min(a.taken, a.rows-a.taken, a.mostSlab/each)))
+	}
+	b := a.slab[: rows*each : rows*each]
+	a.slab = a.slab[rows*each:]
+	return b
 }
 
 func (a *array) findRuns() {
@@ -115,6 +146,9 @@ func (a *array) next(buffer *[]byte) (piece chunk.Piece, err error) {
 	case first == 0 || a.columnOrder:
 		return chunk.Piece{Text: a.start[first*a.size:], Line: first + 1}, nil
 	}
+	if a.keeps {
+		*buffer = a.fresh(a.done - first)
+	}
 	*buffer, err = a.read(*buffer, a.done-first)
 	return chunk.Piece{Text: *buffer, Line: first + 1}, err
 }
@@ -126,7 +160,23 @@ type decoder struct {
 	spare []float64
 }
 
+// kept returns a block in the piece's own memory, or nil if its cells must be looked at one by one.
+func (a *array) kept(piece chunk.Piece) *table.Block {
+	switch {
+	case !a.keeps:
+		return nil
+	case a.size == 1:
+		return table.WholeBlock(a.plan, piece.Line, piece.Text)
+	case a.size == 4:
+		return table.WholeBlock(a.plan, piece.Line, store.View[float32](piece.Text))
+	}
+	return table.WholeBlock(a.plan, piece.Line, store.View[float64](piece.Text))
+}
+
 func (a *decoder) block(piece chunk.Piece) (*table.Block, error) {
+	if block := a.kept(piece); block != nil {
+		return block, nil
+	}
 	rowStride, columnStride := a.columns*a.size, a.size
 	if a.columnOrder {
 		rowStride, columnStride = a.size, a.rows*a.size

@@ -1,7 +1,15 @@
 // Package store holds dense rows in the narrowest type that is exact, and where they were parsed.
 package store
 
-import "unsafe"
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"unsafe"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
 
 // A Value is a type that dense rows are kept in.
 type Value interface{ uint8 | float32 | float64 }
@@ -52,7 +60,7 @@ func (d Dense[T]) Select(rows []int) Dense[T] {
 	if d.IsEmpty() {
 		return d
 	}
-	values := make([]T, 0, len(rows)*d.columns)
+	values := pages.Make[T](len(rows) * d.columns)[:0]
 	for _, i := range rows {
 		values = append(values, d.Row(i)...)
 	}
@@ -72,6 +80,45 @@ func Compact[T uint8 | float32](values []float64) []T {
 		}
 	}
 	return compact
+}
+
+// isLittleEndian tells whether numbers lie in memory as they do in our files.
+var isLittleEndian = binary.NativeEndian.Uint16([]byte{1, 0}) == 1
+
+// View returns the little-endian numbers in b without a copy, or nil if the processor cannot read them there.
+func View[T Value](b []byte) []T {
+	size, start := unsafe.Sizeof(T(0)), unsafe.Pointer(unsafe.SliceData(b))
+	if len(b) == 0 || uintptr(start)%size != 0 || !isLittleEndian {
+		return nil
+	}
+	return unsafe.Slice((*T)(start), len(b)/int(size))
+}
+
+// Append appends the values in little-endian order.
+func Append[T Value](b []byte, values []T) []byte {
+	start, size := len(b), int(unsafe.Sizeof(T(0)))
+	b = append(b, unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), size*len(values))...)
+	for ; !isLittleEndian && start < len(b); start += size {
+		slices.Reverse(b[start : start+size])
+	}
+	return b
+}
+
+var singles, doubles = simd.For[float32](simd.Best()), simd.For[float64](simd.Best())
+
+// FirstNonFinite returns the index of the first value that is infinite or NaN, or −1.
+func FirstNonFinite[T Value](values []T) int {
+	k := len(values)
+	switch v := any(values).(type) {
+	case []float32:
+		k = singles.FirstOutside(v, -math.MaxFloat32, math.MaxFloat32)
+	case []float64:
+		k = doubles.FirstOutside(v, -math.MaxFloat64, math.MaxFloat64)
+	}
+	if k == len(values) {
+		return -1
+	}
+	return k
 }
 
 // Convert puts values into the start of dst, and returns that part.

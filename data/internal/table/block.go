@@ -49,6 +49,33 @@ func (p *Plan) NewBlock(rows int, spare []float64) *Block {
 	return b
 }
 
+// TakesWhole reports whether every field is a number that needs no more than to be finite, and keeps its place.
+func (p *Plan) TakesWhole() bool {
+	for f, role := range p.Roles {
+		if role.Use != Number || role.IsID || role.Slot != f {
+			return false
+		}
+	}
+	return p.spans == nil && len(p.features) == len(p.Roles)
+}
+
+// WholeBlock returns the packed block that keeps the cells of some rows, the first at the given line.
+// It returns nil if there is none, or one is not finite. The plan must be one that [Plan.TakesWhole].
+func WholeBlock[T store.Value](p *Plan, line int, cells []T) *Block {
+	if len(cells) == 0 || store.FirstNonFinite(cells) >= 0 {
+		return nil
+	}
+	b := p.NewBlock(0, nil)
+	b.lines = make([]int, len(cells)/len(p.features))
+	for i := range b.lines {
+		b.lines[i] = line + i
+	}
+	b.narrow, _ = any(cells).([]uint8)
+	b.single, _ = any(cells).([]float32)
+	b.cells, _ = any(cells).([]float64)
+	return b
+}
+
 // Pack ends the filling of a block. If its cells all fit bytes or float32 it keeps them so, and
 // returns the space that they took.
 func (b *Block) Pack() (spare []float64) {

@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"slices"
 	"unsafe"
 
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -118,7 +118,7 @@ func readArray[T any](r io.Reader, size int64) ([]T, error) {
 	if size < 0 || size%width != 0 {
 		return nil, fmt.Errorf("%d bytes are no whole number of values", size)
 	}
-	values := make([]T, size/width)
+	values := pages.Make[T](int(size / width))
 	_, err := io.ReadFull(r, bytesOf(values))
 	return values, err
 }
@@ -140,7 +140,7 @@ func readTexts(r io.Reader, size int64) ([]string, error) {
 type pieces [][]byte
 
 func (p *pieces) Write(b []byte) (int, error) {
-	*p = append(*p, slices.Clone(b))
+	*p = append(*p, append(pages.Make[byte](len(b))[:0], b...))
 	return len(b), nil
 }
 

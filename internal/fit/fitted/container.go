@@ -11,6 +11,8 @@ import (
 	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 
 // A model file is the magic, the version, sections, and a checksum of all that comes before it.
@@ -135,7 +137,7 @@ func (f *fileReader) next() (tag [tagSize]byte, payload []byte, err error) {
 func (f *fileReader) allocate(n int) []byte {
 	padded := (n + 7) &^ 7
 	if padded > bufferSize/16 {
-		return make([]byte, padded)[padded-n:]
+		return pages.Make[byte](padded)[padded-n:]
 	}
 	if padded > len(f.spare) {
 		f.spare = make([]byte, bufferSize)

@@ -1,11 +1,15 @@
 package simd
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
+)
 
 // Make returns n zeros that start on a cache line.
 func Make[W Word](n int) []W {
 	const line = 64
-	s := make([]W, n+line/Size[W]())
+	s := pages.Make[W](n + line/Size[W]())
 	skip := int(-uintptr(unsafe.Pointer(unsafe.SliceData(s)))%line) / Size[W]()
 	return s[skip : skip+n : skip+n]
 }

@@ -48,12 +48,12 @@ linters:
       rules:
         foundation:
           files: ["${config-path}/internal/numeric/**", "${config-path}/internal/storage/**", "${config-path}/internal/text/**",
-            "${config-path}/resource/**", "!$test"]
+            "${config-path}/internal/resource/**", "${config-path}/resource/**", "!$test"]
           list-mode: lax
           deny: &module [{pkg: github.com/mercer-kernels/mercer, desc: it lies in a higher layer or in none}]
           allow: [&numeric github.com/mercer-kernels/mercer/internal/numeric,
             &storage github.com/mercer-kernels/mercer/internal/storage,
-            &text github.com/mercer-kernels/mercer/internal/text, &resource github.com/mercer-kernels/mercer/resource]
+            &text github.com/mercer-kernels/mercer/internal/text, &resource github.com/mercer-kernels/mercer/internal/resource]
         formula:
           files: ["${config-path}/internal/formula/expr/**", "${config-path}/internal/formula/effort/**",
             "${config-path}/internal/formula/series/**", "${config-path}/internal/formula/vector/**",
@@ -66,18 +66,18 @@ linters:
             &formula-vector github.com/mercer-kernels/mercer/internal/formula/vector,
             &formula-zonal github.com/mercer-kernels/mercer/internal/formula/zonal]
         data:
-          files: ["${config-path}/data/**", "!$test"]
+          files: ["${config-path}/data/**", "${config-path}/internal/dataset/**", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, &data github.com/mercer-kernels/mercer/data]
+            *formula-zonal, &data github.com/mercer-kernels/mercer/data, &dataset github.com/mercer-kernels/mercer/internal/dataset]
         language:
           files: ["${config-path}/internal/formula/selection/**", "${config-path}/internal/formula/lang/**",
             "${config-path}/kernel/**", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, &formula-selection github.com/mercer-kernels/mercer/internal/formula/selection,
+            *formula-zonal, *data, *dataset, &formula-selection github.com/mercer-kernels/mercer/internal/formula/selection,
             &formula-lang github.com/mercer-kernels/mercer/internal/formula/lang,
             &kernel github.com/mercer-kernels/mercer/kernel]
         engine:
@@ -86,7 +86,7 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel,
             &fit-gram github.com/mercer-kernels/mercer/internal/fit/gram,
             &fit-kernelmatrix github.com/mercer-kernels/mercer/internal/fit/kernelmatrix,
             &fit-neighbours github.com/mercer-kernels/mercer/internal/fit/neighbours,
@@ -96,32 +96,34 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, &spectrum github.com/mercer-kernels/mercer/spectrum,
             &features github.com/mercer-kernels/mercer/features, &check github.com/mercer-kernels/mercer/check]
         solvers:
           files: ["${config-path}/internal/fit/functions/**", "${config-path}/internal/fit/solve/**",
             "${config-path}/internal/fit/folds/**", "${config-path}/internal/fit/robust/**",
-            "${config-path}/internal/fit/classweight/**", "${config-path}/basis/**", "${config-path}/metrics/**", "!$test"]
+            "${config-path}/internal/fit/classweight/**", "${config-path}/internal/fit/scoring/**", "${config-path}/basis/**",
+            "${config-path}/metrics/**", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check,
             &fit-functions github.com/mercer-kernels/mercer/internal/fit/functions,
             &fit-solve github.com/mercer-kernels/mercer/internal/fit/solve,
             &fit-folds github.com/mercer-kernels/mercer/internal/fit/folds,
             &fit-robust github.com/mercer-kernels/mercer/internal/fit/robust,
             &fit-classweight github.com/mercer-kernels/mercer/internal/fit/classweight,
+            &fit-scoring github.com/mercer-kernels/mercer/internal/fit/scoring,
             &basis github.com/mercer-kernels/mercer/basis, &metrics github.com/mercer-kernels/mercer/metrics]
         model:
           files: ["${config-path}/internal/fit/fitted/**", "${config-path}/model/**", "${config-path}/explain/**", "!$test"]
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
-            *fit-classweight, *basis, *metrics, &fit-fitted github.com/mercer-kernels/mercer/internal/fit/fitted,
+            *fit-classweight, *fit-scoring, *basis, *metrics, &fit-fitted github.com/mercer-kernels/mercer/internal/fit/fitted,
             &model github.com/mercer-kernels/mercer/model, &explain github.com/mercer-kernels/mercer/explain]
         fitting:
           files: ["${config-path}/internal/fit/prepare/**", "${config-path}/internal/fit/calibrate/**",
@@ -130,9 +132,9 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
-            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain,
+            *fit-classweight, *fit-scoring, *basis, *metrics, *fit-fitted, *model, *explain,
             &fit-prepare github.com/mercer-kernels/mercer/internal/fit/prepare,
             &fit-calibrate github.com/mercer-kernels/mercer/internal/fit/calibrate,
             &fit-marginal github.com/mercer-kernels/mercer/internal/fit/marginal,
@@ -143,9 +145,9 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
-            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-classweight, *fit-scoring, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
             *fit-machines, *fit-fittest, &svm github.com/mercer-kernels/mercer/svm,
             &ridge github.com/mercer-kernels/mercer/ridge, &gp github.com/mercer-kernels/mercer/gp,
             &kpca github.com/mercer-kernels/mercer/kpca]
@@ -154,9 +156,9 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
-            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-classweight, *fit-scoring, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
             *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, &auto github.com/mercer-kernels/mercer/auto,
             &tune github.com/mercer-kernels/mercer/tune]
         root:
@@ -164,9 +166,9 @@ linters:
           list-mode: lax
           deny: *module
           allow: [*numeric, *storage, *text, *resource, *formula-expr, *formula-effort, *formula-series, *formula-vector,
-            *formula-zonal, *data, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
+            *formula-zonal, *data, *dataset, *formula-selection, *formula-lang, *kernel, *fit-gram, *fit-kernelmatrix,
             *fit-neighbours, *gram, *spectrum, *features, *check, *fit-functions, *fit-solve, *fit-folds, *fit-robust,
-            *fit-classweight, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
+            *fit-classweight, *fit-scoring, *basis, *metrics, *fit-fitted, *model, *explain, *fit-prepare, *fit-calibrate, *fit-marginal,
             *fit-machines, *fit-fittest, *svm, *ridge, *gp, *kpca, *auto, *tune]
         unplaced: # A new package needs a layer before it can import any other.
           files: ["$all", "!$test", "!${config-path}/internal/numeric/**", "!${config-path}/internal/storage/**",
@@ -187,10 +189,12 @@ linters:
             "!${config-path}/svm/**", "!${config-path}/ridge/**", "!${config-path}/gp/**", "!${config-path}/kpca/**",
             "!${config-path}/auto/**", "!${config-path}/tune/**", "!${config-path}/*.go",
             "!${config-path}/internal/command/**", "!${config-path}/cmd/**", "!${config-path}/beam/**",
-            "!${config-path}/bench/**"]
+            "!${config-path}/bench/**", "!${config-path}/internal/resource/**", "!${config-path}/internal/dataset/**",
+            "!${config-path}/internal/fit/scoring/**"]
           deny: *module
         light:
-          files: ["${config-path}/model/*.go", "${config-path}/internal/fit/**", "${config-path}/data/*.go", "!$test"]
+          files: ["${config-path}/model/*.go", "${config-path}/internal/fit/**", "${config-path}/data/*.go",
+            "${config-path}/internal/dataset/**", "!$test"]
           deny:
             - {pkg: github.com/mercer-kernels/mercer/data/file, desc: a program that only predicts links no file readers}
             - {pkg: github.com/mercer-kernels/mercer/data/parquet, desc: a program that only predicts links no file readers}

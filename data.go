@@ -10,7 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/data/frame"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // Data is where rows come from. [File], [Table] and [Rows] return one.

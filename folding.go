@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
@@ -33,8 +34,8 @@ func (o *Options) blameGroups(err error) error {
 
 // onAllRows replaces the error of a failed fit by that of a row that cannot be placed on the globe. A fold numbers its rows anew.
 func (j *job) onAllRows(ctx context.Context, err error) error {
-	isPlace := func(c data.Column) bool { return c.Kind == data.Latitude }
-	if ctx.Err() != nil || j.stream != nil || !slices.ContainsFunc(j.Rows.Layout().Columns, isPlace) {
+	isPlace := func(c dataset.Column) bool { return c.Kind == dataset.Latitude }
+	if ctx.Err() != nil || j.stream != nil || !slices.ContainsFunc(dataset.RowsOf(j.Rows).Layout().Columns, isPlace) {
 		return err
 	}
 	_, _, own := data.Fit(j.Rows, j.Weights, data.ScaleNone)
@@ -82,7 +83,7 @@ func groupsOf(set *data.Set, cells []string) []int {
 // timesOf returns the values of a column of numbers or dates.
 func timesOf(set *data.Set, name string) ([]float64, error) {
 	x := set.Rows
-	column, layout := -1, x.Layout()
+	column, layout := -1, dataset.RowsOf(x).Layout()
 	number, notNumber := strconv.Atoi(name)
 	switch {
 	case layout.Columns != nil:
@@ -91,7 +92,7 @@ func timesOf(set *data.Set, name string) ([]float64, error) {
 		} else if notNumber == nil && number >= 1 && number <= len(layout.Header) {
 			name = layout.Header[number-1]
 		}
-		column = slices.IndexFunc(layout.Columns, func(c data.Column) bool { return c.Name == name && c.Kind != data.Indicator })
+		column = slices.IndexFunc(layout.Columns, func(c dataset.Column) bool { return c.Name == name && c.Kind != dataset.Indicator })
 	case layout.Indices != nil && notNumber == nil:
 		column = slices.Index(layout.Indices, uint64(number))
 	case notNumber == nil && number <= x.Columns():
@@ -101,7 +102,7 @@ func timesOf(set *data.Set, name string) ([]float64, error) {
 		return nil, fmt.Errorf("the rows cannot be ordered by %q, which is not a feature of numbers or dates", name)
 	}
 	times := columnOf(x, column)
-	if x.HasMissing() {
+	if dataset.RowsOf(x).HasMissing() {
 		_, filled, err := data.Fit(x, nil, data.ScaleNone)
 		if err != nil {
 			return nil, err

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/calibrate"
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/resource"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -84,7 +86,7 @@ type fold func(*data.Set) func(row int) (trained, scored bool)
 // byKey returns the fold whose rows have their hashes in a range within [0, 1), so that copies of a row lie in the same one.
 func (h *heldOut) byKey(from, to float64) fold {
 	return func(set *data.Set) func(int) (bool, bool) {
-		keys := set.Rows.Keys(h.Seed + 0xca11b)
+		keys := dataset.RowsOf(set.Rows).Keys(h.Seed + 0xca11b)
 		return func(row int) (trained, scored bool) {
 			at := float64(keys[row]>>11) / (1 << 53)
 			return at < from || at >= to, at >= from && at < to
@@ -233,7 +235,7 @@ func (h *heldOut) add(set *data.Set, row int, known []string, outputs []float64)
 		truth, _ := set.Target.Value(row)
 		h.truths = append(h.truths, truth)
 	} else {
-		h.class = append(h.class, data.FindClass(classes, set.Target.Label(row)))
+		h.class = append(h.class, spelling.Find(classes, set.Target.Label(row)))
 	}
 	if len(known) == len(classes) {
 		h.outputs = append(h.outputs, outputs...)
@@ -244,7 +246,7 @@ func (h *heldOut) add(set *data.Set, row int, known []string, outputs []float64)
 	}
 	all := slices.Repeat([]float64{-1}, len(classes))
 	for c, label := range known {
-		all[data.FindClass(classes, label)] = outputs[c]
+		all[spelling.Find(classes, label)] = outputs[c]
 	}
 	h.outputs = append(h.outputs, all...)
 }

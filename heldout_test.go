@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -127,7 +128,7 @@ func TestGroupsAndOrderGiveHonestScores(t *testing.T) {
 	})
 	opts := mercer.Options{Method: mercer.SVC, Kernel: kernel.MustParse("rbf(gamma=50)"), Folds: 5, Groups: "Subject", Probability: true}
 	r := trained(t, visits, opts)
-	if r.HeldOut.Value > 0.7 || r.Schema().Inputs() != 2 || fitted.Of(r).Calibration.Slopes[0] > 2 {
+	if r.HeldOut.Value > 0.7 || dataset.SchemaOf(r.Schema()).Inputs() != 2 || fitted.Of(r).Calibration.Slopes[0] > 2 {
 		t.Errorf("subjects that cannot be foretold score %+v, with a calibration of %+v", r.HeldOut, fitted.Of(r).Calibration)
 	}
 

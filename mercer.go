@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
 )
 

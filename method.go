@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/tune"
 )
 
@@ -91,9 +93,9 @@ type job struct {
 	*data.Set
 	stream      data.Stream // nil if the rows are held
 	moreTargets []data.Target
-	folding     folds.Options // the seed, and each row's group or time
-	tally       *data.Tally   // of the target, once it is needed
-	close       func()        // ends the reading
+	folding     folds.Options   // the seed, and each row's group or time
+	tally       *labelset.Tally // of the target, once it is needed
+	close       func()          // ends the reading
 }
 
 // newJob reads the data and settles the method and the task. Options that are wrong are reported first.
@@ -156,7 +158,7 @@ func (j *job) choose(ctx context.Context) (err error) {
 	guessed, reason := j.Task == "", "the task is to "+string(j.Task)
 	if guessed {
 		reason = "the target"
-		if column := j.Rows.Layout().Target; column != "" {
+		if column := dataset.RowsOf(j.Rows).Layout().Target; column != "" {
 			reason += fmt.Sprintf(", column %q,", column)
 		}
 		if j.hasClasses() && !j.takesNumbers(j.Target) && !j.takesConstant() {
@@ -209,8 +211,7 @@ func (j *job) takesNumbers(y data.Target) bool {
 // hasClasses reports whether the target looks like classes.
 func (j *job) hasClasses() bool {
 	if j.tally == nil {
-		j.tally = &data.Tally{}
-		j.tally.Add(j.Target, j.Weights)
+		j.tally = labelset.Of(j.Target, j.Weights)
 	}
 	return j.tally.IsCategorical()
 }

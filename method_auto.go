@@ -31,7 +31,7 @@ func (o *Options) leavesAllOpen() bool {
 func (j *job) learnKernel(reading *data.ReadOptions) {
 	j.Method, j.method = Auto, &autoMethod
 	reading.Missing = cmp.Or(reading.Missing, data.MissingFill)
-	reading.StreamIf = func(int, int64, *data.Tally) bool { return false }
+	reading.StreamIf = func(int, int64, data.Target, []float64) bool { return false }
 }
 
 // ownScore returns the held-out score that a model's method found, if any.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 )
@@ -103,7 +104,7 @@ func (o *Options) Check() error {
 			return err
 		}
 	}
-	return o.Basis.Check()
+	return prepare.CheckBasis(o.Basis)
 }
 
 // An OptionError reports an option that the method does not have.

@@ -11,14 +11,15 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // With a precomputed kernel, each row that a learner sees is just its own number, and the kernel looks a pair
@@ -42,9 +43,9 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 		return nil, errors.New("a kernel matrix has no features, which a trend and neighbours need")
 	case j.BasisFile != "" || j.Basis.Points != nil:
 		return nil, errors.New("a kernel matrix has no values at other points: give the basis as a number")
-	case x.HasMissing() || len(j.Dropped) > 0:
+	case dataset.RowsOf(x).HasMissing() || len(j.Dropped) > 0:
 		return nil, errors.New("a kernel matrix cannot have missing cells")
-	case x.IsSparse() || slices.ContainsFunc(x.Layout().Columns, func(c data.Column) bool { return c.Kind == data.Indicator }):
+	case x.IsSparse() || slices.ContainsFunc(dataset.RowsOf(x).Layout().Columns, func(c dataset.Column) bool { return c.Kind == dataset.Indicator }):
 		return nil, errors.New("a precomputed kernel takes a dense matrix of numbers, such as an NPY or CSV file")
 	case x.Columns() != n:
 		return nil, fmt.Errorf("a kernel matrix has a column for each row, but this has %d rows and, besides any target, %d columns", n, x.Columns())
@@ -67,13 +68,13 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 	j.Set = new(*j.Set)
 	j.Rows, err = data.FromFlat(n, 1, numbers)
 	j.Kernel, j.Scale, j.Basis.All = expr.With(kernels[0], expr.Lookup(matrix)), data.ScaleNone, j.Basis.Size == 0
-	return schema.Unsupervised(), err
+	return dataset.Unsupervised(schema), err
 }
 
 // symmetric returns a square matrix as it is or, if its halves differ by the rounding of their digits, their mean.
 func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
-	if x.SingleRow(0) != nil {
-		return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Single: x.SingleRow}, x.SingleRow)
+	if row := dataset.RowsOf(x).SingleRow; row(0) != nil {
+		return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Single: row}, row)
 	}
 	row := func(i int) []float64 { return x.Row(i).Value }
 	return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Double: row}, row)

@@ -9,7 +9,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 const (
@@ -41,14 +42,14 @@ func (j *job) read(ctx context.Context, d Data, mayStream bool) (err error) {
 func (j *job) readOrStream(ctx context.Context, d Data) error {
 	limit, sized := min(largeFile, resource.Spare(ctx)/8), j.Basis.Size > 0 || j.BasisFile != ""
 	open := j.knownTask() == "" && !d.opts.NoTarget
-	var seen data.Tally
+	var seen labelset.Tally
 	first := d
-	first.opts.StreamIf = func(rows int, bytes int64, target *data.Tally) bool {
-		seen = *target
-		if j.method != nil && j.method.regresses && !j.takesNumbers(target.Distinct()) {
+	first.opts.StreamIf = func(rows int, bytes int64, target data.Target, weights []float64) bool {
+		seen.Add(target, weights)
+		if j.method != nil && j.method.regresses && !j.takesNumbers(seen.Distinct()) {
 			return false
 		}
-		return bytes > limit && (sized || rows > exactRows) && !(j.method == nil && open && target.IsCategorical())
+		return bytes > limit && (sized || rows > exactRows) && !(j.method == nil && open && seen.IsCategorical())
 	}
 	next, stop := iter.Pull2(first.batches(ctx))
 	j.close = stop
@@ -67,7 +68,7 @@ func (j *job) readOrStream(ctx context.Context, d Data) error {
 	}
 	// Whole numbers that look like classes so far may yet prove a quantity.
 	if _, notNumbers := seen.Distinct().Values(); open && notNumbers == nil && seen.IsCategorical() {
-		j.tally = &data.Tally{}
+		j.tally = &labelset.Tally{}
 		for set, err := range begun {
 			if err != nil {
 				return err

@@ -6,10 +6,12 @@ import (
 	"fmt"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // fewClasses is the most classes for which [Scores] has a confusion table.
@@ -54,7 +56,7 @@ func Predict(ctx context.Context, m *model.Model, d Data, opts model.Options, us
 	if most := batchRows(ctx, m, opts); d.opts.BatchRows <= 0 || d.opts.BatchRows > most {
 		d.opts.BatchRows = most
 	}
-	s := scorer{model: m, tally: metrics.NewTally(m.Classes())}
+	s := scorer{model: m, tally: scoring.NewTally(m.Classes())}
 	silent := resource.With(ctx, resource.Options{Progress: func(float64) {}}) // The file tells the progress.
 	for set, err := range d.batches(ctx) {
 		if err != nil {
@@ -86,7 +88,7 @@ func batchRows(ctx context.Context, m *model.Model, opts model.Options) int {
 	if fitted.Of(m).HasProbabilities() {
 		each += len(m.Classes())
 	}
-	if !m.Schema().IsSparse() {
+	if !dataset.SchemaOf(m.Schema()).IsSparse() {
 		each += m.Schema().Columns()
 	}
 	return max(1, int(numbers)/each)
@@ -96,7 +98,7 @@ func batchRows(ctx context.Context, m *model.Model, opts model.Options) int {
 type scorer struct {
 	model                   *model.Model
 	rows, dropped, outliers int
-	tally                   *metrics.Tally
+	tally                   *scoring.Tally
 }
 
 func (s *scorer) add(set *data.Set, p *model.Predictions) {
@@ -147,7 +149,7 @@ func (s *scorer) scores() *Scores {
 	}
 	r.Scored, r.UnknownLabels = int(s.tally.Weight()), unknown
 	r.Accuracy, r.BalancedAccuracy = s.figure(metrics.Accuracy), s.figure(metrics.BalancedAccuracy)
-	r.AUC, r.LogLoss, r.Brier = s.figure(metrics.AUC), s.figure(metrics.LogLoss), s.figure(metrics.Brier)
+	r.AUC, r.LogLoss, r.Brier = s.figure(metrics.AUC), s.figure(scoring.LogLoss), s.figure(scoring.Brier)
 	if r.RMSE = s.figure(metrics.RMSE); r.RMSE != nil {
 		r.MAE, r.R2 = s.figure(metrics.MAE), s.figure(metrics.R2)
 	}

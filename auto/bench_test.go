@@ -5,6 +5,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/auto"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
 )
 
 func BenchmarkFit(b *testing.B) {
@@ -15,7 +16,7 @@ func BenchmarkFit(b *testing.B) {
 		}
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := auto.Fit(b.Context(), set.Rows, set.Target, auto.Options{Classify: set.Target.IsCategorical()}); err != nil {
+				if _, err := auto.Fit(b.Context(), set.Rows, set.Target, auto.Options{Classify: labelset.Of(set.Target, nil).IsCategorical()}); err != nil {
 					b.Fatal(err)
 				}
 			}

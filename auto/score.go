@@ -11,9 +11,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
 	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
-	"github.com/mercer-kernels/mercer/metrics"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // score compares the predictions for the held-out rows with the constant guess. For classes they are probabilities.
@@ -53,7 +53,7 @@ func (v *validation) score(ctx context.Context, predicted []float64) *fitted.Hel
 
 // tally returns the metric over a range of the held-out rows.
 func (v *validation) tally(predicted []float64, from, to int) (float64, bool) {
-	t, tally, width := v.table, metrics.NewTally(v.table.labels), len(predicted)/len(v.held)
+	t, tally, width := v.table, scoring.NewTally(v.table.labels), len(predicted)/len(v.held)
 	for at := from; at < to; at++ {
 		p, truth, w := predicted[at*width:][:width], t.y[v.held[at]], t.weights[v.held[at]]
 		if t.labels == nil {

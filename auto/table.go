@@ -10,10 +10,11 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // A table is unscaled rows of positive weight, with all that is known of each.
@@ -36,7 +37,7 @@ func newTable(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*
 		return nil, fmt.Errorf("there are %d rows but %d targets", x.Len(), y.Len())
 	}
 	t := &table{rows: x, weights: opts.Weights, split: folds.Options{Count: opts.Folds, Seed: opts.Seed, Groups: opts.Groups, Order: opts.Order}}
-	if err := cmp.Or(data.CheckWeights(opts.Weights, x.Len()), t.split.Check(x.Len())); err != nil {
+	if err := cmp.Or(dataset.CheckWeights(opts.Weights, x.Len()), t.split.Check(x.Len())); err != nil {
 		return nil, err
 	}
 	if err := resource.Take(ctx, fmt.Sprintf("holding %d rows of %d columns", x.Len(), x.Columns()), 2*x.Bytes()); err != nil {
@@ -56,7 +57,7 @@ func newTable(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*
 	if t.labels == nil {
 		counted = t.withoutStrays(ctx, counted)
 	}
-	keys, copies := x.Keys(0), folds.Copies(x, t.y)
+	keys, copies := dataset.RowsOf(x).Keys(0), folds.Copies(x, t.y)
 	compare := func(i, j int) int {
 		order := cmp.Or(cmp.Compare(keys[i], keys[j]), cmp.Compare(t.y[i], t.y[j]))
 		if opts.Groups != nil {

@@ -12,11 +12,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A term is one summand of the learned kernel: a function of one distance, with a scale for each field.
@@ -83,7 +84,7 @@ func newDesign(ctx context.Context, x *data.Rows, weights []float64, scale data.
 	}
 	d, fieldOf := &design{}, make([]int, len(parts))
 	for i, part := range parts {
-		fieldOf[i] = d.add(part, p.Schema.Layout(), len(parts) > maxFields)
+		fieldOf[i] = d.add(part, dataset.SchemaOf(p.Schema).Layout(), len(parts) > maxFields)
 	}
 	byUnit := map[expr.Unit]*view{}
 	for t, term := range terms {
@@ -117,7 +118,7 @@ func newDesign(ctx context.Context, x *data.Rows, weights []float64, scale data.
 }
 
 // add gives a part of the rows its field, and returns the number of that.
-func (d *design) add(part selection.Field, layout data.Layout, shared bool) int {
+func (d *design) add(part selection.Field, layout dataset.Layout, shared bool) int {
 	if shared {
 		d.fields = []field{{"all columns", []expr.Column{{To: expr.Last}}}}
 		return 0
@@ -127,16 +128,16 @@ func (d *design) add(part selection.Field, layout data.Layout, shared bool) int 
 		name = layout.Columns[part.Coordinates[0]].Field()
 	}
 	switch part.Kind {
-	case data.Latitude, data.Longitude:
+	case dataset.Latitude, dataset.Longitude:
 		var pair []string
 		for _, column := range layout.Columns {
-			if column.Kind == data.Latitude || column.Kind == data.Longitude {
+			if column.Kind == dataset.Latitude || column.Kind == dataset.Longitude {
 				pair = append(pair, column.Name)
 			}
 		}
 		name = strings.Join(pair, ", ")
 		fallthrough
-	case data.Embedding:
+	case dataset.Embedding:
 		at = slices.IndexFunc(d.fields, func(f field) bool { return f.name == name })
 	default:
 	}
@@ -151,7 +152,7 @@ func (d *design) add(part selection.Field, layout data.Layout, shared bool) int 
 // farther from the others than a common one.
 func (v *view) measure(fields int, weights []float64) {
 	v.size, v.spread = slices.Repeat([]float64{1}, fields), make([]float64, fields)
-	for j, variance := range v.Variances(weights) {
+	for j, variance := range dataset.RowsOf(v.Rows).Variances(weights) {
 		v.spread[v.field[j]] += variance
 	}
 	graded := make([]bool, fields)

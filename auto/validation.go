@@ -14,11 +14,12 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
 	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // enoughHeld rows place a 90% interval's coverage to within a point. More than mostHeld of a fold add only time.
@@ -51,7 +52,7 @@ func newValidation(t *table, opts Options) (v *validation, err error) {
 	if opts.Balanced && opts.Classify {
 		v.metric = cmp.Or(v.metric, metrics.BalancedAccuracy)
 	}
-	if v.metric, err = v.metric.For(len(t.labels)); err != nil {
+	if v.metric, err = scoring.For(v.metric, len(t.labels)); err != nil {
 		return nil, err
 	}
 	if v.priors, err = classPriors(t, opts); err != nil || t.len() < 2 && opts.Folds == 0 {

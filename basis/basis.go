@@ -6,12 +6,7 @@
 package basis
 
 import (
-	"errors"
-	"fmt"
-
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/fit/functions"
-	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 )
 
 // A Choice says which basis a learner should use. At most one of All, Size and Points is set.
@@ -39,22 +34,3 @@ const (
 	// up to 500. It serves ridge and Gaussian process regression.
 	Neighbours
 )
-
-// Check returns an error if the choice contradicts itself.
-func (c Choice) Check() error {
-	switch {
-	case c.Size < 0 || c.Size > functions.MaxSize:
-		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, functions.MaxSize)
-	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > functions.MaxSize):
-		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), functions.MaxSize)
-	case c.Select == Neighbours && c.Size > neighbours.MaxNearest:
-		return fmt.Errorf("a row can have 1 to %d neighbours, and not %d", neighbours.MaxNearest, c.Size)
-	case c.Select > Neighbours:
-		return fmt.Errorf("there is no selection %d", c.Select)
-	case c.All && (c.Size > 0 || c.Points != nil), c.Size > 0 && c.Points != nil:
-		return errors.New("the basis is all rows, a number of them, or given points: choose one")
-	case c.Select != Uniform && (c.All || c.Points != nil):
-		return errors.New("pivoting, eigenfunctions and neighbours find a basis of a given size, and do not go with all rows or given points")
-	}
-	return nil
-}

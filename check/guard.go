@@ -13,8 +13,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An IndefiniteError reports that a learner refused a kernel, which is not positive semidefinite on the training rows.

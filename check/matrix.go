@@ -11,7 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // MatrixOptions adjust [Matrix].

@@ -22,8 +22,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Rows tells whether a kernel's Gram matrix on the rows x is positive semidefinite. Unless a proof covers

@@ -16,11 +16,14 @@ func ExampleFit() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fresh, err := schema.ApplyRow([]float64{180, 1}, new(data.Scratch))
+	fresh, err := data.FromSlices([][]float64{{180, 1}})
+	if err == nil {
+		fresh, err = schema.Apply(fresh)
+	}
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("%.3g %.3g\n", scaled.Row(0).Value, fresh.Value)
+	fmt.Printf("%.3g %.3g\n", scaled.Row(0).Value, fresh.Row(0).Value)
 	// Output: [-1 0] [0.5 1]
 }
 

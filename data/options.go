@@ -1,5 +1,7 @@
 package data
 
+import "github.com/mercer-kernels/mercer/internal/dataset"
+
 // ReadOptions tell a reader what it cannot see for itself. The zero value suits most files.
 //
 // A column is given by its name, in which case and stray spaces do not matter, or by its number from 1.
@@ -31,8 +33,9 @@ type ReadOptions struct {
 	Decimal   byte // '.' or ','; 0 tells it from the content
 
 	// StreamIf makes a reader of batches hold its rows, and ask again and again whether to start
-	// handing them out. If the answer is never yes, the file comes as one set that is [Set.Whole].
-	StreamIf func(rows int, bytes int64, target *Tally) bool `json:"-"`
+	// handing them out. It gives the count and size of all rows so far, and the target and weights of those
+	// that are new. If the answer is never yes, the file comes as one set that is [Set.Whole].
+	StreamIf func(rows int, bytes int64, target Target, weights []float64) bool `json:"-"`
 }
 
 // A Purpose says what the rows of a table are for, when it is read with a schema.
@@ -50,31 +53,28 @@ const (
 )
 
 // Missing says what becomes of a row with a missing cell.
-type Missing uint8
+type Missing = dataset.Missing
 
 // The ways to treat missing cells. A row to be learned from that lacks its target or weight is
 // dropped under all but MissingError.
 const (
-	MissingDefault Missing = iota // as the schema's file was filled, or else MissingError
-	MissingError                  // reading fails, naming the row and the column
-	MissingDrop                   // the row is left out
-	MissingMean                   // a [Schema] fills the cell with its column's weighted mean
-	// MissingFill fills in the weighted median, and adds a [Mark] for each column that lacked a value in training.
-	// A missing text is the category [MissingCategory].
-	MissingFill
+	MissingDefault = dataset.MissingDefault // as the schema's file was filled, or else MissingError
+	MissingError   = dataset.MissingError   // reading fails, naming the row and the column
+	MissingDrop    = dataset.MissingDrop    // the row is left out
+	MissingMean    = dataset.MissingMean    // a [Schema] fills the cell with its column's weighted mean
+	// MissingFill fills in the weighted median, and adds a 0/1 mark for each column that lacked a value in training.
+	// A missing text is the category "(missing)".
+	MissingFill = dataset.MissingFill
 )
 
-// MissingCategory is the category of a missing text under [MissingFill].
-const MissingCategory = "(missing)"
-
 // A DateOrder is the order of the numbers in a date that does not start with a year of four digits.
-type DateOrder uint8
+type DateOrder = dataset.DateOrder
 
 // The choices for [ReadOptions.Dates], besides 0 for none.
 const (
-	DayFirst   DateOrder = 1 + iota // 31/01/2024
-	MonthFirst                      // 01/31/2024
-	YearFirst                       // 24/01/31
+	DayFirst   = dataset.DayFirst   // 31/01/2024
+	MonthFirst = dataset.MonthFirst // 01/31/2024
+	YearFirst  = dataset.YearFirst  // 24/01/31
 )
 
 // Header says whether a table starts with the names of its columns.

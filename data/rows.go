@@ -1,30 +1,126 @@
 package data
 
 import (
+	"errors"
+	"fmt"
+	"reflect"
 	"slices"
-	"sync"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
-	"github.com/mercer-kernels/mercer/internal/numeric/pages"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // Rows is an immutable matrix of finite numbers, with one point in each row.
 // It is stored either densely or as the nonzero entries of each row. Dense rows from a file are
 // compact if that is exact: they take a byte or a float32 for each value.
-type Rows struct {
-	count, columns int
-	layout         Layout
+type Rows dataset.Rows
 
-	wide    store.Dense[float64]
-	single  store.Dense[float32]
-	narrow  store.Dense[uint8]
-	widened func() store.Dense[float64] // nil unless the rows are compact
+func (x *Rows) inner() *dataset.Rows { return (*dataset.Rows)(x) }
 
-	values  []float64
-	starts  []int   // nil when dense; otherwise row i is entries starts[i] to starts[i+1]
-	indices []int32 // the column of each entry, ascending within a row; never nil when sparse
+func outer(x *dataset.Rows, err error) (*Rows, error) { return (*Rows)(x), err }
 
-	gaps [][]int32 // for each row, the columns of its missing cells; or nil
+// FromSlices copies rows of equal length.
+func FromSlices(rows [][]float64) (*Rows, error) {
+	columns := 0
+	if len(rows) > 0 {
+		columns = len(rows[0])
+	}
+	for i, row := range rows {
+		if len(row) != columns {
+			return nil, fmt.Errorf("rows[%d] has %d values but rows[0] has %d: make them equally long", i, len(row), columns)
+		}
+	}
+	return FromFlat(len(rows), columns, slices.Concat(rows...))
+}
+
+// FromFlat uses values, which holds one row after another, without copying it.
+// The caller must not change it afterwards.
+func FromFlat(rows, columns int, values []float64) (*Rows, error) {
+	return outer(dataset.FromFlat(rows, columns, values))
+}
+
+// FromBlocks is [FromFlat] for rows that lie in one or more arrays, which may be of a narrower type.
+func FromBlocks[T uint8 | float32 | float64](columns int, blocks ...[]T) (*Rows, error) {
+	return outer(dataset.FromBlocks(columns, blocks...))
+}
+
+// FromCSR takes over a matrix in compressed sparse row form: row i has the entries from starts[i] up to
+// starts[i+1], whose indices ascend and count from 0. It removes any zeros in place.
+func FromCSR(columns int, starts []int, indices []int32, values []float64) (*Rows, error) {
+	return outer(dataset.FromCSR(columns, starts, indices, values))
+}
+
+// FromMatrix copies a matrix, such as gonum's, that has one point in each row.
+func FromMatrix(m interface {
+	Dims() (rows, columns int)
+	At(i, j int) float64
+},
+) (*Rows, error) {
+	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("the matrix is nil")
+	}
+	rows, columns := m.Dims()
+	values := make([]float64, 0, rows*columns)
+	for i := range rows {
+		for j := range columns {
+			values = append(values, m.At(i, j))
+		}
+	}
+	return FromFlat(rows, columns, values)
+}
+
+// A SparseRow lists the nonzero values of a point. An index is only a name for a column,
+// so large ones cost nothing.
+type SparseRow struct {
+	Index []uint64 // strictly ascending
+	Value []float64
+}
+
+// FromSparse copies sparse rows. The result has one column for each index that occurs.
+func FromSparse(rows []SparseRow) (*Rows, error) { return outer(dataset.FromSparse(rows)) }
+
+// Concat returns the rows of one or more matrices, one matrix after another.
+// It panics unless they have the same columns and storage, as those that one [Schema] gives do.
+func Concat(parts ...*Rows) *Rows { return dataset.Concat(parts...) }
+
+// Len returns the number of rows.
+func (x *Rows) Len() int { return x.inner().Len() }
+
+// Columns returns the number of columns.
+func (x *Rows) Columns() int { return x.inner().Columns() }
+
+// IsSparse reports whether only nonzero entries are stored.
+func (x *Rows) IsSparse() bool { return x.inner().IsSparse() }
+
+// Bytes returns the memory that the rows take, once widened if they are compact.
+func (x *Rows) Bytes() int64 { return x.inner().Bytes() }
+
+// Row returns row i, which stays valid. The first call on compact rows widens them all, which
+// [Rows.RowIn] avoids.
+func (x *Rows) Row(i int) Row { return Row(x.inner().Row(i)) }
+
+// RowIn is [Rows.Row] for a row that is needed only until buffer is next used.
+func (x *Rows) RowIn(buffer *[]float64, i int) Row { return Row(x.inner().RowIn(buffer, i)) }
+
+// Slice returns the rows from one up to another, without copying their values.
+func (x *Rows) Slice(from, to int) *Rows { return (*Rows)(x.inner().Slice(from, to)) }
+
+// Select returns a copy of the given rows, in the given order, with the same columns.
+func (x *Rows) Select(rows []int) *Rows { return (*Rows)(x.inner().Select(rows)) }
+
+// Names returns a name for each column, or nil if they are known only by position. It is a table's own,
+// with any category as in "colour=red", or the index of a sparse column.
+func (x *Rows) Names() (names []string) {
+	layout := x.inner().Layout()
+	for _, index := range layout.Indices {
+		names = append(names, fmt.Sprint(index))
+	}
+	for _, c := range layout.Columns {
+		if c.Category != "" {
+			c.Name += "=" + c.Category
+		}
+		names = append(names, c.Name)
+	}
+	return names
 }
 
 // A Row is a view of one point. Its slices must not be changed.
@@ -33,185 +129,5 @@ type Row struct {
 	Value []float64
 }
 
-// A matrix is the numbers of [Rows] while they are put together. It is sparse if it has Starts,
-// and otherwise its rows are in the one of Wide, Single and Narrow that has any.
-type matrix struct {
-	Count, Columns int
-
-	Wide   store.Dense[float64]
-	Single store.Dense[float32]
-	Narrow store.Dense[uint8]
-
-	Values  []float64
-	Starts  []int
-	Indices []int32
-	Gaps    [][]int32
-}
-
-func newRows(m matrix, layout Layout) *Rows {
-	x := &Rows{
-		count: m.Count, columns: m.Columns, layout: layout,
-		wide: m.Wide, single: m.Single, narrow: m.Narrow, values: m.Values, starts: m.Starts, indices: m.Indices, gaps: m.Gaps,
-	}
-	if !m.Narrow.IsEmpty() || !m.Single.IsEmpty() {
-		x.widened = sync.OnceValue(func() store.Dense[float64] {
-			values := pages.Make[float64](m.Count * m.Columns)
-			for i := range m.Count {
-				x.widen(values[i*m.Columns:], i)
-			}
-			return store.Flat(m.Columns, values)
-		})
-	}
-	return x
-}
-
-// Len returns the number of rows.
-func (x *Rows) Len() int { return x.count }
-
-// Columns returns the number of columns.
-func (x *Rows) Columns() int { return x.columns }
-
-// IsSparse reports whether only nonzero entries are stored.
-func (x *Rows) IsSparse() bool { return x.starts != nil }
-
-// Row returns row i, which stays valid. The first call on compact rows widens them all, which
-// [Rows.RowIn] avoids.
-func (x *Rows) Row(i int) Row {
-	switch {
-	case x.starts != nil:
-		from, to := x.starts[i], x.starts[i+1]
-		return Row{Index: x.indices[from:to], Value: x.values[from:to]}
-	case x.widened != nil:
-		return Row{Value: x.widened().Row(i)}
-	}
-	return Row{Value: x.wide.Row(i)}
-}
-
-// RowIn is [Rows.Row] for a row that is needed only until buffer is next used.
-func (x *Rows) RowIn(buffer *[]float64, i int) Row {
-	if x.widened == nil {
-		return x.Row(i)
-	}
-	*buffer = x.widen(slices.Grow((*buffer)[:0], x.columns), i)
-	return Row{Value: *buffer}
-}
-
-func (x *Rows) widen(dst []float64, i int) []float64 {
-	if x.narrow.IsEmpty() {
-		return store.Convert(dst, x.single.Row(i))
-	}
-	return store.Widen(dst, x.narrow.Row(i))
-}
-
-// IsCompact reports whether the rows are stored as bytes or as float32.
-func (x *Rows) IsCompact() bool { return x.widened != nil }
-
-// NarrowRow returns row i if the rows are stored as bytes, and otherwise nil. It must not be changed.
-func (x *Rows) NarrowRow(i int) []uint8 { return x.narrow.Row(i) }
-
-// SingleRow returns row i if the rows are stored as float32, and otherwise nil. It must not be changed.
-func (x *Rows) SingleRow(i int) []float32 { return x.single.Row(i) }
-
 // Column returns the column that Value[k] belongs to.
-func (r Row) Column(k int) int {
-	if r.Index == nil {
-		return k
-	}
-	return int(r.Index[k])
-}
-
-// cell returns where the value of column j is stored, or nil.
-func (r Row) cell(j int) *float64 {
-	if r.Index == nil {
-		return &r.Value[j]
-	}
-	if k, found := slices.BinarySearch(r.Index, int32(j)); found {
-		return &r.Value[k]
-	}
-	return nil
-}
-
-// appendNonzero appends the entries of r that are not 0 to a sparse row.
-func (r Row) appendNonzero(dst Row) Row {
-	for k, v := range r.Value {
-		if v != 0 {
-			dst = Row{append(dst.Index, int32(r.Column(k))), append(dst.Value, v)}
-		}
-	}
-	return dst
-}
-
-// Entries returns the number of values stored.
-func (x *Rows) Entries() int {
-	if x.IsSparse() {
-		return len(x.values)
-	}
-	return x.count * x.columns
-}
-
-// Bytes returns the memory that the rows take, once widened if they are compact.
-func (x *Rows) Bytes() int64 {
-	return 8*int64(x.Entries()+x.count) + 4*int64(len(x.indices))
-}
-
-// Slice returns the rows from one up to another, without copying their values.
-func (x *Rows) Slice(from, to int) *Rows {
-	if to-from == x.count {
-		return x
-	}
-	m := matrix{Count: to - from, Columns: x.columns, Gaps: part(x.gaps, from, to)}
-	m.Wide, m.Single, m.Narrow = x.wide.Slice(from, to), x.single.Slice(from, to), x.narrow.Slice(from, to)
-	if x.IsSparse() {
-		first, end := x.starts[from], x.starts[to]
-		m.Values, m.Indices, m.Starts = x.values[first:end], x.indices[first:end], slices.Clone(x.starts[from:to+1])
-		for i := range m.Starts {
-			m.Starts[i] -= first
-		}
-	}
-	return newRows(m, x.layout)
-}
-
-// Select returns a copy of the given rows, in the given order, with the same columns.
-func (x *Rows) Select(rows []int) *Rows {
-	if x.IsSparse() {
-		entries := 0
-		for _, i := range rows {
-			entries += x.starts[i+1] - x.starts[i]
-		}
-		b := newBuilder(x.columns, true, len(rows), entries)
-		for _, i := range rows {
-			b.append(x.Row(i))
-		}
-		b.Gaps = pick(x.gaps, rows)
-		return b.rows(x.layout)
-	}
-	m := matrix{Count: len(rows), Columns: x.columns, Gaps: pick(x.gaps, rows)}
-	m.Wide, m.Single, m.Narrow = x.wide.Select(rows), x.single.Select(rows), x.narrow.Select(rows)
-	return newRows(m, x.layout)
-}
-
-// A builder makes a matrix of one row after another.
-type builder matrix
-
-func newBuilder(columns int, sparse bool, rows, entries int) *builder {
-	b := &builder{Columns: columns, Values: pages.Make[float64](entries)[:0]}
-	if sparse {
-		b.Starts, b.Indices = make([]int, 1, rows+1), make([]int32, 0, entries)
-	}
-	return b
-}
-
-func (b *builder) append(r Row) {
-	b.Count++
-	b.Values = append(b.Values, r.Value...)
-	if b.Starts != nil {
-		b.Indices, b.Starts = append(b.Indices, r.Index...), append(b.Starts, len(b.Values))
-	}
-}
-
-func (b *builder) rows(layout Layout) *Rows {
-	if b.Starts == nil {
-		b.Wide, b.Values = store.Flat(b.Columns, b.Values), nil
-	}
-	return newRows(matrix(*b), layout)
-}
+func (r Row) Column(k int) int { return dataset.Row(r).Column(k) }

@@ -41,22 +41,6 @@ func (s *Set) FileRows() iter.Seq2[int, int] {
 	}
 }
 
-// part slices a list that may be absent.
-func part[T any](all []T, from, to int) []T {
-	if len(all) == 0 {
-		return nil
-	}
-	return all[from:to]
-}
-
-// pick copies some elements of a list that may be absent.
-func pick[T any](all []T, rows []int) []T {
-	if len(all) == 0 {
-		return nil
-	}
-	out := make([]T, len(rows))
-	for k, i := range rows {
-		out[k] = all[i]
-	}
-	return out
-}
+// A Stream gives the same rows in batches each time that it is called. It should read them with
+// the schema as [ReadOptions.Schema], which is nil on the first pass.
+type Stream func(schema *Schema) iter.Seq2[*Set, error]

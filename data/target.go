@@ -4,18 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
-
-// MaxClasses bounds the classes of a target.
-const MaxClasses = 4096
 
 // A Target holds the value to be predicted for each row. It is immutable; the zero value has no rows.
 type Target struct {
@@ -47,6 +44,9 @@ func Categories(y []string) Target {
 	target.verbatim = true
 	return target
 }
+
+// IsVerbatim reports whether the target was made by [Categories].
+func (y Target) IsVerbatim() bool { return y.verbatim }
 
 // Len returns the number of rows.
 func (y Target) Len() int { return max(len(y.labels), len(y.values)) }
@@ -85,13 +85,6 @@ func (y Target) Values() ([]float64, error) {
 	return y.values, nil
 }
 
-// IsCategorical is [Tally.IsCategorical] for these rows.
-func (y Target) IsCategorical() bool {
-	var t Tally
-	t.Add(y, nil)
-	return t.IsCategorical()
-}
-
 // Classes returns the distinct labels in sorted order, and the position among them of each row's.
 // If all labels are numbers they are compared as numbers, so that "+1", "1" and "1.0" are one
 // class, spelled as it first occurs. So are "true" and "TRUE".
@@ -108,8 +101,8 @@ func (y Target) Classes() (names []string, class []int, err error) {
 		key := y.key(i)
 		c, ok := position[key]
 		if !ok {
-			if c = len(firsts); c == MaxClasses {
-				return nil, nil, fmt.Errorf("the target has more than %d classes: choose another column, or a regression method", MaxClasses)
+			if c = len(firsts); c == dataset.MaxClasses {
+				return nil, nil, fmt.Errorf("the target has more than %d classes: choose another column, or a regression method", dataset.MaxClasses)
 			}
 			position[key] = c
 			firsts = append(firsts, i)
@@ -132,12 +125,8 @@ func (y Target) Classes() (names []string, class []int, err error) {
 
 // Select returns the target of the given rows. An empty target stays empty.
 func (y Target) Select(rows []int) Target {
-	return Target{pick(y.labels, rows), pick(y.values, rows), y.verbatim}
+	return Target{dataset.Pick(y.labels, rows), dataset.Pick(y.values, rows), y.verbatim}
 }
-
-// FindClass returns the position of label among the names that [Target.Classes] gave, or -1.
-// A number or a boolean also matches its other spellings, and a word another letter case if only one fits.
-func FindClass(names []string, label string) int { return spelling.Find(names, label) }
 
 type classKey struct {
 	value float64
@@ -160,61 +149,4 @@ func (y Target) key(i int) (key classKey) {
 		key.text = spelling.Key(y.labels[i])
 	}
 	return key
-}
-
-// A Tally sums up a target that comes in batches or shards. The zero value has no rows.
-type Tally struct {
-	Labels   map[string]bool // the different ones, until there are more than [MaxClasses]
-	Rows     int             // of positive weight
-	Verbatim bool            // the target is of [Categories]
-}
-
-// Add takes in the rows of positive weight. Nil weights are all 1.
-func (t *Tally) Add(y Target, weights []float64) {
-	t.Merge(&Tally{Verbatim: y.verbatim})
-	for i := range y.Len() {
-		if i < len(weights) && !(weights[i] > 0) {
-			continue
-		}
-		t.Rows++
-		if len(t.Labels) <= MaxClasses {
-			t.Labels[y.Label(i)] = true
-		}
-	}
-}
-
-// Merge takes in the rows of other.
-func (t *Tally) Merge(other *Tally) {
-	if t.Labels == nil {
-		t.Labels = map[string]bool{}
-	}
-	if len(t.Labels) <= MaxClasses {
-		maps.Copy(t.Labels, other.Labels)
-	}
-	t.Rows, t.Verbatim = t.Rows+other.Rows, t.Verbatim || other.Verbatim
-}
-
-// Distinct returns a target that has each label once.
-func (t *Tally) Distinct() Target {
-	y := Labels(slices.Sorted(maps.Keys(t.Labels)))
-	y.verbatim = t.Verbatim
-	return y
-}
-
-// IsCategorical reports whether the target is classes and not a quantity: text, [Categories], or at most
-// 30 whole numbers that repeat. They must occur five times each on average, or twice if they lie as
-// close together as codes do. A pair such as 0 and 1, or −1 and 1, need not repeat.
-func (t *Tally) IsCategorical() bool {
-	const few, repeats, codeRepeats = 30, 5, 2
-	y := t.Distinct()
-	if y.values == nil || y.verbatim {
-		return y.Len() > 0
-	}
-	names, _, err := y.Classes()
-	if err != nil || len(names) > few || slices.ContainsFunc(y.values, func(v float64) bool { return v != math.Trunc(v) }) {
-		return false
-	}
-	n := len(names)
-	areCodes := slices.Max(y.values)-slices.Min(y.values) <= float64(n)
-	return t.Rows >= repeats*n || areCodes && (n <= 2 || t.Rows >= codeRepeats*n)
 }

@@ -3,11 +3,13 @@ package data_test
 import (
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 func TestClasses(t *testing.T) {
@@ -22,11 +24,11 @@ func TestClasses(t *testing.T) {
 	} {
 		y := data.Labels(strings.Fields(labels))
 		names, class, err := y.Classes()
-		if got := fmt.Sprint(names, class, y.IsCategorical()); err != nil || got != want {
+		if got := fmt.Sprint(names, class, labelset.Of(y, nil).IsCategorical()); err != nil || got != want {
 			t.Errorf("%s: got %s, %v; want %s", labels, got, err, want)
 		}
 		for i, c := range class {
-			if got := data.FindClass(names, y.Label(i)); got != c {
+			if got := spelling.Find(names, y.Label(i)); got != c {
 				t.Errorf("%s: %s is found as class %d", labels, y.Label(i), got)
 			}
 		}
@@ -34,7 +36,7 @@ func TestClasses(t *testing.T) {
 }
 
 func TestTargetLimits(t *testing.T) {
-	counting := make([]float64, data.MaxClasses+1)
+	counting := make([]float64, dataset.MaxClasses+1)
 	for i := range counting {
 		counting[i] = float64(i)
 	}
@@ -48,36 +50,12 @@ func TestTargetLimits(t *testing.T) {
 	}
 }
 
-func TestClassesOrQuantity(t *testing.T) {
-	for _, c := range []struct {
-		values, step, copies int
-		classes              bool
-	}{{30, 1, 2, true}, {31, 1, 9, false}, {25, 1, 1, false}, {2, 2, 1, true}, {2, 700, 1, false}, {8, 100, 4, false}, {8, 100, 5, true}} {
-		var y []float64
-		var batches data.Tally
-		for k := range c.values {
-			y = append(y, float64(k*c.step))
-		}
-		for range c.copies {
-			batches.Add(data.Numbers(append(y, 0.5)), append(slices.Repeat([]float64{1}, c.values), 0))
-		}
-		if whole := data.Numbers(slices.Repeat(y, c.copies)).IsCategorical(); whole != c.classes || batches.IsCategorical() != c.classes {
-			t.Errorf("%+v: %v whole, %v in batches", c, whole, batches.IsCategorical())
-		}
-	}
-	var written data.Tally
-	written.Add(data.Categories([]string{"10", "1.10", "1.1", "2"}), nil)
-	if names, _, _ := written.Distinct().Classes(); fmt.Sprint(names) != "[1.1 1.10 2 10]" || !written.IsCategorical() {
-		t.Errorf("the categories are %v", names)
-	}
-}
-
 func TestOtherSpellingsOfAClass(t *testing.T) {
 	for _, c := range []struct {
 		names, label string
 		want         int
 	}{{"False True", "1.0", 1}, {"0 1", "FALSE", 0}, {"N Y", "true", 1}, {"F M", "no", -1}, {"a b Cat", "CAT", 2}, {"cat Cat", "CAT", -1}} {
-		if got := data.FindClass(strings.Fields(c.names), c.label); got != c.want {
+		if got := spelling.Find(strings.Fields(c.names), c.label); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}

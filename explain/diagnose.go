@@ -7,11 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
 )
 
-var lossNames = map[metrics.Metric]string{metrics.RMSE: "rmse", metrics.LogLoss: "log_loss", metrics.Accuracy: "error_rate", "": "change"}
+var lossNames = map[metrics.Metric]string{metrics.RMSE: "rmse", scoring.LogLoss: "log_loss", metrics.Accuracy: "error_rate", "": "change"}
 
 // diagnose predicts the rows as they are, and compares that with their targets.
 func (s *study) diagnose(ctx context.Context, r *Report) (err error) {

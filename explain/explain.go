@@ -16,9 +16,11 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Options adjust [Model]. The zero value is ready to use.
@@ -92,7 +94,7 @@ func Model(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*R
 	case set.Target.Len() != 0 && set.Target.Len() != set.Rows.Len():
 		return nil, errors.New("the rows and their targets differ in number")
 	}
-	s := &study{table: newTable(set.Rows.Layout(), set.Rows.Columns(), set.Rows.IsSparse()), reader: readerOf(m), m: m}
+	s := &study{table: newTable(dataset.RowsOf(set.Rows).Layout(), set.Rows.Columns(), set.Rows.IsSparse()), reader: readerOf(m), m: m}
 	rng := rand.New(rand.NewPCG(opts.Seed, 1))
 	s.draw(rng, set, cmp.Or(opts.Rows, min(usualRows, max(leastRows, mostPredictions/(leastRepeats*max(1, len(s.fields)))))))
 	if s.x.Len() < 2 {
@@ -135,7 +137,7 @@ func Model(ctx context.Context, m *model.Model, set *data.Set, opts Options) (*R
 func (s *study) draw(rng *rand.Rand, set *data.Set, most int) {
 	order, classes := rng.Perm(set.Rows.Len()), s.m.Classes()
 	var rows []int
-	known := metrics.NewTally(classes)
+	known := scoring.NewTally(classes)
 	hasTarget := set.Target.Len() > 0 && s.m.Summary().Method != "pca" && (classes != nil || s.m.Outputs() == 1)
 	for i := 0; hasTarget && i < len(order) && len(rows) < most; i++ {
 		truth, ok := set.Target.Value(order[i])
@@ -153,7 +155,7 @@ func (s *study) draw(rng *rand.Rand, set *data.Set, most int) {
 	case classes == nil:
 		s.loss = metrics.RMSE
 	case s.opts.Probability:
-		s.loss = metrics.LogLoss
+		s.loss = scoring.LogLoss
 	default:
 		s.loss = metrics.Accuracy
 	}
@@ -162,9 +164,9 @@ func (s *study) draw(rng *rand.Rand, set *data.Set, most int) {
 
 // lossOf returns the loss when each row takes some fields from the row that order gives it.
 func (s *study) lossOf(ctx context.Context, fields, order []int, use func(first int, p *model.Predictions)) (float64, error) {
-	tally, classes := metrics.NewTally(s.m.Classes()), len(s.m.Classes())
+	tally, classes := scoring.NewTally(s.m.Classes()), len(s.m.Classes())
 	if s.loss == "" {
-		tally = metrics.NewTally(nil)
+		tally = scoring.NewTally(nil)
 	}
 	row := func(i int) (cells, []cells) { return cellsOf(s.x, i), []cells{cellsOf(s.x, order[i])}[:len(fields)] }
 	err := s.predict(ctx, s.m, s.opts, s.x.Len(), fields, row, func(first int, p *model.Predictions) {
@@ -173,7 +175,7 @@ func (s *study) lossOf(ctx context.Context, fields, order []int, use func(first 
 			switch s.loss {
 			case metrics.RMSE:
 				tally.AddValue(s.truth[first+i], p.Values[i], 1)
-			case metrics.LogLoss:
+			case scoring.LogLoss:
 				tally.AddProbabilities(int(s.truth[first+i]), p.Probabilities[i*classes:][:classes], 1)
 			case metrics.Accuracy:
 				tally.AddClass(int(s.truth[first+i]), p.Class[i], 1)
@@ -283,13 +285,13 @@ func (s *study) effect(ctx context.Context, at int) (Surface, error) {
 // levels returns a field's commonest categories, or its values at even steps of rank, and a row that has each.
 func (s *study) levels(f field) (axis Axis, donors []int) {
 	const mostCategories, fewValues, mostValues = 20, 16, 41
-	axis = Axis{Column: f.name, IsTime: f.kind == data.Time}
-	if f.kind == data.Indicator {
+	axis = Axis{Column: f.name, IsTime: f.kind == dataset.Time}
+	if f.kind == dataset.Indicator {
 		holders := map[int][]int{}
 		for i := range s.x.Len() {
 			row := s.x.Row(i)
 			for k, v := range row.Value {
-				if column := row.Column(k); v != 0 && s.fieldOf[column] == s.fieldOf[f.columns[0]] && s.layout.Columns[column].Kind == data.Indicator {
+				if column := row.Column(k); v != 0 && s.fieldOf[column] == s.fieldOf[f.columns[0]] && s.layout.Columns[column].Kind == dataset.Indicator {
 					holders[column] = append(holders[column], i)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
@@ -75,7 +76,7 @@ func Slice(ctx context.Context, m *model.Model, opts SliceOptions) (*Surface, er
 	if m == nil || m.Summary().Precomputed {
 		return nil, errors.New("a curve or a map needs a model with columns")
 	}
-	s := slicer{newTable(m.Schema().Layout(), m.Schema().Inputs(), m.Schema().IsSparse()), m.Schema()}
+	s := slicer{newTable(dataset.SchemaOf(m.Schema()).Layout(), dataset.SchemaOf(m.Schema()).Inputs(), dataset.SchemaOf(m.Schema()).IsSparse()), m.Schema()}
 	fields, err := s.chosen(opts.Over)
 	if err != nil {
 		return nil, err
@@ -137,7 +138,7 @@ func (s slicer) chosen(names []string) (fields []int, err error) {
 		fields = append(fields, at)
 	}
 	for at := 0; len(names) == 0 && at < len(s.fields); at++ {
-		if s.fields[at].kind == data.Longitude {
+		if s.fields[at].kind == dataset.Longitude {
 			fields = slices.Insert(fields, 0, at)
 		} else {
 			fields = append(fields, at)
@@ -155,7 +156,7 @@ func (s slicer) chosen(names []string) (fields []int, err error) {
 // categories returns those of a text field, and nil for any other.
 func (s slicer) categories(f field) (names []string) {
 	for _, j := range f.columns {
-		if s.layout.Columns != nil && s.layout.Columns[j].Kind == data.Indicator {
+		if s.layout.Columns != nil && s.layout.Columns[j].Kind == dataset.Indicator {
 			names = append(names, s.layout.Columns[j].Category)
 		}
 	}
@@ -164,12 +165,12 @@ func (s slicer) categories(f field) (names []string) {
 
 // holding returns cells in which a field has a value, which for text is the position of a category.
 func (s slicer) holding(f field, value float64) (c cells) {
-	if f.kind == data.Indicator {
+	if f.kind == dataset.Indicator {
 		return cells{Row: data.Row{Index: []int32{int32(f.columns[int(value)])}, Value: []float64{1}}}
 	}
 	c.Index, c.Value = []int32{int32(f.columns[0])}, []float64{value}
 	for _, j := range f.columns[1:] {
-		if column := s.layout.Columns[j]; column.Kind == data.Cycle {
+		if column := s.layout.Columns[j]; column.Kind == dataset.Cycle {
 			sin, cos := calendar.Cycle(strings.TrimPrefix(column.Name, f.name+":")).Sincos(value)
 			if column.Category == "cos" {
 				sin = cos
@@ -188,7 +189,7 @@ func (s slicer) parse(f field, text string) (float64, error) {
 		}
 		return 0, fmt.Errorf("column %q has no category %q", f.name, text)
 	}
-	if f.kind == data.Time {
+	if f.kind == dataset.Time {
 		if moment, ok := calendar.Parse(text); ok && !math.IsNaN(moment.Days[0]) {
 			return moment.Days[0], nil
 		}
@@ -203,13 +204,13 @@ func (s slicer) parse(f field, text string) (float64, error) {
 
 // typical returns the row in which every field has its usual value, or the one that is given for it.
 func (s slicer) typical(given map[string]string, axes []int) (row cells, err error) {
-	usual := s.schema.Fills()
+	usual := dataset.SchemaOf(s.schema).Fills()
 	if usual == nil {
 		usual = make([]float64, len(s.fieldOf))
-		if low, high := s.schema.Range(); low != nil && !s.isSparse {
+		if low, high := dataset.SchemaOf(s.schema).Range(); low != nil && !s.isSparse {
 			floats.AddScaled(floats.ScaleTo(usual, 0.5, low), 0.5, high)
 		} else if s.schema.Scale() == data.ScaleStandard {
-			means, _ := s.schema.Scaling()
+			means, _ := dataset.SchemaOf(s.schema).Scaling()
 			copy(usual, means)
 		}
 	}
@@ -234,7 +235,7 @@ func (s slicer) typical(given map[string]string, axes []int) (row cells, err err
 	}
 	row.Index = []int32{}
 	for at, f := range s.fields {
-		if c := s.holding(f, values[at]); values[at] != 0 || !s.isSparse || len(f.columns) > 1 || f.kind == data.Indicator {
+		if c := s.holding(f, values[at]); values[at] != 0 || !s.isSparse || len(f.columns) > 1 || f.kind == dataset.Indicator {
 			row.Index, row.Value = append(row.Index, c.Index...), append(row.Value, c.Value...)
 		}
 	}
@@ -247,7 +248,7 @@ func (s slicer) places(set *data.Set, fields []int) (places [][]float64, points 
 	if set == nil || set.Rows == nil {
 		return places, nil
 	}
-	own := newTable(set.Rows.Layout(), set.Rows.Columns(), set.Rows.IsSparse())
+	own := newTable(dataset.RowsOf(set.Rows).Layout(), set.Rows.Columns(), set.Rows.IsSparse())
 	for k, at := range fields {
 		found, err := own.find(s.fields[at].name)
 		categories := s.categories(s.fields[at])
@@ -288,14 +289,14 @@ func (s slicer) axes(fields []int, ranges map[string][2]string, places [][]float
 		if err != nil {
 			return nil, err
 		}
-		if !slices.Contains(fields, at) || s.fields[at].kind == data.Indicator {
+		if !slices.Contains(fields, at) || s.fields[at].kind == dataset.Indicator {
 			return nil, fmt.Errorf("column %q has a range, but is not an axis of numbers or times", name)
 		}
 		given[at] = ranges[name]
 	}
 	for k, at := range fields {
 		f := s.fields[at]
-		axis := Axis{Column: f.name, IsTime: f.kind == data.Time, Categories: s.categories(f)}
+		axis := Axis{Column: f.name, IsTime: f.kind == dataset.Time, Categories: s.categories(f)}
 		if len(axis.Categories) > mostCategories {
 			return nil, fmt.Errorf("column %q has %d categories, and an axis takes %d", f.name, len(axis.Categories), mostCategories)
 		}
@@ -329,7 +330,7 @@ func (s slicer) axes(fields []int, ranges map[string][2]string, places [][]float
 // Places that span most of the globe, or whose range the model does not know, get all of it, by the degree.
 func (s slicer) extent(f field, values []float64, steps int) (low, high float64, _ int) {
 	low, high = math.Inf(1), math.Inf(-1)
-	if lows, highs := s.schema.Range(); lows != nil {
+	if lows, highs := dataset.SchemaOf(s.schema).Range(); lows != nil {
 		low, high = lows[f.columns[0]], highs[f.columns[0]]
 	}
 	for _, v := range values {
@@ -338,9 +339,9 @@ func (s slicer) extent(f field, values []float64, steps int) (low, high float64,
 		}
 	}
 	switch isRegion := low <= high; {
-	case f.kind == data.Latitude && (!isRegion || high-low > 170):
+	case f.kind == dataset.Latitude && (!isRegion || high-low > 170):
 		return -90, 90, 180
-	case f.kind == data.Longitude && (!isRegion || high-low > 340 && high <= 180):
+	case f.kind == dataset.Longitude && (!isRegion || high-low > 340 && high <= 180):
 		return -180, 180, 360
 	}
 	return low, high, steps

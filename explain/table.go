@@ -9,29 +9,30 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A field is one of a table's own columns. A text, a date and a column with missing cells each expand to several.
 type field struct {
 	name    string
-	kind    data.Kind // of its first column
+	kind    dataset.Kind // of its first column
 	columns []int
 }
 
 // A table groups the columns of unscaled rows into fields.
 type table struct {
-	layout   data.Layout
+	layout   dataset.Layout
 	isSparse bool
 	fields   []field
 	fieldOf  []int // for each column
 }
 
 // newTable calls a column without a name by its index, or else by its number from 1.
-func newTable(layout data.Layout, columns int, isSparse bool) *table {
+func newTable(layout dataset.Layout, columns int, isSparse bool) *table {
 	t := &table{layout: layout, isSparse: isSparse}
 	places := map[string]int{}
 	for j := range columns {
@@ -73,7 +74,7 @@ type cells struct {
 	missing []int32
 }
 
-func cellsOf(x *data.Rows, i int) cells { return cells{x.Row(i), x.MissingIn(i)} }
+func cellsOf(x *data.Rows, i int) cells { return cells{x.Row(i), dataset.RowsOf(x).MissingIn(i)} }
 
 // at returns one cell, or NaN if it is missing.
 func (c cells) at(column int) float64 {
@@ -137,10 +138,10 @@ func (t *table) rows(count int, fields []int, row mix) (x *data.Rows, err error)
 		x, err = data.FromFlat(count, len(t.fieldOf), values)
 	}
 	if err == nil {
-		x, err = x.WithLayout(t.layout)
+		x, err = dataset.WithLayout(x, t.layout)
 	}
 	if err == nil && slices.ContainsFunc(missing, func(columns []int32) bool { return columns != nil }) {
-		return x.WithMissing(missing)
+		return dataset.WithMissing(x, missing)
 	}
 	return x, err
 }
@@ -185,7 +186,7 @@ func readerOf(m *model.Model) reader {
 	r := reader{opts: model.Options{Probability: fitted.Of(m).HasProbabilities()}, read: value}
 	switch {
 	case classes == nil && outputs == 1:
-		r.names = []string{cmp.Or(m.Schema().Layout().Target, "prediction")}
+		r.names = []string{cmp.Or(dataset.SchemaOf(m.Schema()).Layout().Target, "prediction")}
 	case classes == nil:
 		r.names = slices.Clone(m.Names())
 		for o := len(r.names); o < outputs; o++ {

@@ -19,8 +19,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Map computes features. It is immutable and safe for concurrent use.

@@ -14,6 +14,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
@@ -99,8 +100,8 @@ func countMonomials(a []ball.Ball, columns int) *big.Int {
 
 // polynomial returns the coefficients of a kernel, of which none is negative and the last is positive.
 func polynomial(ctx context.Context, k *kernel.Kernel, columns int) ([]ball.Ball, error) {
-	if k == nil || columns < 1 || columns > data.MaxColumns {
-		return nil, fmt.Errorf("a feature map needs a kernel and 1 to %d columns", data.MaxColumns)
+	if k == nil || columns < 1 || columns > dataset.MaxColumns {
+		return nil, fmt.Errorf("a feature map needs a kernel and 1 to %d columns", dataset.MaxColumns)
 	}
 	if err := cmp.Or(lang.CheckBound(k), checkPlain(k)); err != nil {
 		return nil, err

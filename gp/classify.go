@@ -19,8 +19,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // maxClasses bounds the classes, each pair of which has a process.

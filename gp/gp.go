@@ -21,15 +21,17 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -96,14 +98,14 @@ func (o *Options) check() error {
 // If the noise is learned, a row that only copies another and its target is left out.
 func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
 	values, err := y.Values()
-	opts.Classify = opts.Classify || err != nil && y.IsCategorical()
+	opts.Classify = opts.Classify || err != nil && labelset.Of(y, nil).IsCategorical()
 	if opts.Classify && (opts.Balanced || len(opts.ClassWeights) > 0) {
 		if opts.Weights, err = classweight.Rows(y, opts.Weights, opts.ClassWeights, opts.Balanced); err != nil {
 			return nil, err
 		}
 	}
 	return fit(ctx, k, y, opts, func(ctx context.Context, k *kernel.Kernel) (*prepare.Problem, error) {
-		if !opts.Classify && opts.Noise == nil && x != nil && x.Len() == len(values) && data.CheckWeights(opts.Weights, x.Len()) == nil {
+		if !opts.Classify && opts.Noise == nil && x != nil && x.Len() == len(values) && dataset.CheckWeights(opts.Weights, x.Len()) == nil {
 			if weights, copies := marginal.WithoutCopies(x, values, opts.Weights); copies > 0 {
 				opts.Weights = weights
 				resource.Notef(ctx, "%d of the %d rows only copy another row and its target, and are left out", copies, x.Len())
@@ -182,7 +184,7 @@ func (p *process) regress(ctx context.Context) (*model.Model, error) {
 
 // hasShapes reports whether more is learned than the noise and the amplitude.
 func (p *process) hasShapes() bool {
-	return len(p.Kernel.Params()) > 0 || p.Schema.Scale().IsLearned()
+	return len(p.Kernel.Params()) > 0 || dataset.IsLearned(p.Schema.Scale())
 }
 
 // learning returns the options for a regression's search. With a basis it sees a sample, and the noise is then fitted again to all the rows.

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/gp"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -160,7 +161,7 @@ func TestLearnedScalesDiscountIrrelevantColumns(t *testing.T) {
 	y, truth := data.Numbers(fittest.Wave(x, 0.1)), fittest.Wave(test, 0)
 	plain := fittest.RMSE(fittest.Values(t, fittest.Must(gp.Fit(t.Context(), nil, x, y, gp.Options{})), test), truth)
 	m := fittest.Reloaded(t, fittest.Must(gp.Fit(t.Context(), nil, x, y, gp.Options{Scale: data.ScaleLearn})))
-	_, lengths := m.Schema().Scaling()
+	_, lengths := dataset.SchemaOf(m.Schema()).Scaling()
 	if learned := fittest.RMSE(fittest.Values(t, m, test), truth); !(learned < plain/3) || slices.Min(lengths[2:]) < 5*slices.Max(lengths[:2]) {
 		t.Errorf("the error is %g, against %g, with the lengths %.3g", learned, plain, lengths)
 	}

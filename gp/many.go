@@ -12,6 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
@@ -20,8 +21,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -64,7 +65,7 @@ func (p *process) collect(ctx context.Context, size int) (rows solve.Batch, keys
 	if err != nil {
 		return rows, nil, err
 	}
-	return rows, b.Raw.Keys(p.Seed), nil
+	return rows, dataset.RowsOf(b.Raw).Keys(p.Seed), nil
 }
 
 // mostRows is the most that a way holds.

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
@@ -30,7 +31,7 @@ func (p *process) findTrend() error {
 	entries := make([]string, len(p.opts.Trend))
 	for i, name := range p.opts.Trend {
 		entries[i] = expr.Column{Name: name}.String()
-		if strings.Trim(name, "0123456789:") == "" && spelling.FindName(p.Schema.Layout().Header, name) < 0 {
+		if strings.Trim(name, "0123456789:") == "" && spelling.FindName(dataset.SchemaOf(p.Schema).Layout().Header, name) < 0 {
 			entries[i] = name
 		}
 	}
@@ -52,10 +53,10 @@ func (p *process) findTrend() error {
 			switch {
 			case seen[j]:
 				return fmt.Errorf("the trend has column %s twice", f.Column)
-			case f.Kind == data.Latitude || f.Kind == data.Longitude:
-				name = "sphere:" + []string{"x", "y", "z"}[int(f.Kind-data.Latitude)+i]
-			case f.Kind == data.Indicator || len(f.Coordinates) > 1:
-				name += "=" + p.Schema.Layout().Columns[j].Category
+			case f.Kind == dataset.Latitude || f.Kind == dataset.Longitude:
+				name = "sphere:" + []string{"x", "y", "z"}[int(f.Kind-dataset.Latitude)+i]
+			case f.Kind == dataset.Indicator || len(f.Coordinates) > 1:
+				name += "=" + dataset.SchemaOf(p.Schema).Layout().Columns[j].Category
 			}
 			seen[j], p.trend, p.trendNames = true, append(p.trend, j), append(p.trendNames, name)
 		}
@@ -125,7 +126,7 @@ func (p *process) addTrend(parts *fitted.Parts, fit function) {
 		return
 	}
 	parts.Trend, parts.Summary.Trend = &fitted.Trend{Columns: p.trend, Coefficients: fit[1:][:len(p.trend)]}, map[string]float64{}
-	shift, spread := p.Schema.Scaling()
+	shift, spread := dataset.SchemaOf(p.Schema).Scaling()
 	intercept := fit[0]
 	for c, j := range p.trend {
 		parts.Summary.Trend[p.trendNames[c]] = fit[1+c] / spread[j]

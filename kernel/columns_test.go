@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -100,7 +101,7 @@ func TestDerivativesThroughEntries(t *testing.T) {
 }
 
 func TestEachSelectionHasItsOwnWidth(t *testing.T) {
-	x := must(must(data.FromSlices([][]float64{{0, 0, 0}, {2, 4, 8}})).WithLayout(data.Layout{Columns: []data.Column{{Name: "a"}, {Name: "b"}, {Name: "month"}}}))
+	x := must(dataset.WithLayout(must(data.FromSlices([][]float64{{0, 0, 0}, {2, 4, 8}})), dataset.Layout{Columns: []dataset.Column{{Name: "a"}, {Name: "b"}, {Name: "month"}}}))
 	k := kernel.MustParse("rbf[a] + matern[B]*laplace[...] + rq[a/0.5, 2]*periodic(12)[a]")
 	var read data.ReadOptions
 	if lang.Narrow(&read, k); !slices.Equal(read.Keep, []string{"2", "B", "a"}) || read.Only {

@@ -12,7 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // A centred matrix is P√W K √W P, where P projects out the direction of the weights' roots.

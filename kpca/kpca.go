@@ -17,14 +17,15 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -80,7 +81,7 @@ func fit(ctx context.Context, opts Options, open func(context.Context) (*prepare
 	if count < 1 || count > maxComponents {
 		return nil, fmt.Errorf("there can be 1 to %d components, and not %d", maxComponents, count)
 	}
-	if opts.Scale.IsLearned() {
+	if dataset.IsLearned(opts.Scale) {
 		return nil, errors.New("scales are learned from a target, which principal components lack: choose another scaling")
 	}
 	ctx, release := resource.Scope(ctx)
@@ -104,7 +105,7 @@ func fit(ctx context.Context, opts Options, open func(context.Context) (*prepare
 		a.coefficients = append(a.coefficients, linalg.Vectors(count-found, a.basis.Len())...)
 		a.bias, a.values = append(a.bias, make([]float64, count-found)...), append(a.values, make([]float64, count-found)...)
 	}
-	parts := prepare.Parts(p.Kernel, p.Schema.Unsupervised(), a.basis, a.coefficients, a.bias)
+	parts := prepare.Parts(p.Kernel, dataset.Unsupervised(p.Schema), a.basis, a.coefficients, a.bias)
 	for i := range count {
 		parts.Names = append(parts.Names, "pc"+strconv.Itoa(i+1))
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // local is the expansion of a model's neighbours.

@@ -7,10 +7,11 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 const (
@@ -235,7 +236,7 @@ func (m *Model) readOut(outputs []float64, votes []int) (Prediction, error) {
 }
 
 type rowScratch struct {
-	row     data.Scratch
+	row     dataset.Scratch
 	outputs []float64
 	votes   []int
 }
@@ -243,15 +244,19 @@ type rowScratch struct {
 // PredictRow is [Model.Predict] for one row, whose columns are in the order of training.
 // It runs on the caller's goroutine and, after its first call, allocates nothing.
 func (m *Model) PredictRow(x []float64) (Prediction, error) {
-	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts().Schema.ApplyRow(x, s) })
+	return m.predictOne(func(s *dataset.Scratch) (dataset.Row, error) {
+		return dataset.SchemaOf(m.parts().Schema).ApplyRow(x, s)
+	})
 }
 
 // PredictSparse is [Model.PredictRow] for a sparse row.
 func (m *Model) PredictSparse(x data.SparseRow) (Prediction, error) {
-	return m.predictOne(func(s *data.Scratch) (data.Row, error) { return m.parts().Schema.ApplySparse(x, s) })
+	return m.predictOne(func(s *dataset.Scratch) (dataset.Row, error) {
+		return dataset.SchemaOf(m.parts().Schema).ApplySparse(x, s)
+	})
 }
 
-func (m *Model) predictOne(scaled func(*data.Scratch) (data.Row, error)) (Prediction, error) {
+func (m *Model) predictOne(scaled func(*dataset.Scratch) (dataset.Row, error)) (Prediction, error) {
 	expansion, err := m.evaluator(context.Background())
 	if err != nil {
 		return Prediction{}, err
@@ -263,7 +268,7 @@ func (m *Model) predictOne(scaled func(*data.Scratch) (data.Row, error)) (Predic
 	defer m.scratch.Put(s)
 	row, err := scaled(&s.row)
 	if err == nil {
-		err = expansion.EvaluateRow(s.outputs, row)
+		err = expansion.EvaluateRow(s.outputs, data.Row(row))
 	}
 	if err != nil {
 		return Prediction{}, err

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Record is one row of a table, by the names of its columns. A cell is a number, a text, a bool or a
@@ -26,7 +27,7 @@ type Answer struct {
 
 // PredictRecord is [Model.Predict] for one row of a table like that of training. Other columns are ignored.
 func (m *Model) PredictRecord(ctx context.Context, record Record, opts Options) (Answer, error) {
-	if m.Schema().Layout().Columns == nil {
+	if dataset.SchemaOf(m.Schema()).Layout().Columns == nil {
 		return Answer{}, errors.New("the model's columns have no names: predict a row or a sparse row")
 	}
 	names := slices.Sorted(maps.Keys(record))

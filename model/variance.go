@@ -11,7 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 var errNoVariance = errors.New("the model gives no standard deviations: only a Gaussian process for a quantity does")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -100,7 +101,7 @@ func intervalsOnBasis(ctx context.Context, b *functions.Basis, s *solve.Solution
 	// A row that is a point would keep its own function when it is left out, which no new row has.
 	others := kernelmatrix.Span(0, n)
 	if b.Points() != nil {
-		keys, points := rows.Rows.Keys(0), slices.Sorted(slices.Values(b.Points().Keys(0)))
+		keys, points := dataset.RowsOf(rows.Rows).Keys(0), slices.Sorted(slices.Values(dataset.RowsOf(b.Points()).Keys(0)))
 		isPoint := func(i int) bool {
 			_, found := slices.BinarySearch(points, keys[i])
 			return found

@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -105,7 +106,7 @@ func (f *form) signs(labels data.Target) ([][]float64, error) {
 	}
 	outputs := make([]int, len(names))
 	for i, name := range names {
-		if outputs[i] = data.FindClass(f.Classes, name); outputs[i] < 0 {
+		if outputs[i] = spelling.Find(f.Classes, name); outputs[i] < 0 {
 			return nil, fmt.Errorf("the label %q is not among the classes that the survey found", name)
 		}
 		outputs[i] -= len(f.Classes) - f.Outputs // Of two classes, only the later has an output.

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
@@ -35,7 +36,7 @@ func (t *training) newLocal(ctx context.Context, lambda float64) (l *local, enou
 		return nil, false, err
 	}
 	l = &local{rows: rows, means: make([]float64, len(rows.Targets)), lambda: lambda}
-	if l.Local, err = solve.NewLocal(ctx, t.Kernel, rows, raw.Keys(t.Seed)); err != nil {
+	if l.Local, err = solve.NewLocal(ctx, t.Kernel, rows, dataset.RowsOf(raw).Keys(t.Seed)); err != nil {
 		return nil, false, err
 	}
 	for c := 0; c < len(l.means) && !t.opts.NoIntercept; c++ {

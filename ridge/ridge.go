@@ -17,9 +17,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // exactRows is the most rows that are always fitted exactly when no basis is chosen.

@@ -11,15 +11,16 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Sums are all that a fit on a fixed basis needs to know of its rows, in a size that does not grow with them.
@@ -43,14 +44,14 @@ func NewSums(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts O
 	if err := opts.check(); err != nil {
 		return nil, err
 	}
-	if opts.Scale.IsLearned() {
+	if dataset.IsLearned(opts.Scale) {
 		return nil, errors.New("a survey has no targets to learn scales from: choose another scaling")
 	}
 	p, err := prepare.Surveyed(ctx, k, survey, opts.preparation())
 	if err != nil {
 		return nil, err
 	}
-	f, err := newForm(p, survey.Target.Distinct(), max(1, len(opts.Names)), opts)
+	f, err := newForm(p, p.Survey.Target.Distinct(), max(1, len(opts.Names)), opts)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +147,7 @@ func (s *Sums) add(ctx context.Context, raw *data.Rows, b solve.Batch) error {
 		return s.part(0).Add(ctx, features, b)
 	}
 	dealt, done := make([][]int, len(s.parts)), 0.0
-	for i, key := range raw.Keys(^s.seed) {
+	for i, key := range dataset.RowsOf(raw).Keys(^s.seed) {
 		part := solve.Fold(key, len(dealt))
 		dealt[part] = append(dealt[part], i)
 	}
@@ -260,8 +261,8 @@ func (s *Sums) header() (h header, err error) {
 		return h, errNoForm
 	}
 	h = header{Kernel: f.kernel.String(), Features: f.basis.Explicit(), Outline: f.outline, Seed: s.seed, Lambda: s.lambda, Parts: len(s.parts)}
-	if h.Schema, err = f.schema.AppendBinary(nil); err == nil && h.Features == nil {
-		h.Points, err = f.basis.Points().AppendBinary(nil)
+	if h.Schema, err = dataset.SchemaOf(f.schema).AppendBinary(nil); err == nil && h.Features == nil {
+		h.Points, err = dataset.RowsOf(f.basis.Points()).AppendBinary(nil)
 	}
 	return h, err
 }
@@ -314,7 +315,7 @@ func (h *header) form() (f *form, err error) {
 	if f.kernel, err = kernel.Parse(h.Kernel); err != nil {
 		return nil, err
 	}
-	if f.schema, err = data.DecodeSchema(h.Schema); err == nil {
+	if f.schema, err = dataset.DecodeSchema[data.Schema](h.Schema); err == nil {
 		f.kernel, err = lang.Resolve(f.kernel, f.schema)
 	}
 	if err != nil {
@@ -324,7 +325,7 @@ func (h *header) form() (f *form, err error) {
 		f.basis, err = functions.OnFeatures(context.Background(), f.kernel, *h.Features)
 		return f, err
 	}
-	points, err := data.DecodeRows(h.Points)
+	points, err := dataset.DecodeRows[data.Rows](h.Points)
 	f.basis = functions.OnPoints(f.kernel, points)
 	return f, err
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A training is a fit on its way.

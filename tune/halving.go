@@ -9,7 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 const (

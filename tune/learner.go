@@ -9,10 +9,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
+	"github.com/mercer-kernels/mercer/internal/resource"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/svm"
 )
 
@@ -191,7 +192,7 @@ func (v *validation) record(ctx context.Context, o *machines.Outcome, m *model.M
 	}
 	position := make([]int, len(classes)) // a fold can lack some
 	for c, label := range classes {
-		position[c] = data.FindClass(v.classes, label)
+		position[c] = spelling.Find(v.classes, label)
 		if position[c] < 0 {
 			return fmt.Errorf("the model predicts the label %q, which no row has", label)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
 	"github.com/mercer-kernels/mercer/metrics"
 )
 
@@ -53,7 +54,7 @@ func newTruth(set *data.Set, classifies bool, metric metrics.Metric) (t truth, e
 		t.spread = robust.SpreadOf(t.values, t.counts)
 	}
 	if err == nil {
-		t.metric, err = metric.For(len(t.classes))
+		t.metric, err = scoring.For(metric, len(t.classes))
 	}
 	return t, err
 }
@@ -82,7 +83,7 @@ func (t *truth) judge(o *machines.Outcome, parts [][]int) (Score, error) {
 	return s, nil
 }
 
-func (t *truth) newTally() *metrics.Tally { return metrics.NewTally(t.classes) }
+func (t *truth) newTally() *scoring.Tally { return scoring.NewTally(t.classes) }
 
 func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 

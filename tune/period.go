@@ -14,8 +14,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A cycle is a parameter whose values are the periods that the target shows along a column.

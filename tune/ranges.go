@@ -12,14 +12,15 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // reach is how many powers of 4 a parameter is tried at, on each side of 1.
@@ -49,7 +50,7 @@ func (s *rangeFinder) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.few, s.schema, s.variances = p.Rows.Select(folds.Spaced(p.Rows.Len(), count)), p.Schema, p.Rows.Variances(p.Weights)
+	s.few, s.schema, s.variances = p.Rows.Select(folds.Spaced(p.Rows.Len(), count)), p.Schema, dataset.RowsOf(p.Rows).Variances(p.Weights)
 	return nil
 }
 

@@ -14,12 +14,13 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // maxCells bounds the cells of a search.
@@ -189,7 +190,7 @@ func newValidation(l Learner, x *data.Rows, y data.Target, opts Options) (v *val
 		return nil, fmt.Errorf("there are %d rows but %d targets", x.Len(), y.Len())
 	}
 	how := folds.Options{Count: opts.Folds, Seed: opts.Seed, Groups: opts.Groups, Order: opts.Order}
-	if err := cmp.Or(data.CheckWeights(l.weights, x.Len()), how.Check(x.Len())); err != nil {
+	if err := cmp.Or(dataset.CheckWeights(l.weights, x.Len()), how.Check(x.Len())); err != nil {
 		return nil, err
 	}
 	if _, err := y.Values(); err != nil && l.ifText {

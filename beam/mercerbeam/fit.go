@@ -12,10 +12,13 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/fit/functions"
+	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 	"github.com/mercer-kernels/mercer/ridge"
 )
 
@@ -42,7 +45,7 @@ func (o FitOptions) check() error {
 	case !(r.Lambda >= 0):
 		return fmt.Errorf("lambda is %v, but must be positive", r.Lambda)
 	}
-	return cmp.Or(o.Ridge.Basis.Check(), checkReading(o.Read))
+	return cmp.Or(prepare.CheckBasis(o.Ridge.Basis), checkReading(o.Read))
 }
 
 // FitRidge fits ridge on a basis to the rows of some files, and returns a collection of one [*model.Model].
@@ -62,12 +65,12 @@ func FitRidge(ctx context.Context, s beam.Scope, k *kernel.Kernel, files []strin
 	}
 	survey, plan := &surveyFn{FitOptions: opts}, &planFn{FitOptions: opts, Kernel: k.String(), Files: len(files)}
 	if err == nil {
-		survey.Columns, err = columns.AppendBinary(nil)
+		survey.Columns, err = dataset.SchemaOf(columns).AppendBinary(nil)
 	}
 	if points := opts.Ridge.Basis.Points; err == nil && points != nil {
-		plan.Points, err = points.AppendBinary(nil)
+		plan.Points, err = dataset.RowsOf(points).AppendBinary(nil)
 	}
-	if err = cmp.Or(err, opts.Ridge.Basis.Check()); err != nil {
+	if err = cmp.Or(err, prepare.CheckBasis(opts.Ridge.Basis)); err != nil {
 		return beam.PCollection{}, err
 	}
 
@@ -87,13 +90,13 @@ type surveyFn struct {
 }
 
 func (f *surveyFn) ProcessElement(ctx context.Context, in shard, emit func(*basis.Survey), finish func(int)) error {
-	columns, err := data.DecodeSchema(f.Columns)
+	columns, err := dataset.DecodeSchema[data.Schema](f.Columns)
 	if err != nil {
 		return err
 	}
 	survey, dropped := basis.NewSurvey(f.Ridge.Basis, f.Ridge.Seed), 0
 	err = readBatches(resource.Quiet(f.on(ctx, "")), in.Path, following(f.Read, columns, data.ForSurveying), func(set *data.Set) error {
-		if (set.Rows.Layout().Columns == nil) != (columns.Layout().Columns == nil) {
+		if (dataset.RowsOf(set.Rows).Layout().Columns == nil) != (dataset.SchemaOf(columns).Layout().Columns == nil) {
 			return errors.New("tables and LIBSVM files cannot be fitted together: convert one kind, or narrow the pattern")
 		}
 		dropped += len(set.Dropped)
@@ -131,18 +134,19 @@ func (f *planFn) ProcessElement(ctx context.Context, survey *basis.Survey, finis
 	ctx = f.on(ctx, "")
 	k, err := kernel.Parse(f.Kernel)
 	if err == nil && len(f.Points) > 0 {
-		opts.Basis.Points, err = data.DecodeRows(f.Points)
+		opts.Basis.Points, err = dataset.DecodeRows[data.Rows](f.Points)
 	}
 	if err != nil {
 		return err
 	}
+	seen := functions.SurveyOf(survey)
 	if !f.Regress && !opts.Classify {
-		opts.Classify = survey.Target.IsCategorical() && len(survey.Target.Labels) > 1
+		opts.Classify = seen.Target.IsCategorical() && len(seen.Target.Labels) > 1
 	}
 	sums, err := ridge.NewSums(ctx, k, survey, opts)
 	if err == nil {
 		empty(sums)
-		rows(survey.Rows)
+		rows(seen.Rows)
 	}
 	return err
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // NotePrefix starts each message that this package logs.

@@ -8,8 +8,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // maxTitle bounds the lines of text above a table.
@@ -54,14 +55,14 @@ func findHeader(ctx context.Context, records []record, opts data.ReadOptions) (h
 
 // namesFeatures reports whether cells holds the name of every feature that a schema has.
 func namesFeatures(cells [][]byte, schema *data.Schema) bool {
-	if schema == nil || schema.Layout().Columns == nil || schema.Layout().Headerless {
+	if schema == nil || dataset.SchemaOf(schema).Layout().Columns == nil || dataset.SchemaOf(schema).Layout().Headerless {
 		return false
 	}
 	names := map[string]bool{}
 	for _, c := range cells {
 		names[spelling.NameKey(string(c))] = true
 	}
-	return !slices.ContainsFunc(schema.Layout().Columns, func(c data.Column) bool { return !names[spelling.NameKey(c.Field())] })
+	return !slices.ContainsFunc(dataset.SchemaOf(schema).Layout().Columns, func(c dataset.Column) bool { return !names[spelling.NameKey(c.Field())] })
 }
 
 // isTitle reports whether the first record is neither the header nor a row of a table of the given width.

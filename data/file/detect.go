@@ -25,7 +25,8 @@ import (
 	"github.com/mercer-kernels/mercer/data/libsvm"
 	"github.com/mercer-kernels/mercer/data/npy"
 	"github.com/mercer-kernels/mercer/data/parquet"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // A Format settles what kind of text a file holds. Binary formats are always told from the content.
@@ -181,7 +182,7 @@ func (in *input) detectText(start string, opts Options) (reader, error) {
 	isLIBSVM := opts.Format == LIBSVM
 	if opts.Format == Detect && opts.Delimiter == 0 {
 		// Rows of zeros have only labels, and look like a table of one column.
-		onlyLabels := opts.Schema != nil && opts.Schema.Layout().Indices != nil && len(bytes.Trim(sample, "0123456789+-. \r\n")) == 0 &&
+		onlyLabels := opts.Schema != nil && dataset.SchemaOf(opts.Schema).Layout().Indices != nil && len(bytes.Trim(sample, "0123456789+-. \r\n")) == 0 &&
 			len(bytes.Fields(sample)) <= bytes.Count(bytes.TrimSpace(sample), []byte{'\n'})+1
 		isLIBSVM = onlyLabels || looksLikeLIBSVM(sample)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 type options = data.ReadOptions
@@ -40,18 +41,18 @@ func show(schema *data.Schema, set *data.Set, err error) string {
 	}
 	var names []string
 	x := set.Rows
-	if x.HasMissing() {
+	if dataset.RowsOf(x).HasMissing() {
 		if schema == nil {
 			schema, _, _ = data.Fit(x, set.Weights, data.ScaleNone)
 		}
 		x, _ = schema.Apply(x)
 	}
-	for _, c := range set.Rows.Layout().Columns {
-		if names = append(names, c.Name); c.Kind == data.Indicator {
+	for _, c := range dataset.RowsOf(set.Rows).Layout().Columns {
+		if names = append(names, c.Name); c.Kind == dataset.Indicator {
 			names[len(names)-1] += "=" + c.Category
 		}
 	}
-	for _, index := range set.Rows.Layout().Indices {
+	for _, index := range dataset.RowsOf(set.Rows).Layout().Indices {
 		names = append(names, fmt.Sprint(index))
 	}
 	out := strings.Join(names, " ")

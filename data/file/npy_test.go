@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 func npyOf(kind string, columns int, values any) string {
@@ -43,8 +44,8 @@ func TestLongArraysKeepEveryValue(t *testing.T) {
 			}
 			batches = append(batches, set.Rows)
 		}
-		saved, _ := whole.Rows.AppendBinary(nil)
-		loaded, err := data.DecodeRows(saved)
+		saved, _ := dataset.RowsOf(whole.Rows).AppendBinary(nil)
+		loaded, err := dataset.DecodeRows[data.Rows](saved)
 		if err != nil {
 			t.Fatal(err)
 		}

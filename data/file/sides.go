@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // sides holds the target and the weights that come from files of their own.
@@ -41,9 +41,12 @@ func readSides(ctx context.Context, opts *Options) (*sides, error) {
 	}
 	opts.NoTarget = opts.NoTarget || opts.TargetFile != ""
 	if streamIf := opts.StreamIf; streamIf != nil && opts.TargetFile != "" {
-		var target data.Tally
-		target.Add(s.target.values, nil)
-		opts.StreamIf = func(rows int, bytes int64, _ *data.Tally) bool { return streamIf(rows, bytes, &target) }
+		untold := s.target.values // All of it is known from the start.
+		opts.StreamIf = func(rows int, bytes int64, _ data.Target, _ []float64) bool {
+			target := untold
+			untold = data.Target{}
+			return streamIf(rows, bytes, target, nil)
+		}
 	}
 	return s, nil
 }

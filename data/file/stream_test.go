@@ -17,6 +17,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -101,7 +102,7 @@ func TestLargeArraysComeBackExactly(t *testing.T) {
 				content = binary.LittleEndian.AppendUint64(content, math.Float64bits(v))
 			}
 			set, err := read(t, string(content), options{Target: "2", Ignore: []string{"1"}})
-			if err != nil || set.Rows.Len() != rows || set.Rows.IsCompact() != (rows < 6000) {
+			if err != nil || set.Rows.Len() != rows || dataset.RowsOf(set.Rows).IsCompact() != (rows < 6000) {
 				t.Fatalf("%d rows: %v", rows, err)
 			}
 			for i := range rows {
@@ -199,7 +200,7 @@ func TestPiecesOfDifferentKindsJoin(t *testing.T) {
 			got, row := map[uint64]float64{}, set.Rows.Row(i)
 			for k, v := range row.Value {
 				if v != 0 {
-					got[set.Rows.Layout().Indices[row.Column(k)]] = v
+					got[dataset.RowsOf(set.Rows).Layout().Indices[row.Column(k)]] = v
 				}
 			}
 			if !maps.Equal(got, want[i]) {
@@ -267,8 +268,8 @@ func checkReading(t *testing.T, content []byte, choices uint8) {
 		set.IDs != nil && len(set.IDs[0].Cells) != n+len(set.Dropped) {
 		t.Fatalf("inconsistent lengths: %+v", set)
 	}
-	encoded, _ := set.Rows.AppendBinary(nil)
-	if _, err := data.DecodeRows(encoded); err != nil {
+	encoded, _ := dataset.RowsOf(set.Rows).AppendBinary(nil)
+	if _, err := dataset.DecodeRows[data.Rows](encoded); err != nil {
 		t.Fatalf("the rows break their invariants: %v", err)
 	}
 	if schema, _, err := data.Fit(set.Rows, set.Weights, data.ScaleNone); err == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/resource"
 )
 
@@ -45,7 +46,7 @@ func table(header string, n int, row func(i int) string) string {
 
 func names(x *data.Rows) string {
 	var all []string
-	for _, c := range x.Layout().Columns {
+	for _, c := range dataset.RowsOf(x).Layout().Columns {
 		all = append(all, c.Name)
 	}
 	return strings.Join(slices.Compact(all), " ")
@@ -134,8 +135,8 @@ func TestManyCategoriesAreSparse(t *testing.T) {
 	})
 	set, _ := noted(t, content, options{Missing: data.MissingMean})
 	schema, scaled, err := data.Fit(set.Rows, nil, data.ScaleMinMax)
-	if err != nil || !set.Rows.IsSparse() || !scaled.IsSparse() || scaled.Entries() > 3*1800+600 || scaled.Bytes() > data.FitBytes(set.Rows, data.ScaleMinMax) {
-		t.Fatalf("%d entries: %v", scaled.Entries(), err)
+	if err != nil || !set.Rows.IsSparse() || !scaled.IsSparse() || dataset.RowsOf(scaled).Entries() > 3*1800+600 || scaled.Bytes() > dataset.FitBytes(set.Rows, data.ScaleMinMax) {
+		t.Fatalf("%d entries: %v", dataset.RowsOf(scaled).Entries(), err)
 	}
 	if filled := dense(scaled, 7); fmt.Sprintf("%.6f", filled[:2]) != fmt.Sprintf("%.6f", []float64{0.5, 3.0 / 1799}) {
 		t.Errorf("the missing cells are %v", filled[:2])
@@ -153,7 +154,11 @@ func TestBatchesAreHeldUntilAskedFor(t *testing.T) {
 	for after, want := range map[int]int{1: 3, 30000: 3, rows + 1: 1} {
 		sets, next := 0, 1
 		opts := file.Options{Stdin: strings.NewReader(content)}
-		opts.StreamIf = func(n int, _ int64, y *data.Tally) bool { return n >= after && y.Rows == n }
+		told := 0
+		opts.StreamIf = func(n int, _ int64, y data.Target, _ []float64) bool {
+			told += y.Len()
+			return n >= after && told == n
+		}
 		for set, err := range file.Batches(t.Context(), "-", opts) {
 			if err != nil || set.Lines[0] != next || set.Whole != (want == 1) {
 				t.Fatalf("after %d: %v", after, err)

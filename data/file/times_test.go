@@ -13,13 +13,14 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // saved returns the schema of a table as a model file brings it back.
 func saved(t *testing.T, content string, opts options) *data.Schema {
 	t.Helper()
-	b, _ := schemaOf(t, content, opts).AppendBinary(nil)
-	schema, err := data.DecodeSchema(b)
+	b, _ := dataset.SchemaOf(schemaOf(t, content, opts)).AppendBinary(nil)
+	schema, err := dataset.DecodeSchema[data.Schema](b)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,21 +93,21 @@ func TestAStreamOfATableMatchesTheWhole(t *testing.T) {
 	if a, b := whole.Rows.Row(0).Value, whole.Rows.Row(7*20).Value; b[0]-a[0] != 7 || !slices.Equal(a[1:3], b[1:3]) {
 		t.Errorf("a week lies between %v and %v", a, b)
 	}
-	var totals data.Totals
+	var totals dataset.Totals
 	var keys []uint64
 	for set, err := range file.Batches(t.Context(), "-", opts) {
-		var shard, restored data.Totals
-		if err != nil || shard.Add(set.Rows, nil) != nil {
+		var shard, restored dataset.Totals
+		if err != nil || shard.Add(dataset.RowsOf(set.Rows), nil) != nil {
 			t.Fatal(err)
 		}
 		b, _ := shard.MarshalBinary()
 		if err := errors.Join(restored.UnmarshalBinary(b), totals.Merge(&restored)); err != nil {
 			t.Fatal(err)
 		}
-		keys = append(keys, set.Rows.Keys(1)...)
+		keys = append(keys, dataset.RowsOf(set.Rows).Keys(1)...)
 	}
 	got, err := totals.Schema(data.ScaleDefault)
-	if err != nil || !slices.Equal(got.Layout().Columns, want.Layout().Columns) || !slices.Equal(keys, whole.Rows.Keys(1)) {
+	if err != nil || !slices.Equal(got.Layout().Columns, dataset.SchemaOf(want).Layout().Columns) || !slices.Equal(keys, dataset.RowsOf(whole.Rows).Keys(1)) {
 		t.Fatalf("got %v, %v", got.Layout().Columns, err)
 	}
 	again, _ := noted(t, content, options{Schema: got, Purpose: data.ForFitting})

@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/table"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
@@ -101,7 +102,7 @@ func Row(ctx context.Context, names, cells []string, opts data.ReadOptions) (*da
 			columns[f].Name = names[f]
 		}
 		cell = strings.TrimSpace(cell)
-		if v, ok := number.Parse(cell); ok && (opts.Schema == nil || opts.Schema.Layout().Columns == nil) {
+		if v, ok := number.Parse(cell); ok && (opts.Schema == nil || dataset.SchemaOf(opts.Schema).Layout().Columns == nil) {
 			columns[f].Numbers = []float64{v}
 		} else {
 			columns[f].Texts = []string{cell}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // A block holds the rows of one piece, in as little memory as they allow. If they fill a range of
@@ -28,7 +28,7 @@ type block struct {
 func (b *block) Len() int     { return len(b.ends) }
 func (b *block) Bytes() int64 { return 8*int64(b.entries) + 48*int64(b.Len()) }
 
-func (b *block) Tally(t *data.Tally) { t.Add(data.Labels(b.labels.AppendTo(nil)), nil) }
+func (b *block) Target() (data.Target, []float64) { return data.Labels(b.labels.AppendTo(nil)), nil }
 
 // isFilled reports whether rows are two fifths full. From there, dense rows take at most 5/3 of
 // the memory and are much faster to multiply.

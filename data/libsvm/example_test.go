@@ -15,6 +15,6 @@ func ExampleRead() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(set.Rows.Layout().Indices, set.Target.Label(0))
+	fmt.Println(set.Rows.Names(), set.Target.Label(0))
 	// Output: [3 4294967296] +1
 }

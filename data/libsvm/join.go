@@ -7,7 +7,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
@@ -40,8 +41,8 @@ func (j *joiner) join(ctx context.Context, blocks []*block, whole bool) (*data.S
 
 	columns := findColumns(blocks, entries, j.trainedIndices(rows, entries))
 	width := len(columns.indices)
-	if width > data.MaxColumns {
-		return nil, fmt.Errorf("%d different indices are more than the limit of %d", width, data.MaxColumns)
+	if width > dataset.MaxColumns {
+		return nil, fmt.Errorf("%d different indices are more than the limit of %d", width, dataset.MaxColumns)
 	}
 	dense, bytes := isFilled(rows, width, entries), 12*int64(entries)
 	if dense {
@@ -63,7 +64,7 @@ func (j *joiner) join(ctx context.Context, blocks []*block, whole bool) (*data.S
 		set.Rows, err = joinDense[uint8](ctx, blocks, columns)
 	}
 	if err == nil {
-		set.Rows, err = set.Rows.WithLayout(data.Layout{Indices: columns.indices})
+		set.Rows, err = dataset.WithLayout(set.Rows, dataset.Layout{Indices: columns.indices})
 	}
 	return set, err
 }
@@ -71,8 +72,8 @@ func (j *joiner) join(ctx context.Context, blocks []*block, whole bool) (*data.S
 // trainedIndices returns those of the schema if the rows fill them, so that a batch in which some
 // do not occur still has the model's columns and needs no rearranging.
 func (j *joiner) trainedIndices(rows, entries int) []uint64 {
-	if s := j.opts.Schema; s != nil && isFilled(rows, s.Inputs(), entries) {
-		return s.Layout().Indices
+	if s := j.opts.Schema; s != nil && isFilled(rows, dataset.SchemaOf(s).Inputs(), entries) {
+		return dataset.SchemaOf(s).Layout().Indices
 	}
 	return nil
 }
@@ -99,7 +100,7 @@ func (j *joiner) checkLabels(labels data.Target, lines []int) error {
 	for i := range lines {
 		label := labels.Label(i)
 		if got := describe(label); got != want {
-			return &LineError{lines[i], fmt.Errorf("it has %s (%s), but line %d has %s (%s): correct one of them",
+			return &dataset.LineError{Line: lines[i], Err: fmt.Errorf("it has %s (%s), but line %d has %s (%s): correct one of them",
 				got, chunk.Quote(label), j.firstLine, want, chunk.Quote(j.firstLabel))}
 		}
 	}

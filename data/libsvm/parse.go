@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
@@ -46,7 +47,7 @@ func (p *parser) parse(piece chunk.Piece) (*block, error) {
 			i, err = p.pairs(text, i+len(label))
 		}
 		if err != nil {
-			return nil, &LineError{line, err}
+			return nil, &dataset.LineError{Line: line, Err: err}
 		}
 		b.labels.Add(label)
 		b.ends, b.lines = append(b.ends, len(p.index)), append(b.lines, line)
@@ -54,17 +55,6 @@ func (p *parser) parse(piece chunk.Piece) (*block, error) {
 	p.pack(b)
 	return b, nil
 }
-
-// A LineError reports a line that is not in the format.
-type LineError struct {
-	Line int // counted from 1
-	Err  error
-}
-
-func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
-
-// Unwrap returns the cause.
-func (e *LineError) Unwrap() error { return e.Err }
 
 func checkLabel(label []byte) error {
 	if _, end := number.Scan(label, 0, '.'); end == len(label) {

@@ -14,8 +14,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/store"
 	"github.com/mercer-kernels/mercer/data/internal/table"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 

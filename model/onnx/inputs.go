@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // roundingNoise bounds how far a coordinate of size 1 may differ when ONNX's functions compute it.
@@ -32,8 +33,8 @@ type coordinate struct {
 }
 
 func (e *exporter) inputs(g *graph) (*table, error) {
-	layout := e.Schema.Layout()
-	isArray := layout.Headerless && layout.Scale != data.ScaleStandard && !slices.ContainsFunc(layout.Columns, func(c data.Column) bool { return c.Kind != data.Number })
+	layout := dataset.SchemaOf(e.Schema).Layout()
+	isArray := layout.Headerless && layout.Scale != data.ScaleStandard && !slices.ContainsFunc(layout.Columns, func(c dataset.Column) bool { return c.Kind != dataset.Number })
 	if layout.Columns == nil || isArray {
 		return e.matrixInput(g)
 	}
@@ -60,24 +61,24 @@ func (e *exporter) inputs(g *graph) (*table, error) {
 			cells = append(cells, fieldInput(g, c, categories))
 		}
 		for k, category := range categories {
-			at := coordinate{cell: cell, mark: c.Kind == data.Mark}
+			at := coordinate{cell: cell, mark: c.Kind == dataset.Mark}
 			switch c.Kind {
-			case data.Indicator:
+			case dataset.Indicator:
 				at.category = float64(k + 1)
-			case data.Cycle:
+			case dataset.Cycle:
 				at.cell, at.noise, cells = len(cells), roundingNoise, append(cells, cycle(g, cells[cell], c.Name, category))
 			default:
 			}
 			t.coordinates = append(t.coordinates, at)
 		}
-		if c.Kind == data.Indicator {
+		if c.Kind == dataset.Indicator {
 			unseen = append(unseen, coordinate{cell: cell, category: float64(len(categories) + 1), past: 1 + len(unseen)})
 		}
 	}
 	for i, cell := range cells {
 		cells[i] = g.op("Unsqueeze", cell, []int{1})
 	}
-	if e.Schema.Columns() > e.Schema.Inputs() {
+	if e.Schema.Columns() > dataset.SchemaOf(e.Schema).Inputs() {
 		t.coordinates = append(t.coordinates, coordinate{}) // the third on the sphere
 	}
 	t.cells, t.coordinates = g.beside(cells...), append(t.coordinates, unseen...)
@@ -86,9 +87,9 @@ func (e *exporter) inputs(g *graph) (*table, error) {
 
 // matrixInput takes rows whose position 0 is index 1, unless index 0 was in use.
 func (e *exporter) matrixInput(g *graph) (*table, error) {
-	layout := e.Schema.Layout()
-	t, indices, width := &table{}, layout.Indices, uint64(e.Schema.Inputs())
-	for j := range e.Schema.Inputs() {
+	layout := dataset.SchemaOf(e.Schema).Layout()
+	t, indices, width := &table{}, layout.Indices, uint64(dataset.SchemaOf(e.Schema).Inputs())
+	for j := range dataset.SchemaOf(e.Schema).Inputs() {
 		t.coordinates = append(t.coordinates, coordinate{cell: j})
 	}
 	if layout.Header != nil { // An array keeps the columns that were not read, but for its target.
@@ -108,11 +109,11 @@ func (e *exporter) matrixInput(g *graph) (*table, error) {
 		if err := e.reserve(g, int64(width)*int64(1+e.Points.Len())); err != nil {
 			return nil, err
 		}
-		var scratch data.Scratch
+		var scratch dataset.Scratch
 		for cell, j := 0, 0; uint64(cell) < width; cell++ {
 			if index := uint64(cell) + first; index == indices[j] {
 				t.coordinates[j].cell, j = cell, j+1
-			} else if row, err := e.Schema.ApplySparse(data.SparseRow{Index: []uint64{index}, Value: []float64{1}}, &scratch); err == nil {
+			} else if row, err := dataset.SchemaOf(e.Schema).ApplySparse(data.SparseRow{Index: []uint64{index}, Value: []float64{1}}, &scratch); err == nil {
 				k := len(row.Value) - 1
 				for row.Value[k] == 0 {
 					k--
@@ -126,13 +127,13 @@ func (e *exporter) matrixInput(g *graph) (*table, error) {
 }
 
 // fieldInput declares the input for the field of a column, and returns it as numbers.
-func fieldInput(g *graph, c data.Column, categories []string) value {
+func fieldInput(g *graph, c dataset.Column, categories []string) value {
 	input := func(of element, filler any) value {
 		return g.op("Concat", g.input(value(c.Field()), of, []int{anySize}), filler, axis(0))
 	}
-	if c.Kind == data.Time {
+	if c.Kind == dataset.Time {
 		return days(g, input(stringType, []string{""}), c.Dates)
-	} else if c.Kind != data.Indicator {
+	} else if c.Kind != dataset.Indicator {
 		return input(doubleType, []float64{0})
 	}
 	unseen := len(categories) + 1
@@ -141,7 +142,7 @@ func fieldInput(g *graph, c data.Column, categories []string) value {
 		matches := g.indicator("Equal", g.op("Unsqueeze", x, []int{1}), numbers)
 		code := g.reduce("ReduceMax", g.op("Mul", matches, codes), false)
 		missing := math.NaN()
-		if k := slices.Index(categories, data.MissingCategory); k >= 0 {
+		if k := slices.Index(categories, dataset.MissingCategory); k >= 0 {
 			missing = float64(k + 1)
 		}
 		return g.op("Where", g.op("IsNaN", x), missing, g.op("Where", g.op("Greater", code, 0.0), code, float64(unseen)))
@@ -157,7 +158,7 @@ func numericCategories(categories []string) (numbers, codes []float64) {
 	seen := map[float64]bool{}
 	for k, category := range categories {
 		v, err := strconv.ParseFloat(category, 64)
-		if category == data.MissingCategory {
+		if category == dataset.MissingCategory {
 			continue
 		} else if err != nil || seen[v] || !(math.Abs(v) < 1<<53) {
 			return nil, nil
@@ -180,7 +181,7 @@ func spellings(categories []string) (keys []string, codes []int) {
 		add(category, k+1)
 		alike[strings.ToLower(category)]++
 	}
-	add("", 1+slices.Index(categories, data.MissingCategory))
+	add("", 1+slices.Index(categories, dataset.MissingCategory))
 	for k, category := range categories {
 		if lower := []rune(strings.ToLower(category)); len(lower) > 0 && alike[string(lower)] == 1 {
 			add(string(lower), k+1)
@@ -224,21 +225,21 @@ func (e *exporter) scaled(g *graph, cells value) value {
 	if codes := t.each(func(_ int, c coordinate) float64 { return c.category }); codes != nil {
 		replace(codes, g.op("Where", missing, x, g.indicator("Equal", x, codes)))
 	}
-	if fills := s.Fills(); fills != nil && s.Layout().Missing >= data.MissingMean {
+	if fills := dataset.SchemaOf(s).Fills(); fills != nil && dataset.SchemaOf(s).Layout().Missing >= data.MissingMean {
 		x = g.op("Where", missing, append(fills, make([]float64, len(sources)-len(fills))...), x)
 	}
 	if marks := t.each(func(_ int, c coordinate) float64 { return flag(c.mark) }); marks != nil {
 		replace(marks, g.cast(missing, doubleType))
 	}
 	e.watch(g, x)
-	if ignored := t.each(func(j int, _ coordinate) float64 { return flag(s.Ignores(j)) }); ignored != nil {
-		low, _ := s.Range()
+	if ignored := t.each(func(j int, _ coordinate) float64 { return flag(dataset.SchemaOf(s).Ignores(j)) }); ignored != nil {
+		low, _ := dataset.SchemaOf(s).Range()
 		replace(ignored, slices.Concat(low, make([]float64, len(sources)-len(low))))
 	}
-	if s.Columns() > s.Inputs() {
+	if s.Columns() > dataset.SchemaOf(s).Inputs() {
 		x = e.onSphere(g, x)
 	}
-	shift, spread := s.Scaling()
+	shift, spread := dataset.SchemaOf(s).Scaling()
 	for len(shift) < len(sources) {
 		shift, spread = append(shift, 0), append(spread, 1)
 	}
@@ -253,10 +254,10 @@ func (e *exporter) scaled(g *graph, cells value) value {
 }
 
 func (e *exporter) onSphere(g *graph, x value) value {
-	find := func(kind data.Kind) int {
-		return slices.IndexFunc(e.Schema.Layout().Columns, func(c data.Column) bool { return c.Kind == kind })
+	find := func(kind dataset.Kind) int {
+		return slices.IndexFunc(dataset.SchemaOf(e.Schema).Layout().Columns, func(c dataset.Column) bool { return c.Kind == kind })
 	}
-	places := []int{find(data.Latitude), find(data.Longitude), e.Schema.Inputs()}
+	places := []int{find(dataset.Latitude), find(dataset.Longitude), dataset.SchemaOf(e.Schema).Inputs()}
 	degrees := g.columns(x, places[:2])
 	e.watch(g, g.op("Sqrt", g.op("Sub", []float64{90, 360}, g.op("Abs", degrees))))
 	radians := g.op("Mul", degrees, math.Pi/180)

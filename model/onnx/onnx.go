@@ -16,9 +16,10 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 const (
@@ -49,7 +50,7 @@ func Export(ctx context.Context, w io.Writer, m *model.Model) error {
 	defer release()
 	e := &exporter{ctx: ctx, Parts: *fitted.Of(m)}
 	prefix := "/"
-	for _, c := range e.Schema.Layout().Columns {
+	for _, c := range dataset.SchemaOf(e.Schema).Layout().Columns {
 		for strings.HasPrefix(c.Name, prefix) {
 			prefix += "/"
 		}

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Type is a kind of machine, numbered as by svm-train -s.
@@ -132,7 +133,7 @@ func (m *Model) Check() error {
 }
 
 // Index returns the index that a column of some rows has in a file.
-func Index(x *data.Rows, column int) uint64 { return index(x.Layout().Indices, column) }
+func Index(x *data.Rows, column int) uint64 { return index(dataset.RowsOf(x).Layout().Indices, column) }
 
 func index(indices []uint64, column int) uint64 {
 	if indices != nil {

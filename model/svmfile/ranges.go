@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // An Interval is a pair of ends.
@@ -92,7 +92,7 @@ func ParseRanges(file []byte) (*Ranges, error) {
 			err = errors.New("a range file has the line x or y here")
 		}
 		if err != nil {
-			return nil, &libsvm.LineError{Line: i + 1, Err: err}
+			return nil, &dataset.LineError{Line: i + 1, Err: err}
 		}
 	}
 	if !features || len(wanted) > 0 {
@@ -157,7 +157,7 @@ func (r *Ranges) Scale(ctx context.Context, w io.Writer, x *data.Rows, targets [
 		}
 	}
 	var written atomic.Int64
-	err = writeLines(ctx, w, x.Len(), 1+len(filled)+x.Entries()/max(1, x.Len()), func(b []byte, i int, scratch *[]float64) ([]byte, error) {
+	err = writeLines(ctx, w, x.Len(), 1+len(filled)+dataset.RowsOf(x).Entries()/max(1, x.Len()), func(b []byte, i int, scratch *[]float64) ([]byte, error) {
 		target, row, rest, count := targets[i], x.RowIn(scratch, i), filled, 0
 		if r.ScalesTarget {
 			target = r.Target.onto(r.TargetTo, target)

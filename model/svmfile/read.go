@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // Detect reports whether a file starts as a LIBSVM model does.
@@ -37,14 +38,14 @@ func Parse(file []byte) (*Model, error) {
 			return nil, errCutShort
 		}
 		if err := h.readLine(strings.Fields(string(text))); err != nil {
-			return nil, &libsvm.LineError{Line: line, Err: err}
+			return nil, &dataset.LineError{Line: line, Err: err}
 		}
 	}
 	if err := h.checkKeys(); err != nil {
 		return nil, err
 	}
 	err := h.readVectors(file)
-	if at, ok := errors.AsType[*libsvm.LineError](err); ok {
+	if at, ok := errors.AsType[*dataset.LineError](err); ok {
 		at.Line += line
 	}
 	if err == nil {
@@ -100,8 +101,8 @@ func (h *header) checkKeys() error {
 			return fmt.Errorf("its header has no %s", key)
 		}
 	}
-	if h.Classifies() && h.classes != len(h.Labels) || !h.Classifies() && h.classes != 2 || h.classes < 1 || h.classes > data.MaxClasses {
-		return fmt.Errorf("nr_class is %d, which does not fit a %s model with %d labels and at most %d classes", h.classes, typeNames[h.Type], len(h.Labels), data.MaxClasses)
+	if h.Classifies() && h.classes != len(h.Labels) || !h.Classifies() && h.classes != 2 || h.classes < 1 || h.classes > dataset.MaxClasses {
+		return fmt.Errorf("nr_class is %d, which does not fit a %s model with %d labels and at most %d classes", h.classes, typeNames[h.Type], len(h.Labels), dataset.MaxClasses)
 	}
 	return nil
 }
@@ -121,7 +122,7 @@ func (h *header) readVectors(text []byte) error {
 			at := bytes.IndexAny(rest, " \t\r\n")
 			v, err := parseReal(string(rest[:at]))
 			if err != nil {
-				return &libsvm.LineError{Line: line, Err: fmt.Errorf("coefficient %d: %w", c+1, err)}
+				return &dataset.LineError{Line: line, Err: fmt.Errorf("coefficient %d: %w", c+1, err)}
 			}
 			h.Coefficients[c], rest = append(h.Coefficients[c], v), rest[at:]
 		}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -21,7 +22,7 @@ func (m *Model) Write(w io.Writer) error {
 	if _, err := w.Write(m.header()); err != nil {
 		return err
 	}
-	return writeLines(context.Background(), w, m.Vectors.Len(), 1+m.Vectors.Entries()/max(1, m.Vectors.Len()), m.appendVector)
+	return writeLines(context.Background(), w, m.Vectors.Len(), 1+dataset.RowsOf(m.Vectors).Entries()/max(1, m.Vectors.Len()), m.appendVector)
 }
 
 func (m *Model) header() []byte {
@@ -62,7 +63,7 @@ func (m *Model) appendVector(b []byte, i int, scratch *[]float64) ([]byte, error
 	for _, column := range m.Coefficients {
 		b = appendReal(b, column[i], 17)
 	}
-	row, indices := m.Vectors.RowIn(scratch, i), m.Vectors.Layout().Indices
+	row, indices := m.Vectors.RowIn(scratch, i), dataset.RowsOf(m.Vectors).Layout().Indices
 	for k, v := range row.Value {
 		if v != 0 {
 			b = appendEntry(b, index(indices, row.Column(k)), v, -1)

@@ -7,7 +7,7 @@ import (
 	"iter"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // BatchBytes is about the size of one batch of rows: large enough to keep every core of a
@@ -42,8 +42,8 @@ type Block interface {
 	// Len returns the number of rows, and Bytes the least memory that they take in a set.
 	Len() int
 	Bytes() int64
-	// Tally adds the rows' target to t.
-	Tally(t *data.Tally)
+	// Target returns that of the rows, and any weights.
+	Target() (data.Target, []float64)
 }
 
 // Sets joins blocks into sets: all into one, or else into batches of bounded size.
@@ -99,7 +99,7 @@ func Sets[B Block](ctx context.Context, blocks iter.Seq2[B, error], opts data.Re
 type holder[B Block] struct {
 	limit    int64 // the bytes of a batch
 	holding  bool  // no batch is handed out so far
-	streamIf func(rows int, bytes int64, target *data.Tally) bool
+	streamIf func(rows int, bytes int64, target data.Target, weights []float64) bool
 
 	blocks []B
 	ends   []int // the number of blocks in each full batch
@@ -107,9 +107,8 @@ type holder[B Block] struct {
 		blocks int
 		bytes  int64
 	}
-	rows   int
-	bytes  int64
-	target data.Tally
+	rows  int
+	bytes int64
 }
 
 func (h *holder[B]) endBatch() {
@@ -123,8 +122,8 @@ func (h *holder[B]) add(ctx context.Context, block B) error {
 		h.endBatch()
 	}
 	if h.holding && h.streamIf != nil {
-		block.Tally(&h.target)
-		h.holding = !h.streamIf(h.rows, h.bytes, &h.target)
+		target, weights := block.Target()
+		h.holding = !h.streamIf(h.rows, h.bytes, target, weights)
 	}
 	if !h.holding {
 		return nil

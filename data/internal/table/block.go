@@ -8,7 +8,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
@@ -117,9 +118,9 @@ func (b *Block) Bytes() int64 {
 	return bytes
 }
 
-// Tally adds the rows that have a target to t.
-func (b *Block) Tally(t *data.Tally) {
-	t.Add(b.plan.target(without(b.labels.AppendTo(nil), b.dropped)), without(slices.Clone(b.weights), b.dropped))
+// Target returns that of the rows which are kept, and their weights.
+func (b *Block) Target() (data.Target, []float64) {
+	return b.plan.target(without(b.labels.AppendTo(nil), b.dropped)), without(slices.Clone(b.weights), b.dropped)
 }
 
 // Next starts a row. Storing a finite number at its [Role.Slot] in the result sets a [Number] field.
@@ -234,7 +235,7 @@ func (b *Block) SetMissing(f int, shown []byte) {
 	}
 }
 
-var missingCategory = []byte(data.MissingCategory)
+var missingCategory = []byte(dataset.MissingCategory)
 
 func (b *Block) setAbsent(f int) {
 	switch r := &b.plan.Roles[f]; r.Use {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
@@ -40,7 +41,7 @@ type feature struct {
 func (p *Plan) learns() bool { return p.opts.Schema == nil || p.opts.Purpose == data.ForSurveying }
 
 // columns settles what each slot of a batch becomes.
-func (p *Plan) columns(blocks []*Block, whole bool) (columns []data.Column) {
+func (p *Plan) columns(blocks []*Block, whole bool) (columns []dataset.Column) {
 	texts := make([][]string, len(p.features))
 	for slot := range p.features {
 		if ft := &p.features[slot]; !ft.leftOut && p.hasCategories(ft) {
@@ -60,13 +61,13 @@ func (p *Plan) columns(blocks []*Block, whole bool) (columns []data.Column) {
 		switch ft.start = len(columns); {
 		case ft.leftOut:
 		case !p.hasCategories(ft):
-			if p.learns() && r.kind != data.Embedding {
+			if p.learns() && r.kind != dataset.Embedding {
 				p.derive(blocks, slot, whole && p.opts.Schema == nil)
 			}
 			columns = ft.appendColumns(columns, r)
 		default:
 			for _, category := range p.categories(ft, texts[slot]) {
-				columns = append(columns, data.Column{Name: r.name, Kind: data.Indicator, Category: category})
+				columns = append(columns, dataset.Column{Name: r.name, Kind: dataset.Indicator, Category: category})
 			}
 		}
 	}
@@ -97,18 +98,18 @@ func (p *Plan) derive(blocks []*Block, slot int, whole bool) {
 	}
 }
 
-func (ft *feature) appendColumns(columns []data.Column, r *Role) []data.Column {
-	c := data.Column{Name: r.name, Kind: r.kind}
+func (ft *feature) appendColumns(columns []dataset.Column, r *Role) []dataset.Column {
+	c := dataset.Column{Name: r.name, Kind: r.kind}
 	if ft.isTime {
-		c.Kind, c.Dates = data.Time, data.DateOrder(ft.order)
+		c.Kind, c.Dates = dataset.Time, data.DateOrder(ft.order)
 	}
 	columns = append(columns, c)
 	for _, cycle := range ft.cycles {
 		name := r.name + ":" + string(cycle)
-		columns = append(columns, data.Column{Name: name, Kind: data.Cycle, Category: "sin"}, data.Column{Name: name, Kind: data.Cycle, Category: "cos"})
+		columns = append(columns, dataset.Column{Name: name, Kind: dataset.Cycle, Category: "sin"}, dataset.Column{Name: name, Kind: dataset.Cycle, Category: "cos"})
 	}
 	if ft.marked {
-		columns = append(columns, data.Column{Name: r.name + ":missing", Kind: data.Mark})
+		columns = append(columns, dataset.Column{Name: r.name + ":missing", Kind: dataset.Mark})
 	}
 	return columns
 }
@@ -163,7 +164,7 @@ func values(blocks []*Block, slot int) iter.Seq[float64] {
 func present(blocks []*Block, slot int) (n int) {
 	for _, b := range blocks {
 		n += b.Len()
-		code := slices.Index(b.textsOf(slot), data.MissingCategory)
+		code := slices.Index(b.textsOf(slot), dataset.MissingCategory)
 		for i := 0; (b.gaps[slot] || code >= 0) && i < b.Len(); i++ {
 			if v := b.at(i, slot); math.IsNaN(v) || code >= 0 && v == float64(code) {
 				n--
@@ -180,7 +181,7 @@ func (p *Plan) leaveOut(blocks []*Block, texts [][]string, whole bool) {
 	for slot := range p.features {
 		ft := &p.features[slot]
 		r, rows, n := &p.Roles[ft.field], present(blocks, slot), len(texts[slot])
-		n -= count(slices.Contains(texts[slot], data.MissingCategory))
+		n -= count(slices.Contains(texts[slot], dataset.MissingCategory))
 		rejected := slices.ContainsFunc(blocks, func(b *Block) bool { return b.faults[faultKey{ft.field, notNumber}].line > 0 })
 		switch empty := rows == 0 && !rejected && (whole || p.hasCategories(ft) && texts[slot] == nil); {
 		case empty && p.opts.Missing == data.MissingFill:
@@ -193,7 +194,7 @@ func (p *Plan) leaveOut(blocks []*Block, texts [][]string, whole bool) {
 		case 2*n > rows && n > 20 || n == rows && n > 5:
 			ft.leftOut = true
 			p.find(isUnique, ft.field, "")
-		case r.Use == Number && r.kind == data.Number && p.source.Scale == data.ScaleStandard && !p.opts.KeepAll && countsRows(r.name, rows, values(blocks, slot)):
+		case r.Use == Number && r.kind == dataset.Number && p.source.Scale == data.ScaleStandard && !p.opts.KeepAll && countsRows(r.name, rows, values(blocks, slot)):
 			counters = append(counters, slot)
 		default:
 			others++

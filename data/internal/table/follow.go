@@ -9,12 +9,13 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // follow finds the features and the target of the training table among the fields.
-func (p *Plan) follow(trained data.Layout) error {
+func (p *Plan) follow(trained dataset.Layout) error {
 	var features []string
 	for _, c := range trained.Columns {
 		if len(features) == 0 || features[len(features)-1] != c.Field() {
@@ -46,7 +47,7 @@ func (p *Plan) follow(trained data.Layout) error {
 		return loose[spelling.NameKey(name)]
 	}
 	var absent []string
-	low, high := p.opts.Schema.Range()
+	low, high := dataset.SchemaOf(p.opts.Schema).Range()
 	for j, c := range trained.Columns {
 		name := c.Field()
 		if j == 0 || trained.Columns[j-1].Field() != name {
@@ -94,24 +95,24 @@ func (p *Plan) follow(trained data.Layout) error {
 }
 
 // followColumn makes the last feature give training column j.
-func (p *Plan) followColumn(c data.Column, j int) {
+func (p *Plan) followColumn(c dataset.Column, j int) {
 	slot := len(p.features) - 1
 	ft := &p.features[slot]
 	r := &p.Roles[ft.field]
-	low, high := p.opts.Schema.Range()
+	low, high := dataset.SchemaOf(p.opts.Schema).Range()
 	switch c.Kind {
-	case data.Indicator:
-		r.keepsGaps = (r.keepsGaps || ft.known == nil) && c.Category != data.MissingCategory && !p.learns()
+	case dataset.Indicator:
+		r.keepsGaps = (r.keepsGaps || ft.known == nil) && c.Category != dataset.MissingCategory && !p.learns()
 		r.Use, r.Verbatim, ft.known = Category, r.Verbatim || isMissingWord(c.Category), append(ft.known, c.Category)
-	case data.Cycle:
+	case dataset.Cycle:
 		if c.Category == "sin" {
 			ft.cycles = append(ft.cycles, calendar.Cycle(strings.TrimPrefix(c.Name, r.name+":")))
 		}
-	case data.Mark:
+	case dataset.Mark:
 		ft.marked = true
-	case data.Embedding:
+	case dataset.Embedding:
 	default:
-		if c.Kind == data.Time {
+		if c.Kind == dataset.Time {
 			r.Use, ft.isTime, ft.order, ft.isClock = Category, true, calendar.Order(c.Dates), low != nil && calendar.IsClock(low[j], high[j])
 			ft.eitherForm = low != nil && low[j] == 0 && high[j] == 0
 		}
@@ -126,7 +127,7 @@ func (p *Plan) followColumn(c data.Column, j int) {
 
 // nameByPosition gives the fields the names that they had in training, where one side has none.
 // The file may have all columns of the training table, all but the target, or just the features.
-func (p *Plan) nameByPosition(trained data.Layout, features []string) error {
+func (p *Plan) nameByPosition(trained dataset.Layout, features []string) error {
 	var all, free []int
 	for f, field := range p.source.Fields {
 		if field.Type != Unnamed {

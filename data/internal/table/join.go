@@ -9,7 +9,9 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -44,10 +46,10 @@ func (p *Plan) join(ctx context.Context, blocks []*Block, whole bool) (*data.Set
 	}
 	x, err := p.rows(ctx, blocks, len(set.Lines), len(layout.Columns), whole)
 	if err == nil {
-		set.Rows, err = x.WithLayout(layout)
+		set.Rows, err = dataset.WithLayout(x, layout)
 	}
 	if err == nil && slices.ContainsFunc(p.gaps, func(row []int32) bool { return row != nil }) {
-		set.Rows, err = set.Rows.WithMissing(p.gaps)
+		set.Rows, err = dataset.WithMissing(set.Rows, p.gaps)
 	}
 	p.gaps = nil
 	return set, err
@@ -94,9 +96,7 @@ func (p *Plan) sideColumns(blocks []*Block) *data.Set {
 		set.Target = p.target(without(labels, set.Dropped))
 	}
 	if target >= 0 && p.learns() && !p.Roles[target].numeric {
-		var t data.Tally
-		t.Add(set.Target, set.Weights)
-		p.findTwins(target, slices.Sorted(maps.Keys(t.Labels)))
+		p.findTwins(target, slices.Sorted(maps.Keys(labelset.Of(set.Target, set.Weights).Labels)))
 	}
 	return set
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
@@ -78,7 +79,7 @@ type Role struct {
 	Untyped  bool // a Category that may prove to hold numbers
 
 	name      string
-	kind      data.Kind
+	kind      dataset.Kind
 	numeric   bool // a Target that must be a number
 	boolean   bool // a Number that may be written as true or false
 	keepsGaps bool // a Category whose missing cells are filled, and no category
@@ -92,10 +93,10 @@ type Plan struct {
 
 	source   Source
 	opts     data.ReadOptions
-	names    []string    // of the file's columns
-	starts   []int       // the first field of each, and then the number of fields
-	layout   data.Layout // all but its Columns
-	optional bool        // rows may lack their target
+	names    []string       // of the file's columns
+	starts   []int          // the first field of each, and then the number of fields
+	layout   dataset.Layout // all but its Columns
+	optional bool           // rows may lack their target
 	rowBytes int
 	spans    []span // of the Number fields that are held to their range in training
 
@@ -115,7 +116,7 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 		return nil, fmt.Errorf("unknown choice %d for missing cells, or %d for dates", opts.Missing, opts.Dates)
 	}
 	p := &Plan{Roles: make([]Role, len(source.Fields)), source: source, opts: opts, report: report{told: map[found]bool{}}}
-	p.layout = data.Layout{Scale: source.Scale, Headerless: source.Headerless}
+	p.layout = dataset.Layout{Scale: source.Scale, Headerless: source.Headerless}
 	for f, field := range source.Fields {
 		r := Role{Use: Number, name: field.Name}
 		switch field.Type {
@@ -128,7 +129,7 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 				r.Use = Category
 			}
 		case Coordinate:
-			r.kind = data.Embedding
+			r.kind = dataset.Embedding
 		}
 		if p.Roles[f] = r; field.Type != Unnamed {
 			p.layout.Header = append(p.layout.Header, r.name)
@@ -138,9 +139,9 @@ func NewPlan(source Source, opts data.ReadOptions) (*Plan, error) {
 		}
 	}
 	p.starts = append(p.starts, len(p.Roles))
-	var trained data.Layout
+	var trained dataset.Layout
 	if opts.Schema != nil {
-		trained = opts.Schema.Layout()
+		trained = dataset.SchemaOf(opts.Schema).Layout()
 	}
 	err := p.applyOptions()
 	if err == nil && trained.Columns != nil {
@@ -269,10 +270,10 @@ func (p *Plan) markNamed() error {
 			return err
 		}
 		r := &p.Roles[f]
-		if r.Use != Number || r.kind != data.Number {
+		if r.Use != Number || r.kind != dataset.Number {
 			return chunk.Fault(option, "%s is not a column of degrees: name two different numeric feature columns", chunk.Quote(column))
 		}
-		r.kind, r.kept = data.Latitude+data.Kind(k), true
+		r.kind, r.kept = dataset.Latitude+dataset.Kind(k), true
 	}
 	for _, entry := range p.opts.Keep {
 		from, to := p.lookUp(entry)
@@ -301,7 +302,7 @@ func (p *Plan) takeTheRest() error {
 	}
 	if target >= 0 {
 		r := &p.Roles[target]
-		if r.kind == data.Latitude || r.kind == data.Longitude {
+		if r.kind == dataset.Latitude || r.kind == dataset.Longitude {
 			return chunk.Fault([]string{"LatLon", "Target"}, "%s is the target, so it is not a column of degrees", p.show(target))
 		}
 		r.Use, r.numeric = Target, p.source.Fields[target].Type == Numeric && !r.Verbatim

@@ -12,8 +12,8 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A faultKind is what can be wrong with a cell, as a format for its text.

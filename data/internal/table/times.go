@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
@@ -76,7 +77,7 @@ func (p *Plan) convert(ctx context.Context, blocks []*Block) error {
 }
 
 func isBlank(text string) bool {
-	return IsMissing([]byte(text)) || text == data.MissingCategory || text == "NaT" || text == "0000-00-00" || text == "0000-00-00 00:00:00"
+	return IsMissing([]byte(text)) || text == dataset.MissingCategory || text == "NaT" || text == "0000-00-00" || text == "0000-00-00 00:00:00"
 }
 
 // mostly reports whether most of a slot's first different texts pass a test.

@@ -13,9 +13,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // remedies tell which flag helps with an error of the library, whose own words name none.

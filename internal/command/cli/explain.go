@@ -15,8 +15,8 @@ import (
 
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/explain"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // explainFlags holds the flags of explain.

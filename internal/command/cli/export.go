@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model/onnx"
 )
@@ -105,8 +106,8 @@ func (a *app) export(cmd *cobra.Command, f *exportFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	layout := m.Schema().Layout()
-	if slices.ContainsFunc(layout.Columns, func(c data.Column) bool { return c.Kind == data.Indicator }) {
+	layout := dataset.SchemaOf(m.Schema()).Layout()
+	if slices.ContainsFunc(layout.Columns, func(c dataset.Column) bool { return c.Kind == dataset.Indicator }) {
 		a.notef("note: each category is a 0/1 feature of its own; mercer inspect lists the features in order")
 	}
 	if layout.Missing != data.MissingDefault {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/features"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
@@ -46,7 +46,7 @@ func (a *app) features(ctx context.Context, f *matrixFlags, formula, path string
 	if err != nil {
 		return err
 	}
-	names, err := job.keepSelection(coordinateNames(job.schema.Layout()))
+	names, err := job.keepSelection(coordinateNames(dataset.SchemaOf(job.schema).Layout()))
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (job *matrixJob) keepSelection(names []string) (selected []string, err erro
 }
 
 // coordinateNames names the coordinates of scaled rows, or returns nil if they are known only by position.
-func coordinateNames(layout data.Layout) (names []string) {
+func coordinateNames(layout dataset.Layout) (names []string) {
 	for _, index := range layout.Indices {
 		names = append(names, fmt.Sprint("x", index))
 	}
@@ -113,17 +113,17 @@ func coordinateNames(layout data.Layout) (names []string) {
 			name = "x" + name
 		}
 		switch c.Kind {
-		case data.Indicator:
+		case dataset.Indicator:
 			name = "(" + name + "=" + c.Category + ")"
-		case data.Latitude:
+		case dataset.Latitude:
 			name = "sphere_x"
-		case data.Longitude:
+		case dataset.Longitude:
 			name = "sphere_y"
 		default:
 		}
 		names = append(names, name)
 	}
-	if slices.ContainsFunc(layout.Columns, func(c data.Column) bool { return c.Kind == data.Latitude }) {
+	if slices.ContainsFunc(layout.Columns, func(c dataset.Column) bool { return c.Kind == dataset.Latitude }) {
 		names = append(names, "sphere_z")
 	}
 	return names

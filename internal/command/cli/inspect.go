@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -76,7 +77,7 @@ type modelReport struct {
 func describeModel(m *model.Model) modelReport {
 	schema := m.Schema()
 	laplace := cmp.Or(fitted.Of(m).Calibration, &fitted.Calibration{}).Laplace
-	return modelReport{m.Summary(), schema.Inputs(), schema.Scale(), schema.Layout().Target, m.Classes(), fitted.Of(m).HasProbabilities(), laplace}
+	return modelReport{m.Summary(), dataset.SchemaOf(schema).Inputs(), schema.Scale(), dataset.SchemaOf(schema).Layout().Target, m.Classes(), fitted.Of(m).HasProbabilities(), laplace}
 }
 
 func (r modelReport) write(w io.Writer) {
@@ -154,16 +155,16 @@ type columnReport struct {
 }
 
 func describeColumns(schema *data.Schema) []columnReport {
-	layout, columns := schema.Layout(), []columnReport{}
-	if layout.Columns == nil && schema.IsIdentity() {
+	layout, columns := dataset.SchemaOf(schema).Layout(), []columnReport{}
+	if layout.Columns == nil && dataset.SchemaOf(schema).IsIdentity() {
 		return columns // Bare numbers of columns would say nothing.
 	}
-	shift, spread := schema.Scaling()
-	for j := range schema.Inputs() {
+	shift, spread := dataset.SchemaOf(schema).Scaling()
+	for j := range dataset.SchemaOf(schema).Inputs() {
 		c := columnReport{Name: strconv.Itoa(j + 1), Shift: shift[j], Spread: spread[j]}
 		if layout.Columns != nil {
 			from := layout.Columns[j]
-			c.Name, c.Category, c.sphere = from.Name, from.Category, from.Kind == data.Latitude || from.Kind == data.Longitude
+			c.Name, c.Category, c.sphere = from.Name, from.Category, from.Kind == dataset.Latitude || from.Kind == dataset.Longitude
 		} else if layout.Indices != nil {
 			c.Name = strconv.FormatUint(layout.Indices[j], 10)
 		}

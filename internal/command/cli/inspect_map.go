@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/data/file"
 	"github.com/mercer-kernels/mercer/explain"
 	"github.com/mercer-kernels/mercer/internal/command/plot"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -155,7 +156,7 @@ func sliceMaps(m *model.Model, s *explain.Surface) (panels []plot.Panel) {
 			}
 			likeliest[i] = float64(slices.Index(shown, classes[int(c)]))
 		}
-		add(titleOf(m), plot.Axis{Label: m.Schema().Layout().Target, Names: shown}, likeliest)
+		add(titleOf(m), plot.Axis{Label: dataset.SchemaOf(m.Schema()).Layout().Target, Names: shown}, likeliest)
 		if fitted.Of(m).HasProbabilities() {
 			add("Probability of that class", plot.Axis{}, highest)
 		}

@@ -15,10 +15,11 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // matrixFlags holds the flags of the commands that turn a kernel and rows into a matrix.
@@ -50,7 +51,7 @@ type matrixJob struct {
 
 // startMatrix checks the flags, and reads the file that the scaling and the kernel's widths are fitted to.
 func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path string, others ...string) (*matrixJob, error) {
-	if f.data.scale.IsLearned() {
+	if dataset.IsLearned(f.data.scale) {
 		return nil, errors.New("scales are learned from a target, by train: choose another --scale")
 	}
 	job := &matrixJob{format: cmp.Or(f.format, "csv")}
@@ -77,7 +78,7 @@ func (a *app) startMatrix(ctx context.Context, f *matrixFlags, formula, path str
 	if job.schema, job.rows, err = data.Fit(set.Rows, set.Weights, cmp.Or(f.data.scale, data.ScaleNone)); err != nil {
 		return nil, err
 	}
-	if job.kernel, job.schema, err = lang.Adapt(job.kernel, job.schema.Unsupervised(), job.rows, set.Weights); err != nil {
+	if job.kernel, job.schema, err = lang.Adapt(job.kernel, dataset.Unsupervised(job.schema), job.rows, set.Weights); err != nil {
 		return nil, err
 	}
 	job.target = set.Target

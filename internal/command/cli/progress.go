@@ -11,7 +11,7 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // progress returns a context whose progress is a bar on stderr, with its notes above. The caller

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -46,7 +47,7 @@ func newPredictor(f *svmfile.Model, probability bool) (*predictor, error) {
 			p.order, p.header = append(p.order, slices.Index(p.labels, float64(label))), fmt.Sprint(p.header, " ", label)
 		}
 	}
-	if indices := m.Schema().Layout().Indices; f.Kernel.Type == svmfile.Precomputed && len(indices) > 0 {
+	if indices := dataset.SchemaOf(m.Schema()).Layout().Indices; f.Kernel.Type == svmfile.Precomputed && len(indices) > 0 {
 		p.width = indices[len(indices)-1]
 	}
 	return p, err

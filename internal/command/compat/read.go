@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/libsvm"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // An input is a data file. It passes on the lines that LIBSVM takes, which are fewer than package
@@ -66,7 +67,7 @@ func (in *input) next() error {
 	}
 	in.line++
 	if err := in.screen(line); err != nil {
-		return &libsvm.LineError{Line: in.line, Err: err}
+		return &dataset.LineError{Line: in.line, Err: err}
 	}
 	in.unread = line
 	return nil
@@ -122,7 +123,7 @@ func (in *input) all(ctx context.Context) (*data.Rows, []float64, error) {
 
 // take checks what the parser has made of some lines.
 func (in *input) take(set *data.Set, err error) (*data.Rows, []float64, error) {
-	if at, ok := errors.AsType[*libsvm.LineError](err); ok {
+	if at, ok := errors.AsType[*dataset.LineError](err); ok {
 		return nil, nil, wrongFormat(at.Line, at.Err)
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", in.file.Name(), err)

@@ -1,10 +1,13 @@
 package compat
 
-import "github.com/mercer-kernels/mercer/metrics"
+import (
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
+	"github.com/mercer-kernels/mercer/metrics"
+)
 
 // A score gathers LIBSVM's figures for some predictions, which are numbers even for a classifier.
 type score struct {
-	metrics.Tally
+	scoring.Tally
 	rows, correct int
 }
 
@@ -26,6 +29,6 @@ func (s *score) meanSquare() string {
 }
 
 func (s *score) correlation() string {
-	squared, _ := s.Score(metrics.SquaredCorrelation)
+	squared, _ := s.Score(scoring.SquaredCorrelation)
 	return short(squared)
 }

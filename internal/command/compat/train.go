@@ -13,6 +13,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
+	"github.com/mercer-kernels/mercer/internal/fit/scoring"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/metrics"
 	"github.com/mercer-kernels/mercer/model"
@@ -139,7 +140,7 @@ func (t *trainer) newJob(y []float64) *job {
 	}
 	if t.kind.Regresses() {
 		// The tolerance is in the target's units, so targets much smaller than it would not be fitted at all.
-		var errs metrics.Tally
+		var errs scoring.Tally
 		for _, v := range y {
 			errs.AddValue(v, y[0], 1)
 		}

@@ -4,6 +4,7 @@ package sheet
 import (
 	"fmt"
 
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -80,7 +81,7 @@ func outputNames(m *model.Model, stem string) (names []string) {
 func BatchRows(m *model.Model, columns int) int {
 	const numbers = 1 << 22
 	each := columns
-	if !m.Schema().IsSparse() {
+	if !dataset.SchemaOf(m.Schema()).IsSparse() {
 		each += m.Schema().Columns()
 	}
 	return max(1, numbers/each)

@@ -15,11 +15,12 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // train returns a model, and the reply that holds its file and describes it.
@@ -163,7 +164,7 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 	}
 	var schema *data.Schema
 	scaled := x
-	if rule == "" || opts.Scale != data.ScaleNone || x.HasMissing() {
+	if rule == "" || opts.Scale != data.ScaleNone || dataset.RowsOf(x).HasMissing() {
 		if schema, scaled, err = data.Fit(x, nil, opts.Scale); err != nil {
 			return ctx, err
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/storage/atomicfile"
 	"github.com/mercer-kernels/mercer/model"
@@ -67,10 +68,10 @@ func save(ctx context.Context, m *model.Model, r message) (message, error) {
 
 // describe returns what a fitted estimator's attributes are made of.
 func describe(_ context.Context, m *model.Model, _ message) (message, error) {
-	p, layout := *fitted.Of(m), m.Schema().Layout()
+	p, layout := *fitted.Of(m), dataset.SchemaOf(m.Schema()).Layout()
 	summary, err := json.Marshal(p.Summary)
 	reply := message{
-		"summary": string(summary), "bias": p.Bias, "features": p.Schema.Inputs(), "scale": p.Schema.Scale().String(),
+		"summary": string(summary), "bias": p.Bias, "features": dataset.SchemaOf(p.Schema).Inputs(), "scale": p.Schema.Scale().String(),
 		"has probabilities": fitted.Of(m).HasProbabilities(), "has header": !layout.Headerless,
 	}
 	if n := len(layout.Indices); n > 0 { // A matrix has the columns up to the last index.

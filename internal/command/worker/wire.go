@@ -9,7 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/pages"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // Both ends run on one machine, so numbers are in its byte order. A message is

@@ -19,8 +19,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Command runs the command line's arguments. It returns the report as JSON, and as text with tabs between its columns.

@@ -11,6 +11,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
 // ErrQuantity is the error for class weights in a regression.
@@ -21,7 +23,7 @@ var ErrQuantity = errors.New("the target is a quantity, and has no classes to we
 func Factors(names []string, class []int, weights []float64, given map[string]float64, balanced bool) ([]float64, error) {
 	factors := slices.Repeat([]float64{1}, len(names))
 	for _, label := range slices.Sorted(maps.Keys(given)) {
-		c, w := data.FindClass(names, label), given[label]
+		c, w := spelling.Find(names, label), given[label]
 		if c < 0 {
 			return nil, fmt.Errorf("there is a class weight for %q, but no row has that label", label)
 		}
@@ -48,7 +50,7 @@ func Factors(names []string, class []int, weights []float64, given map[string]fl
 
 // Rows returns the rows' weights times the [Factors] of their classes.
 func Rows(y data.Target, weights []float64, given map[string]float64, balanced bool) ([]float64, error) {
-	if err := data.CheckWeights(weights, y.Len()); err != nil {
+	if err := dataset.CheckWeights(weights, y.Len()); err != nil {
 		return nil, err
 	}
 	names, class, err := y.Classes()
@@ -73,7 +75,7 @@ func Among(y data.Target, given map[string]float64) map[string]float64 {
 	}
 	names, _, _ := y.Classes() // The fit reports a target that has none.
 	given = maps.Clone(given)
-	maps.DeleteFunc(given, func(label string, _ float64) bool { return data.FindClass(names, label) < 0 })
+	maps.DeleteFunc(given, func(label string, _ float64) bool { return spelling.Find(names, label) < 0 })
 	return given
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -77,17 +78,17 @@ func libsvmRanges(schema *data.Schema) (*svmfile.Ranges, error) {
 	switch {
 	case schema.Scale() == data.ScaleUnit:
 		return nil, errors.New("svm-scale cannot divide a row by its length: normalise the data first, and train without scaling")
-	case schema.Columns() != schema.Inputs():
+	case schema.Columns() != dataset.SchemaOf(schema).Inputs():
 		return nil, errors.New("svm-scale cannot place degrees on the sphere: convert the data first")
-	case schema.IsIdentity():
+	case dataset.SchemaOf(schema).IsIdentity():
 		return nil, nil
 	}
 	// svm-scale clips nothing, so a map onto [0, 1] can be any shift and spread.
-	r, indices := &svmfile.Ranges{To: svmfile.Interval{High: 1}}, schema.Layout().Indices
-	shift, spread := schema.Scaling()
+	r, indices := &svmfile.Ranges{To: svmfile.Interval{High: 1}}, dataset.SchemaOf(schema).Layout().Indices
+	shift, spread := dataset.SchemaOf(schema).Scaling()
 	for j := range shift {
 		f := svmfile.Feature{Index: uint64(j) + 1, Interval: svmfile.Interval{Low: shift[j], High: shift[j] + spread[j]}}
-		if low, _ := schema.Range(); schema.Ignores(j) && low[j] == shift[j] {
+		if low, _ := dataset.SchemaOf(schema).Range(); dataset.SchemaOf(schema).Ignores(j) && low[j] == shift[j] {
 			f.High = f.Low // svm-scale then leaves the feature out.
 		}
 		if indices != nil {
@@ -257,7 +258,7 @@ func (p *Parts) eachWeight(visit func(output, point int, w float64)) {
 }
 
 func (p *Parts) libsvmVectors(order []int) (*data.Rows, error) {
-	x, err := p.Points.Select(order).WithLayout(data.Layout{Indices: p.Schema.Layout().Indices})
+	x, err := dataset.WithLayout(p.Points.Select(order), dataset.Layout{Indices: dataset.SchemaOf(p.Schema).Layout().Indices})
 	if err != nil || !p.Summary.Precomputed {
 		return x, err
 	}

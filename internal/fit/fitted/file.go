@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -79,18 +80,18 @@ var headSection = section{
 
 var schemaSection = section{
 	tag: "SCHM", required: true,
-	write: one(func(p *Parts) ([]byte, error) { return p.Schema.AppendBinary(nil) }),
+	write: one(func(p *Parts) ([]byte, error) { return dataset.SchemaOf(p.Schema).AppendBinary(nil) }),
 	read: func(d *decoding, payload []byte) (err error) {
-		d.Schema, err = data.DecodeSchema(payload)
+		d.Schema, err = dataset.DecodeSchema[data.Schema](payload)
 		return err
 	},
 }
 
 var pointsSection = section{
 	tag: "PNTS", required: true,
-	write: one(func(p *Parts) ([]byte, error) { return p.Points.AppendBinary(nil) }),
+	write: one(func(p *Parts) ([]byte, error) { return dataset.RowsOf(p.Points).AppendBinary(nil) }),
 	read: func(d *decoding, payload []byte) (err error) {
-		d.Points, err = data.DecodeRows(payload)
+		d.Points, err = dataset.DecodeRows[data.Rows](payload)
 		return err
 	},
 }

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // Copies gives rows the same number if they are copies of one another. It returns nil if none are.
@@ -82,7 +83,7 @@ type entry struct {
 
 func newFrequencies(x *data.Rows) *frequencies {
 	const mostEntries = 1 << 17
-	sample := Spaced(x.Len(), max(64, mostEntries/(1+x.Entries()/x.Len())))
+	sample := Spaced(x.Len(), max(64, mostEntries/(1+dataset.RowsOf(x).Entries()/x.Len())))
 	f := &frequencies{counts: map[entry]int{}, nonzero: map[int]int{}, sample: float64(len(sample)), rows: float64(x.Len())}
 	var buffer []float64
 	var columns []int // as they first occur, so that their sum is rounded the same in every run

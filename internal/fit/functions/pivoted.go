@@ -7,8 +7,8 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Pivoted returns the functions of the scaled rows that randomly pivoted Cholesky takes, up to a number.

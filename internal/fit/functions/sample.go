@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/labelset"
 	"github.com/mercer-kernels/mercer/internal/storage/sealed"
 )
 
@@ -47,7 +49,7 @@ func NewSample(size int, seed uint64) *Sample {
 // Add offers some unscaled rows, but for those of weight 0. Nil weights are all 1.
 func (s *Sample) Add(x *data.Rows, weights []float64) {
 	var taken []int
-	keys, limit := x.Keys(s.seed), s.limit
+	keys, limit := dataset.RowsOf(x).Keys(s.seed), s.limit
 	for i, key := range keys {
 		if key <= s.limit && !s.held[key] && (weights == nil || weights[i] > 0) {
 			s.held[key], taken = true, append(taken, i)
@@ -83,7 +85,7 @@ func (s *Sample) dropStale() {
 	var parts []*data.Rows
 	for _, part := range s.parts {
 		var kept []int
-		for i, key := range part.Keys(s.seed) {
+		for i, key := range dataset.RowsOf(part).Keys(s.seed) {
 			if key <= s.limit {
 				kept = append(kept, i)
 			}
@@ -121,7 +123,7 @@ func (s *Sample) Rows(schema *data.Schema) (*data.Rows, error) {
 		if scaled[i].Columns() != schema.Columns() {
 			return nil, errors.New("the sample has columns that the schema lacks")
 		}
-		keys = append(keys, part.Keys(s.seed)...)
+		keys = append(keys, dataset.RowsOf(part).Keys(s.seed)...)
 	}
 	order := make([]int, len(keys))
 	for i := range order {
@@ -143,7 +145,7 @@ type savedSample struct {
 func (s *Sample) MarshalBinary() ([]byte, error) {
 	saved := savedSample{Size: s.size, Seed: s.seed}
 	for _, part := range s.parts {
-		b, err := part.AppendBinary(nil)
+		b, err := dataset.RowsOf(part).AppendBinary(nil)
 		if err != nil {
 			return nil, err
 		}
@@ -160,7 +162,7 @@ func (s *Sample) UnmarshalBinary(b []byte) error {
 	}
 	out := NewSample(saved.Size, saved.Seed)
 	for _, b := range saved.Parts {
-		part, err := data.DecodeRows(b)
+		part, err := dataset.DecodeRows[data.Rows](b)
 		if err != nil {
 			return err
 		}
@@ -169,3 +171,19 @@ func (s *Sample) UnmarshalBinary(b []byte) error {
 	*s = *out
 	return nil
 }
+
+// A Survey is what a basis.Survey has gathered.
+type Survey struct {
+	Totals dataset.Totals
+	Sample *Sample
+	Rows   int // of positive weight
+	Target labelset.Tally
+}
+
+// A SurveyHolder is embedded in a basis.Survey, which so has a [Survey] without showing it to its users.
+type SurveyHolder struct{ survey Survey }
+
+func (h *SurveyHolder) held() *Survey { return &h.survey }
+
+// SurveyOf returns what a basis.Survey has gathered.
+func SurveyOf(s interface{ held() *Survey }) *Survey { return s.held() }

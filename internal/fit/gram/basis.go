@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -31,7 +32,7 @@ func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
 	for _, v := range p.views {
 		bytes := int64(simd.RoundUp(p.count, simd.Block)) * int64(v.depth+4) * int64(simd.Size[T]())
 		if v.storage == sparseStorage {
-			bytes += indexBytes * int64(v.rows.Entries())
+			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries())
 		}
 		if err := v.take(ctx, bytes); err != nil {
 			return nil, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -52,7 +53,7 @@ type profile struct {
 
 func profileOf(x *data.Rows) profile {
 	p := profile{mean: make([]float64, x.Columns()), finest: math.Inf(1), whole: true}
-	count := min(x.Len(), sampleRows, max(sampleRows/8, sampleValues*x.Len()/max(1, x.Entries())))
+	count := min(x.Len(), sampleRows, max(sampleRows/8, sampleValues*x.Len()/max(1, dataset.RowsOf(x).Entries())))
 	var seen []int32
 	if x.IsSparse() {
 		seen = make([]int32, x.Columns())
@@ -243,7 +244,7 @@ func (e *encoder) pack(row data.Row, words []uint32) (stat, bool) {
 
 // packRow is pack for row i of x. A row that is already bytes can be its own codes.
 func (e *encoder) packRow(x *data.Rows, i int, words []uint32) (stat, bool) {
-	codes := x.NarrowRow(i)
+	codes := dataset.RowsOf(x).NarrowRow(i)
 	if len(codes) != e.columns || codes == nil || e.unit != 1 || e.low != 0 {
 		return e.pack(x.RowIn(&e.widened, i), words)
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // condensed returns rows that have the same dot products and distances, up to rounding.
@@ -27,10 +28,10 @@ func condensed(x *data.Rows) *data.Rows {
 			private += int(users)
 		}
 	}
-	if private <= x.Len()+x.Entries()/16 {
+	if private <= x.Len()+dataset.RowsOf(x).Entries()/16 {
 		return x
 	}
-	entries := x.Entries() - private + x.Len()
+	entries := dataset.RowsOf(x).Entries() - private + x.Len()
 	starts, indices, values := make([]int, 1, x.Len()+1), make([]int32, 0, entries), make([]float64, 0, entries)
 	for i := range x.Len() {
 		row, square := x.Row(i), 0.0

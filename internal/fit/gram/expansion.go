@@ -7,13 +7,14 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An Expansion evaluates several weighted sums of kernel values against the same points, for rows
@@ -63,7 +64,7 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 	}
 	slope, offset, linear := vector.Linear(expr.Of(k))
 	switch {
-	case linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(points.Entries())):
+	case linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(dataset.RowsOf(points).Entries())):
 		if err := resource.Take(ctx, "the weights of a linear model", 8*int64(outputs)*int64(points.Columns()+4)); err != nil {
 			return nil, err
 		}

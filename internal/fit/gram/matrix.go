@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -40,7 +41,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
 	}
 	for _, v := range p.views {
 		if v.storage == sparseStorage && v.sum == expr.T {
-			if err := v.take(ctx, 4*int64(v.rows.Entries())); err != nil {
+			if err := v.take(ctx, 4*int64(dataset.RowsOf(v.rows).Entries())); err != nil {
 				return nil, err
 			}
 			v.rows = condensed(v.rows)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -21,8 +22,8 @@ func TestNarrowRowsGiveTheValuesOfWideOnes(t *testing.T) {
 			flat[k] = float64(step * rng.IntN(values))
 		}
 		both[0], _ = data.FromFlat(rows, columns, flat)
-		encoded, _ := both[0].AppendBinary(nil)
-		if both[1], _ = data.DecodeRows(encoded); both[1].NarrowRow(0) == nil {
+		encoded, _ := dataset.RowsOf(both[0]).AppendBinary(nil)
+		if both[1], _ = dataset.DecodeRows[data.Rows](encoded); dataset.RowsOf(both[1]).NarrowRow(0) == nil {
 			t.Fatal("the rows are not narrow")
 		}
 		return both
@@ -63,9 +64,9 @@ func TestSingleRowsGiveTheValuesOfWideOnes(t *testing.T) {
 			picked[i] = rng.IntN(rows)
 		}
 		wide, _ := data.FromFlat(rows, columns, flat)
-		encoded, _ := wide.AppendBinary(nil)
-		single, _ := data.DecodeRows(encoded)
-		if single.SingleRow(0) == nil {
+		encoded, _ := dataset.RowsOf(wide).AppendBinary(nil)
+		single, _ := dataset.DecodeRows[data.Rows](encoded)
+		if dataset.RowsOf(single).SingleRow(0) == nil {
 			t.Fatal("the rows are not float32")
 		}
 		if !slices.Equal(blockOf[float32](t, single, picked), blockOf[float32](t, wide, picked)) ||

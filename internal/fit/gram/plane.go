@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
@@ -49,7 +50,7 @@ func (p *Plane) release(columns indices) {
 
 // multiplyLinear goes through the weight vector, in float64.
 func (c *computed) multiplyLinear(ctx context.Context, dst []float64, rows, columns indices, v [][]float64) error {
-	size := max(16, encodeValues*c.views[0].rows.Len()/max(1, 4*c.views[0].rows.Entries()))
+	size := max(16, encodeValues*c.views[0].rows.Len()/max(1, 4*dataset.RowsOf(c.views[0].rows).Entries()))
 	for output, weights := range v {
 		p := c.planes.Get().(*Plane)
 		for j, weight := range weights {

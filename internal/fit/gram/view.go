@@ -9,11 +9,12 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // encodeValues is about how many values one task encodes.
@@ -213,9 +214,9 @@ func (v *view) onDiagonal(i int) expr.Point {
 // isStoredIn reports whether tiles in a precision can read the rows where they are.
 func (v *view) isStoredIn(precision Precision) bool {
 	if precision == Single {
-		return v.centre == nil && v.rows.SingleRow(0) != nil
+		return v.centre == nil && dataset.RowsOf(v.rows).SingleRow(0) != nil
 	}
-	return v.centre == nil && !v.rows.IsSparse() && !v.rows.IsCompact()
+	return v.centre == nil && !v.rows.IsSparse() && !dataset.RowsOf(v.rows).IsCompact()
 }
 
 // reserveCopies decides which copies of the rows to keep, and debits them. They are a cache, and change no entry.
@@ -253,7 +254,7 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 		values := (*copied).([]T)
 		return func(_ *[]T, i int) []T { return values[i*depth:][:depth] }, nil
 	case precision == Single && v.isStoredIn(Single):
-		direct = func(_ *[]float32, i int) []float32 { return v.rows.SingleRow(i) }
+		direct = func(_ *[]float32, i int) []float32 { return dataset.RowsOf(v.rows).SingleRow(i) }
 	case precision == Double && v.centre == nil && !v.rows.IsSparse():
 		direct = func(buffer *[]float64, i int) []float64 { return v.rows.RowIn(buffer, i).Value }
 	}

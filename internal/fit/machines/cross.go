@@ -9,13 +9,14 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Trial is one candidate in a cross-validation. A field that it leaves zero is that of the [Options].
@@ -126,7 +127,7 @@ func newCrossValidation(ctx context.Context, trials []Trial, x *data.Rows, y dat
 	if opts.Type != OneClass && y.Len() != x.Len() {
 		return nil, fmt.Errorf("there are %d rows but %d targets", x.Len(), y.Len())
 	}
-	if err := data.CheckWeights(opts.Weights, x.Len()); err != nil {
+	if err := dataset.CheckWeights(opts.Weights, x.Len()); err != nil {
 		return nil, err
 	}
 	weights := opts.rowWeights(x.Len())
@@ -206,7 +207,7 @@ func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 		return err
 	}
 	scale := p.Schema.Scale()
-	c.scaled = c.x.HasMissing() || scale == data.ScaleMinMax || scale == data.ScaleStandard && !p.Schema.IsIdentity()
+	c.scaled = dataset.RowsOf(c.x).HasMissing() || scale == data.ScaleMinMax || scale == data.ScaleStandard && !dataset.SchemaOf(p.Schema).IsIdentity()
 	c.widths = c.widths || lang.Free(path.kernel) != path.kernel
 	path.costly = isCostly(ctx, p.Kernel, p.Rows)
 	c.paths = append(c.paths, path)

@@ -10,15 +10,16 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Type is a kind of support vector machine.
@@ -145,7 +146,7 @@ func FitMatrix(ctx context.Context, matrix *gram.Matrix, y data.Target, opts Opt
 		return nil, errors.New("there is no kernel matrix to train on")
 	}
 	n := matrix.Len()
-	if err := cmp.Or(opts.check(), data.CheckWeights(opts.Weights, n)); err != nil {
+	if err := cmp.Or(opts.check(), dataset.CheckWeights(opts.Weights, n)); err != nil {
 		return nil, err
 	}
 	if opts.Type != OneClass && y.Len() != n {
@@ -201,7 +202,7 @@ func (o *Options) preparation() prepare.Options {
 // schema returns the scaling for new rows. To OneClass, a new value in a column that was constant is a novelty.
 func (o *Options) schema(fitted *data.Schema) *data.Schema {
 	if o.Type == OneClass {
-		return fitted.Unsupervised()
+		return dataset.Unsupervised(fitted)
 	}
 	return fitted
 }
@@ -241,7 +242,7 @@ func (o *Options) check() error {
 		number("memory", float64(o.Memory), huge, true),
 		number("cache", float64(o.Cache), huge, true),
 	}
-	if o.Scale.IsLearned() && o.Type == OneClass {
+	if dataset.IsLearned(o.Scale) && o.Type == OneClass {
 		faults = append(faults, errors.New("scales are learned from a target, which one-class lacks: choose another scaling"))
 	}
 	return cmp.Or(faults...)

@@ -10,8 +10,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // outvoted marks a held-out row whose class has lost a vote. One that wins all its own votes has

@@ -17,8 +17,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/model"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // machineBytes is about what a machine takes, with its terms, beyond its coefficients.

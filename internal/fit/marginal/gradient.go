@@ -12,8 +12,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A Gradient gathers the derivatives of a log likelihood from those by the entries of its [Covariance].

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 )
@@ -59,7 +60,7 @@ func (s *space) newGroup(on expr.Selection) (*group, error) {
 			continue
 		}
 		for _, f := range found {
-			onSphere, own := f.Kind == data.Latitude || f.Kind == data.Longitude, place
+			onSphere, own := f.Kind == dataset.Latitude || f.Kind == dataset.Longitude, place
 			if !onSphere || place == nil {
 				own = &field{}
 				g.fields = append(g.fields, own)
@@ -79,7 +80,7 @@ func (s *space) newGroup(on expr.Selection) (*group, error) {
 // findGroups gives coordinates to the map of each selection, if the scaling asks for maps.
 func (s *space) findGroups() error {
 	scale, next := s.schema.Scale(), len(s.params)
-	if !scale.IsLearned() {
+	if !dataset.IsLearned(scale) {
 		return nil
 	}
 	for _, on := range expr.Selections(s.tree) {
@@ -101,7 +102,7 @@ func (s *space) findGroups() error {
 		s.groups = append(s.groups, g)
 	}
 	for _, g := range s.groups {
-		numbers := slices.DeleteFunc(slices.Clone(g.fields), func(f *field) bool { return f.to > f.from+1 || f.entries[0][0].Kind == data.Indicator })
+		numbers := slices.DeleteFunc(slices.Clone(g.fields), func(f *field) bool { return f.to > f.from+1 || f.entries[0][0].Kind == dataset.Indicator })
 		if scale != data.ScaleRotate || len(numbers) < 2 || slices.ContainsFunc(g.quantities, func(q quantity) bool { return !isQuadratic(q.op) }) {
 			continue
 		}

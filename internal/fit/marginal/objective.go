@@ -16,8 +16,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // A space lays out what is learned as a point: the logarithms of the formula's parameters, those

@@ -9,8 +9,8 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Current returns the kernel so far, for the problem's rows as they are before [Result.Settle], and its noise ratio.

@@ -8,11 +8,12 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // A Sample is what a [Likelihood] is of: some rows with their standardised targets, or with the numbers of their classes.
@@ -105,7 +106,7 @@ func byClass(class []float64) (members [][]int) {
 // measurements, copies would show that there is no noise. Where the target has few values, measurements
 // also agree by chance, and then rows are copies only if equal rows hardly ever disagree.
 func WithoutCopies(x *data.Rows, y, weights []float64) (_ []float64, copies int) {
-	keys, weights := x.Keys(0), slices.Clone(weights)
+	keys, weights := dataset.RowsOf(x).Keys(0), slices.Clone(weights)
 	if weights == nil {
 		weights = slices.Repeat([]float64{1}, len(y))
 	}

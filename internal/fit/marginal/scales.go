@@ -10,12 +10,13 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 // LearnScales settles a problem on the scales or the rotation that its scaling asks for, if it does, and on the widths
 // that its kernel omits. They are those of a Gaussian process on a sample of the rows. Classes are regressed as 0 and 1.
 func LearnScales(ctx context.Context, p *prepare.Problem, targets []data.Target, classes bool) error {
-	if !p.Schema.Scale().IsLearned() {
+	if !dataset.IsLearned(p.Schema.Scale()) {
 		return nil
 	}
 	opts := Options{Likelihood: Exact, Rows: scaleRows, DropCopies: true, Classes: classes, advisory: true}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
@@ -158,7 +159,7 @@ func (s *space) write(point []float64, values map[string]float64) (k *kernel.Ker
 			}
 		}
 	}
-	schema, err = s.schema.Stretched(factors)
+	schema, err = dataset.Stretched(s.schema, factors)
 	return k, schema, lengths, err
 }
 
@@ -169,9 +170,9 @@ func (s *space) lengths(on expr.Selection, axes []axis, mapped bool, values map[
 		for _, a := range axes {
 			l := fitted.Length{Of: name, Along: a.fields[0].Column.String(), Length: reach / floats.Norm(a.factors, 2)}
 			switch a.fields[0].Kind {
-			case data.Latitude:
+			case dataset.Latitude:
 				l.Along, l.Length = "the sphere (degrees)", l.Length*180/math.Pi
-			case data.Longitude:
+			case dataset.Longitude:
 				continue
 			default:
 			}

@@ -14,8 +14,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // jitter is the share by which each diagonal entry is raised. It is far above the rounding of a small factorisation.

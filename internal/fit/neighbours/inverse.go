@@ -9,8 +9,8 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // An Inverse is the sparse approximation UᵀU of (K + λW⁻¹)⁻¹, in which each row of U whitens one row given its

@@ -11,8 +11,8 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Conditioned is the generalised least squares fit of the first vector of some places' values by the others.

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -70,7 +71,7 @@ func TestLikelihoodIsExactWhenEveryEarlierRowIsANeighbour(t *testing.T) {
 	x, y, trend, weights := repeating()
 	for _, formula := range formulas {
 		k := resolved(formula, x)
-		places := fittest.Must(neighbours.NewPlaces(t.Context(), k, x, x.Keys(0), weights, y, ones(len(y)), trend))
+		places := fittest.Must(neighbours.NewPlaces(t.Context(), k, x, dataset.RowsOf(x).Keys(0), weights, y, ones(len(y)), trend))
 		if len(places.First) != 37 {
 			t.Fatalf("%s: there are %d places", formula, len(places.First))
 		}
@@ -89,7 +90,7 @@ func TestSlopesAreThoseOfTheExactLikelihood(t *testing.T) {
 		c := exactly(covariance(at(gamma), x, ratio, weights), y, trend)
 		return -(c.Form/amplitude + c.LogDeterminant) / 2
 	}
-	places := fittest.Must(neighbours.NewPlaces(t.Context(), at(0.5), x, x.Keys(0), weights, y, ones(len(y)), trend))
+	places := fittest.Must(neighbours.NewPlaces(t.Context(), at(0.5), x, dataset.RowsOf(x).Keys(0), weights, y, ones(len(y)), trend))
 	sample := fittest.Must(places.Sample(t.Context(), at(0.5), x.Select(places.First), 1000, 100))
 	rows := x.Select(sample.Rows)
 	_, slope, err := sample.Condition(t.Context(), at(0.5), rows, ratio)
@@ -110,7 +111,7 @@ func TestFewNeighboursComeCloseOnAField(t *testing.T) {
 	wide := fittest.Normals(1, 400, 8)
 	k, y, weights := resolved("laplace(gamma=1)[1:2]*rbf(gamma=1e-6)[3:8]", wide), fittest.Wave(wide, 0.1), fittest.Weights(400)
 	trend := fittest.Normals(5, 1, 400).Row(0).Value
-	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, wide, wide.Keys(0), weights, y, ones(len(y)), trend))
+	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, wide, dataset.RowsOf(wide).Keys(0), weights, y, ones(len(y)), trend))
 	got, want := fittest.Must(places.Condition(t.Context(), k, wide.Select(places.First), 0.01, 20)), exactly(covariance(k, wide, 0.01, weights), y, trend)
 	fittest.Near(t, "log determinant", []float64{got.LogDeterminant}, []float64{want.LogDeterminant}, 1)
 }
@@ -165,7 +166,7 @@ func TestARowIsPredictedAlikeInAnyBatch(t *testing.T) {
 func TestAnInvalidKernelIsAnError(t *testing.T) {
 	x := fittest.Normals(1, 50, 2)
 	k, y, weights := kernel.MustParse("1 - r^4"), fittest.Wave(x, 0), fittest.Weights(50)
-	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, x, x.Keys(0), weights, y))
+	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, x, dataset.RowsOf(x).Keys(0), weights, y))
 	if _, err := places.Condition(t.Context(), k, x.Select(places.First), 0.01, 10); !linalg.IsIndefinite(err) {
 		t.Errorf("the likelihood gave %v", err)
 	}

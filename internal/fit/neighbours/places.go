@@ -15,8 +15,9 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Places are the distinct rows that a kernel can tell apart, in random order. Repeated ones would
@@ -52,7 +53,7 @@ func NewPlaces(ctx context.Context, k *kernel.Kernel, x *data.Rows, keys []uint6
 	}
 	order := make([]entry, n)
 	for g, group := range c.groups {
-		for i, key := range group.rows.Keys(uint64(g)) {
+		for i, key := range dataset.RowsOf(group.rows).Keys(uint64(g)) {
 			order[i] = entry{keys[i], order[i].place*31 + key, i}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // Earlier is how many earlier rows a likelihood usually conditions each row on.

@@ -13,8 +13,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // IsExact reports whether the choice of basis comes to every row.
@@ -74,7 +75,7 @@ func (p *Problem) inducingPoints(ctx context.Context, k *kernel.Kernel, size int
 	}
 	var rows *data.Rows
 	if p.Survey != nil {
-		rows, err = p.Survey.Sample(p.Schema)
+		rows, err = p.Survey.Sample.Rows(p.Schema)
 	} else {
 		sample := functions.NewSample(drawn, p.Seed)
 		sample.Add(p.raw, nil)
@@ -126,6 +127,25 @@ func Parts(k *kernel.Kernel, schema *data.Schema, b *functions.Basis, coefficien
 func Figure(v float64) *float64 {
 	if math.Abs(v) <= math.MaxFloat64 {
 		return &v
+	}
+	return nil
+}
+
+// CheckBasis returns an error if a choice contradicts itself.
+func CheckBasis(c basis.Choice) error {
+	switch {
+	case c.Size < 0 || c.Size > functions.MaxSize:
+		return fmt.Errorf("the basis has %d functions, but must have 1 to %d", c.Size, functions.MaxSize)
+	case c.Points != nil && (c.Points.Len() == 0 || c.Points.Len() > functions.MaxSize):
+		return fmt.Errorf("the basis has %d points, but must have 1 to %d", c.Points.Len(), functions.MaxSize)
+	case c.Select == basis.Neighbours && c.Size > neighbours.MaxNearest:
+		return fmt.Errorf("a row can have 1 to %d neighbours, and not %d", neighbours.MaxNearest, c.Size)
+	case c.Select > basis.Neighbours:
+		return fmt.Errorf("there is no selection %d", c.Select)
+	case c.All && (c.Size > 0 || c.Points != nil), c.Size > 0 && c.Points != nil:
+		return errors.New("the basis is all rows, a number of them, or given points: choose one")
+	case c.Select != basis.Uniform && (c.All || c.Points != nil):
+		return errors.New("pivoting, eigenfunctions and neighbours find a basis of a given size, and do not go with all rows or given points")
 	}
 	return nil
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // A Batch is some of the rows, all of positive weight.
@@ -36,7 +37,7 @@ func NewBatch(schema *data.Schema, x *data.Rows, targets []data.Target, weights 
 	if weights == nil {
 		b.Weights = slices.Repeat([]float64{1}, x.Len())
 	} else if len(weights) != x.Len() || slices.ContainsFunc(weights, func(w float64) bool { return w != 0 }) {
-		err = data.CheckWeights(weights, x.Len())
+		err = dataset.CheckWeights(weights, x.Len())
 	}
 	if err == nil && slices.Contains(weights, 0) {
 		var kept []int

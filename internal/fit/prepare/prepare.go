@@ -13,12 +13,13 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
-	"github.com/mercer-kernels/mercer/resource"
 )
 
 // Options are those that the learners share.
@@ -48,7 +49,7 @@ type Problem struct {
 	// Rows are scaled, and Weights positive. Both are nil if the rows are not in memory, and Survey describes them.
 	Rows    *data.Rows
 	Weights []float64
-	Survey  *basis.Survey
+	Survey  *functions.Survey
 	Lengths []fitted.Length // that were learned for the kernel
 
 	raw    *data.Rows // Rows, unscaled
@@ -62,14 +63,14 @@ var ErrNoRows = errors.New("there are no rows to train on")
 
 func newProblem(ctx context.Context, k *kernel.Kernel, opts Options) (*Problem, error) {
 	p := &Problem{Options: opts, Kernel: cmp.Or(k, kernel.MustParse("rbf"))}
-	err := cmp.Or(ctx.Err(), opts.Basis.Check())
+	err := cmp.Or(ctx.Err(), CheckBasis(opts.Basis))
 	if err == nil && !opts.AllowConstant {
 		err = lang.CheckLearnable(p.Kernel)
 	}
 	if err == nil && !opts.Learns {
 		err = lang.CheckBound(p.Kernel)
 	}
-	if opts.Scale.IsLearned() { // The omitted widths are learned with the scales.
+	if dataset.IsLearned(opts.Scale) { // The omitted widths are learned with the scales.
 		p.Kernel, p.Learns = lang.Free(p.Kernel), true
 	}
 	return p, err
@@ -81,7 +82,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 		return nil, ErrNoRows
 	}
 	p, err := newProblem(ctx, k, opts)
-	if err := cmp.Or(err, data.CheckWeights(opts.Weights, x.Len())); err != nil {
+	if err := cmp.Or(err, dataset.CheckWeights(opts.Weights, x.Len())); err != nil {
 		return nil, err
 	}
 	p.raw, p.given, p.Weights = x, x.Len(), opts.Weights
@@ -92,7 +93,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 		bytes += p.raw.Bytes()
 	}
 	p.Len = p.raw.Len()
-	job, scaled := "holding", data.FitBytes(p.raw, opts.Scale)
+	job, scaled := "holding", dataset.FitBytes(p.raw, opts.Scale)
 	if scaled > 0 {
 		job = "scaling"
 	}
@@ -148,7 +149,7 @@ func Read(ctx context.Context, k *kernel.Kernel, stream data.Stream, opts Option
 		}
 		// The sample is held as it is read, and once more in each step of its scaling.
 		const copies = 4
-		more := max(0, min(set.Rows.Len(), functions.SurveyRows(opts.Basis.Size, opts.Basis.Select == basis.Pivoted)-survey.Rows))
+		more := max(0, min(set.Rows.Len(), functions.SurveyRows(opts.Basis.Size, opts.Basis.Select == basis.Pivoted)-functions.SurveyOf(survey).Rows))
 		if err := resource.Take(sampling, "a sample of the rows", copies*int64(more)*set.Rows.Bytes()/int64(max(1, set.Rows.Len()))); err != nil {
 			return nil, err
 		}
@@ -171,32 +172,34 @@ func (o *Options) checkStreamed() error {
 	case o.Weights != nil:
 		return errors.New("the weights of streamed rows come with each batch, and not in the options")
 	}
-	return o.Basis.Check()
+	return CheckBasis(o.Basis)
 }
 
 // Surveyed prepares for the rows that a survey describes.
 func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts Options) (*Problem, error) {
-	if survey == nil || survey.Rows == 0 {
+	if survey == nil || functions.SurveyOf(survey).Rows == 0 {
 		return nil, ErrNoRows
 	}
 	p, err := newProblem(ctx, k, opts)
 	if err := cmp.Or(err, opts.checkStreamed()); err != nil {
 		return nil, err
 	}
-	p.Survey, p.Len = survey, survey.Rows
-	if p.Schema, err = survey.Totals.Schema(opts.Scale); err != nil {
+	p.Survey = functions.SurveyOf(survey)
+	schema, err := p.Survey.Totals.Schema(opts.Scale)
+	if err != nil {
 		return nil, err
 	}
-	sample, err := survey.Sample(p.Schema)
+	p.Schema, p.Len = (*data.Schema)(schema), p.Survey.Rows
+	sample, err := p.Survey.Sample.Rows(p.Schema)
 	if err != nil {
 		return nil, err
 	}
 	if p.Kernel, p.Schema, err = lang.Adapt(p.Kernel, p.Schema, sample, nil); err != nil {
 		return nil, err
 	}
-	variances, exact := survey.Totals.Variances(p.Schema)
+	variances, exact := p.Survey.Totals.Variances(schema)
 	if !exact || len(variances) != p.Schema.Columns() {
-		variances = sample.Variances(nil)
+		variances = dataset.RowsOf(sample).Variances(nil)
 	}
 	if p.Kernel, err = lang.WithVariances(p.Kernel, variances); err != nil || p.Learns {
 		return p, err
@@ -208,7 +211,7 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 func (p *Problem) Settle(ctx context.Context, k *kernel.Kernel, schema *data.Schema) (err error) {
 	rows := p.Rows
 	if p.Survey != nil {
-		rows, err = p.Survey.Sample(schema)
+		rows, err = p.Survey.Sample.Rows(schema)
 	} else if schema != p.Schema {
 		rows, err = schema.Apply(p.raw)
 		p.Rows = rows

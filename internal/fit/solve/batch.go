@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Batch is some scaled rows with their targets and their weights, which are not negative.
@@ -59,7 +60,7 @@ func (b Batch) MergeCopies() (merged Batch, firsts []int) {
 		a, b := b.Rows.RowIn(&buffers[0], i), b.Rows.RowIn(&buffers[1], j)
 		return slices.Equal(a.Value, b.Value) && slices.Equal(a.Index, b.Index)
 	}
-	for i, key := range b.Rows.Keys(0) {
+	for i, key := range dataset.RowsOf(b.Rows).Keys(0) {
 		if at, seen := position[key]; seen && same(firsts[at], i) {
 			merged.Weights[at] += b.Weights[i]
 			for c, y := range merged.Targets {

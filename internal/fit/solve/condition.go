@@ -8,7 +8,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // Conditioned is the generalised least squares fit of some targets whose covariance is C = K + λW⁻¹.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 // Moments are the weighted mean and scatter, over some rows, of the vector that holds a basis's

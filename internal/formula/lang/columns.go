@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
@@ -67,7 +68,7 @@ func Resolve[K any, P Pointer[K]](k P, schema *data.Schema) (P, error) {
 // Adapt is [Resolve] for the rows that a schema was fitted to, given scaled and with any weights.
 // It first fits each warp that the brackets ask for, and also returns the schema that later rows need.
 func Adapt[K any, P Pointer[K]](k P, schema *data.Schema, x *data.Rows, weights []float64) (P, *data.Schema, error) {
-	k, err := Resolve(k, schema.Warped(selection.Warped(k.formula().selections(), schema), x, weights))
+	k, err := Resolve(k, dataset.Warped(schema, selection.Warped(k.formula().selections(), schema), x, weights))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -75,7 +76,7 @@ func Adapt[K any, P Pointer[K]](k P, schema *data.Schema, x *data.Rows, weights 
 }
 
 // onRows resolves a kernel against rows as they are, unless it is resolved or has no need.
-func (k *Formula) onRows(layout data.Layout, columns int) (*Formula, error) {
+func (k *Formula) onRows(layout dataset.Layout, columns int) (*Formula, error) {
 	if selection.IsResolved(k) || expr.Of(k).IsPlain() {
 		return k, nil
 	}

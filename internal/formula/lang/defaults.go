@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 )
@@ -46,20 +47,20 @@ func Free[K any, P Pointer[K]](kernel P) P {
 
 // For resolves the brackets against the rows x, unless they are resolved, and fills in the omitted widths.
 func (k *Formula) For(x *data.Rows, weights []float64) (*Formula, error) {
-	k, err := k.onRows(x.Layout(), x.Columns())
+	k, err := k.onRows(dataset.RowsOf(x).Layout(), x.Columns())
 	if err != nil || !k.term().holds(func(t *term) bool { return t.omitted() != nil }) {
 		return k, err
 	}
-	if err := data.CheckWeights(weights, x.Len()); err != nil {
+	if err := dataset.CheckWeights(weights, x.Len()); err != nil {
 		return nil, err
 	}
-	return WithVariances(k, x.Variances(weights))
+	return WithVariances(k, dataset.RowsOf(x).Variances(weights))
 }
 
 // WithVariances is [Formula.For] given the variance of each column. With V their sum over a selection, gamma
 // becomes 1/V, or 1/√V for laplace, length √V and range 3√V. Rows without any spread count as having V = 1.
 func WithVariances[K any, P Pointer[K]](kernel P, variances []float64) (P, error) {
-	k, err := kernel.formula().onRows(data.Layout{}, len(variances))
+	k, err := kernel.formula().onRows(dataset.Layout{}, len(variances))
 	if err != nil {
 		return nil, err
 	}

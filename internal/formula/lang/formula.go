@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 )
@@ -111,7 +112,7 @@ func (k *Formula) Eval(x, y []float64) float64 {
 	if expr.Of(k).IsPlain() {
 		return expr.FloatOf(k).At(expr.Between(x, y))
 	}
-	k, err := k.onRows(data.Layout{}, len(x))
+	k, err := k.onRows(dataset.Layout{}, len(x))
 	if err != nil || CheckBound(k) != nil {
 		return math.NaN()
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
@@ -14,9 +15,9 @@ import (
 // columns are the coordinates of some rows, and what a formula's names mean among them.
 //
 // A later row may have values that no training row had: a new category, or a new index. They fall in
-// parts, as [data.Schema.Parted] describes, such that each entry takes a part whole or not at all.
+// parts, as [dataset.Parted] describes, such that each entry takes a part whole or not at all.
 type columns struct {
-	layout        data.Layout
+	layout        dataset.Layout
 	count         int
 	schema        *data.Schema // nil for rows as they are
 	shift, spread []float64    // nil if nothing is scaled
@@ -29,16 +30,16 @@ type columns struct {
 	named, namedParts []bool // by some selection, and so not by ...
 }
 
-func newColumns(layout data.Layout, count int, written []expr.Selection) *columns {
+func newColumns(layout dataset.Layout, count int, written []expr.Selection) *columns {
 	c := &columns{layout: layout, count: count, byName: map[string][]int{}}
 	for j, column := range layout.Columns {
 		if c.byName[column.Name] == nil {
-			if c.names = append(c.names, column.Name); column.Kind == data.Indicator {
+			if c.names = append(c.names, column.Name); column.Kind == dataset.Indicator {
 				c.texts = append(c.texts, j)
 			}
 		}
 		c.byName[column.Name] = append(c.byName[column.Name], j)
-		if column.Kind == data.Longitude && count > len(layout.Columns) {
+		if column.Kind == dataset.Longitude && count > len(layout.Columns) {
 			c.byName[column.Name] = append(c.byName[column.Name], count-1)
 		}
 	}
@@ -62,20 +63,20 @@ func (c *columns) parts() int {
 }
 
 // column returns the column of a table that coordinate j comes from.
-func (c *columns) column(j int) data.Column {
+func (c *columns) column(j int) dataset.Column {
 	switch columns := c.layout.Columns; {
 	case j < len(columns):
 		return columns[j]
 	case columns != nil && j < c.count: // the third coordinate on the sphere
-		return columns[slices.IndexFunc(columns, func(column data.Column) bool { return column.Kind == data.Longitude })]
+		return columns[slices.IndexFunc(columns, func(column dataset.Column) bool { return column.Kind == dataset.Longitude })]
 	}
-	return data.Column{}
+	return dataset.Column{}
 }
 
-func (c *columns) kind(j int) data.Kind { return c.column(j).Kind }
+func (c *columns) kind(j int) dataset.Kind { return c.column(j).Kind }
 
 func (c *columns) onSphere(j int) bool {
-	return c.schema != nil && (c.kind(j) == data.Latitude || c.kind(j) == data.Longitude)
+	return c.schema != nil && (c.kind(j) == dataset.Latitude || c.kind(j) == dataset.Longitude)
 }
 
 func (c *columns) sameField(i, j int) bool {
@@ -243,13 +244,13 @@ func (c *columns) findAll(s expr.Selection) (entries [][]found, err error) {
 				return nil, err
 			}
 			list := terms[i].coordinates
-			if len(entry) > 1 && (len(list) > 1 || term.Rest || term.From != term.To || len(list) == 1 && (c.onSphere(list[0]) || c.kind(list[0]) == data.Indicator)) {
+			if len(entry) > 1 && (len(list) > 1 || term.Rest || term.From != term.To || len(list) == 1 && (c.onSphere(list[0]) || c.kind(list[0]) == dataset.Indicator)) {
 				return nil, fmt.Errorf("%s is not one column of numbers, so it cannot be added to others", term.Column)
 			}
 			for _, j := range list {
 				if !c.onSphere(j) {
 					others++
-				} else if half := c.kind(j) - data.Latitude; j < len(c.layout.Columns) {
+				} else if half := c.kind(j) - dataset.Latitude; j < len(c.layout.Columns) {
 					sphere[half] = append(sphere[half], expr.Term{Column: expr.Column{Unit: term.Unit}, Factor: term.Factor})
 				}
 			}

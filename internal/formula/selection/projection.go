@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
@@ -157,7 +158,7 @@ func (c *columns) warp(unit expr.Unit, j int) (*Warp, error) {
 	}
 	w, fitted := new(Warp), false
 	if c.schema != nil {
-		w.Knots, w.Values, fitted = c.schema.Warp(j)
+		w.Knots, w.Values, fitted = dataset.SchemaOf(c.schema).Warp(j)
 	}
 	if !fitted {
 		return nil, fmt.Errorf("warp(%s) is fitted in training, and these rows have no such fit", c.nameOf(j))
@@ -319,7 +320,7 @@ func (b *Buffer) sparseRow() data.Row {
 // Bytes bounds the memory that [Projection.Rows] takes for training rows.
 func (p *Projection) Bytes(x *data.Rows) int64 {
 	if p.isSparse(x.IsSparse()) {
-		return 12*int64(x.Entries()) + int64(x.Len())*int64(8+12*len(p.shifted))
+		return 12*int64(dataset.RowsOf(x).Entries()) + int64(x.Len())*int64(8+12*len(p.shifted))
 	}
 	return 8 * int64(x.Len()) * int64(len(p.offsets))
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 )
 
@@ -28,12 +29,12 @@ var errUnresolved = errors.New("the kernel selects columns, and has not been res
 
 // Resolve ties a new kernel to the scaled rows of a schema, given all the selections that its formula writes.
 func Resolve(k Kernel, written []expr.Selection, schema *data.Schema) error {
-	c := newColumns(schema.Layout(), schema.Columns(), written)
+	c := newColumns(dataset.SchemaOf(schema).Layout(), schema.Columns(), written)
 	if c.schema = schema; !expr.Of(k).IsPlain() {
-		c.schema = schema.Parted(c.cuts)
+		c.schema = dataset.Parted(schema, c.cuts)
 	}
-	if !schema.IsIdentity() {
-		c.shift, c.spread = schema.Scaling()
+	if !dataset.SchemaOf(schema).IsIdentity() {
+		c.shift, c.spread = dataset.SchemaOf(schema).Scaling()
 	}
 	return c.attach(k, written)
 }
@@ -47,7 +48,7 @@ func Warped(written []expr.Selection, schema *data.Schema) (coordinates []int) {
 				continue
 			}
 			if c == nil {
-				if c = newColumns(schema.Layout(), schema.Columns(), written); c.markNamed(written) != nil {
+				if c = newColumns(dataset.SchemaOf(schema).Layout(), schema.Columns(), written); c.markNamed(written) != nil {
 					return nil
 				}
 			}
@@ -59,7 +60,7 @@ func Warped(written []expr.Selection, schema *data.Schema) (coordinates []int) {
 }
 
 // ResolveRows is [Resolve] for rows as they are, with no schema.
-func ResolveRows(k Kernel, written []expr.Selection, layout data.Layout, count int) error {
+func ResolveRows(k Kernel, written []expr.Selection, layout dataset.Layout, count int) error {
 	return newColumns(layout, count, written).attach(k, written)
 }
 
@@ -136,7 +137,7 @@ func (c *columns) uncentres(op expr.Op) bool {
 type Field struct {
 	Column      expr.Column // names it, in the unit that the selection has for it
 	Factor      expr.Node   // that the selection has for it
-	Kind        data.Kind
+	Kind        dataset.Kind
 	Coordinates []int // of a scaled row
 	// Spread is the length in its own unit that is 1 in the unit of Column, before any warp.
 	Spread float64

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
@@ -37,7 +38,7 @@ func adapt(formula string, x *data.Rows, weights []float64, scale data.Scale) (f
 		return nil, err
 	}
 	// What a model file holds is enough.
-	k = must(lang.Resolve(kernel.MustParse(k.String()), must(data.DecodeSchema(must(schema.AppendBinary(nil))))))
+	k = must(lang.Resolve(kernel.MustParse(k.String()), must(dataset.DecodeSchema[data.Schema](must(dataset.SchemaOf(schema).AppendBinary(nil))))))
 	p := must(selection.Of(k, expr.Variables(expr.Of(k))[0]))
 	return func(x *data.Rows) (dense [][]float64) {
 		projected := must(p.Rows(must(selection.Schema(k).Apply(x))))

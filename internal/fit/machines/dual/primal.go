@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
@@ -21,7 +22,7 @@ const (
 // primalPays reports whether the kernel is linear, with so few columns that a Newton step costs about as much as a few passes over the rows.
 func (r *run) primalPays() bool {
 	x, slope := r.matrix.LinearRows()
-	d, entries := float64(x.Columns()), 1+float64(x.Entries())/float64(x.Len())
+	d, entries := float64(x.Columns()), 1+float64(dataset.RowsOf(x).Entries())/float64(x.Len())
 	return slope > 0 && d <= mostPrimalColumns && d*d*d/24+hessianRows*d*entries*entries/16 <= 8*float64(len(r.beta))*entries
 }
 
@@ -181,7 +182,7 @@ func (p *primal) move(s *smoothed, beta float64) {
 // differentiate sets the change in each near variable's z when theta falls by a step.
 func (p *primal) differentiate(ctx context.Context, step []float64) {
 	// The tasks cannot fail, and the caller looks at the context.
-	_ = parallel.Ranges(ctx, len(p.near), 1+(1<<16)/(1+p.x.Entries()/p.x.Len()), func(from, to int) error {
+	_ = parallel.Ranges(ctx, len(p.near), 1+(1<<16)/(1+dataset.RowsOf(p.x).Entries()/p.x.Len()), func(from, to int) error {
 		var buffer []float64
 		for _, s := range p.near[from:to] {
 			s.change = step[p.level(s)] - dot(step, p.x.RowIn(&buffer, int(s.row)))

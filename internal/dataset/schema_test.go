@@ -1,4 +1,4 @@
-package data_test
+package dataset_test
 
 import (
 	"fmt"
@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 func must[T any](v T, err error) T {
@@ -27,7 +28,8 @@ func fit(x *data.Rows, weights []float64, scale data.Scale) (*data.Schema, *data
 	return must(schema, err), scaled
 }
 
-func spread(r data.Row, columns int) []float64 {
+func spread[R data.Row | dataset.Row](row R, columns int) []float64 {
+	r := data.Row(row)
 	out := make([]float64, columns)
 	for k, v := range r.Value {
 		out[r.Column(k)] = v
@@ -82,7 +84,7 @@ func TestScalingsByHand(t *testing.T) {
 			if _, scaled := fit(x, nil, scale); !near(flat(scaled), want) {
 				t.Errorf("%v, sparse %v: got %v, want %v", scale, x.IsSparse(), flat(scaled), want)
 			}
-			if v := floats.Sum(x.Variances([]float64{1, 3})); !near([]float64{v}, []float64{10 * 3.0 / 16}) {
+			if v := floats.Sum(dataset.RowsOf(x).Variances([]float64{1, 3})); !near([]float64{v}, []float64{10 * 3.0 / 16}) {
 				t.Errorf("V = %v", v)
 			}
 		}
@@ -101,7 +103,7 @@ func TestWeightsAreCopies(t *testing.T) {
 		for _, scale := range scales {
 			_, weighted := fit(x, weights, scale)
 			_, repeated := fit(x.Select(copies), nil, scale)
-			if !near(flat(weighted.Select(copies)), flat(repeated)) || !near(weighted.Variances(weights), repeated.Variances(nil)) {
+			if !near(flat(weighted.Select(copies)), flat(repeated)) || !near(dataset.RowsOf(weighted).Variances(weights), dataset.RowsOf(repeated).Variances(nil)) {
 				t.Errorf("%v, sparse %v: weights and copies differ", scale, x.IsSparse())
 			}
 		}
@@ -121,11 +123,11 @@ func TestScalingIgnoresTheUnit(t *testing.T) {
 }
 
 func withNames(x *data.Rows, names ...string) (*data.Rows, error) {
-	var layout data.Layout
+	var layout dataset.Layout
 	for _, name := range names {
-		layout.Columns = append(layout.Columns, data.Column{Name: name})
+		layout.Columns = append(layout.Columns, dataset.Column{Name: name})
 	}
-	return x.WithLayout(layout)
+	return dataset.WithLayout(x, layout)
 }
 
 func TestMatching(t *testing.T) {
@@ -168,14 +170,17 @@ func TestSingleRowsMatchBatchesWithoutAllocating(t *testing.T) {
 		for _, scale := range scales {
 			schema, _ := fit(x, nil, scale)
 			batch := must(schema.Apply(must(data.FromSlices(fresh))))
-			var scratch data.Scratch
+			var scratch dataset.Scratch
 			for i, row := range fresh {
 				sparse := data.SparseRow{Index: []uint64{1, 2, 3, 4}, Value: row}
 				want := spread(batch.Row(i), 4)
-				if !slices.Equal(spread(must(schema.ApplyRow(row, &scratch)), 4), want) || !slices.Equal(spread(must(schema.ApplySparse(sparse, &scratch)), 4), want) {
+				if !slices.Equal(spread(must(dataset.SchemaOf(schema).ApplyRow(row, &scratch)), 4), want) || !slices.Equal(spread(must(dataset.SchemaOf(schema).ApplySparse(sparse, &scratch)), 4), want) {
 					t.Fatalf("%v, sparse %v: row %d differs", scale, x.IsSparse(), i)
 				}
-				if n := testing.AllocsPerRun(2, func() { must(schema.ApplyRow(row, &scratch)); must(schema.ApplySparse(sparse, &scratch)) }); n > 0 {
+				if n := testing.AllocsPerRun(2, func() {
+					must(dataset.SchemaOf(schema).ApplyRow(row, &scratch))
+					must(dataset.SchemaOf(schema).ApplySparse(sparse, &scratch))
+				}); n > 0 {
 					t.Fatalf("%v: %v allocations", scale, n)
 				}
 			}
@@ -190,9 +195,9 @@ func TestUnchangedRowsAreNotCopied(t *testing.T) {
 	}
 }
 
-func placed(rows [][]float64, columns ...data.Column) *data.Rows {
-	place := []data.Column{{Name: "lon", Kind: data.Longitude}, {Name: "lat", Kind: data.Latitude}}
-	return must(must(data.FromSlices(rows)).WithLayout(data.Layout{Columns: append(place, columns...)}))
+func placed(rows [][]float64, columns ...dataset.Column) *data.Rows {
+	place := []dataset.Column{{Name: "lon", Kind: dataset.Longitude}, {Name: "lat", Kind: dataset.Latitude}}
+	return must(dataset.WithLayout(must(data.FromSlices(rows)), dataset.Layout{Columns: append(place, columns...)}))
 }
 
 func TestLatLonAndStretching(t *testing.T) {
@@ -201,11 +206,11 @@ func TestLatLonAndStretching(t *testing.T) {
 	if want := []float64{1, 0, 0, 0, math.Sqrt(0.75), 0.5}; !near(flat(scaled), want) {
 		t.Errorf("got %v, want %v", flat(scaled), want)
 	}
-	stretched := must(must(schema.Stretched([]float64{2, 1, 4})).Apply(x))
+	stretched := must(must(dataset.Stretched(schema, []float64{2, 1, 4})).Apply(x))
 	if want := []float64{2, 0, 0, 0, math.Sqrt(0.75), 2}; !near(flat(stretched), want) {
 		t.Errorf("got %v, want %v", flat(stretched), want)
 	}
-	if _, err := schema.ApplyRow([]float64{0, 91}, nil); err == nil {
+	if _, err := dataset.SchemaOf(schema).ApplyRow([]float64{0, 91}, nil); err == nil {
 		t.Error("latitude 91 was accepted")
 	}
 }
@@ -213,7 +218,7 @@ func TestLatLonAndStretching(t *testing.T) {
 // Two rows lie 2 apart in a standardised column, and so should lie √8 apart in a place.
 func TestAPlaceCountsAsTwoColumnsInAnyRegion(t *testing.T) {
 	for _, size := range []float64{1e-5, 0.01, 1, 40} {
-		_, scaled := fit(placed([][]float64{{11, 48, 5}, {11 + size, 48 - size, 7}}, data.Column{Name: "h"}), nil, data.ScaleStandard)
+		_, scaled := fit(placed([][]float64{{11, 48, 5}, {11 + size, 48 - size, 7}}, dataset.Column{Name: "h"}), nil, data.ScaleStandard)
 		if got := floats.Distance(scaled.Row(0).Value, scaled.Row(1).Value, 2); !(math.Abs(got*got-12) < 1e-6) {
 			t.Errorf("%g degrees: the squared distance is %v", size, got*got)
 		}
@@ -226,11 +231,11 @@ func TestConstantColumnsAreIgnoredUnlessUnsupervised(t *testing.T) {
 	x := must(data.FromSlices([][]float64{{1, 202301, 0, 1, 0.3, 1}, {3, 202301, 0, 1, tenth + 0.2, single}}))
 	for scale, want := range map[data.Scale][]float64{data.ScaleStandard: {1, 0, 0, 1, 0, 0}, data.ScaleMinMax: {1, 0, 0, 0, 0, 0}} {
 		fitted, _ := fit(x, nil, scale)
-		schema, fresh := must(data.DecodeSchema(must(fitted.AppendBinary(nil)))), []float64{3, 202307, 1, 0, 0.5, 2}
-		if got := must(schema.ApplyRow(fresh, nil)).Value; !slices.Equal(got, want) {
+		schema, fresh := must(dataset.DecodeSchema[data.Schema](must(dataset.SchemaOf(fitted).AppendBinary(nil)))), []float64{3, 202307, 1, 0, 0.5, 2}
+		if got := must(dataset.SchemaOf(schema).ApplyRow(fresh, nil)).Value; !slices.Equal(got, want) {
 			t.Errorf("%v: got %v, want %v", scale, got, want)
 		}
-		if got := must(schema.Unsupervised().ApplyRow(fresh, nil)).Value; got[1] != 6 || !near(got[4:5], []float64{0.2}) {
+		if got := must(dataset.SchemaOf(dataset.Unsupervised(schema)).ApplyRow(fresh, nil)).Value; got[1] != 6 || !near(got[4:5], []float64{0.2}) {
 			t.Errorf("%v, unsupervised: got %v", scale, got)
 		}
 	}
@@ -240,10 +245,10 @@ func TestConstantColumnsAreIgnoredUnlessUnsupervised(t *testing.T) {
 }
 
 func TestHeldOutRowsHaveNoPartInAFill(t *testing.T) {
-	x := must(must(data.FromSlices([][]float64{{1}, {0}, {3}, {100}, {0}})).WithMissing([][]int32{nil, {0}, nil, nil, {0}}))
+	x := must(dataset.WithMissing(must(data.FromSlices([][]float64{{1}, {0}, {3}, {100}, {0}})), [][]int32{nil, {0}, nil, nil, {0}}))
 	_, weighted := fit(x, []float64{1, 1, 1, 0, 0}, data.ScaleNone)
 	schema, _ := fit(x.Select([]int{0, 1, 2}), nil, data.ScaleNone)
-	held := must(schema.Apply(must(data.DecodeRows(must(x.Slice(3, 5).AppendBinary(nil))))))
+	held := must(schema.Apply(must(dataset.DecodeRows[data.Rows](must(dataset.RowsOf(x.Slice(3, 5)).AppendBinary(nil))))))
 	if got := fmt.Sprint(flat(weighted), flat(held)); got != "[1 2 3 100 2] [100 2]" {
 		t.Errorf("got %s", got)
 	}
@@ -274,7 +279,7 @@ func TestBadInputIsRefused(t *testing.T) {
 }
 
 func sameRows(a, b *data.Rows) bool {
-	same := a.Len() == b.Len() && a.Columns() == b.Columns() && reflect.DeepEqual(a.Layout(), b.Layout())
+	same := a.Len() == b.Len() && a.Columns() == b.Columns() && reflect.DeepEqual(dataset.RowsOf(a).Layout(), dataset.RowsOf(b).Layout())
 	var buffer []float64
 	for i := 0; same && i < a.Len(); i++ {
 		same = reflect.DeepEqual(a.RowIn(&buffer, i), b.Row(i)) && reflect.DeepEqual(a.Select([]int{i}).Row(0), b.Row(i))
@@ -283,8 +288,8 @@ func sameRows(a, b *data.Rows) bool {
 }
 
 func encodings() (rows, schemas [][]byte) {
-	table := must(must(data.FromSlices([][]float64{{0.1, 1}, {7, 0}})).WithLayout(data.Layout{
-		Columns: []data.Column{{Name: "a"}, {Name: "c", Kind: data.Indicator, Category: "p"}},
+	table := must(dataset.WithLayout(must(data.FromSlices([][]float64{{0.1, 1}, {7, 0}})), dataset.Layout{
+		Columns: []dataset.Column{{Name: "a"}, {Name: "c", Kind: dataset.Indicator, Category: "p"}},
 		Header:  []string{"a", "c", "y"}, Target: "y", Missing: data.MissingMean, Scale: data.ScaleStandard,
 	}))
 	for _, x := range []*data.Rows{
@@ -292,8 +297,8 @@ func encodings() (rows, schemas [][]byte) {
 		must(data.FromSparse([]data.SparseRow{{}, {Index: []uint64{0, 1 << 63}, Value: []float64{1e300, 2}}})),
 	} {
 		schema, _ := fit(x, nil, data.ScaleDefault)
-		rows, schemas = append(rows, must(x.AppendBinary(nil))), append(schemas, must(schema.AppendBinary(nil)))
-		if !sameRows(must(data.DecodeRows(rows[len(rows)-1])), x) || !reflect.DeepEqual(must(data.DecodeSchema(schemas[len(schemas)-1])), schema) {
+		rows, schemas = append(rows, must(dataset.RowsOf(x).AppendBinary(nil))), append(schemas, must(dataset.SchemaOf(schema).AppendBinary(nil)))
+		if !sameRows(must(dataset.DecodeRows[data.Rows](rows[len(rows)-1])), x) || !reflect.DeepEqual(must(dataset.DecodeSchema[data.Schema](schemas[len(schemas)-1])), schema) {
 			panic(fmt.Sprintf("%+v does not come back", x))
 		}
 	}
@@ -304,12 +309,12 @@ func TestBinaryFormsAreCompactAndChecked(t *testing.T) {
 	rows, schemas := encodings()
 	for k := range rows {
 		for n := range len(rows[k]) {
-			if _, err := data.DecodeRows(rows[k][:n]); err == nil {
+			if _, err := dataset.DecodeRows[data.Rows](rows[k][:n]); err == nil {
 				t.Errorf("rows %d: %d bytes were enough", k, n)
 			}
 		}
 		for n := range len(schemas[k]) {
-			if _, err := data.DecodeSchema(schemas[k][:n]); err == nil {
+			if _, err := dataset.DecodeSchema[data.Schema](schemas[k][:n]); err == nil {
 				t.Errorf("schema %d: %d bytes were enough", k, n)
 			}
 		}
@@ -325,13 +330,13 @@ func FuzzDecode(f *testing.F) {
 		f.Add(rows[k], schemas[k])
 	}
 	f.Fuzz(func(t *testing.T, rows, schema []byte) {
-		x, rowsErr := data.DecodeRows(rows)
-		s, schemaErr := data.DecodeSchema(schema)
-		if rowsErr != nil || schemaErr != nil || x.Len() > 1000 || x.Columns() > 1000 || s.Inputs() > 1000 {
+		x, rowsErr := dataset.DecodeRows[data.Rows](rows)
+		s, schemaErr := dataset.DecodeSchema[data.Schema](schema)
+		if rowsErr != nil || schemaErr != nil || x.Len() > 1000 || x.Columns() > 1000 || dataset.SchemaOf(s).Inputs() > 1000 {
 			return
 		}
 		if scaled, err := s.Apply(x); err == nil {
-			if _, err := data.DecodeRows(must(scaled.AppendBinary(nil))); err != nil {
+			if _, err := dataset.DecodeRows[data.Rows](must(dataset.RowsOf(scaled).AppendBinary(nil))); err != nil {
 				t.Fatalf("the scaled rows break their invariants: %v", err)
 			}
 		}

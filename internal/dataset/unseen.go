@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"math"
@@ -9,7 +9,8 @@ import (
 // more than their joint length. They fall in P parts: a table has one for each text field, and indices have
 // one below each of the ascending cuts and one above them all. With C for [Schema.Columns], a new category
 // goes to column C + 1 + part, and a row's k-th new index, from 0, to column C + 1 + part + k·P.
-func (s *Schema) Parted(cuts []uint64) *Schema {
+func Parted[S ~schemaFields](schema *S, cuts []uint64) *S {
+	s := SchemaOf(schema)
 	out := *s
 	out.parted, out.cuts, out.texts = true, cuts, nil
 	for j, c := range s.layout.Columns {
@@ -17,7 +18,7 @@ func (s *Schema) Parted(cuts []uint64) *Schema {
 			out.texts = append(out.texts, int32(j))
 		}
 	}
-	return &out
+	return recast[S](&out)
 }
 
 // unseenIndex returns where an index goes that training never saw: to unseen, less 1 + its part if there are parts.

@@ -1,34 +1,17 @@
-package data
+package dataset
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // MaxColumns bounds the columns of a matrix. Of sparse rows, only the indices in use count.
 const MaxColumns = 1 << 27
 
-// FromSlices copies rows of equal length.
-func FromSlices(rows [][]float64) (*Rows, error) {
-	columns := 0
-	if len(rows) > 0 {
-		columns = len(rows[0])
-	}
-	for i, row := range rows {
-		if len(row) != columns {
-			return nil, fmt.Errorf("rows[%d] has %d values but rows[0] has %d: make them equally long", i, len(row), columns)
-		}
-	}
-	return FromFlat(len(rows), columns, slices.Concat(rows...))
-}
-
-// FromFlat uses values, which holds one row after another, without copying it.
-// The caller must not change it afterwards.
+// FromFlat is described in package data.
 func FromFlat(rows, columns int, values []float64) (*Rows, error) {
 	if rows < 0 || columns < 0 || columns > MaxColumns || rows > math.MaxInt/max(columns, 1) || rows*columns != len(values) {
 		return nil, fmt.Errorf("%d values do not make %d rows of %d columns", len(values), rows, columns)
@@ -62,8 +45,7 @@ func FromBlocks[T uint8 | float32 | float64](columns int, blocks ...[]T) (*Rows,
 	return newRows(m, Layout{}), nil
 }
 
-// FromCSR takes over a matrix in compressed sparse row form: row i has the entries from starts[i] up to
-// starts[i+1], whose indices ascend and count from 0. It removes any zeros in place.
+// FromCSR is described in package data.
 func FromCSR(columns int, starts []int, indices []int32, values []float64) (*Rows, error) {
 	rows := len(starts) - 1
 	if columns < 0 || columns > MaxColumns || rows < 0 || starts[0] != 0 || !slices.IsSorted(starts) || starts[rows] != len(values) || len(indices) != len(values) {
@@ -90,33 +72,13 @@ func FromCSR(columns int, starts []int, indices []int32, values []float64) (*Row
 	return newRows(matrix{Count: rows, Columns: columns, Starts: starts, Indices: indices[:kept], Values: values[:kept]}, Layout{}), nil
 }
 
-// FromMatrix copies a matrix, such as gonum's, that has one point in each row.
-func FromMatrix(m interface {
-	Dims() (rows, columns int)
-	At(i, j int) float64
-},
-) (*Rows, error) {
-	if v := reflect.ValueOf(m); m == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		return nil, errors.New("the matrix is nil")
-	}
-	rows, columns := m.Dims()
-	values := make([]float64, 0, rows*columns)
-	for i := range rows {
-		for j := range columns {
-			values = append(values, m.At(i, j))
-		}
-	}
-	return FromFlat(rows, columns, values)
-}
-
-// A SparseRow lists the nonzero values of a point. An index is only a name for a column,
-// so large ones cost nothing.
-type SparseRow struct {
-	Index []uint64 // strictly ascending
+// A SparseRow has the fields of a data.SparseRow.
+type SparseRow = struct {
+	Index []uint64
 	Value []float64
 }
 
-func (r SparseRow) validate() error {
+func checkSparse(r SparseRow) error {
 	if len(r.Index) != len(r.Value) {
 		return fmt.Errorf("there are %d indices but %d values", len(r.Index), len(r.Value))
 	}
@@ -132,10 +94,11 @@ func (r SparseRow) validate() error {
 }
 
 // FromSparse copies sparse rows. The result has one column for each index that occurs.
-func FromSparse(rows []SparseRow) (*Rows, error) {
+func FromSparse[S ~SparseRow](rows []S) (*Rows, error) {
 	literal := []uint64{}
-	for i, row := range rows {
-		if err := row.validate(); err != nil {
+	for i := range rows {
+		row := SparseRow(rows[i])
+		if err := checkSparse(row); err != nil {
 			return nil, fmt.Errorf("rows[%d]: %w", i, err)
 		}
 		literal = append(literal, row.Index...)
@@ -145,7 +108,8 @@ func FromSparse(rows []SparseRow) (*Rows, error) {
 	literal = slices.Clone(slices.Compact(literal))
 	x := newBuilder(len(literal), true, len(rows), entries)
 	var stored Row
-	for _, row := range rows {
+	for i := range rows {
+		row := SparseRow(rows[i])
 		stored = Row{stored.Index[:0], stored.Value[:0]}
 		for k, v := range row.Value {
 			if v != 0 {
@@ -155,5 +119,29 @@ func FromSparse(rows []SparseRow) (*Rows, error) {
 		}
 		x.append(stored)
 	}
-	return x.rows(Layout{}).WithLayout(Layout{Indices: literal})
+	return WithLayout(x.rows(Layout{}), Layout{Indices: literal})
+}
+
+// Concat is described in package data.
+func Concat[R ~rowsFields](parts ...*R) *R {
+	first, rows, entries, gaps := RowsOf(parts[0]), 0, 0, false
+	for _, part := range parts {
+		x := RowsOf(part)
+		if x.columns != first.columns || x.IsSparse() != first.IsSparse() {
+			panic("data: rows of different shapes cannot be joined")
+		}
+		rows, entries, gaps = rows+x.count, entries+x.Entries(), gaps || x.HasMissing()
+	}
+	out := newBuilder(first.columns, first.IsSparse(), rows, entries)
+	var buffer []float64
+	for _, part := range parts {
+		x := RowsOf(part)
+		for i := range x.count {
+			if gaps {
+				out.Gaps = append(out.Gaps, x.MissingIn(i))
+			}
+			out.append(x.RowIn(&buffer, i))
+		}
+	}
+	return recast[R](out.rows(first.layout))
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
-	"github.com/mercer-kernels/mercer/resource"
+	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
 func ExampleWith() {

@@ -1,15 +1,9 @@
-package data
+package dataset
 
 import (
 	"hash/fnv"
-	"iter"
 	"math"
-	"slices"
 )
-
-// A Stream gives the same rows in batches each time that it is called. It should read them with
-// the schema as [ReadOptions.Schema], which is nil on the first pass.
-type Stream func(schema *Schema) iter.Seq2[*Set, error]
 
 // Keys returns a seeded hash of each row. It depends only on the row's nonzero and missing cells, and on
 // their columns' names, indices or positions, so a row has the same key in any batch.
@@ -51,28 +45,4 @@ func scramble(v uint64) uint64 {
 	v = (v ^ v>>30) * 0xbf58476d1ce4e5b9
 	v = (v ^ v>>27) * 0x94d049bb133111eb
 	return v ^ v>>31
-}
-
-// Concat returns the rows of one or more matrices, one matrix after another.
-// It panics unless they have the same columns and storage, as those that one [Schema] gives do.
-func Concat(parts ...*Rows) *Rows {
-	first, rows, entries := parts[0], 0, 0
-	for _, x := range parts {
-		if x.columns != first.columns || x.IsSparse() != first.IsSparse() {
-			panic("data: rows of different shapes cannot be joined")
-		}
-		rows, entries = rows+x.count, entries+x.Entries()
-	}
-	out := newBuilder(first.columns, first.IsSparse(), rows, entries)
-	var buffer []float64
-	gaps := slices.ContainsFunc(parts, (*Rows).HasMissing)
-	for _, x := range parts {
-		for i := range x.count {
-			if gaps {
-				out.Gaps = append(out.Gaps, x.MissingIn(i))
-			}
-			out.append(x.RowIn(&buffer, i))
-		}
-	}
-	return out.rows(first.layout)
 }

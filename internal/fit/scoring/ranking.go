@@ -1,4 +1,4 @@
-package metrics
+package scoring
 
 import (
 	"cmp"

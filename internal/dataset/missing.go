@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"errors"
@@ -8,7 +8,8 @@ import (
 
 // WithMissing returns rows that lack some cells: for each row, those of the listed columns, which ascend and hold 0.
 // A text field is listed by its first category. A [Schema] fills the cells from the rows that it was fitted to.
-func (x *Rows) WithMissing(columns [][]int32) (*Rows, error) {
+func WithMissing[R ~rowsFields](rows *R, columns [][]int32) (*R, error) {
+	x := RowsOf(rows)
 	invalid := func(row []int32) bool {
 		return len(row) > 0 && (row[0] < 0 || int(row[len(row)-1]) >= x.columns || !slices.IsSorted(row))
 	}
@@ -17,13 +18,13 @@ func (x *Rows) WithMissing(columns [][]int32) (*Rows, error) {
 	}
 	out := *x
 	out.gaps = columns
-	return &out, nil
+	return recast[R](&out), nil
 }
 
 // HasMissing reports whether some cells may be missing. They read as 0 until [Schema.Apply] fills them.
 func (x *Rows) HasMissing() bool { return x.gaps != nil }
 
-// MissingIn lists the columns of the missing cells of row i, as [Rows.WithMissing] takes them. It must not be changed.
+// MissingIn lists the columns of the missing cells of row i, as [WithMissing] takes them. It must not be changed.
 func (x *Rows) MissingIn(i int) []int32 {
 	if x.gaps == nil {
 		return nil

@@ -1,11 +1,11 @@
-package data
+package dataset
 
 import (
 	"encoding/binary"
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // AppendBinary appends the form that [DecodeRows] reads. The error is always nil.
@@ -60,7 +60,7 @@ func readColumns[J int | int32](d *decoder, dst []J, width int) []J {
 
 // DecodeRows reads the whole of b, and checks each size against its length. Dense rows may stay
 // in b, which the caller must then not change; they do if b ends on a multiple of 8 in memory.
-func DecodeRows(b []byte) (*Rows, error) {
+func DecodeRows[R ~rowsFields](b []byte) (*R, error) {
 	d := &decoder{rest: b}
 	m := matrix{Count: d.upTo(math.MaxInt32), Columns: d.upTo(MaxColumns)}
 	sparse, gaps := d.flags()
@@ -89,7 +89,7 @@ func DecodeRows(b []byte) (*Rows, error) {
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
-	return newRows(m, layout), nil
+	return recast[R](newRows(m, layout)), nil
 }
 
 // AppendBinary appends the form that [DecodeSchema] reads. The error is always nil.
@@ -103,7 +103,7 @@ func (s *Schema) AppendBinary(b []byte) ([]byte, error) {
 }
 
 // DecodeSchema reads the whole of b, which it does not keep, and checks each size against its length.
-func DecodeSchema(b []byte) (*Schema, error) {
+func DecodeSchema[S ~schemaFields](b []byte) (*S, error) {
 	d := &decoder{rest: slices.Clone(b)}
 	inputs, scale := d.upTo(MaxColumns), Scale(d.upTo(int(ScaleRotate)))
 	sparse, ranges := d.flags()
@@ -125,7 +125,7 @@ func DecodeSchema(b []byte) (*Schema, error) {
 	if err := d.finish(); err != nil {
 		return nil, err
 	}
-	return s, nil
+	return recast[S](s), nil
 }
 
 func (l Layout) appendBinary(b []byte) []byte {

@@ -1,4 +1,4 @@
-package data_test
+package dataset_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
@@ -18,11 +19,11 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		return x
 	}
 	table := func(categories []string, rows ...[]float64) *data.Rows {
-		var columns []data.Column
+		var columns []dataset.Column
 		for _, c := range categories {
-			columns = append(columns, data.Column{Name: "colour", Kind: data.Indicator, Category: c})
+			columns = append(columns, dataset.Column{Name: "colour", Kind: dataset.Indicator, Category: c})
 		}
-		return made(made(data.FromSlices(rows)).WithLayout(data.Layout{Columns: append(columns, data.Column{Name: "size"})}))
+		return made(dataset.WithLayout(made(data.FromSlices(rows)), dataset.Layout{Columns: append(columns, dataset.Column{Name: "size"})}))
 	}
 	sparse := []data.SparseRow{
 		{Index: []uint64{2, 9}, Value: []float64{1, 5}}, {Index: []uint64{9}, Value: []float64{7}}, {Index: []uint64{4, 9, 11}, Value: []float64{3, -1, 2}},
@@ -35,8 +36,8 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		},
 	} {
 		weights := []float64{1, 2, 5}
-		var totals, second, restored data.Totals
-		err := errors.Join(totals.Add(c[0], weights[:2]), second.Add(c[1], weights[2:]))
+		var totals, second, restored dataset.Totals
+		err := errors.Join(totals.Add(dataset.RowsOf(c[0]), weights[:2]), second.Add(dataset.RowsOf(c[1]), weights[2:]))
 		saved, _ := second.MarshalBinary()
 		if err := errors.Join(err, restored.UnmarshalBinary(saved), totals.Merge(&restored)); err != nil {
 			t.Fatal(name, err)
@@ -48,12 +49,12 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		}
 		variances, _ := totals.Variances(got)
 		gotShift, gotSpread := got.Scaling()
-		shift, spread := want.Scaling()
-		if !floats.EqualApprox(slices.Concat(gotShift, gotSpread, variances), slices.Concat(shift, spread, scaled.Variances(weights)), 1e-7) {
+		shift, spread := dataset.SchemaOf(want).Scaling()
+		if !floats.EqualApprox(slices.Concat(gotShift, gotSpread, variances), slices.Concat(shift, spread, dataset.RowsOf(scaled).Variances(weights)), 1e-7) {
 			t.Errorf("%s: got %v / %v, want %v / %v", name, gotShift, gotSpread, shift, spread)
 		}
-		if keys := slices.Concat(c[0].Keys(1), c[1].Keys(1)); !slices.Equal(keys, c[2].Keys(1)) || keys[0] == keys[1] {
-			t.Errorf("%s: keys %v in batches and %v whole", name, keys, c[2].Keys(1))
+		if keys := slices.Concat(dataset.RowsOf(c[0]).Keys(1), dataset.RowsOf(c[1]).Keys(1)); !slices.Equal(keys, dataset.RowsOf(c[2]).Keys(1)) || keys[0] == keys[1] {
+			t.Errorf("%s: keys %v in batches and %v whole", name, keys, dataset.RowsOf(c[2]).Keys(1))
 		}
 		if totals.Add(made(data.FromFlat(1, 1, []float64{1})), nil) == nil {
 			t.Errorf("%s: other columns were accepted", name)

@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"fmt"
@@ -9,15 +9,15 @@ import (
 // A Scale is a way to bring columns to comparable sizes.
 type Scale uint8
 
-// The scalings. Those that shift a column make sparse rows dense.
+// The scalings, which package data describes.
 const (
-	ScaleDefault  Scale = iota // ScaleStandard for a table read from a file, else ScaleNone
-	ScaleNone                  // the values as they are
-	ScaleStandard              // mean 0 and variance 1, but for 0/1 and embedding columns
-	ScaleMinMax                // the range [0, 1]
-	ScaleUnit                  // each row divided by its length; a row of zeros stays zero
-	ScaleLearn                 // ScaleStandard, as the start for a learner that calls [Schema.Stretched]
-	ScaleRotate                // ScaleStandard, as the start for a learner of a linear map, which it writes into the formula
+	ScaleDefault Scale = iota
+	ScaleNone
+	ScaleStandard
+	ScaleMinMax
+	ScaleUnit
+	ScaleLearn
+	ScaleRotate
 )
 
 var scaleNames = []string{"default", "none", "standard", "minmax", "unit", "learn", "rotate"}
@@ -30,8 +30,8 @@ func (s Scale) String() string {
 	return scaleNames[s]
 }
 
-// IsLearned reports whether a learner has to finish the scaling.
-func (s Scale) IsLearned() bool { return s == ScaleLearn || s == ScaleRotate }
+// IsLearned reports whether a learner has to finish a scaling.
+func IsLearned(s Scale) bool { return s == ScaleLearn || s == ScaleRotate }
 
 // MarshalText returns the scaling's name.
 func (s Scale) MarshalText() ([]byte, error) { return []byte(s.String()), nil }

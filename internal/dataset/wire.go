@@ -1,11 +1,11 @@
-package data
+package dataset
 
 import (
 	"encoding/binary"
 	"errors"
 	"math"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 

@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"errors"
@@ -6,19 +6,16 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/data/internal/store"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // maxFilled bounds the zeros that scaling may write out when it makes very sparse rows dense.
 const maxFilled = 1 << 28
 
-// Apply returns x in the coordinates of the scaled training rows, stored as those are, and with its missing
-// cells filled. It shares the values of x if they do not change. No row's result depends on the other rows.
-//
-// Columns are matched by name if both sides have names, by index if both have indices, and otherwise
-// by position; the first position is index 1, or 0 if the training rows used that. Indices and
-// categories that training never saw are zero in every training row, so a kernel depends only on their
-// joint length. That length goes into one more column after [Schema.Columns], present when needed.
+// ErrNoFills reports missing cells that a schema cannot fill.
+var ErrNoFills = errors.New("cells are missing, and the model has no values to fill them with")
+
+// Apply is described at data.Schema.
 func (s *Schema) Apply(x *Rows) (*Rows, error) {
 	if s == nil || x == nil {
 		return nil, errors.New("the schema or the rows are nil")
@@ -28,7 +25,7 @@ func (s *Schema) Apply(x *Rows) (*Rows, error) {
 	case err != nil:
 		return nil, err
 	case x.HasMissing() && (s.fills == nil || s.sparse && s.layout.Columns == nil):
-		return nil, &InputError{Problem: "cells are missing, and the model has no values to fill them with", Options: []string{"Missing"}}
+		return nil, ErrNoFills
 	case s.IsIdentity() && !x.HasMissing() && x.IsSparse() == s.sparse && x.columns == s.inputs && inPlace(to):
 		out := *x
 		out.layout = Layout{}
@@ -91,7 +88,7 @@ func (s *Schema) ApplyRow(x []float64, scratch *Scratch) (Row, error) {
 
 // ApplySparse is [Schema.ApplyRow] for one sparse row.
 func (s *Schema) ApplySparse(x SparseRow, scratch *Scratch) (Row, error) {
-	if err := x.validate(); err != nil {
+	if err := checkSparse(x); err != nil {
 		return Row{}, err
 	}
 	if x.Index == nil {

@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"errors"
@@ -55,13 +55,13 @@ const (
 func (x *Rows) Layout() Layout { return x.layout }
 
 // WithLayout returns the same numbers under another description.
-func (x *Rows) WithLayout(layout Layout) (*Rows, error) {
-	if err := layout.validate(x.columns); err != nil {
+func WithLayout[R ~rowsFields](x *R, layout Layout) (*R, error) {
+	out := *RowsOf(x)
+	if err := layout.validate(out.columns); err != nil {
 		return nil, err
 	}
-	out := *x
 	out.layout = layout
-	return &out, nil
+	return recast[R](&out), nil
 }
 
 func (l Layout) validate(columns int) error {
@@ -128,3 +128,28 @@ func (l Layout) hasManyCategories() bool {
 	const leastColumns, columnsPerField = 500, 8
 	return len(l.Columns) > max(leastColumns, columnsPerField*l.fields())
 }
+
+// Missing says what becomes of a row with a missing cell.
+type Missing uint8
+
+// The ways to treat missing cells, which package data describes.
+const (
+	MissingDefault Missing = iota
+	MissingError
+	MissingDrop
+	MissingMean
+	MissingFill
+)
+
+// MissingCategory is the category of a missing text under [MissingFill].
+const MissingCategory = "(missing)"
+
+// A DateOrder is the order of the numbers in a date.
+type DateOrder uint8
+
+// The orders, besides 0 for none.
+const (
+	DayFirst DateOrder = 1 + iota
+	MonthFirst
+	YearFirst
+)

@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"errors"

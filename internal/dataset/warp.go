@@ -1,4 +1,4 @@
-package data
+package dataset
 
 import (
 	"cmp"
@@ -19,7 +19,7 @@ type warp struct{ knots, values []float64 }
 
 // Warp returns the polyline that takes scaled coordinate j to a nearly uniform one of mean 0 and variance 1, and
 // is constant beyond its ends. It has no knots for a coordinate that is best left as it is, such as a category's.
-// It reports false unless [Schema.Warped] has fitted it. The slices must not be changed.
+// It reports false unless [Warped] has fitted it. The slices must not be changed.
 func (s *Schema) Warp(j int) (knots, values []float64, ok bool) {
 	w, ok := s.warps[j]
 	return w.knots, w.values, ok || !s.takesWarp(j)
@@ -32,14 +32,15 @@ func (s *Schema) takesWarp(j int) bool {
 }
 
 // Warped returns a schema that has a warp for each of some coordinates. Those that it lacks are fitted to
-// the scaled rows x, where a row of weight k counts k times and nil weights are all 1.
-func (s *Schema) Warped(coordinates []int, x *Rows, weights []float64) *Schema {
+// the scaled rows, where a row of weight k counts k times and nil weights are all 1.
+func Warped[S ~schemaFields, R ~rowsFields](schema *S, coordinates []int, rows *R, weights []float64) *S {
+	s, x := SchemaOf(schema), RowsOf(rows)
 	coordinates = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(coordinates))), func(j int) bool {
 		_, _, ok := s.Warp(j)
 		return ok
 	})
 	if len(coordinates) == 0 {
-		return s
+		return schema
 	}
 	out := *s
 	out.warps = map[int]warp{}
@@ -48,10 +49,7 @@ func (s *Schema) Warped(coordinates []int, x *Rows, weights []float64) *Schema {
 	for some := range slices.Chunk(coordinates, warpedTogether) {
 		columns := make([][]weighted, len(some))
 		for i := range x.Len() {
-			row, w := x.RowIn(&buffer, i), 1.0
-			if weights != nil {
-				w = weights[i]
-			}
+			row, w := x.RowIn(&buffer, i), weightOf(weights, i)
 			for c := 0; c < len(some) && w > 0; c++ {
 				columns[c] = append(columns[c], weighted{row.at(some[c]), w})
 			}
@@ -60,7 +58,7 @@ func (s *Schema) Warped(coordinates []int, x *Rows, weights []float64) *Schema {
 			out.warps[j] = fitWarp(columns[c])
 		}
 	}
-	return &out
+	return recast[S](&out)
 }
 
 func (r Row) at(j int) float64 {

@@ -50,9 +50,6 @@ func avx2PolynomialF32(dst []float32, x []float32, y []float32, affine *[4]float
 func avx2PowerF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
-func avx2SqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
-
-//go:noescape
 func avx2Exp2F32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -60,6 +57,9 @@ func avx2Exp2m1F32(dst []float32, x []float32, y []float32, affine *[4]float32, 
 
 //go:noescape
 func avx2LogF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
+
+//go:noescape
+func avx2SqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
 func avx2FractionF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
@@ -167,9 +167,6 @@ func avx2PolynomialF64(dst []float64, x []float64, y []float64, affine *[4]float
 func avx2PowerF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
-func avx2SqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
-
-//go:noescape
 func avx2Exp2F64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
@@ -177,6 +174,9 @@ func avx2Exp2m1F64(dst []float64, x []float64, y []float64, affine *[4]float64, 
 
 //go:noescape
 func avx2LogF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
+
+//go:noescape
+func avx2SqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
 func avx2FractionF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
@@ -308,9 +308,6 @@ func avx512PolynomialF32(dst []float32, x []float32, y []float32, affine *[4]flo
 func avx512PowerF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
-func avx512SqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
-
-//go:noescape
 func avx512Exp2F32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -318,6 +315,9 @@ func avx512Exp2m1F32(dst []float32, x []float32, y []float32, affine *[4]float32
 
 //go:noescape
 func avx512LogF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
+
+//go:noescape
+func avx512SqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
 func avx512FractionF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
@@ -425,9 +425,6 @@ func avx512PolynomialF64(dst []float64, x []float64, y []float64, affine *[4]flo
 func avx512PowerF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
-func avx512SqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
-
-//go:noescape
 func avx512Exp2F64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
@@ -435,6 +432,9 @@ func avx512Exp2m1F64(dst []float64, x []float64, y []float64, affine *[4]float64
 
 //go:noescape
 func avx512LogF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
+
+//go:noescape
+func avx512SqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
 func avx512FractionF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)

@@ -50,9 +50,6 @@ func neonPolynomialF32(dst []float32, x []float32, y []float32, affine *[4]float
 func neonPowerF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
-func neonSqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
-
-//go:noescape
 func neonExp2F32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
@@ -60,6 +57,9 @@ func neonExp2m1F32(dst []float32, x []float32, y []float32, affine *[4]float32, 
 
 //go:noescape
 func neonLogF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
+
+//go:noescape
+func neonSqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
 
 //go:noescape
 func neonFractionF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
@@ -167,9 +167,6 @@ func neonPolynomialF64(dst []float64, x []float64, y []float64, affine *[4]float
 func neonPowerF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
-func neonSqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
-
-//go:noescape
 func neonExp2F64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
@@ -177,6 +174,9 @@ func neonExp2m1F64(dst []float64, x []float64, y []float64, affine *[4]float64, 
 
 //go:noescape
 func neonLogF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
+
+//go:noescape
+func neonSqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
 
 //go:noescape
 func neonFractionF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)

@@ -58,8 +58,8 @@ DATA constants<>+384(SB)/8, $0x0000000000000000
 DATA constants<>+392(SB)/8, $0x0000000000000001
 DATA constants<>+400(SB)/8, $0x0000000000000002
 DATA constants<>+408(SB)/8, $0x0000000000000002
-DATA constants<>+416(SB)/8, $0xffffffffffff8000
-DATA constants<>+424(SB)/8, $0xffffffffffff8000
+DATA constants<>+416(SB)/8, $0x000000000000ffff
+DATA constants<>+424(SB)/8, $0x000000000000ffff
 DATA constants<>+432(SB)/8, $0x7fe0000000000000
 DATA constants<>+440(SB)/8, $0x7fe0000000000000
 DATA constants<>+448(SB)/8, $0xc000000000000000
@@ -1977,11 +1977,27 @@ l1:
 	FMOVQ 48(R4), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	FMOVQ 64(R4), F2
+	VMOV V1.B16, V7.B16
+	WORD $0x4e20cc47 // fmla v7.4s, v2.4s, v0.4s
+	FMOVQ 80(R4), F2
+	VMOV V1.B16, V8.B16
+	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
+	FMOVQ 96(R4), F2
+	VMOV V1.B16, V9.B16
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	FMOVQ 112(R4), F2
+	VMOV V1.B16, V10.B16
+	WORD $0x4e20cc4a // fmla v10.4s, v2.4s, v0.4s
 	MOVD power+104(FP), R4
 	VMOV V3.B16, V2.B16
-	VMOV V4.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	VMOV V6.B16, V9.B16
+	VMOV V4.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	VMOV V6.B16, V13.B16
+	VMOV V7.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	VMOV V9.B16, V16.B16
+	VMOV V10.B16, V17.B16
 	CLZ R4, R5
 	MOVD $(-1<<63), R6
 	LSR R5, R6, R5
@@ -1990,68 +2006,36 @@ l3:
 	LSR $1, R5
 	CBZ R5, l4
 	WORD $0x6e22dc42 // fmul v2.4s, v2.4s, v2.4s
-	WORD $0x6e27dce7 // fmul v7.4s, v7.4s, v7.4s
-	WORD $0x6e28dd08 // fmul v8.4s, v8.4s, v8.4s
-	WORD $0x6e29dd29 // fmul v9.4s, v9.4s, v9.4s
+	WORD $0x6e2bdd6b // fmul v11.4s, v11.4s, v11.4s
+	WORD $0x6e2cdd8c // fmul v12.4s, v12.4s, v12.4s
+	WORD $0x6e2dddad // fmul v13.4s, v13.4s, v13.4s
+	WORD $0x6e2eddce // fmul v14.4s, v14.4s, v14.4s
+	WORD $0x6e2fddef // fmul v15.4s, v15.4s, v15.4s
+	WORD $0x6e30de10 // fmul v16.4s, v16.4s, v16.4s
+	WORD $0x6e31de31 // fmul v17.4s, v17.4s, v17.4s
 	TST R5, R4
 	BEQ l3
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
-	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
-	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
-	WORD $0x6e26dd29 // fmul v9.4s, v9.4s, v6.4s
+	WORD $0x6e24dd6b // fmul v11.4s, v11.4s, v4.4s
+	WORD $0x6e25dd8c // fmul v12.4s, v12.4s, v5.4s
+	WORD $0x6e26ddad // fmul v13.4s, v13.4s, v6.4s
+	WORD $0x6e27ddce // fmul v14.4s, v14.4s, v7.4s
+	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
+	WORD $0x6e29de10 // fmul v16.4s, v16.4s, v9.4s
+	WORD $0x6e2ade31 // fmul v17.4s, v17.4s, v10.4s
 	B l3
 
 l4:
 	ADD R3<<2, R0, R5
 	FMOVQ F2, 0(R5)
-	FMOVQ F7, 16(R5)
-	FMOVQ F8, 32(R5)
-	FMOVQ F9, 48(R5)
-	ADD $16, R3
-	CMP R1, R3
-	BLT l1
-
-l2:
-	RET
-
-// func neonSqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
-TEXT ·neonSqrtF32(SB), NOSPLIT, $0-112
-	MOVD dst_base+0(FP), R0
-	MOVD affine+72(FP), R1
-	MOVD x_base+24(FP), R2
-	FMOVS 0(R1), F0
-	VDUP V0.S[0], V0.S4
-	FMOVS 4(R1), F1
-	VDUP V1.S[0], V1.S4
-	MOVD dst_len+8(FP), R1
-	MOVD ZR, R3
-	CMP R1, R3
-	BGE l2
-
-l1:
-	ADD R3<<2, R2, R4
-	FMOVQ 0(R4), F2
-	VMOV V1.B16, V3.B16
-	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ 16(R4), F2
-	VMOV V1.B16, V4.B16
-	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
-	FMOVQ 32(R4), F2
-	VMOV V1.B16, V5.B16
-	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
-	FMOVQ 48(R4), F2
-	VMOV V1.B16, V6.B16
-	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
-	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
-	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
-	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
-	ADD R3<<2, R0, R4
-	FMOVQ F3, 0(R4)
-	FMOVQ F4, 16(R4)
-	FMOVQ F5, 32(R4)
-	FMOVQ F6, 48(R4)
-	ADD $16, R3
+	FMOVQ F11, 16(R5)
+	FMOVQ F12, 32(R5)
+	FMOVQ F13, 48(R5)
+	FMOVQ F14, 64(R5)
+	FMOVQ F15, 80(R5)
+	FMOVQ F16, 96(R5)
+	FMOVQ F17, 112(R5)
+	ADD $32, R3
 	CMP R1, R3
 	BLT l1
 
@@ -2090,12 +2074,12 @@ l1:
 	FMOVQ 16(R0), F2
 	FMOVQ 32(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	FMOVQ 48(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
@@ -2214,12 +2198,12 @@ l1:
 	FMOVQ 16(R0), F2
 	FMOVQ 32(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
-	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
-	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
-	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4e26f442 // fmax v2.4s, v2.4s, v6.4s
+	WORD $0x4ea3f4e3 // fmin v3.4s, v7.4s, v3.4s
+	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
 	FMOVQ 48(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
@@ -2491,6 +2475,50 @@ l1:
 	FMOVQ F22, 48(R5)
 	ADD $16, R4
 	CMP R2, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonSqrtF32(dst []float32, x []float32, y []float32, affine *[4]float32, terms []float32, power int)
+TEXT ·neonSqrtF32(SB), NOSPLIT, $0-112
+	MOVD dst_base+0(FP), R0
+	MOVD affine+72(FP), R1
+	MOVD x_base+24(FP), R2
+	FMOVS 0(R1), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS 4(R1), F1
+	VDUP V1.S[0], V1.S4
+	MOVD dst_len+8(FP), R1
+	MOVD ZR, R3
+	CMP R1, R3
+	BGE l2
+
+l1:
+	ADD R3<<2, R2, R4
+	FMOVQ 0(R4), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ 16(R4), F2
+	VMOV V1.B16, V4.B16
+	WORD $0x4e20cc44 // fmla v4.4s, v2.4s, v0.4s
+	FMOVQ 32(R4), F2
+	VMOV V1.B16, V5.B16
+	WORD $0x4e20cc45 // fmla v5.4s, v2.4s, v0.4s
+	FMOVQ 48(R4), F2
+	VMOV V1.B16, V6.B16
+	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	WORD $0x6ea1f8a5 // fsqrt v5.4s, v5.4s
+	WORD $0x6ea1f8c6 // fsqrt v6.4s, v6.4s
+	ADD R3<<2, R0, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	FMOVQ F6, 48(R4)
+	ADD $16, R3
+	CMP R1, R3
 	BLT l1
 
 l2:
@@ -3641,7 +3669,7 @@ l1:
 	ADD R5<<3, R2, R9
 	FMOVQ 0(R9), F9
 	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ee31c29 // bif v9.16b, v1.16b, v3.16b
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
 	FMOVD 8(R6), F9
@@ -3654,7 +3682,7 @@ l1:
 	FMOVQ F9, 16(R8)
 	FMOVQ 16(R9), F8
 	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ee31c28 // bif v8.16b, v1.16b, v3.16b
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
 	FMOVD 16(R6), F8
@@ -3667,7 +3695,7 @@ l1:
 	FMOVQ F8, 32(R8)
 	FMOVQ 32(R9), F9
 	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ee31c29 // bif v9.16b, v1.16b, v3.16b
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
 	FMOVD 24(R6), F9
@@ -3680,10 +3708,62 @@ l1:
 	FMOVQ F9, 48(R8)
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ee31c28 // bif v8.16b, v1.16b, v3.16b
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
-	ADD $8, R5
+	FMOVD 32(R6), F8
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	FMOVD 32(R7), F9
+	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	FMOVQ 64(R8), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ F8, 64(R8)
+	FMOVQ 64(R9), F9
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
+	FMOVD 40(R6), F9
+	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
+	FMOVD 40(R7), F8
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	FMOVQ 80(R8), F9
+	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	FMOVQ F9, 80(R8)
+	FMOVQ 80(R9), F8
+	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	FMOVD 48(R6), F8
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	FMOVD 48(R7), F9
+	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	FMOVQ 96(R8), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ F8, 96(R8)
+	FMOVQ 96(R9), F9
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVD 56(R6), F9
+	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
+	FMOVD 56(R7), F8
+	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	FMOVQ 112(R8), F9
+	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	FMOVQ F9, 112(R8)
+	FMOVQ 112(R9), F8
+	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	ADD $16, R5
 	CMP R0, R5
 	BLT l1
 
@@ -3693,7 +3773,7 @@ l2:
 	WORD $0x4ee7c4a7 // fminnm v7.2d, v5.2d, v7.2d
 	WORD $0x6ee7c4e7 // fminnmp v7.2d, v7.2d, v7.2d
 	FMOVD F7, R5
-	AND $32767, R5
+	AND $65535, R5
 	MOVD R5, index+104(FP)
 	RET
 
@@ -3712,14 +3792,15 @@ TEXT ·neonPartnerF32(SB), NOSPLIT, $0-136
 	VDUP V2.D[0], V2.D2
 	FMOVQ 448(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	FMOVQ 416(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0x0
+	FMOVQ 432(R0), F5
+	FMOVQ 384(R0), F6
+	FMOVQ 400(R0), F7
+	FMOVQ 416(R0), F8
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
 	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
 	MOVD grad_len+8(FP), R0
 	MOVD ZR, R5
 	CMP R0, R5
@@ -3727,103 +3808,95 @@ TEXT ·neonPartnerF32(SB), NOSPLIT, $0-136
 
 l1:
 	ADD R5<<3, R1, R6
-	FMOVQ 0(R6), F13
-	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	FMOVQ 0(R6), F14
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
 	ADD R5<<3, R2, R7
-	FMOVQ 0(R7), F14
-	WORD $0x4eeed5ae // fsub v14.2d, v13.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
+	FMOVQ 0(R7), F15
+	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
 	ADD R5<<2, R4, R8
-	FMOVD 0(R8), F13
-	WORD $0x0e6179ad // fcvtl v13.2d, v13.2s
+	FMOVD 0(R8), F14
+	WORD $0x0e6179ce // fcvtl v14.2d, v14.2s
 	ADD R5<<3, R3, R9
-	FMOVQ 0(R9), F15
-	WORD $0x4e6fd42f // fadd v15.2d, v1.2d, v15.2d
-	WORD $0x4e63cdaf // fmla v15.2d, v13.2d, v3.2d
-	WORD $0x4e62c5ef // fmaxnm v15.2d, v15.2d, v2.2d
-	WORD $0x4ee1d9ed // frecpe v13.2d, v15.2d
-	WORD $0x4e6dfdef // frecps v15.2d, v15.2d, v13.2d
-	WORD $0x6e6fddaf // fmul v15.2d, v13.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6ee71caf // bif v15.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e68c5e8 // fmaxnm v8.2d, v15.2d, v8.2d
-	FMOVQ 16(R6), F15
-	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
-	FMOVQ 16(R7), F14
-	WORD $0x4eeed5ee // fsub v14.2d, v15.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
+	FMOVQ 0(R9), F16
+	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
+	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
+	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
+	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e69c609 // fmaxnm v9.2d, v16.2d, v9.2d
+	FMOVQ 16(R6), F16
+	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	FMOVQ 16(R7), F15
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVD 8(R8), F16
+	WORD $0x0e617a10 // fcvtl v16.2d, v16.2s
+	FMOVQ 16(R9), F14
+	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
+	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
+	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
+	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e6ac5ca // fmaxnm v10.2d, v14.2d, v10.2d
+	FMOVQ 32(R6), F14
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	FMOVQ 32(R7), F15
+	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVD 16(R8), F14
+	WORD $0x0e6179ce // fcvtl v14.2d, v14.2s
+	FMOVQ 32(R9), F16
+	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
+	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
+	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
+	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e6bc60b // fmaxnm v11.2d, v16.2d, v11.2d
+	FMOVQ 48(R6), F16
+	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	FMOVQ 48(R7), F15
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVD 24(R8), F16
+	WORD $0x0e617a10 // fcvtl v16.2d, v16.2s
+	FMOVQ 48(R9), F14
+	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
+	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
+	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
+	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
 	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVD 8(R8), F15
-	WORD $0x0e6179ef // fcvtl v15.2d, v15.2s
-	FMOVQ 16(R9), F13
-	WORD $0x4e6dd42d // fadd v13.2d, v1.2d, v13.2d
-	WORD $0x4e63cded // fmla v13.2d, v15.2d, v3.2d
-	WORD $0x4e62c5ad // fmaxnm v13.2d, v13.2d, v2.2d
-	WORD $0x4ee1d9af // frecpe v15.2d, v13.2d
-	WORD $0x4e6ffdad // frecps v13.2d, v13.2d, v15.2d
-	WORD $0x6e6ddded // fmul v13.2d, v15.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6ee71cad // bif v13.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e69c5a9 // fmaxnm v9.2d, v13.2d, v9.2d
-	FMOVQ 32(R6), F13
-	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
-	FMOVQ 32(R7), F14
-	WORD $0x4eeed5ae // fsub v14.2d, v13.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVD 16(R8), F13
-	WORD $0x0e6179ad // fcvtl v13.2d, v13.2s
-	FMOVQ 32(R9), F15
-	WORD $0x4e6fd42f // fadd v15.2d, v1.2d, v15.2d
-	WORD $0x4e63cdaf // fmla v15.2d, v13.2d, v3.2d
-	WORD $0x4e62c5ef // fmaxnm v15.2d, v15.2d, v2.2d
-	WORD $0x4ee1d9ed // frecpe v13.2d, v15.2d
-	WORD $0x4e6dfdef // frecps v15.2d, v15.2d, v13.2d
-	WORD $0x6e6fddaf // fmul v15.2d, v13.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6ee71caf // bif v15.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e6ac5ea // fmaxnm v10.2d, v15.2d, v10.2d
-	FMOVQ 48(R6), F15
-	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
-	FMOVQ 48(R7), F14
-	WORD $0x4eeed5ee // fsub v14.2d, v15.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVD 24(R8), F15
-	WORD $0x0e6179ef // fcvtl v15.2d, v15.2s
-	FMOVQ 48(R9), F13
-	WORD $0x4e6dd42d // fadd v13.2d, v1.2d, v13.2d
-	WORD $0x4e63cded // fmla v13.2d, v15.2d, v3.2d
-	WORD $0x4e62c5ad // fmaxnm v13.2d, v13.2d, v2.2d
-	WORD $0x4ee1d9af // frecpe v15.2d, v13.2d
-	WORD $0x4e6ffdad // frecps v13.2d, v13.2d, v15.2d
-	WORD $0x6e6ddded // fmul v13.2d, v15.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6ee71cad // bif v13.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e6bc5ab // fmaxnm v11.2d, v13.2d, v11.2d
 	ADD $8, R5
 	CMP R0, R5
 	BLT l1
 
 l2:
-	WORD $0x4e69c509 // fmaxnm v9.2d, v8.2d, v9.2d
-	WORD $0x4e6bc54b // fmaxnm v11.2d, v10.2d, v11.2d
-	WORD $0x4e6bc52b // fmaxnm v11.2d, v9.2d, v11.2d
-	WORD $0x6e6bc56b // fmaxnmp v11.2d, v11.2d, v11.2d
-	FMOVD F11, R5
-	AND $32767, R5
-	MOVD R5, index+120(FP)
+	WORD $0x4e6ac52a // fmaxnm v10.2d, v9.2d, v10.2d
+	WORD $0x4e6cc56c // fmaxnm v12.2d, v11.2d, v12.2d
+	WORD $0x4e6cc54c // fmaxnm v12.2d, v10.2d, v12.2d
 	WORD $0x6e6cc58c // fmaxnmp v12.2d, v12.2d, v12.2d
-	FMOVD F12, gap+128(FP)
+	FMOVD F12, R5
+	AND $65535, R5
+	MOVD R5, index+120(FP)
+	WORD $0x6e6dc5ad // fmaxnmp v13.2d, v13.2d, v13.2d
+	FMOVD F13, gap+128(FP)
 	RET
 
 // func neonToHalvesF32(dst []uint32, src []float32, scale float32)
@@ -5753,11 +5826,27 @@ l1:
 	FMOVQ 48(R4), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	FMOVQ 64(R4), F2
+	VMOV V1.B16, V7.B16
+	WORD $0x4e60cc47 // fmla v7.2d, v2.2d, v0.2d
+	FMOVQ 80(R4), F2
+	VMOV V1.B16, V8.B16
+	WORD $0x4e60cc48 // fmla v8.2d, v2.2d, v0.2d
+	FMOVQ 96(R4), F2
+	VMOV V1.B16, V9.B16
+	WORD $0x4e60cc49 // fmla v9.2d, v2.2d, v0.2d
+	FMOVQ 112(R4), F2
+	VMOV V1.B16, V10.B16
+	WORD $0x4e60cc4a // fmla v10.2d, v2.2d, v0.2d
 	MOVD power+104(FP), R4
 	VMOV V3.B16, V2.B16
-	VMOV V4.B16, V7.B16
-	VMOV V5.B16, V8.B16
-	VMOV V6.B16, V9.B16
+	VMOV V4.B16, V11.B16
+	VMOV V5.B16, V12.B16
+	VMOV V6.B16, V13.B16
+	VMOV V7.B16, V14.B16
+	VMOV V8.B16, V15.B16
+	VMOV V9.B16, V16.B16
+	VMOV V10.B16, V17.B16
 	CLZ R4, R5
 	MOVD $(-1<<63), R6
 	LSR R5, R6, R5
@@ -5766,68 +5855,36 @@ l3:
 	LSR $1, R5
 	CBZ R5, l4
 	WORD $0x6e62dc42 // fmul v2.2d, v2.2d, v2.2d
-	WORD $0x6e67dce7 // fmul v7.2d, v7.2d, v7.2d
-	WORD $0x6e68dd08 // fmul v8.2d, v8.2d, v8.2d
-	WORD $0x6e69dd29 // fmul v9.2d, v9.2d, v9.2d
+	WORD $0x6e6bdd6b // fmul v11.2d, v11.2d, v11.2d
+	WORD $0x6e6cdd8c // fmul v12.2d, v12.2d, v12.2d
+	WORD $0x6e6dddad // fmul v13.2d, v13.2d, v13.2d
+	WORD $0x6e6eddce // fmul v14.2d, v14.2d, v14.2d
+	WORD $0x6e6fddef // fmul v15.2d, v15.2d, v15.2d
+	WORD $0x6e70de10 // fmul v16.2d, v16.2d, v16.2d
+	WORD $0x6e71de31 // fmul v17.2d, v17.2d, v17.2d
 	TST R5, R4
 	BEQ l3
 	WORD $0x6e63dc42 // fmul v2.2d, v2.2d, v3.2d
-	WORD $0x6e64dce7 // fmul v7.2d, v7.2d, v4.2d
-	WORD $0x6e65dd08 // fmul v8.2d, v8.2d, v5.2d
-	WORD $0x6e66dd29 // fmul v9.2d, v9.2d, v6.2d
+	WORD $0x6e64dd6b // fmul v11.2d, v11.2d, v4.2d
+	WORD $0x6e65dd8c // fmul v12.2d, v12.2d, v5.2d
+	WORD $0x6e66ddad // fmul v13.2d, v13.2d, v6.2d
+	WORD $0x6e67ddce // fmul v14.2d, v14.2d, v7.2d
+	WORD $0x6e68ddef // fmul v15.2d, v15.2d, v8.2d
+	WORD $0x6e69de10 // fmul v16.2d, v16.2d, v9.2d
+	WORD $0x6e6ade31 // fmul v17.2d, v17.2d, v10.2d
 	B l3
 
 l4:
 	ADD R3<<3, R0, R5
 	FMOVQ F2, 0(R5)
-	FMOVQ F7, 16(R5)
-	FMOVQ F8, 32(R5)
-	FMOVQ F9, 48(R5)
-	ADD $8, R3
-	CMP R1, R3
-	BLT l1
-
-l2:
-	RET
-
-// func neonSqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
-TEXT ·neonSqrtF64(SB), NOSPLIT, $0-112
-	MOVD dst_base+0(FP), R0
-	MOVD affine+72(FP), R1
-	MOVD x_base+24(FP), R2
-	FMOVD 0(R1), F0
-	VDUP V0.D[0], V0.D2
-	FMOVD 8(R1), F1
-	VDUP V1.D[0], V1.D2
-	MOVD dst_len+8(FP), R1
-	MOVD ZR, R3
-	CMP R1, R3
-	BGE l2
-
-l1:
-	ADD R3<<3, R2, R4
-	FMOVQ 0(R4), F2
-	VMOV V1.B16, V3.B16
-	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	FMOVQ 16(R4), F2
-	VMOV V1.B16, V4.B16
-	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
-	FMOVQ 32(R4), F2
-	VMOV V1.B16, V5.B16
-	WORD $0x4e60cc45 // fmla v5.2d, v2.2d, v0.2d
-	FMOVQ 48(R4), F2
-	VMOV V1.B16, V6.B16
-	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
-	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
-	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
-	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
-	ADD R3<<3, R0, R4
-	FMOVQ F3, 0(R4)
-	FMOVQ F4, 16(R4)
-	FMOVQ F5, 32(R4)
-	FMOVQ F6, 48(R4)
-	ADD $8, R3
+	FMOVQ F11, 16(R5)
+	FMOVQ F12, 32(R5)
+	FMOVQ F13, 48(R5)
+	FMOVQ F14, 64(R5)
+	FMOVQ F15, 80(R5)
+	FMOVQ F16, 96(R5)
+	FMOVQ F17, 112(R5)
+	ADD $16, R3
 	CMP R1, R3
 	BLT l1
 
@@ -5866,12 +5923,12 @@ l1:
 	FMOVQ 544(R0), F2
 	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
-	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
-	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
+	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
+	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
 	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
@@ -6030,12 +6087,12 @@ l1:
 	FMOVQ 544(R0), F2
 	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
-	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
-	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
-	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4e66f442 // fmax v2.2d, v2.2d, v6.2d
+	WORD $0x4ee3f4e3 // fmin v3.2d, v7.2d, v3.2d
+	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
+	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
 	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
@@ -6387,6 +6444,50 @@ l1:
 	FMOVQ F22, 48(R5)
 	ADD $8, R4
 	CMP R2, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonSqrtF64(dst []float64, x []float64, y []float64, affine *[4]float64, terms []float64, power int)
+TEXT ·neonSqrtF64(SB), NOSPLIT, $0-112
+	MOVD dst_base+0(FP), R0
+	MOVD affine+72(FP), R1
+	MOVD x_base+24(FP), R2
+	FMOVD 0(R1), F0
+	VDUP V0.D[0], V0.D2
+	FMOVD 8(R1), F1
+	VDUP V1.D[0], V1.D2
+	MOVD dst_len+8(FP), R1
+	MOVD ZR, R3
+	CMP R1, R3
+	BGE l2
+
+l1:
+	ADD R3<<3, R2, R4
+	FMOVQ 0(R4), F2
+	VMOV V1.B16, V3.B16
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ 16(R4), F2
+	VMOV V1.B16, V4.B16
+	WORD $0x4e60cc44 // fmla v4.2d, v2.2d, v0.2d
+	FMOVQ 32(R4), F2
+	VMOV V1.B16, V5.B16
+	WORD $0x4e60cc45 // fmla v5.2d, v2.2d, v0.2d
+	FMOVQ 48(R4), F2
+	VMOV V1.B16, V6.B16
+	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
+	WORD $0x6ee1f863 // fsqrt v3.2d, v3.2d
+	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6ee1f8c6 // fsqrt v6.2d, v6.2d
+	ADD R3<<3, R0, R4
+	FMOVQ F3, 0(R4)
+	FMOVQ F4, 16(R4)
+	FMOVQ F5, 32(R4)
+	FMOVQ F6, 48(R4)
+	ADD $8, R3
+	CMP R1, R3
 	BLT l1
 
 l2:
@@ -7202,27 +7303,47 @@ l2:
 	FMOVQ 16(R3), F3
 	FMOVQ 32(R3), F4
 	FMOVQ 48(R3), F5
-	WORD $0x6e60e446 // fcmge v6.2d, v2.2d, v0.2d
+	FMOVQ 64(R3), F6
+	FMOVQ 80(R3), F7
+	FMOVQ 96(R3), F8
+	FMOVQ 112(R3), F9
+	WORD $0x6e60e44a // fcmge v10.2d, v2.2d, v0.2d
 	WORD $0x6e62e422 // fcmge v2.2d, v1.2d, v2.2d
-	WORD $0x4e221cc2 // and v2.16b, v6.16b, v2.16b
-	WORD $0x6e60e466 // fcmge v6.2d, v3.2d, v0.2d
+	WORD $0x4e221d42 // and v2.16b, v10.16b, v2.16b
+	WORD $0x6e60e46a // fcmge v10.2d, v3.2d, v0.2d
 	WORD $0x6e63e423 // fcmge v3.2d, v1.2d, v3.2d
-	WORD $0x4e231cc3 // and v3.16b, v6.16b, v3.16b
-	WORD $0x6e60e486 // fcmge v6.2d, v4.2d, v0.2d
+	WORD $0x4e231d43 // and v3.16b, v10.16b, v3.16b
+	WORD $0x6e60e48a // fcmge v10.2d, v4.2d, v0.2d
 	WORD $0x6e64e424 // fcmge v4.2d, v1.2d, v4.2d
-	WORD $0x4e241cc4 // and v4.16b, v6.16b, v4.16b
-	WORD $0x6e60e4a6 // fcmge v6.2d, v5.2d, v0.2d
+	WORD $0x4e241d44 // and v4.16b, v10.16b, v4.16b
+	WORD $0x6e60e4aa // fcmge v10.2d, v5.2d, v0.2d
 	WORD $0x6e65e425 // fcmge v5.2d, v1.2d, v5.2d
-	WORD $0x4e251cc5 // and v5.16b, v6.16b, v5.16b
+	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
+	WORD $0x6e60e4ca // fcmge v10.2d, v6.2d, v0.2d
+	WORD $0x6e66e426 // fcmge v6.2d, v1.2d, v6.2d
+	WORD $0x4e261d46 // and v6.16b, v10.16b, v6.16b
+	WORD $0x6e60e4ea // fcmge v10.2d, v7.2d, v0.2d
+	WORD $0x6e67e427 // fcmge v7.2d, v1.2d, v7.2d
+	WORD $0x4e271d47 // and v7.16b, v10.16b, v7.16b
+	WORD $0x6e60e50a // fcmge v10.2d, v8.2d, v0.2d
+	WORD $0x6e68e428 // fcmge v8.2d, v1.2d, v8.2d
+	WORD $0x4e281d48 // and v8.16b, v10.16b, v8.16b
+	WORD $0x6e60e52a // fcmge v10.2d, v9.2d, v0.2d
+	WORD $0x6e69e429 // fcmge v9.2d, v1.2d, v9.2d
+	WORD $0x4e291d49 // and v9.16b, v10.16b, v9.16b
 	WORD $0x4e231c42 // and v2.16b, v2.16b, v3.16b
 	WORD $0x4e241c42 // and v2.16b, v2.16b, v4.16b
 	WORD $0x4e251c42 // and v2.16b, v2.16b, v5.16b
+	WORD $0x4e261c42 // and v2.16b, v2.16b, v6.16b
+	WORD $0x4e271c42 // and v2.16b, v2.16b, v7.16b
+	WORD $0x4e281c42 // and v2.16b, v2.16b, v8.16b
+	WORD $0x4e291c42 // and v2.16b, v2.16b, v9.16b
 	WORD $0x6eb1a842 // uminv s2, v2.4s
 	FMOVD F2, R3
 	CMP $0, R3
 	CSEL EQ, R2, R1, R1
 	BEQ l1
-	ADD $8, R2
+	ADD $16, R2
 	CMP R1, R2
 	BLT l2
 
@@ -7481,7 +7602,7 @@ l1:
 	ADD R5<<3, R2, R9
 	FMOVQ 0(R9), F9
 	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ee31c29 // bif v9.16b, v1.16b, v3.16b
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
 	FMOVQ 16(R6), F9
@@ -7492,7 +7613,7 @@ l1:
 	FMOVQ F9, 16(R8)
 	FMOVQ 16(R9), F8
 	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ee31c28 // bif v8.16b, v1.16b, v3.16b
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
 	FMOVQ 32(R6), F8
@@ -7503,7 +7624,7 @@ l1:
 	FMOVQ F8, 32(R8)
 	FMOVQ 32(R9), F9
 	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ee31c29 // bif v9.16b, v1.16b, v3.16b
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
 	FMOVQ 48(R6), F9
@@ -7514,10 +7635,54 @@ l1:
 	FMOVQ F9, 48(R8)
 	FMOVQ 48(R9), F8
 	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ee31c28 // bif v8.16b, v1.16b, v3.16b
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
 	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
 	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
-	ADD $8, R5
+	FMOVQ 64(R6), F8
+	FMOVQ 64(R7), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	FMOVQ 64(R8), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ F8, 64(R8)
+	FMOVQ 64(R9), F9
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
+	FMOVQ 80(R6), F9
+	FMOVQ 80(R7), F8
+	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	FMOVQ 80(R8), F9
+	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	FMOVQ F9, 80(R8)
+	FMOVQ 80(R9), F8
+	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
+	FMOVQ 96(R6), F8
+	FMOVQ 96(R7), F9
+	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	FMOVQ 96(R8), F8
+	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	FMOVQ F8, 96(R8)
+	FMOVQ 96(R9), F9
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
+	FMOVQ 112(R6), F9
+	FMOVQ 112(R7), F8
+	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	FMOVQ 112(R8), F9
+	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	FMOVQ F9, 112(R8)
+	FMOVQ 112(R9), F8
+	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
+	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
+	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	ADD $16, R5
 	CMP R0, R5
 	BLT l1
 
@@ -7527,7 +7692,7 @@ l2:
 	WORD $0x4ee7c4a7 // fminnm v7.2d, v5.2d, v7.2d
 	WORD $0x6ee7c4e7 // fminnmp v7.2d, v7.2d, v7.2d
 	FMOVD F7, R5
-	AND $32767, R5
+	AND $65535, R5
 	MOVD R5, index+104(FP)
 	RET
 
@@ -7546,14 +7711,15 @@ TEXT ·neonPartnerF64(SB), NOSPLIT, $0-136
 	VDUP V2.D[0], V2.D2
 	FMOVQ 448(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	FMOVQ 384(R0), F5
-	FMOVQ 400(R0), F6
-	FMOVQ 416(R0), F7
-	WORD $0x6f00e408 // movi v8.2d, #0x0
+	FMOVQ 432(R0), F5
+	FMOVQ 384(R0), F6
+	FMOVQ 400(R0), F7
+	FMOVQ 416(R0), F8
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
 	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
 	MOVD grad_len+8(FP), R0
 	MOVD ZR, R5
 	CMP R0, R5
@@ -7561,99 +7727,91 @@ TEXT ·neonPartnerF64(SB), NOSPLIT, $0-136
 
 l1:
 	ADD R5<<3, R1, R6
-	FMOVQ 0(R6), F13
-	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
+	FMOVQ 0(R6), F14
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
 	ADD R5<<3, R2, R7
-	FMOVQ 0(R7), F14
-	WORD $0x4eeed5ae // fsub v14.2d, v13.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
+	FMOVQ 0(R7), F15
+	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
 	ADD R5<<3, R4, R8
-	FMOVQ 0(R8), F13
+	FMOVQ 0(R8), F14
 	ADD R5<<3, R3, R9
-	FMOVQ 0(R9), F15
-	WORD $0x4e6fd42f // fadd v15.2d, v1.2d, v15.2d
-	WORD $0x4e63cdaf // fmla v15.2d, v13.2d, v3.2d
-	WORD $0x4e62c5ef // fmaxnm v15.2d, v15.2d, v2.2d
-	WORD $0x4ee1d9ed // frecpe v13.2d, v15.2d
-	WORD $0x4e6dfdef // frecps v15.2d, v15.2d, v13.2d
-	WORD $0x6e6fddaf // fmul v15.2d, v13.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6ee71caf // bif v15.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e68c5e8 // fmaxnm v8.2d, v15.2d, v8.2d
-	FMOVQ 16(R6), F15
-	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
-	FMOVQ 16(R7), F14
-	WORD $0x4eeed5ee // fsub v14.2d, v15.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
+	FMOVQ 0(R9), F16
+	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
+	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
+	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
+	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e69c609 // fmaxnm v9.2d, v16.2d, v9.2d
+	FMOVQ 16(R6), F16
+	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	FMOVQ 16(R7), F15
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVQ 16(R8), F16
+	FMOVQ 16(R9), F14
+	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
+	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
+	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
+	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e6ac5ca // fmaxnm v10.2d, v14.2d, v10.2d
+	FMOVQ 32(R6), F14
+	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	FMOVQ 32(R7), F15
+	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVQ 32(R8), F14
+	FMOVQ 32(R9), F16
+	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
+	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
+	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
+	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
+	WORD $0x4e6bc60b // fmaxnm v11.2d, v16.2d, v11.2d
+	FMOVQ 48(R6), F16
+	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	FMOVQ 48(R7), F15
+	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
+	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
+	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	FMOVQ 48(R8), F16
+	FMOVQ 48(R9), F14
+	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
+	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
+	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
+	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
+	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
 	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVQ 16(R8), F15
-	FMOVQ 16(R9), F13
-	WORD $0x4e6dd42d // fadd v13.2d, v1.2d, v13.2d
-	WORD $0x4e63cded // fmla v13.2d, v15.2d, v3.2d
-	WORD $0x4e62c5ad // fmaxnm v13.2d, v13.2d, v2.2d
-	WORD $0x4ee1d9af // frecpe v15.2d, v13.2d
-	WORD $0x4e6ffdad // frecps v13.2d, v13.2d, v15.2d
-	WORD $0x6e6ddded // fmul v13.2d, v15.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6ee71cad // bif v13.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e69c5a9 // fmaxnm v9.2d, v13.2d, v9.2d
-	FMOVQ 32(R6), F13
-	WORD $0x4ee0d5ad // fsub v13.2d, v13.2d, v0.2d
-	FMOVQ 32(R7), F14
-	WORD $0x4eeed5ae // fsub v14.2d, v13.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVQ 32(R8), F13
-	FMOVQ 32(R9), F15
-	WORD $0x4e6fd42f // fadd v15.2d, v1.2d, v15.2d
-	WORD $0x4e63cdaf // fmla v15.2d, v13.2d, v3.2d
-	WORD $0x4e62c5ef // fmaxnm v15.2d, v15.2d, v2.2d
-	WORD $0x4ee1d9ed // frecpe v13.2d, v15.2d
-	WORD $0x4e6dfdef // frecps v15.2d, v15.2d, v13.2d
-	WORD $0x6e6fddaf // fmul v15.2d, v13.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6e6fddcf // fmul v15.2d, v14.2d, v15.2d
-	WORD $0x6ee71caf // bif v15.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e6ac5ea // fmaxnm v10.2d, v15.2d, v10.2d
-	FMOVQ 48(R6), F15
-	WORD $0x4ee0d5ef // fsub v15.2d, v15.2d, v0.2d
-	FMOVQ 48(R7), F14
-	WORD $0x4eeed5ee // fsub v14.2d, v15.2d, v14.2d
-	WORD $0x4e64c5ce // fmaxnm v14.2d, v14.2d, v4.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	FMOVQ 48(R8), F15
-	FMOVQ 48(R9), F13
-	WORD $0x4e6dd42d // fadd v13.2d, v1.2d, v13.2d
-	WORD $0x4e63cded // fmla v13.2d, v15.2d, v3.2d
-	WORD $0x4e62c5ad // fmaxnm v13.2d, v13.2d, v2.2d
-	WORD $0x4ee1d9af // frecpe v15.2d, v13.2d
-	WORD $0x4e6ffdad // frecps v13.2d, v13.2d, v15.2d
-	WORD $0x6e6ddded // fmul v13.2d, v15.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6e6dddcd // fmul v13.2d, v14.2d, v13.2d
-	WORD $0x6ee71cad // bif v13.16b, v5.16b, v7.16b
-	WORD $0x4ee684a5 // add v5.2d, v5.2d, v6.2d
-	WORD $0x4e6bc5ab // fmaxnm v11.2d, v13.2d, v11.2d
 	ADD $8, R5
 	CMP R0, R5
 	BLT l1
 
 l2:
-	WORD $0x4e69c509 // fmaxnm v9.2d, v8.2d, v9.2d
-	WORD $0x4e6bc54b // fmaxnm v11.2d, v10.2d, v11.2d
-	WORD $0x4e6bc52b // fmaxnm v11.2d, v9.2d, v11.2d
-	WORD $0x6e6bc56b // fmaxnmp v11.2d, v11.2d, v11.2d
-	FMOVD F11, R5
-	AND $32767, R5
-	MOVD R5, index+120(FP)
+	WORD $0x4e6ac52a // fmaxnm v10.2d, v9.2d, v10.2d
+	WORD $0x4e6cc56c // fmaxnm v12.2d, v11.2d, v12.2d
+	WORD $0x4e6cc54c // fmaxnm v12.2d, v10.2d, v12.2d
 	WORD $0x6e6cc58c // fmaxnmp v12.2d, v12.2d, v12.2d
-	FMOVD F12, gap+128(FP)
+	FMOVD F12, R5
+	AND $65535, R5
+	MOVD R5, index+120(FP)
+	WORD $0x6e6dc5ad // fmaxnmp v13.2d, v13.2d, v13.2d
+	FMOVD F13, gap+128(FP)
 	RET
 
 // func neonSquaresF64(dst []float64, x []float64, rows int, columns int)

@@ -139,11 +139,12 @@ type Routines[T Float] struct {
 	WeightedDistances func(weights []T, stride int, rows, columns []T) T
 
 	// Step adds delta·(ki − kj) to grad, and returns where grad + barrier is then least.
-	// The scans may confuse values that agree to 37 bits. They pass over NaN, and may choose any entry
+	// The scans may confuse values that agree to 36 bits. They pass over NaN, and may choose any entry
 	// if one is infinite.
 	Step func(grad, barrier []float64, ki, kj []T, delta float64) (index int)
 	// Partner returns where rise²/max(kii + diagonal − 2·ki, floor) is largest, and the largest rise,
-	// for rise = max(grad − gi − barrier, 0).
+	// for rise = max(grad − gi − barrier, 0). It divides roughly, so the entry chosen may have only 8/9 of the largest quotient.
+	// The largest rise is exact.
 	Partner func(grad, barrier, diagonal []float64, ki []T, gi, kii, floor float64) (index int, gap float64)
 
 	// Peak runs only multiply-adds, and counts their operations: the yardstick of benchmarks.

@@ -274,8 +274,8 @@ func scans[T Float](t *testing.T, r *Routines[T], _ float64) {
 		if i := r.Step(grad, barrier, ki, kj, -2); !slices.Equal(grad, want) || grad[i]+barrier[i] != least {
 			t.Errorf("step of %d chose %v, want %v", n, grad[i], least)
 		}
-		// The reciprocal instruction is good to 2⁻¹⁴.
-		if j, got := r.Partner(grad, barrier, diagonal, ki, 1000, 30, 0.5); got != gap || barrier[j] != 0 || gain(j) < best*(1-0x1p-13) {
+		// For x = 1+f, the reciprocal is taken as 1 − f/2, which is at most 9/8 of 1/x.
+		if j, got := r.Partner(grad, barrier, diagonal, ki, 1000, 30, 0.5); got != gap || barrier[j] != 0 || gain(j) < best*8/9*(1-0x1p-35) {
 			t.Errorf("partner of %d has gain %v and gap %v, want %v and %v", n, gain(j), got, best, gap)
 		}
 	}

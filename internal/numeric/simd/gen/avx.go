@@ -81,18 +81,19 @@ func (x avx) eachBit(bits word, always, ifSet func()) {
 
 func (x avx) jumpIfOutside(values group, lo, hi vector, result, i word, to label) {
 	const notGreaterOrEqual, notLessOrEqual = 0x19, 0x16
+	either := choose(x.wide(), func(a, b value) { build.KORW(a, b, b) }, func(a, b value) { build.VORPS(a, b, b) })
+	var outside value
 	for _, v := range values {
-		below, above := x.compareBy(notGreaterOrEqual, v, lo), x.compareBy(notLessOrEqual, v, hi)
-		if x.wide() {
-			build.KORTESTW(below, above)
-		} else {
-			either := x.newVector()
-			x.apply(or, either, below, above)
-			build.VPTEST(either, either)
+		lanes := x.compareBy(notGreaterOrEqual, v, lo)
+		either(x.compareBy(notLessOrEqual, v, hi), lanes)
+		if outside != nil {
+			either(outside, lanes)
 		}
-		build.CMOVQNE(i, result)
-		build.JNE(to)
+		outside = lanes
 	}
+	choose(x.wide(), build.KORTESTW, build.VPTEST)(outside, outside)
+	build.CMOVQNE(i, result)
+	build.JNE(to)
 }
 
 func (avx) newWord() word { return build.GP64() }
@@ -133,6 +134,7 @@ var avxOps = map[vectorOp][2]avxInstruction{
 	notAnd:        {build.VANDNPS, build.VANDNPD},
 	or:            {build.VORPS, build.VORPD},
 	addBits:       {build.VPADDD, build.VPADDQ},
+	subtractBits:  {build.VPSUBD, build.VPSUBQ},
 	shiftLeft:     {build.VPSLLD, build.VPSLLQ},
 	shiftRight:    {build.VPSRLD, build.VPSRLQ},
 	fromSingles:   {nil, build.VCVTPS2PD},
@@ -143,8 +145,6 @@ var avxOps = map[vectorOp][2]avxInstruction{
 	fineFractional: {nil, withImmediate(build.VREDUCEPD, 4<<4|toNearest)},
 	pick:           {nil, build.VPERMI2PD},
 	timesPower:     {build.VSCALEFPS, build.VSCALEFPD},
-	reciprocal:     {nil, build.VRCP14PD},
-	merge:          {nil, withImmediate(build.VPTERNLOGQ, 0xEA)},
 }
 
 func withImmediate(f avxInstruction, immediate operand.U8) avxInstruction {
@@ -201,6 +201,14 @@ func (x avx) replace(v vector, lanes value, with vector) {
 	} else {
 		choose(x.double, build.VBLENDVPD, build.VBLENDVPS)(lanes, with, v, v)
 	}
+}
+
+func (x avx) tagger() func(v, index vector) {
+	if !x.wide() {
+		return func(v, index vector) { build.VPBLENDW(operand.U8(0x11), index, v, v) }
+	}
+	keep := x.pattern(1<<64 - 1<<indexBits)
+	return func(v, index vector) { build.VPTERNLOGQ(operand.U8(0xEA), index, keep, v) }
 }
 
 func (x avx) broadcast(from memory) vector {

@@ -34,13 +34,12 @@ var neonOps = map[vectorOp]encoding{
 	notAnd:             {"bic" + swappedByte, 0x4e601c00},
 	or:                 {"orr" + threeBytes, 0x4ea01c00},
 	addBits:            {"add" + threeFloats, 0x4ea08400},
+	subtractBits:       {"sub" + threeFloats, 0x6ea08400},
 	fromSingles:        {"fcvtl v{0}.2d, v{1}.2s", 0x0e617800},
 	fromIntegers:       {"scvtf" + twoFloats, 0x4e21d800},
 	maximum:            {"fmax" + threeFloats, 0x4e20f400},
 	minimum:            {"fmin" + threeFloats, 0x4ea0f400},
 	absoluteDifference: {"fabd" + threeFloats, 0x6ea0d400},
-	reciprocal:         {"frecpe" + twoFloats, 0x4ea1d800}, // to 8 bits, before newtonFactor
-	merge:              {"bif" + swappedByte, 0x6ee01c00},
 }
 
 // neonPairs combine neighbouring lanes.
@@ -58,7 +57,6 @@ var neonPredicates = map[predicate]encoding{
 var (
 	clearVector       = encoding{"movi v{0}.2d, #0x0", 0x6f00e400}
 	multiplyAddByLane = encoding{"fmla v{0}.T, v{1}.T, v{2}.E[0]", 0x4f801000}
-	newtonFactor      = encoding{"frecps" + threeFloats, 0x4e20fc00} // 2 − a·b
 	greaterOrEqual    = encoding{"fcmge" + threeFloats, 0x6e20e400}
 	insertWhere       = encoding{"bit" + threeBytes, 0x6ea01c00}
 	leastWord         = encoding{"uminv s{0}, v{1}.4s", 0x6eb1a800}

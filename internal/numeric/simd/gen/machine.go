@@ -69,6 +69,9 @@ type machine interface {
 	// replace sets v to x in the lanes of mask.
 	replace(v vector, mask value, x vector)
 
+	// tagger returns a function that overwrites the lowest indexBits of each float64 of v with those of an index.
+	tagger() func(v, index vector)
+
 	broadcast(from memory) vector
 	// factor is broadcast for the first source of a multiplyAdd.
 	factor(from memory) value
@@ -119,6 +122,7 @@ const (
 	notAnd // ^a & b
 	or
 	addBits // as integers of the float's size
+	subtractBits
 	shiftLeft
 	shiftRight
 	fromSingles  // converts the float32s at a to float64
@@ -132,8 +136,6 @@ const (
 	fineFractional // a float64 less the nearest multiple of 1/16
 	pick           // sets each float64 of the destination to the lane of a and then b that its four lowest bits number
 	timesPower     // a·2^⌊b⌋
-	reciprocal     // of a float64, good to 2⁻¹⁴
-	merge          // sets the destination to itself & a | b, where a and b share no bits
 )
 
 // A predicate is false where an operand is NaN.

@@ -34,12 +34,13 @@ func (t *target) maps() {
 	unroll := t.unroll
 	t.unroll = min(t.registers/4, block/t.lanes())
 	unary("Polynomial", t.polynomial)
-	t.unroll = unroll
 	unary("Power", t.power)
-	unary("Sqrt", func(x group) group { return t.each(func(v int) vector { return t.do(squareRoot, x[v]) }) })
+	t.unroll = 4 // These keep three registers for each vector.
 	unary("Exp2", t.exp2)
 	unary("Exp2m1", t.exp2m1)
+	t.unroll = unroll
 	unary("Log", t.log)
+	unary("Sqrt", func(x group) group { return t.each(func(v int) vector { return t.do(squareRoot, x[v]) }) })
 	unary("Fraction", t.fraction)
 	binary("Add", t.add)
 	binary("Mul", t.mul)
@@ -141,7 +142,8 @@ func (t *target) split(x group) (f group, shift func(group) group) {
 	}
 	// At the ends of this range the exponent field spells 0 and infinity.
 	least, most := t.constant(-t.bias()), t.constant(t.bias()+1)
-	x = t.each(func(v int) vector { return t.do(smaller, most, t.do(larger, least, x[v])) })
+	above := t.each(func(v int) vector { return t.do(larger, least, x[v]) })
+	x = t.each(func(v int) vector { return t.do(smaller, most, above[v]) })
 	// Adding this rounds x, and leaves its biased value in the lowest bits.
 	magic := t.constant(math.Ldexp(1.5, t.mantissaBits()) + t.bias())
 	biased := t.with(add, x, magic)

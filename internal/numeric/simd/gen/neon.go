@@ -151,9 +151,6 @@ func (n neon) apply(op vectorOp, to vector, sources ...value) {
 		n.encode(e, to, n.loadBytes(n.newVector(), from, 8))
 	case op == fromIntegers && n.double:
 		n.encode(e, to, n.fresh(widenIntegers, n.loadBytes(n.newVector(), from, 8)))
-	case op == reciprocal:
-		estimate := n.fresh(e, a)
-		n.apply(multiply, to, estimate, n.fresh(newtonFactor, a, estimate))
 	default:
 		n.encode(e, append([]value{to}, sources...)...)
 	}
@@ -174,6 +171,11 @@ func (n neon) scale(x, a vector, b value) vector {
 
 func (n neon) compare(p predicate, a, b vector) value  { return n.fresh(neonPredicates[p], a, b) }
 func (n neon) replace(v vector, lanes value, x vector) { n.encode(insertWhere, v, x, lanes) }
+
+func (n neon) tagger() func(v, index vector) {
+	low := n.pattern(1<<indexBits - 1)
+	return func(v, index vector) { n.replace(v, low, index) }
+}
 
 func (n neon) broadcast(from memory) vector {
 	v, lanes := n.loadBytes(n.newVector(), from, n.size()), n.arrangement()

@@ -40,8 +40,9 @@ func (t *target) weightedSums(name string, rows int) {
 func (t *target) firstOutside() {
 	t.begin("firstOutside", "func(x []T, lo, hi T) (start int)")
 	x, n, lo, hi, found := t.base("x"), t.length("x"), t.scalar("lo"), t.scalar("hi"), t.newLabel()
-	t.loop(n, t.chains*t.lanes(), func(i word) {
-		t.jumpIfOutside(several(t.chains, func(v int) vector { return t.load(t.at(x, i, v)) }), lo, hi, n, i, found)
+	vectors := scanBlock / t.lanes()
+	t.loop(n, scanBlock, func(i word) {
+		t.jumpIfOutside(several(vectors, func(v int) vector { return t.load(t.at(x, i, v)) }), lo, hi, n, i, found)
 	})
 	t.place(found)
 	t.compute(set, t.result("start"), n)

@@ -172,7 +172,7 @@ JOBS = [
         peers.tabulated_ridge(peers.additive, 0.1), (SMALL, 1500, 10_000), rmse),
     Job("gp, learning", surface(), train("gp", "rbf(gamma=g)", basis="all"),
         peers.process(1.0 * RBF() + WhiteKernel()), (SMALL, 300, 3000), rmse, "std", headline="Gaussian process, learning its kernel"),
-    Job("gp, deviations", surface(), train("gp", SMOOTH, noise=0.1, basis="all"),
+    Job("gp, deviations", surface(), train("gp", SMOOTH, noise=0.1, amplitude=1, basis="all"),
         peers.process(RBF(2.0), alpha=0.1, optimizer=None), (SMALL, 1000, 10_000), rmse, "std"),
     kriging("gp, neighbours", sources.terrain, (5000, 200_000), 5, 0.01, select="neighbours"),
     kriging("gp, elevation", sources.elevation, (50_000,), 2, 0.001),

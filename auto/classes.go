@@ -43,7 +43,7 @@ func (c *classes) outputs() int {
 // leftOutShare is large because the marginal likelihood rewards a fit to the many outputs that are all alike.
 func (c *classes) leftOutShare() float64 { return 0.98 }
 
-func (c *classes) betterPower(float64, []int, linalg.Matrix[float64]) float64 { return 1 }
+func (c *classes) betterPower(float64, []int, func([]float64) float64) float64 { return 1 }
 
 // appeal favours only the classes that have less than a fifth of an even share.
 func (c *classes) appeal(row int) float64 {

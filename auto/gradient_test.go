@@ -63,7 +63,7 @@ func objective(t *testing.T, s *search, h *hyperparameters, leftOut func(row int
 }
 
 func TestGradientMatchesDifferences(t *testing.T) {
-	const n, columns = 24, 3
+	const n, columns = 65, 3
 	for _, labels := range [][]string{nil, {"a", "b"}, {"a", "b", "c", "d"}} {
 		rng := rand.New(rand.NewPCG(1, uint64(len(labels))))
 		values, rows := make([]float64, n*columns), &table{y: make([]float64, n), weights: make([]float64, n), labels: labels}
@@ -86,7 +86,7 @@ func TestGradientMatchesDifferences(t *testing.T) {
 			h.all[i] += 0.3 * rng.NormFloat64()
 		}
 		h.power = 0.4
-		got, err := new(batch).gradient(t.Context(), s, h, folds.Every(n))
+		got, err := s.double.gradient(t.Context(), s, h, folds.Every(n))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -117,6 +117,40 @@ func TestGradientMatchesDifferences(t *testing.T) {
 			if !(math.Abs(got.all[i]-want) <= 1e-3*(0.1+math.Abs(want))) {
 				t.Errorf("classes %v, parameter %d: got %g, want %g", labels, i, got.all[i], want)
 			}
+		}
+	}
+}
+
+// The sizes leave a short last band, and cross a block and a task. The wider precision is tested above.
+func TestSingleGradientFollowsDouble(t *testing.T) {
+	const columns = 5
+	for _, n := range []int{7, 64, 131, 259} {
+		rng := rand.New(rand.NewPCG(2, uint64(n)))
+		values, rows := make([]float64, n*columns), &table{y: make([]float64, n), weights: make([]float64, n)}
+		for i := range values {
+			values[i] = 1000 + rng.ExpFloat64()
+		}
+		for i := range n {
+			rows.y[i], rows.weights[i] = math.Sin(values[i*columns])+0.1*rng.NormFloat64(), 0.5+rng.Float64()
+		}
+		rows.rows, _ = data.FromFlat(n, columns, values)
+		d, err := newDesign(t.Context(), rows.rows, rows.weights, data.ScaleStandard)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s, h := &search{design: d, target: rows.newTarget(), weights: rows.weights}, startingPoint(columns)
+		*h.logNoise = math.Log(7e-4) // about the least that float32 is given
+		want, _ := s.double.gradient(t.Context(), s, h, folds.Every(n))
+		got, used, err := s.gradient(t.Context(), h, folds.Every(n))
+		if err != nil || used != sample(&s.single) {
+			t.Fatalf("%d rows: float32 was not used: %v", n, err)
+		}
+		if gap := floats.Distance(got.all, want.all, 2) / floats.Norm(want.all, 2); !(gap < 0.01) {
+			t.Errorf("%d rows: the gradients differ by a share of %g", n, gap)
+		}
+		*h.logNoise = math.Log(1e-5)
+		if _, used, err := s.gradient(t.Context(), h, folds.Every(n)); err != nil || used != sample(&s.double) {
+			t.Errorf("%d rows: float64 was not used for little noise: %v", n, err)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package auto
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -8,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/resource"
@@ -16,6 +18,7 @@ import (
 // A schedule says how many steps the search takes, and on how many rows the first and the last.
 type schedule struct {
 	steps, first, last int
+	columns            int // at most, that the rows of a batch use
 }
 
 // scheduleFor spends more on many rows, whose final fit costs more anyway, and less on wide ones.
@@ -23,12 +26,16 @@ func scheduleFor(rows, columns int) schedule {
 	const mostProducts = 5e7 // of two rows and a column, in a batch
 	growth := min(2, max(0.75, math.Cbrt(float64(rows)/2400)))
 	last := max(200, min(int(500*growth), int(math.Sqrt(mostProducts/float64(columns+1)))))
-	return schedule{steps: int(48 * math.Sqrt(growth)), first: min(rows, 200), last: min(rows, last)}
+	return schedule{steps: int(48 * math.Sqrt(growth)), first: min(rows, 200), last: min(rows, last), columns: columns}
 }
 
 // rows returns the size of the batch when a share of the search is done.
 func (s schedule) rows(done float64) int {
-	return int(math.Round(float64(s.first) * math.Pow(float64(s.last)/float64(s.first), done)))
+	const unit = 32 // Sizes then repeat, and fill whole vectors.
+	if s.first == s.last || done == 1 {
+		return s.last
+	}
+	return min(s.last, unit*int(math.Round(float64(s.first)*math.Pow(float64(s.last)/float64(s.first), done)/unit)))
 }
 
 // A search climbs the objective of [batch.gradient] by Adam (Kingma and Ba), on fresh rows at each step.
@@ -37,6 +44,26 @@ type search struct {
 	target  target
 	weights []float64 // with a mean of 1
 	rng     *rand.Rand
+	single  batch[float32]
+	double  batch[float64]
+}
+
+// A sample is the batch that gave the last gradient, in either precision.
+type sample interface {
+	effects(ctx context.Context, h *hyperparameters) ([]float64, error)
+	form(z []float64) float64
+}
+
+// gradient takes float32 where that serves, as a gradient only steers.
+func (s *search) gradient(ctx context.Context, h *hyperparameters, rows []int) (*hyperparameters, sample, error) {
+	if isSingleEnough(h, folds.Pick(s.weights, rows)) {
+		gradient, err := s.single.gradient(ctx, s, h, rows)
+		if err == nil && fitted.AllFinite(gradient.all) {
+			return gradient, &s.single, nil
+		}
+	}
+	gradient, err := s.double.gradient(ctx, s, h, rows)
+	return gradient, &s.double, err
 }
 
 // learn finds the hyperparameters for the rows of a table.
@@ -65,20 +92,20 @@ func (s *search) run(ctx context.Context) (*hyperparameters, error) {
 		return h, nil
 	}
 	plan := scheduleFor(n, min(s.views[0].Columns(), 300*len(s.fields)))
-	bytes := int64(6+len(terms))*linalg.LowerBytes[float64](plan.last) + 8*int64(plan.last)*int64(4*s.views[0].Columns()+8*s.target.outputs())
+	bytes := int64(8+2*len(terms))*linalg.LowerBytes[float64](plan.last) + 8*int64(plan.last)*int64(20*plan.columns+8*s.target.outputs())
 	if err := resource.Take(ctx, "learning the kernel", bytes); err != nil {
 		return nil, err
 	}
-	mean, square, b := make([]float64, len(h.all)), make([]float64, len(h.all)), &batch{}
+	mean, square := make([]float64, len(h.all)), make([]float64, len(h.all))
 	for step := range plan.steps {
 		done := float64(step) / float64(plan.steps-1)
 		rows := s.draw(h, plan.rows(done), done)
-		gradient, err := b.gradient(ctx, s, h, rows)
+		gradient, b, err := s.gradient(ctx, h, rows)
 		if err != nil {
 			return nil, err
 		}
 		if step == plan.steps-1 {
-			if h.effects, err = b.effects(ctx, len(s.fields), h); err != nil {
+			if h.effects, err = b.effects(ctx, h); err != nil {
 				return nil, err
 			}
 		}
@@ -92,7 +119,7 @@ func (s *search) run(ctx context.Context) (*hyperparameters, error) {
 			h.all[i] += length * mean[i] / meanSeen / (math.Sqrt(square[i]/squareSeen) + leastNoticeable)
 		}
 		if step >= 3 { // The starting kernel says little about the target's shape.
-			h.power = s.target.betterPower(h.power, rows, b.inverse)
+			h.power = s.target.betterPower(h.power, rows, b.form)
 		}
 		resource.Report(ctx, done*done)
 	}
@@ -125,7 +152,7 @@ func (s *search) draw(h *hyperparameters, size int, done float64) []int {
 
 // least returns the positions of the smallest values.
 func least(values []float64, count int) []int {
-	const probes = 2000
+	const probes = 200
 	// A bound from a sample spares sorting them all.
 	sample := folds.Pick(values, folds.Spaced(len(values), probes))
 	slices.Sort(sample)
@@ -138,9 +165,8 @@ func least(values []float64, count int) []int {
 			}
 		}
 	}
-	order := make([]int, len(positions))
-	floats.ArgsortStable(folds.Pick(values, positions), order)
-	return folds.Pick(positions, order[:count])
+	slices.SortFunc(positions, func(i, j int) int { return cmp.Or(cmp.Compare(values[i], values[j]), i-j) })
+	return positions[:count]
 }
 
 // distances returns the squared distance of each warped row from one of them, up to a constant. Each field has

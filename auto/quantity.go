@@ -23,8 +23,8 @@ type target interface {
 	lossRates(rows []int, y, errs linalg.Matrix[float64], weights []float64) linalg.Matrix[float64]
 	// leftOutShare is the share of that likelihood in the objective.
 	leftOutShare() float64
-	// betterPower takes a step towards the likeliest transform, given the inverse covariance of some rows.
-	betterPower(power float64, rows []int, inverse linalg.Matrix[float64]) float64
+	// betterPower takes a step towards the likeliest transform, given zᵀC⁻¹z for the covariance C of some rows.
+	betterPower(power float64, rows []int, form func(z []float64) float64) float64
 	// appeal is in proportion to the chance that a row is drawn into a batch.
 	appeal(row int) float64
 }
@@ -101,18 +101,16 @@ func (q *quantity) lossRates(_ []int, _, errs linalg.Matrix[float64], weights []
 }
 
 // betterPower takes a damped Newton step on the marginal likelihood of the untransformed target, from 0 to 1.
-func (q *quantity) betterPower(power float64, rows []int, inverse linalg.Matrix[float64]) float64 {
+func (q *quantity) betterPower(power float64, rows []int, form func(z []float64) float64) float64 {
 	const apart, damping = 0.1, 0.3
 	likelihood := func(power float64) (sum float64) {
 		standardised, deviation := q.transform(power)
-		z, form := folds.Pick(q.logs, rows), 1e-12
+		z := folds.Pick(q.logs, rows)
+		sum = -float64(len(z)) * math.Log(deviation)
 		for i, log := range z {
-			z[i], sum = standardised(log), sum+(power-1)*log-math.Log(deviation)
+			z[i], sum = standardised(log), sum+(power-1)*log
 		}
-		for i, v := range z {
-			form += v * linalg.Dot(inverse.Row(i), z)
-		}
-		return sum - float64(len(z))/2*math.Log(form)
+		return sum - float64(len(z))/2*math.Log(1e-12+form(z))
 	}
 	below, at, above := likelihood(power-apart), likelihood(power), likelihood(power+apart)
 	step := apart * (above - below) / 2 / max(2*at-below-above, 1e-3)

@@ -25,21 +25,20 @@ type term struct {
 	text     string // with a verb for the selection
 	distance expr.Op
 	unit     expr.Unit
-	// value is the function, and slope its derivative by manhattan or by r².
-	value, slope *kernel.Kernel
+	value    *kernel.Kernel // the function, which [cloud.evaluate] has with its derivative
 }
 
 // The first term is rough and follows thresholds on single columns, as trees do. The others are smooth, one in the
 // warped columns and one in the columns as they are, which alone can extrapolate.
 var terms = [...]term{
-	{"exp(-manhattan[%s])", expr.Manhattan, expr.Warped, kernel.MustParse("exp(-manhattan)"), kernel.MustParse("-exp(-manhattan)")},
+	{"exp(-manhattan[%s])", expr.Manhattan, expr.Warped, kernel.MustParse("exp(-manhattan)")},
 	matern(expr.Warped),
 	matern(expr.Scaled),
 }
 
 func matern(unit expr.Unit) term {
 	const named = "matern(nu=2.5, length=1)"
-	return term{named + "[%s]", expr.R, unit, kernel.MustParse(named), kernel.MustParse("-5/6*(1 + sqrt(5)*r)*exp(-sqrt(5)*r)")}
+	return term{named + "[%s]", expr.R, unit, kernel.MustParse(named)}
 }
 
 // maxFields is the most that get a scale each. Beyond it they share one.

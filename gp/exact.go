@@ -67,7 +67,7 @@ func (p *process) exactPosterior(ctx context.Context) (*posterior, error) {
 	form := c.Form*d.unit*d.unit + p.fixMean(post)
 	v := &post.variance
 	v.Amplitude, post.logLikelihood = marginal.Profile(p.Amplitude, form, c.LogDeterminant, float64(p.Len))
-	v.Noise, post.regulariser = v.Amplitude*ratio, form/2
+	v.Noise, v.Cholesky, post.regulariser = v.Amplitude*ratio, factor, form/2
 	for i, alpha := range post.fit[len(d.columns):] {
 		v.Diagonal = append(v.Diagonal, ratio/p.Weights[i])
 		post.regulariser -= alpha * alpha * v.Diagonal[i] / 2

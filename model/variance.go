@@ -53,11 +53,11 @@ func takeFactors(ctx context.Context, v *fitted.Variance) error {
 func newPosterior(ctx context.Context, b *functions.Basis, v *fitted.Variance, trend *fitted.Trend) (p *posterior, err error) {
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	p = &posterior{Variance: v, basis: b, trend: trend}
+	p = &posterior{Variance: v, basis: b, trend: trend, l: v.Cholesky}
 	if len(v.Factor) > 0 {
 		p.m = linalg.Unpack(b.Len(), v.Factor)
 	}
-	if b.Points() == nil {
+	if b.Points() == nil || p.l != nil {
 		return p, nil
 	}
 	if p.l, err = kernelmatrix.Of(ctx, b.Kernel(), b.Points()); err != nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
 // A Variance makes a model's one output the mean of a Gaussian process, whose covariance is
@@ -12,7 +14,7 @@ import (
 //
 // Here ψ is the explicit features, or L⁻¹k(points, ·) for LLᵀ = K + diag(Diagonal), with K the kernel matrix of the points.
 // With [Neighbours] the covariance is theirs, and there is no Diagonal, no Factor and no weight in Mean.
-// L is not saved, since it takes 400 MB at 10,000 points. The first deviation that is asked for computes it.
+// L is not saved, since it takes 400 MB at 10,000 points. After loading, the first deviation computes it.
 type Variance struct {
 	Amplitude float64
 	Noise     float64   // the variance of an observation about the function
@@ -22,6 +24,8 @@ type Variance struct {
 	// Mean has the functions u, by which the fitted constant and trend are uncertain. Each is a constant,
 	// a coefficient for each column of the [Trend], and a weight for each point or feature.
 	Mean [][]float64
+	// Cholesky is L, if the fit had it at hand.
+	Cholesky *linalg.Lower[float64]
 }
 
 func (p *Parts) checkVariance() error {

@@ -14,7 +14,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
-	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -103,24 +102,6 @@ func TestPairsGiveTheGradient(t *testing.T) {
 	for _, formula := range formulas {
 		checkGradient(t, formula, data.ScaleRotate, 30, Options{Likelihood: chained}, 1e-4, 1e-4)
 	}
-}
-
-func TestColumnSlopesMatchTheirSums(t *testing.T) {
-	const n = 270
-	x, v := fittest.Normals(1, n, 2), linalg.NewLower[float64](n)
-	var squares, distances [2]float64
-	for i := range n {
-		for j := range v.Row(i) {
-			v.Row(i)[j] = math.Sin(float64(i*n + j))
-			for c := range 2 {
-				d := math.Abs(x.Row(i).Value[c] - x.Row(j).Value[c])
-				squares[c] += 2 * v.Row(i)[j] * d * d
-				distances[c] += v.Row(i)[j] * d
-			}
-		}
-	}
-	fittest.Near(t, "r²", fittest.Must(ColumnSlopes(t.Context(), expr.R, x, v)), squares[:], 1e-9)
-	fittest.Near(t, "manhattan", fittest.Must(ColumnSlopes(t.Context(), expr.Manhattan, x, v)), distances[:], 1e-9)
 }
 
 func TestPeriodsAreFoundUnderATrend(t *testing.T) {

@@ -109,17 +109,6 @@ func (o *objective) stretch(g *group, op expr.Op, point []float64) (*stretch, er
 	return st, err
 }
 
-// ColumnSlopes returns the derivative by the logarithm of each column's scale, given for each pair of rows on or below the
-// diagonal the derivative by manhattan, or for [expr.R] that by r². The strips of v hold zeros above the diagonal.
-func ColumnSlopes(ctx context.Context, op expr.Op, x *data.Rows, v *linalg.Lower[float64]) ([]float64, error) {
-	st := newStretch(op, x)
-	err := st.addMatrix(ctx, v, nil)
-	for j := 0; op == expr.R && j < len(st.sums); j++ {
-		st.sums[j] = 2 * st.outer(j, j)
-	}
-	return st.sums, err
-}
-
 // outer returns an entry of the sum of the outer products.
 func (st *stretch) outer(a, b int) (sum float64) {
 	for i := range st.x.Rows {
@@ -129,7 +118,7 @@ func (st *stretch) outer(a, b int) (sum float64) {
 	return sum / 2
 }
 
-// addMatrix adds the pairs of a lower triangle, each times its value of the rate unless that is nil.
+// addMatrix adds the pairs of a lower triangle, each times its value of the rate.
 func (st *stretch) addMatrix(ctx context.Context, weights *linalg.Lower[float64],
 	rate func(tile *linalg.Matrix[float64], like linalg.Matrix[float64], top, left int) error,
 ) error {
@@ -142,15 +131,13 @@ func (st *stretch) addMatrix(ctx context.Context, weights *linalg.Lower[float64]
 		linalg.Transpose(columns, 1, st.x)
 	}
 	sums, err := sumTiles(ctx, weights, size, func(sums []float64, scratch *linalg.Matrix[float64], tile linalg.Matrix[float64], top, left int) error {
-		if rate != nil {
-			if err := rate(scratch, tile, top, left); err != nil {
-				return err
-			}
-			for i := range tile.Rows {
-				floats.Mul(scratch.Row(i), tile.Row(i))
-			}
-			tile = *scratch
+		if err := rate(scratch, tile, top, left); err != nil {
+			return err
 		}
+		for i := range tile.Rows {
+			floats.Mul(scratch.Row(i), tile.Row(i))
+		}
+		tile = *scratch
 		if !isQuadratic(op) {
 			addColumnSums(op, sums, columns, tile, top, left)
 			return nil

@@ -48,8 +48,15 @@ class Estimator(BaseEstimator):
         return self._models
 
     def _matrix(self, X: Any, *, reset: bool) -> Any:
+        # scikit-learn's checks take longer than a small fit does, so a plain array skips those that it would pass.
+        if self._method and _inputs.is_plain(X) and (reset or self._takes_plain(X)):
+            self.n_features_in_ = X.shape[1]
+            return X
         finite = True if self._method else "allow-nan"
         return validate_data(self, X, reset=reset, accept_sparse="csr", dtype=_inputs.DTYPES, ensure_all_finite=finite)
+
+    def _takes_plain(self, X: Any) -> bool:
+        return self._names is None and X.shape[1] == self.n_features_in_
 
     def _training_rows(self, X: Any) -> tuple[Fields, int]:
         mixed = _inputs.needs_columns(X)
@@ -63,10 +70,6 @@ class Estimator(BaseEstimator):
         return fields | {"names": self._names}, X.shape[0]
 
     def _new_rows(self, X: Any) -> Fields:
-        # scikit-learn's checks take longer than a prediction does, so a plain array skips those that it would pass.
-        plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype in (np.float64, np.float32) and len(X) > 0
-        if plain and self._names is None and X.shape[1] == self.n_features_in_ and np.isfinite(X).all():
-            return {"x": X, "columns": X.shape[1]}
         if self._matches_names and _inputs.is_frame(X):
             names = [str(name) for name in X.columns]
             return _inputs.column_fields(X, names) | {"names": names}
@@ -81,10 +84,10 @@ class Estimator(BaseEstimator):
             delattr(self, name)
         target = getattr(y, "name", None)
         supervised = self.__sklearn_tags__().target_tags.required
-        if supervised:
+        if supervised and not _inputs.is_plain_target(y):
             y = validate_data(self, y=y, **checks)
         request, rows = self._training_rows(X)
-        if supervised:
+        if supervised and y.shape[0] != rows:
             check_consistent_length(np.empty(rows), y)
         request["target"] = target if isinstance(target, str) else None
         request["weights"] = _inputs.row_weights(sample_weight, rows)
@@ -145,17 +148,20 @@ class Classifies(ClassifierMixin, Estimator):
         if y.dtype == object and all(type(label) is str for label in set(y)):  # Sorting all rows' texts would be slow.
             classes = np.array(sorted(set(y[counted])), object)
         else:
-            check_classification_targets(y)
+            if y.dtype.kind not in "biu" or 2 * len(np.unique(y)) > len(y):  # which is warned of
+                check_classification_targets(y)
             classes = np.unique(y[counted])
         if len(classes) < 2:
             raise ValueError("The number of classes has to be greater than one; got 1 class")
         positions = np.searchsorted(classes, y).clip(max=len(classes) - 1)
-        if hasattr(self, "class_weight"):
+        if getattr(self, "class_weight", 0) is None:
+            self.class_weight_ = np.ones(len(classes))
+        elif hasattr(self, "class_weight"):
             seen = y[counted] if self.class_weight == "balanced" else classes
             self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=seen)
             for label, weight in zip(classes, self.class_weight_, strict=True):
                 _inputs.number(f"the class_weight of {label}", weight)
-            request["class weights"] = None if self.class_weight is None else self.class_weight_
+            request["class weights"] = self.class_weight_
         self.classes_ = classes
         return request | {"task": "classify", "y": positions, "labels": [str(label) for label in classes]}
 

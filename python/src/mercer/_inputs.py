@@ -16,6 +16,17 @@ Floats = NDArray[np.float64]
 DTYPES = [np.float64, np.float32, np.uint8]
 
 
+def is_plain(X: Any) -> bool:
+    """Tells whether X can go to the child as it is. The child looks for NaN too, and in a large array sooner."""
+    if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0 or X.dtype not in DTYPES:
+        return False
+    return X.size > 1 << 16 or bool(np.isfinite(X).all())
+
+
+def is_plain_target(y: Any) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and y.size > 0 and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
+
+
 def is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 

@@ -16,7 +16,7 @@ import (
 const (
 	tileBytes   = 12 << 10
 	chunkBytes  = 128 << 10
-	sparseChunk = 2048 // columns; each row is looked up once for each chunk
+	sparseChunk = 2048 // columns, at least; each row is looked up once for each chunk
 	minTaskRows = 8 * simd.TileRows
 	maxTaskRows = 32 * simd.TileRows
 )
@@ -31,6 +31,8 @@ type engine[T Float] struct {
 	entries  int              // the most entries in one
 	depth    int              // of all the views together
 	largest  T
+	// staysFinite says that no value can overflow between rows that are within the reach of each view.
+	staysFinite bool
 
 	// Where two rows nearly coincide, the expanded forms of a distance and of the angle have lost their digits.
 	// If the formula is sensitive to that, entries within closeness are recomputed directly.
@@ -47,6 +49,10 @@ type tileSource[T Float] struct {
 	floatRow func(buffer *[]T, i int) []T
 	// singleRow takes the place of floatRow for [points.shortRuns].
 	singleRow func(buffer *[]float32, i int) []float32
+	// onlyDistances says that the program reads only r, from floats that one call of a tile routine takes.
+	onlyDistances bool
+	reach         float64 // at least the size and the length of every point
+	common        []int32 // in sparse storage, the columns that many rows have
 	// mendBelow times a row's size is the distance under which one is recomputed. It is 0 if none is.
 	mendBelow  float64
 	mendSphere bool
@@ -87,10 +93,15 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 				return nil, err
 			}
 		}
+		s.onlyDistances = v.sum == expr.T && s.floatRow != nil && v.depth <= s.tiles.MaxDepth && len(s.inputs) == 1 && s.reads(expr.R)
+		if v.storage == sparseStorage {
+			s.common = commonColumns[T](v.rows)
+		}
 		e.sources, e.depth, rowBytes = append(e.sources, s), e.depth+v.depth, rowBytes+v.depth*wordBytes
 	}
 	if p.hasSparse() {
-		e.chunk, e.entries = sparseChunk, sparseChunk*simd.TileRows
+		e.chunk = max(sparseChunk, min(simd.RoundUp(p.count, simd.Block), 4*sparseChunk/max(len(p.views), e.program.Slots())&-simd.Block))
+		e.entries = e.chunk * simd.TileRows
 	} else {
 		e.entries = min(tileBytes, chunkBytes/e.program.Slots()) / simd.Size[T]()
 		e.chunk = max(simd.Block, min(e.entries/simd.TileRows, chunkBytes/max(1, rowBytes))&-simd.Block)
@@ -107,7 +118,31 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 	}
 	e.largest = T(largest)
 	e.findSensitivity(eps, tolerance)
+	e.findReach(eps)
 	return e, nil
+}
+
+// findReach bounds the variables by the sizes of the rows, and asks whether the program can then overflow.
+func (e *engine[T]) findReach(eps float64) {
+	for _, s := range e.sources {
+		for i := range s.stats {
+			s.reach = max(s.reach, 2*s.stats[i].size, 2*s.stats[i].length)
+		}
+	}
+	e.staysFinite = e.program.IsFinite(func(leaf expr.Node) (lo, hi float64) {
+		view := slices.IndexFunc(e.views, func(v *view) bool { return slices.Contains(v.leaves, leaf) })
+		switch op := leaf.Op(); op {
+		case expr.T, expr.S, expr.R, expr.Manhattan:
+			most := 8 * e.sources[view].reach
+			if op == expr.T {
+				return -most, most
+			}
+			// An expanded distance can fall below zero by the rounding of its products, and of the bias of bytes.
+			return -most * eps * float64(e.views[view].columns+512), most
+		default:
+			return math.Inf(-1), math.Inf(1)
+		}
+	})
 }
 
 // reads reports whether the program reads a variable of this view.

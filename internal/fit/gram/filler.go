@@ -16,6 +16,7 @@ type filler[T Float] struct {
 
 	// For each query.
 	queries                [maxTaskRows]*stat
+	sizes                  [maxTaskRows]T        // what it adds to an expanded distance
 	floats                 [maxTaskRows][]T      // in float storage
 	packed                 [maxTaskRows][]uint32 // in narrow storage
 	buffers                [maxTaskRows][]T      // for [tileSource.floatRow]
@@ -60,6 +61,16 @@ func (f *filler[T]) load() {
 		case f.storage == narrowStorage:
 			f.packed[i] = f.wordRow(number)
 		}
+		f.prepare(i)
+	}
+}
+
+// prepare derives what the tiles need of query i, once it is loaded or encoded.
+func (f *filler[T]) prepare(i int) {
+	query := f.queries[i]
+	f.sizes[i] = T(query.size - 2*query.bias)
+	if !(max(query.size, query.length) <= f.reach) {
+		f.worker.isFinite = false
 	}
 }
 
@@ -86,7 +97,7 @@ func (f *filler[T]) encode(i, number int) error {
 	var values []float64
 	f.statStore[i], values = f.encoder.measure(row)
 	f.floats[i] = nextRow(&f.floatStore, i, f.depth)
-	round(f.floats[i], values)
+	f.worker.routines.Round(f.floats[i], values, 0)
 	if f.sum > expr.Manhattan {
 		return checkRow(f.leaves[0], f.projection, row, number)
 	}
@@ -102,6 +113,7 @@ func nextRow[W simd.Word](store *[]W, i, depth int) []W {
 }
 
 // sums runs the view's tile routine. In sparse storage it adds up only the columns that two rows share.
+// In narrow storage it leaves dst alone, and the sums in the worker's integers, for [filler.outerSum].
 func (f *filler[T]) sums(t tile[T], dst []T) {
 	w, p := f.worker, &t.views[f.index]
 	switch f.storage {
@@ -114,7 +126,6 @@ func (f *filler[T]) sums(t tile[T], dst []T) {
 	case narrowStorage:
 		w.integers = simd.Resize(w.integers, w.entries)
 		multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)
-		w.routines.FromIntegers(dst[:t.rows*t.width], w.integers)
 	case lookupStorage:
 		matrix, numbers := f.leaves[0].Matrix(), p.words[t.column:][:t.width]
 		for i, query := range f.queries[t.first:][:t.rows] {
@@ -125,10 +136,9 @@ func (f *filler[T]) sums(t tile[T], dst []T) {
 			}
 		}
 	case sparseStorage:
-		w.spare = simd.Resize(w.spare, w.entries)
-		sum := sparseSum[T]{f.sum, w.routines, &w.affine, w.spare[:t.width]}
+		w.sparse.sum, w.sparse.routines = f.sum, w.routines
 		for i, number := range w.queries[t.first:][:t.rows] {
-			sum.set(dst[i*t.width:][:t.width], &p.inverted[t.column/w.chunk], f.queryRow(number))
+			w.sparse.set(dst[i*t.width:][:t.width], &p.inverted[t.column/w.chunk], f.queryRow(number))
 		}
 	}
 }
@@ -167,28 +177,50 @@ func (f *filler[T]) fill(t tile[T]) {
 	f.mendDistances(t, dst, f.sum)
 }
 
-// expand sets dst to the sizes of both rows plus a multiple of raw, which makes a distance.
-func (f *filler[T]) expand(t tile[T], dst, raw []T, multiple T) {
-	w := f.worker
-	for i, query := range f.queries[t.first:][:t.rows] {
-		w.terms[i] = T(query.size - 2*query.bias)
+// outerSum sets dst to a multiple of what [filler.sums] gave for raw, plus a term for each row and one for each column.
+func (f *filler[T]) outerSum(dst, raw []T, multiple T, rows, columns []T) {
+	if w := f.worker; f.storage == narrowStorage {
+		w.routines.OuterSumOfIntegers(dst, w.integers, multiple, rows, columns)
+	} else {
+		w.routines.OuterSum(dst, raw, multiple, rows, columns)
 	}
-	w.routines.OuterSum(dst, raw, multiple, w.terms[:t.rows], t.views[f.index].size[t.column:][:t.width])
+}
+
+// expand sets dst to the sizes of both rows plus a multiple of the raw sums, which makes a distance.
+func (f *filler[T]) expand(t tile[T], dst, raw []T, multiple T) {
+	f.outerSum(dst, raw, multiple, f.sizes[t.first:][:t.rows], t.views[f.index].size[t.column:][:t.width])
+}
+
+// distances is [filler.sums] and [filler.expand] in one pass, for floats.
+func (f *filler[T]) distances(t tile[T], dst []T) {
+	p, end := &t.views[f.index], t.first+t.rows
+	for i := end; i%simd.TileRows != 0; i++ {
+		f.floats[i] = f.floats[end-1]
+	}
+	for i := t.first; i < end; i += simd.TileRows {
+		f.worker.routines.DistanceTile(dst[(i-t.first)*t.width:], t.width, (*[simd.TileRows][]T)(f.floats[i:]),
+			p.floats[t.column*f.depth:], f.depth*f.tiles.Width, t.width/f.tiles.Width, f.sizes[i:], p.size[t.column:])
+	}
 }
 
 func (f *filler[T]) fillFromProducts(t tile[T]) {
 	w, p, queries := f.worker, &t.views[f.index], f.queries[t.first:][:t.rows]
 	// The inputs are in the order of [fillOrder], so the products lie in the slot that is last to need them.
 	raw, terms, scale := w.slots[f.inputs[len(f.inputs)-1].Slot], w.terms[:t.rows], T(f.unit*f.unit)
+	if f.onlyDistances && t.rows > 1 {
+		f.distances(t, raw)
+		f.mendDistances(t, raw, expr.R)
+		return
+	}
 	f.sums(t, raw)
-	isDot := f.centre == nil && scale == 1 && f.narrow.Offset == 0
+	isDot := f.centre == nil && f.storage != narrowStorage
 	for _, input := range f.inputs {
 		dst, op := w.slots[input.Slot], input.Leaf.Op()
 		if !isDot && (op == expr.T || op == expr.Div) {
 			for i, query := range queries {
 				terms[i] = T(query.along + query.bias)
 			}
-			w.routines.OuterSum(raw, raw, scale, terms, p.along[t.column:][:t.width])
+			f.outerSum(raw, raw, scale, terms, p.along[t.column:][:t.width])
 			isDot = true
 		}
 		switch op {

@@ -97,7 +97,7 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 			p.words[j] = uint32(s.stats[all.row(j)].length)
 		}
 	case sparseStorage:
-		p.inverted[from/chunk].build(s.rows, to-from, func(j int) int { return all.row(from + j) })
+		p.inverted[from/chunk].build(s.rows, s.common, to-from, func(j int) int { return all.row(from + j) })
 	}
 }
 

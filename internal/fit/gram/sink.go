@@ -1,5 +1,7 @@
 package gram
 
+import "github.com/mercer-kernels/mercer/internal/numeric/simd"
+
 // A copier stores tiles in a block whose first row is the first query's.
 type copier[T Float] struct {
 	dst             []T
@@ -15,15 +17,13 @@ func (c *copier[T]) take(tile []T, first, rows, column, width int) {
 // A rounder is a [copier] of float64 tiles, less an offset, to a float32 block.
 type rounder struct {
 	copier[float32]
-	offset float64
+	routines *simd.Routines[float32]
+	offset   float64
 }
 
 func (r *rounder) take(tile []float64, first, rows, column, width int) {
 	for i := range rows {
-		dst := r.dst[(first+i)*r.stride+column:][:min(width, r.columns-column)]
-		for j, v := range tile[i*width:][:len(dst)] {
-			dst[j] = float32(v - r.offset)
-		}
+		r.routines.Round(r.dst[(first+i)*r.stride+column:][:min(width, r.columns-column)], tile[i*width:], r.offset)
 	}
 }
 

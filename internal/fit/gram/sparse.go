@@ -24,18 +24,35 @@ type invertedIndex[T Float] struct {
 	postings []posting[T]
 	// A feature that many rows share is kept as a whole vector, for the vector routines.
 	common []T
-	places []int32 // while building, the feature of each entry
+	places []int32 // while building, the feature of each entry and then its posting
 }
 
 type feature struct {
 	key   int32 // the column plus one, or 0 for an empty place
 	count int32 // of its postings, or −1 if it is common
-	start int32 // in postings or common
+	start int32 // in postings, or which of the common vectors it has
 }
 
 type posting[T Float] struct {
 	lane  int32
 	value T
+}
+
+// commonColumns lists the columns that are faster as whole vectors than as postings, from evenly spaced rows.
+// They are the same for every chunk, as they decide the order of a sum's terms.
+func commonColumns[T Float](rows *data.Rows) (common []int32) {
+	count := min(rows.Len(), sampleRows)
+	// A posting takes about as long as 48 bytes of a vector.
+	least, users := int32(2+count*simd.Size[T]()/48), make([]int32, rows.Columns())
+	for i := range count {
+		for _, column := range rows.Row(i * rows.Len() / count).Index {
+			users[column]++
+			if users[column] == least {
+				common = append(common, column)
+			}
+		}
+	}
+	return common
 }
 
 // find returns the place of a column's feature, or the empty place where it would go.
@@ -49,8 +66,8 @@ func (x *invertedIndex[T]) find(column int) int {
 }
 
 // build indexes the given number of rows, reusing the index's memory.
-func (x *invertedIndex[T]) build(rows *data.Rows, width int, rowAt func(lane int) int) {
-	entries := 0
+func (x *invertedIndex[T]) build(rows *data.Rows, common []int32, width int, rowAt func(lane int) int) {
+	entries := len(common)
 	for lane := range width {
 		entries += len(rows.Row(rowAt(lane)).Value)
 	}
@@ -62,38 +79,57 @@ func (x *invertedIndex[T]) build(rows *data.Rows, width int, rowAt func(lane int
 	}
 	x.table, x.shift = slices.Grow(x.table[:0], 1<<order)[:1<<order], uint(32-order)
 	clear(x.table)
-	x.places = slices.Grow(x.places[:0], entries)
+	places := slices.Grow(x.places[:0], entries)
 	for lane := range width {
 		for _, column := range rows.Row(rowAt(lane)).Index {
 			place := x.find(int(column))
 			x.table[place].key = column + 1
 			x.table[place].count++
-			x.places = append(x.places, int32(place))
+			places = append(places, int32(place))
 		}
 	}
-	var postings, common int32
+	var postings int32
 	for i := range x.table {
 		f := &x.table[i]
-		if int(f.count) > 16+width/32 {
-			f.start, f.count, common = common, -1, common+int32(width)
-		} else {
-			f.start, f.count, postings = postings, 0, postings+f.count
-		}
+		postings += f.count
+		f.start = postings
 	}
-	x.postings, x.common = slices.Grow(x.postings[:0], int(postings))[:postings], simd.Resize(x.common, int(common))
-	clear(x.common)
-	places := x.places
+	// The postings are placed before any is written, as a store whose address waits for a cache miss holds up later loads.
+	for k, place := range slices.Backward(places) {
+		x.table[place].start--
+		places[k] = x.table[place].start
+	}
+	x.places, x.postings = places, slices.Grow(x.postings[:0], len(places))[:len(places)]
 	for lane := range width {
 		values := rows.Row(rowAt(lane)).Value
-		for k, v := range values {
-			if f := &x.table[places[k]]; f.count < 0 {
-				x.common[int(f.start)+lane] = T(v)
-			} else {
-				x.postings[f.start+f.count] = posting[T]{int32(lane), T(v)}
-				f.count++
-			}
+		for k, place := range places[:len(values)] {
+			x.postings[place] = posting[T]{int32(lane), T(values[k])}
 		}
 		places = places[len(values):]
+	}
+	x.common = simd.Resize(x.common, len(common)*width)
+	clear(x.common)
+	for i, column := range common {
+		f := &x.table[x.find(int(column))]
+		addProducts(x.common[i*width:], 1, x.postingsOf(*f))
+		*f = feature{column + 1, -1, int32(i)}
+	}
+}
+
+func (x *invertedIndex[T]) postingsOf(f feature) []posting[T] {
+	return x.postings[f.start : f.start+f.count]
+}
+
+// addProducts adds a times each value to its lane. As the lanes differ, it can load several before it stores any.
+func addProducts[T Float](dst []T, a T, postings []posting[T]) {
+	for ; len(postings) >= 4; postings = postings[4:] {
+		p := (*[4]posting[T])(postings)
+		i, j, k, l := p[0].lane, p[1].lane, p[2].lane, p[3].lane
+		// The conversions keep a product from being fused with its sum, here and in the last loop alike.
+		dst[i], dst[j], dst[k], dst[l] = dst[i]+T(a*p[0].value), dst[j]+T(a*p[1].value), dst[k]+T(a*p[2].value), dst[l]+T(a*p[3].value)
+	}
+	for _, p := range postings {
+		dst[p.lane] += T(a * p.value)
 	}
 }
 
@@ -102,39 +138,52 @@ func (x *invertedIndex[T]) build(rows *data.Rows, width int, rowAt func(lane int
 type sparseSum[T Float] struct {
 	sum      expr.Op
 	routines *simd.Routines[T]
-	affine   *[4]T
-	spare    []T // as long as the sums
+	affine   [4]T
+	spare    []T
+
+	// Of one row.
+	found   []feature
+	common  []uint32
+	factors []T
 }
 
-// set computes the sums of a row with the indexed rows.
-func (s sparseSum[T]) set(dst []T, x *invertedIndex[T], row data.Row) {
-	clear(dst)
-	// Looking several features up before using any lets their cache misses overlap.
-	var found [32]feature
-	for first := 0; first < len(row.Value); first += len(found) {
-		values := row.Value[first:min(len(row.Value), first+len(found))]
-		for k := range values {
-			if found[k] = (feature{}); row.Column(first+k) < x.columns {
-				found[k] = x.table[x.find(row.Column(first+k))]
-			}
+// set computes the sums of a row with the indexed rows: the terms of the common features, and then the others.
+func (s *sparseSum[T]) set(dst []T, x *invertedIndex[T], row data.Row) {
+	// Looking every feature up before using any lets their cache misses overlap.
+	found, common, factors := s.found[:0], s.common[:0], s.factors[:0]
+	for k, v := range row.Value {
+		var f feature
+		if column := row.Column(k); column < x.columns && T(v) != 0 {
+			f = x.table[x.find(column)]
 		}
-		for k, v := range values {
-			switch f, a := found[k], T(v); {
-			case f.count == 0 || a == 0:
-			case f.count < 0:
-				s.addCommon(dst, a, x.common[f.start:])
-			case s.sum == expr.T:
-				for _, p := range x.postings[f.start : f.start+f.count] {
-					dst[p.lane] += a * p.value
-				}
-			default:
-				s.addPostings(dst, a, x.postings[f.start:f.start+f.count])
-			}
+		found = append(found, f)
+	}
+	for k, f := range found {
+		if f.count < 0 {
+			common, factors = append(common, uint32(f.start)), append(factors, T(row.Value[k]))
+		}
+	}
+	s.found, s.common, s.factors = found, common, factors
+	if s.sum == expr.T {
+		s.routines.List(dst, x.common, len(dst), common, factors, false)
+	} else {
+		clear(dst)
+		for k, number := range common {
+			s.addCommon(dst, factors[k], x.common[int(number)*len(dst):])
+		}
+	}
+	for k, f := range found {
+		switch a := T(row.Value[k]); {
+		case f.count <= 0:
+		case s.sum == expr.T:
+			addProducts(dst, a, x.postingsOf(f))
+		default:
+			s.addPostings(dst, a, x.postingsOf(f))
 		}
 	}
 }
 
-func (s sparseSum[T]) addPostings(dst []T, a T, postings []posting[T]) {
+func (s *sparseSum[T]) addPostings(dst []T, a T, postings []posting[T]) {
 	for _, p := range postings {
 		switch {
 		case s.sum == expr.Chi2:
@@ -147,21 +196,19 @@ func (s sparseSum[T]) addPostings(dst []T, a T, postings []posting[T]) {
 	}
 }
 
-func (s sparseSum[T]) addCommon(dst []T, a T, b []T) {
+func (s *sparseSum[T]) addCommon(dst []T, a T, b []T) {
 	apply := func(m simd.Map, dst, x, y []T, affine [4]T) {
-		*s.affine = affine
-		s.routines.Maps[m](dst, x, y, s.affine, nil, 0)
+		s.affine = affine
+		s.routines.Maps[m](dst, x, y, &s.affine, nil, 0)
 	}
-	switch s.sum {
-	case expr.T:
-	case expr.Chi2:
+	s.spare = simd.Resize(s.spare, len(dst))
+	if s.sum == expr.Chi2 {
 		apply(simd.Div, s.spare, b, b, [4]T{2, 0, 1, a})
-		b = s.spare
-	default:
+	} else {
 		sign := T(math.Copysign(1, float64(a)))
 		apply(simd.Max, s.spare, b, b, [4]T{sign})
 		apply(simd.Min, s.spare, s.spare, s.spare, [4]T{1, 0, 0, sign * a})
-		a, b = 1, s.spare
+		a = 1
 	}
-	apply(simd.Add, dst, dst, b, [4]T{1, 0, a, 0})
+	apply(simd.Add, dst, dst, s.spare, [4]T{1, 0, a, 0})
 }

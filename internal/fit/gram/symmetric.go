@@ -4,13 +4,11 @@ import (
 	"context"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
-const (
-	// mirrorCost is about the nanoseconds that copying an entry across the diagonal takes.
-	mirrorCost = 0.6
-	mirrorTile = 16
-)
+// mirrorCost is about the nanoseconds that copying an entry across the diagonal takes.
+const mirrorCost = 0.4
 
 // Symmetric is [Block] with the same list for the rows and the columns.
 // Where entries are dear, it computes only about half of them.
@@ -36,7 +34,7 @@ func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, row
 func computeRounded(ctx context.Context, p *points, l *lazy[engine[float64]], dst []float32, stride int, rows, columns indices, offset float64) error {
 	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[float64], from, _ int) func(*worker[float64], *panels[float64], int) error {
 		return func(w *worker[float64], packed *panels[float64], first int) error {
-			return w.run(packed, &rounder{copier[float32]{dst[first*stride+from:], stride, packed.columns.len()}, offset}, true)
+			return w.run(packed, &rounder{copier[float32]{dst[first*stride+from:], stride, packed.columns.len()}, simd.For[float32](p.level), offset}, true)
 		}
 	})
 }
@@ -46,26 +44,22 @@ func symmetric[T Float](ctx context.Context, m *Matrix, dst []T, stride int, row
 ) error {
 	all := listed(rows, m.n)
 	n, band := all.len(), 128
-	// Sparse rows are looked up once for each band, which would cost more than it saves.
-	if c, ok := m.source.(*computed); !ok || c.hasSparse() || m.EntryCost(Single) < mirrorCost {
+	c, ok := m.source.(*computed)
+	if !ok || m.EntryCost(precisionOf[T]()) < mirrorCost {
 		return block(ctx, m, dst, stride, all, all)
 	}
-	if n > 8*band {
+	switch {
+	case c.hasSparse():
+		band = sparseChunk / 2 // as each row is looked up once for each band
+	case n > 8*band:
 		band *= 2
 	}
+	routines := simd.For[T](c.level)
 	return parallel.Ranges(ctx, n, band, func(from, to int) error {
-		if err := block(ctx, m, dst[from*stride+from:], stride, all.slice(from, n), all.slice(from, to)); err != nil {
+		if err := block(ctx, m, dst[from*stride+from:], stride, all.slice(from, n), all.slice(from, to)); err != nil || to == n {
 			return err
 		}
-		for first := to; first < n; first += mirrorTile {
-			source := dst[first*stride:]
-			for j := from; j < to; j++ {
-				out := dst[j*stride+first:][:min(mirrorTile, n-first)]
-				for i := range out {
-					out[i] = source[i*stride+j]
-				}
-			}
-		}
+		routines.Transpose(dst[from*stride+to:], stride, dst[to*stride+from:], stride, n-to, to-from)
 		return nil
 	})
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
+// leastDirect is the width from which a call of the last map for each row of a tile costs less than copying the row.
+const leastDirect = 256
+
 // A sink takes the tiles of a block.
 type sink[T Float] interface {
 	// take receives the values of rows queries from first on, against width columns from column on.
@@ -19,14 +22,15 @@ type sink[T Float] interface {
 // A worker holds the queries of one task, which are rows of a block, and the memory for their tiles.
 type worker[T Float] struct {
 	*engine[T]
-	fillers []*filler[T] // one for each view
-	queries []int        // their row numbers
-	own     bool         // whether those count the engine's own rows
-	source  *data.Rows   // otherwise has the queries' rows, unless it is nil and the one query is lone
-	lone    data.Row
+	fillers  []*filler[T] // one for each view
+	queries  []int        // their row numbers
+	own      bool         // whether those count the engine's own rows
+	source   *data.Rows   // otherwise has the queries' rows, unless it is nil and the one query is lone
+	lone     data.Row
+	isFinite bool // whether their values are sure to be
 
 	slots    [][]T
-	spare    []T // for sparse sums
+	sparse   sparseSum[T]
 	integers []uint32
 	run32    []float32
 	terms    []T // one for each row of a tile
@@ -58,7 +62,7 @@ func newWorker[T Float](e *engine[T]) *worker[T] {
 
 // load makes some of the engine's own rows the queries.
 func (w *worker[T]) load(rows indices) {
-	w.own, w.source, w.queries = true, nil, w.queries[:rows.len()]
+	w.own, w.source, w.queries, w.isFinite = true, nil, w.queries[:rows.len()], w.staysFinite
 	for i := range w.queries {
 		w.queries[i] = rows.at(i)
 	}
@@ -68,7 +72,9 @@ func (w *worker[T]) load(rows indices) {
 }
 
 // open empties the queries, for rows of x or, if that is nil, for the lone row.
-func (w *worker[T]) open(x *data.Rows) { w.own, w.source, w.queries = false, x, w.queries[:0] }
+func (w *worker[T]) open(x *data.Rows) {
+	w.own, w.source, w.queries, w.isFinite = false, x, w.queries[:0], w.staysFinite
+}
 
 // add appends a row from outside to the queries. It returns errNotNarrow if a coding cannot hold it.
 func (w *worker[T]) add(number int) error {
@@ -76,6 +82,7 @@ func (w *worker[T]) add(number int) error {
 		if err := f.encode(len(w.queries), number); err != nil {
 			return err
 		}
+		f.prepare(len(w.queries))
 	}
 	w.queries = append(w.queries, number)
 	return nil
@@ -90,6 +97,8 @@ type tile[T Float] struct {
 // run computes the block of the queries against p. A careful run makes sure that every value is finite;
 // any other may leave an overflow in place.
 func (w *worker[T]) run(p *panels[T], out sink[T], careful bool) error {
+	careful = careful && !w.isFinite || w.program.Singular()
+	block, isBlock := out.(*copier[T])
 	for column := 0; column < p.padded; column += w.chunk {
 		width := min(w.chunk, p.padded-column)
 		height := w.entries / width / simd.TileRows * simd.TileRows
@@ -99,8 +108,13 @@ func (w *worker[T]) run(p *panels[T], out sink[T], careful bool) error {
 			for _, f := range w.fillers {
 				f.fill(t)
 			}
+			mends := careful || len(w.suspects) > 0
+			if isBlock && !mends && width >= leastDirect && column+width <= block.columns {
+				w.program.RunInto(block.dst[first*block.stride+column:], block.stride, w.slots, t.rows, width)
+				continue
+			}
 			values := w.program.Run(w.slots, t.rows*width)
-			if careful || w.program.Singular() || len(w.suspects) > 0 {
+			if mends {
 				if err := w.mend(t, values); err != nil {
 					return err
 				}

@@ -29,6 +29,7 @@ type Program[T simd.Float] struct {
 }
 
 type step[T simd.Float] struct {
+	op        simd.Map
 	run       simd.MapFunc[T]
 	dst, x, y int
 	affine    [4]T
@@ -83,7 +84,7 @@ func Compile[T simd.Float](routines *simd.Routines[T], trees ...expr.Node) *Prog
 		}
 		allocate(i)
 		p.steps = append(p.steps, step[T]{
-			run: routines.Maps[in.op], dst: slot[i], x: slot[in.x], y: slot[in.y],
+			op: in.op, run: routines.Maps[in.op], dst: slot[i], x: slot[in.x], y: slot[in.y],
 			affine: [4]T(convert[T](in.affine[:])), terms: convert[T](in.terms), power: in.power, blank: in.x == 0,
 		})
 		p.singular = p.singular || slices.Contains([]simd.Map{simd.Div, simd.Log, simd.Sqrt, simd.Exp2m1}, in.op)
@@ -142,13 +143,35 @@ func (p *Program[T]) Singular() bool { return p.singular }
 func (p *Program[T]) Run(slots [][]T, n int) []T {
 	for i := range p.steps {
 		s := &p.steps[i]
-		x := slots[s.x][:n]
-		if s.blank {
-			clear(x)
-		}
-		s.run(slots[s.dst][:n], x, slots[s.y], &s.affine, s.terms, s.power)
+		s.apply(slots[s.dst][:n], slots, 0)
 	}
 	return slots[p.results[0]][:n]
+}
+
+// RunInto is [Program.Run] for a single tree, on rows of a width that [simd.Block] divides.
+// It writes the values of row i to dst[i*stride:], and not to a slot.
+func (p *Program[T]) RunInto(dst []T, stride int, slots [][]T, rows, width int) {
+	last := len(p.steps) - 1
+	for i := range last {
+		s := &p.steps[i]
+		s.apply(slots[s.dst][:rows*width], slots, 0)
+	}
+	for i := range rows {
+		if out := dst[i*stride:][:width]; last < 0 {
+			copy(out, slots[p.results[0]][i*width:])
+		} else {
+			p.steps[last].apply(out, slots, i*width)
+		}
+	}
+}
+
+// apply fills dst from the entries of the slots that start at an offset.
+func (s *step[T]) apply(dst []T, slots [][]T, offset int) {
+	x := slots[s.x][offset:][:len(dst)]
+	if s.blank {
+		clear(x)
+	}
+	s.run(dst, x, slots[s.y][offset:], &s.affine, s.terms, s.power)
 }
 
 // Result returns the slot in which a run leaves the values of tree i.

@@ -35,6 +35,22 @@ func rowsRoundAsTiles[T Float](t *testing.T, r *Routines[T], _ float64) {
 	}
 }
 
+func TestDistanceTilesRoundAsTwoPassesDo(t *testing.T) { everyPath(t, distanceTiles, distanceTiles) }
+
+func distanceTiles[T Float](t *testing.T, r *Routines[T], _ float64) {
+	const depth, width = 11, 2 * Block
+	rng, panel := rand.New(rand.NewPCG(9, 10)), r.Product.Width
+	b, rows, columns := normals[T](rng, depth*width), normals[T](rng, TileRows), normals[T](rng, width)
+	a := [TileRows][]T(slices.Collect(slices.Chunk(normals[T](rng, TileRows*depth), depth)))
+	got, want := make([]T, TileRows*width), make([]T, TileRows*width)
+	r.DistanceTile(got, width, &a, b, depth*panel, width/panel, rows, columns)
+	r.Product.Tile(want, width, &a, b, depth*panel, width/panel, false)
+	r.OuterSum(want, want, -2, rows, columns)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestOutersAndConversionsAreExact(t *testing.T) { everyPath(t, outers, outers) }
 
 func outers[T Float](t *testing.T, r *Routines[T], _ float64) {
@@ -61,8 +77,10 @@ func outers[T Float](t *testing.T, r *Routines[T], _ float64) {
 		func(at int) T { return -2*src[at] + rows[at/width] + columns[at%width] })
 	check("product", func(dst []T) { r.OuterProduct(dst, src, -2, rows, columns) },
 		func(at int) T { return -2 * src[at] * rows[at/width] * columns[at%width] })
-	check("conversion", func(dst []T) { r.FromIntegers(dst, integers) },
-		func(at int) T { return T(int32(integers[at])) })
+	check("integers", func(dst []T) { r.OuterSumOfIntegers(dst, integers, -1, rows, columns) },
+		func(at int) T { return rows[at/width] + columns[at%width] - T(int32(integers[at])) })
+	check("bytes", func(dst []T) { r.OuterSumOfBytes(dst, integers, -2, rows, columns) },
+		func(at int) T { return rows[at/width] + columns[at%width] - 2*T(AsBytes(integers)[at]) })
 }
 
 func TestPowersAndPolynomialsOfEveryDegree(t *testing.T) { everyPath(t, degrees, degrees) }

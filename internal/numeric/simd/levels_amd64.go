@@ -45,14 +45,14 @@ func Bits(level Level) Narrow {
 func Bytes(level Level) Narrow {
 	switch {
 	case level == AVX512 && cpu.X86.HasAVX512VNNI:
-		return Narrow{Product[uint32]{64, 512, avx512ByteTile, avx512ByteRow}, []uint8{0, 8, 16, 24}, 128}
+		return Narrow{Product: Product[uint32]{64, 512, avx512ByteTile, avx512ByteRow}, Shifts: []uint8{0, 8, 16, 24}, Offset: 128}
 	case level >= AVX2:
 		return avx2Halves
 	}
 	return portableHalves
 }
 
-var avx2Halves = Narrow{Product: Product[uint32]{16, 512, avx2HalfTile, avx2HalfRow}, Shifts: portableHalves.Shifts}
+var avx2Halves = Narrow{Product: Product[uint32]{16, 512, avx2HalfTile, avx2HalfRow}, Shifts: portableHalves.Shifts, List: avx2HalfList}
 
 // Halves returns the product of a supported level for signed 16-bit columns, whose sums wrap around,
 // and whether it is faster than that of float32.
@@ -64,4 +64,17 @@ func Halves(level Level) (product Narrow, faster bool) {
 		return avx2Halves, level == AVX2
 	}
 	return portableHalves, false
+}
+
+// Ones returns the list routine of a supported level for rows of 0 and 1, with a byte for each column.
+// It takes no factors, and no count may pass 255. Block divides the number of bytes in dst.
+func Ones(level Level) ListFunc[uint32] {
+	switch level {
+	case AVX512:
+		return avx512OnesList
+	case AVX2:
+		return avx2OnesList
+	default:
+		return portableOnes
+	}
 }

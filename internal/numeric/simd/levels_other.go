@@ -16,3 +16,7 @@ func Bytes(Level) Narrow { return portableHalves }
 // Halves returns the product of a supported level for signed 16-bit columns, whose sums wrap around,
 // and whether it is faster than that of float32.
 func Halves(Level) (product Narrow, faster bool) { return portableHalves, false }
+
+// Ones returns the list routine of a supported level for rows of 0 and 1, with a byte for each column.
+// It takes no factors, and no count may pass 255. Block divides the number of bytes in dst.
+func Ones(Level) ListFunc[uint32] { return portableOnes }

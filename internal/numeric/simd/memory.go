@@ -21,3 +21,8 @@ func Resize[W Word](s []W, n int) []W {
 	}
 	return Make[W](max(n, 2*cap(s)))[:n]
 }
+
+// AsBytes returns the memory of some words.
+func AsBytes(words []uint32) []uint8 {
+	return unsafe.Slice((*uint8)(unsafe.Pointer(unsafe.SliceData(words))), 4*len(words))
+}

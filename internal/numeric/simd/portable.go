@@ -27,14 +27,28 @@ var (
 		Product: portableProduct(func(a, b []uint32) (sums [portableWidth]uint32) {
 			for k, x := range a {
 				for j, y := range b[k*portableWidth:][:portableWidth] {
-					sums[j] += uint32(int32(int16(x))*int32(int16(y)) + int32(x)>>16*(int32(y)>>16))
+					sums[j] += halvesProduct(x, y)
 				}
 			}
 			return sums
 		}),
 		Shifts: []uint8{0, 16},
+		List: portableList(func(dst []uint32, a uint32, b []uint32) {
+			for j, v := range b {
+				dst[j] += halvesProduct(a, v)
+			}
+		}),
 	}
+	portableOnes = portableList(func(dst []uint32, _ uint32, b []uint32) {
+		for j, v := range b {
+			dst[j] += v
+		}
+	})
 )
+
+func halvesProduct(x, y uint32) uint32 {
+	return uint32(int32(int16(x))*int32(int16(y)) + int32(x)>>16*(int32(y)>>16))
+}
 
 const portableWidth = 8
 
@@ -57,23 +71,30 @@ func portable[T Float](tiny T) Routines[T] {
 			}
 			return sum
 		},
-		OuterSum: func(dst, src []T, alpha T, rows, columns []T) {
-			for i, row := range rows {
-				for j, column := range columns {
-					dst[i*len(columns)+j] = alpha*src[i*len(columns)+j] + (row + column)
-				}
+		DistanceTile: distanceTile[T],
+		List: portableList(func(dst []T, a T, b []T) {
+			for j, v := range b {
+				dst[j] += a * v
 			}
+		}),
+		OuterSum: outerSum[T],
+		OuterSumOfIntegers: func(dst []T, src []uint32, alpha T, rows, columns []T) {
+			for at, word := range src[:len(rows)*len(columns)] {
+				dst[at] = T(int32(word))
+			}
+			outerSum(dst, dst, alpha, rows, columns)
+		},
+		OuterSumOfBytes: func(dst []T, src []uint32, alpha T, rows, columns []T) {
+			for at, count := range AsBytes(src)[:len(rows)*len(columns)] {
+				dst[at] = T(count)
+			}
+			outerSum(dst, dst, alpha, rows, columns)
 		},
 		OuterProduct: func(dst, src []T, alpha T, rows, columns []T) {
 			for i, row := range rows {
 				for j, column := range columns {
 					dst[i*len(columns)+j] = alpha * src[i*len(columns)+j] * (row * column)
 				}
-			}
-		},
-		FromIntegers: func(dst []T, src []uint32) {
-			for i := range dst {
-				dst[i] = T(int32(src[i]))
 			}
 		},
 		ToHalves: func(dst []uint32, src []T, scale T) {
@@ -95,6 +116,58 @@ func portable[T Float](tiny T) Routines[T] {
 		dot:          dot[T],
 		AxpyTile:     axpyTile[T],
 		axpy:         axpy[T],
+		round:        round[T],
+		transpose: func(dst []T, dstStride int, src []T, srcStride, columns int) {
+			transpose(dst, dstStride, src, srcStride, transposeRows, columns)
+		},
+	}
+}
+
+func outerSum[T Float](dst, src []T, alpha T, rows, columns []T) {
+	for i, row := range rows {
+		for j, column := range columns {
+			dst[i*len(columns)+j] = alpha*src[i*len(columns)+j] + (row + column)
+		}
+	}
+}
+
+func distanceTile[T Float](c []T, stride int, a *[TileRows][]T, b []T, panelStride, panels int, rows, columns []T) {
+	for p := range panels {
+		for i, row := range a {
+			sums := panelProduct(row[:len(a[0])], b[p*panelStride:])
+			outerSum(c[i*stride+p*portableWidth:], sums[:], -2, rows[i:i+1], columns[p*portableWidth:][:portableWidth])
+		}
+	}
+}
+
+// portableList builds a list routine from one that adds a multiple of a row. Without factors, the multiple is 1.
+func portableList[W Word](addRow func(dst []W, a W, b []W)) ListFunc[W] {
+	return func(dst, b []W, stride int, list []uint32, factors []W, add bool) {
+		if !add {
+			clear(dst)
+		}
+		for k, row := range list {
+			a := W(1)
+			if factors != nil {
+				a = factors[k]
+			}
+			addRow(dst, a, b[int(row)*stride:][:len(dst)])
+		}
+	}
+}
+
+func round[T Float](dst []T, src []float64, offset float64) {
+	for j, v := range src[:len(dst)] {
+		dst[j] = T(v - offset)
+	}
+}
+
+func transpose[T Float](dst []T, dstStride int, src []T, srcStride, rows, columns int) {
+	for j := range columns {
+		out := dst[j*dstStride:][:rows]
+		for i := range out {
+			out[i] = src[i*srcStride+j]
+		}
 	}
 }
 

@@ -11,6 +11,12 @@ func avx2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStr
 func avx2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 
 //go:noescape
+func avx2DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+
+//go:noescape
+func avx2ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+
+//go:noescape
 func avx2PeakF32(turns int) (operations int)
 
 //go:noescape
@@ -86,10 +92,13 @@ func avx2CopySignF32(dst []float32, x []float32, y []float32, affine *[4]float32
 func avx2OuterSumF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func avx2OuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
+func avx2OuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func avx2FromIntegersF32(dst []float32, src []uint32)
+func avx2OuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+
+//go:noescape
+func avx2OuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
 func avx2SumTileF32(sums []float64, step int, tile []float32, stride int, weights []float64)
@@ -116,6 +125,12 @@ func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func avx2PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx2transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+
+//go:noescape
+func avx2roundF32(dst []float32, src []float64, offset float64)
+
+//go:noescape
 func avx2ToHalvesF32(dst []uint32, src []float32, scale float32)
 
 //go:noescape
@@ -126,6 +141,12 @@ func avx2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStr
 
 //go:noescape
 func avx2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx2DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func avx2ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
 
 //go:noescape
 func avx2PeakF64(turns int) (operations int)
@@ -203,10 +224,13 @@ func avx2CopySignF64(dst []float64, x []float64, y []float64, affine *[4]float64
 func avx2OuterSumF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func avx2OuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
+func avx2OuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func avx2FromIntegersF64(dst []float64, src []uint32)
+func avx2OuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+
+//go:noescape
+func avx2OuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
 func avx2SumTileF64(sums []float64, step int, tile []float64, stride int, weights []float64)
@@ -233,6 +257,12 @@ func avx2StepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func avx2PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx2transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+
+//go:noescape
+func avx2roundF64(dst []float64, src []float64, offset float64)
+
+//go:noescape
 func avx2SquaresF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
@@ -251,6 +281,9 @@ func avx2BackwardF64(x []float64, l []float64, rows int)
 func avx2DistancesF64(dst []float64, points []float64, query []float64)
 
 //go:noescape
+func avx2OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+
+//go:noescape
 func avx2BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
@@ -263,10 +296,19 @@ func avx2HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStrid
 func avx2HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
+func avx2HalfList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+
+//go:noescape
 func avx512TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 
 //go:noescape
 func avx512RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+
+//go:noescape
+func avx512ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
 
 //go:noescape
 func avx512PeakF32(turns int) (operations int)
@@ -344,10 +386,13 @@ func avx512CopySignF32(dst []float32, x []float32, y []float32, affine *[4]float
 func avx512OuterSumF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func avx512OuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
+func avx512OuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func avx512FromIntegersF32(dst []float32, src []uint32)
+func avx512OuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+
+//go:noescape
+func avx512OuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
 func avx512SumTileF32(sums []float64, step int, tile []float32, stride int, weights []float64)
@@ -374,6 +419,12 @@ func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32
 func avx512PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx512transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+
+//go:noescape
+func avx512roundF32(dst []float32, src []float64, offset float64)
+
+//go:noescape
 func avx512ToHalvesF32(dst []uint32, src []float32, scale float32)
 
 //go:noescape
@@ -384,6 +435,12 @@ func avx512TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelS
 
 //go:noescape
 func avx512RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func avx512DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func avx512ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
 
 //go:noescape
 func avx512PeakF64(turns int) (operations int)
@@ -461,10 +518,13 @@ func avx512CopySignF64(dst []float64, x []float64, y []float64, affine *[4]float
 func avx512OuterSumF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func avx512OuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
+func avx512OuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func avx512FromIntegersF64(dst []float64, src []uint32)
+func avx512OuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+
+//go:noescape
+func avx512OuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
 func avx512SumTileF64(sums []float64, step int, tile []float64, stride int, weights []float64)
@@ -491,6 +551,12 @@ func avx512StepF64(grad []float64, barrier []float64, ki []float64, kj []float64
 func avx512PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func avx512transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+
+//go:noescape
+func avx512roundF64(dst []float64, src []float64, offset float64)
+
+//go:noescape
 func avx512SquaresF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
@@ -507,6 +573,9 @@ func avx512BackwardF64(x []float64, l []float64, rows int)
 
 //go:noescape
 func avx512DistancesF64(dst []float64, points []float64, query []float64)
+
+//go:noescape
+func avx512OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
 
 //go:noescape
 func avx512BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

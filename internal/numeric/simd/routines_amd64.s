@@ -92,7 +92,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VADDPS (R13), Y10, Y10
 	VADDPS 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -113,7 +112,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -166,21 +164,243 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
 	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+// Requires: AVX, FMA3
+TEXT ·avx2DistanceTileF32(SB), NOSPLIT, $8-128
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (CX)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (DX)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (BX)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (SI)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (DI)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R8)(R13*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ         R11, R12
+	IMUL3Q       $0x00000040, R12, R12
+	MOVQ         columns_base+104(FP), R13
+	ADDQ         R13, R12
+	VBROADCASTSS cc0000000<>+0(SB), Y12
+	MOVQ         rows_base+80(FP), R13
+	VBROADCASTSS (R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y0
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y1
+	VBROADCASTSS 4(R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y2
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y3
+	VBROADCASTSS 8(R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y4
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y5
+	VBROADCASTSS 12(R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y6
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y7
+	VBROADCASTSS 16(R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y8
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y9
+	VBROADCASTSS 20(R13), Y13
+	VADDPS       (R12), Y13, Y14
+	VFMADD213PS  Y14, Y12, Y10
+	VADDPS       32(R12), Y13, Y13
+	VFMADD213PS  Y13, Y12, Y11
+	MOVQ         stride+24(FP), R12
+	MOVQ         R9, R13
+	VMOVUPS      Y0, (R13)
+	VMOVUPS      Y1, 32(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Y2, (R13)
+	VMOVUPS      Y3, 32(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Y4, (R13)
+	VMOVUPS      Y5, 32(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Y6, (R13)
+	VMOVUPS      Y7, 32(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Y8, (R13)
+	VMOVUPS      Y9, 32(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Y10, (R13)
+	VMOVUPS      Y11, 32(R13)
+	ADDQ         $0x00000040, R9
+	MOVQ         panelStride+64(FP), R12
+	LEAQ         (R10)(R12*4), R10
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+DATA cc0000000<>+0(SB)/4, $0xc0000000
+GLOBL cc0000000<>(SB), RODATA|NOPTR, $4
+
+// func avx2ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2ListF32(SB), NOSPLIT, $8-105
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     b_base+24(FP), CX
+	MOVQ     dst_len+8(FP), DX
+	MOVQ     stride+48(FP), BX
+	MOVQ     list_base+56(FP), SI
+	MOVQ     list_len+64(FP), DI
+	MOVQ     factors_base+80(FP), R8
+	MOVQ     DX, R9
+	ANDQ     $-64, R9
+	SUBQ     R9, DX
+	XORQ     DX, DX
+	CMPQ     DX, R9
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX      (SI)(R10*4), R11
+	IMULQ        BX, R11
+	LEAQ         (CX)(R11*4), R11
+	VBROADCASTSS (R8)(R10*4), Y8
+	VFMADD231PS  (R11), Y8, Y0
+	VFMADD231PS  32(R11), Y8, Y1
+	VFMADD231PS  64(R11), Y8, Y2
+	VFMADD231PS  96(R11), Y8, Y3
+	VFMADD231PS  128(R11), Y8, Y4
+	VFMADD231PS  160(R11), Y8, Y5
+	VFMADD231PS  192(R11), Y8, Y6
+	VFMADD231PS  224(R11), Y8, Y7
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, DI
+	JL           l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VADDPS (R10), Y0, Y0
+	VADDPS 32(R10), Y1, Y1
+	VADDPS 64(R10), Y2, Y2
+	VADDPS 96(R10), Y3, Y3
+	VADDPS 128(R10), Y4, Y4
+	VADDPS 160(R10), Y5, Y5
+	VADDPS 192(R10), Y6, Y6
+	VADDPS 224(R10), Y7, Y7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	VMOVUPS Y4, 128(R10)
+	VMOVUPS Y5, 160(R10)
+	VMOVUPS Y6, 192(R10)
+	VMOVUPS Y7, 224(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, R9
 	JL      l1
 
 l2:
@@ -332,7 +552,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VADDPS (R13), Y10, Y10
 	VADDPS 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -353,7 +572,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -408,16 +626,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -542,7 +758,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VADDPS (R13), Y12, Y12
 	VADDPS 32(R13), Y13, Y13
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -563,7 +778,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y12, (R13)
 	VMOVUPS Y13, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -626,16 +840,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Y2, Y2
-	VADDPS 32(R8), Y3, Y3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Y2, Y2
+	VADDPS 32(DI), Y3, Y3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y2, (R8)
-	VMOVUPS Y3, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -783,7 +995,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VADDPS (R13), Y11, Y11
 	VADDPS 32(R13), Y12, Y12
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -804,7 +1015,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y11, (R13)
 	VMOVUPS Y12, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -867,16 +1077,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Y1, Y1
-	VADDPS 32(R8), Y2, Y2
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Y1, Y1
+	VADDPS 32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -989,7 +1197,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VADDPS (R13), Y10, Y10
 	VADDPS 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -1010,7 +1217,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -1065,16 +1271,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Y0, Y0
-	VADDPS 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Y0, Y0
+	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -2075,21 +2279,149 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPS     (CX)(R9*4), Y2
+	VMOVUPS     (CX), Y2
 	VADDPS      (BX)(R9*4), Y1, Y3
 	VFMADD213PS Y3, Y0, Y2
 	VMOVUPS     Y2, (AX)(R9*4)
-	VMOVUPS     32(CX)(R9*4), Y2
+	VMOVUPS     32(CX), Y2
 	VADDPS      32(BX)(R9*4), Y1, Y3
 	VFMADD213PS Y3, Y0, Y2
 	VMOVUPS     Y2, 32(AX)(R9*4)
-	ADDQ        $0x00000010, R9
+	VMOVUPS     64(CX), Y2
+	VADDPS      64(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 64(AX)(R9*4)
+	VMOVUPS     96(CX), Y2
+	VADDPS      96(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 96(AX)(R9*4)
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000020, R9
 	CMPQ        R9, SI
 	JL          l3
 
 l4:
 	LEAQ (AX)(SI*4), AX
-	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+// Requires: AVX, FMA3
+TEXT ·avx2OuterSumOfIntegersF32(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSS alpha+48(FP), Y0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Y1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VCVTDQ2PS   (CX), Y2
+	VADDPS      (BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, (AX)(R9*4)
+	VCVTDQ2PS   32(CX), Y2
+	VADDPS      32(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 32(AX)(R9*4)
+	VCVTDQ2PS   64(CX), Y2
+	VADDPS      64(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 64(AX)(R9*4)
+	VCVTDQ2PS   96(CX), Y2
+	VADDPS      96(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 96(AX)(R9*4)
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*4), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2OuterSumOfBytesF32(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSS alpha+48(FP), Y0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Y1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VPMOVZXBD   (CX), Y2
+	VCVTDQ2PS   Y2, Y2
+	VADDPS      (BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, (AX)(R9*4)
+	VPMOVZXBD   8(CX), Y2
+	VCVTDQ2PS   Y2, Y2
+	VADDPS      32(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 32(AX)(R9*4)
+	VPMOVZXBD   16(CX), Y2
+	VCVTDQ2PS   Y2, Y2
+	VADDPS      64(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 64(AX)(R9*4)
+	VPMOVZXBD   24(CX), Y2
+	VCVTDQ2PS   Y2, Y2
+	VADDPS      96(BX)(R9*4), Y1, Y3
+	VFMADD213PS Y3, Y0, Y2
+	VMOVUPS     Y2, 96(AX)(R9*4)
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
@@ -2125,52 +2457,39 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPS (CX)(R9*4), Y2
+	VMOVUPS (CX), Y2
 	VMULPS  Y0, Y2, Y2
 	VMULPS  (BX)(R9*4), Y1, Y3
 	VMULPS  Y3, Y2, Y2
 	VMOVUPS Y2, (AX)(R9*4)
-	VMOVUPS 32(CX)(R9*4), Y2
+	VMOVUPS 32(CX), Y2
 	VMULPS  Y0, Y2, Y2
 	VMULPS  32(BX)(R9*4), Y1, Y3
 	VMULPS  Y3, Y2, Y2
 	VMOVUPS Y2, 32(AX)(R9*4)
-	ADDQ    $0x00000010, R9
+	VMOVUPS 64(CX), Y2
+	VMULPS  Y0, Y2, Y2
+	VMULPS  64(BX)(R9*4), Y1, Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, 64(AX)(R9*4)
+	VMOVUPS 96(CX), Y2
+	VMULPS  Y0, Y2, Y2
+	VMULPS  96(BX)(R9*4), Y1, Y3
+	VMULPS  Y3, Y2, Y2
+	VMOVUPS Y2, 96(AX)(R9*4)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000020, R9
 	CMPQ    R9, SI
 	JL      l3
 
 l4:
 	LEAQ (AX)(SI*4), AX
-	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
 
 l2:
 	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func avx2FromIntegersF32(dst []float32, src []uint32)
-// Requires: AVX
-TEXT ·avx2FromIntegersF32(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ BX, DX
-	JGE  l2
-
-l1:
-	VCVTDQ2PS (CX)(BX*4), Y0
-	VMOVUPS   Y0, (AX)(BX*4)
-	VCVTDQ2PS 32(CX)(BX*4), Y0
-	VMOVUPS   Y0, 32(AX)(BX*4)
-	ADDQ      $0x00000010, BX
-	CMPQ      BX, DX
-	JL        l1
-
-l2:
 	VZEROUPPER
 	RET
 
@@ -2645,6 +2964,153 @@ l2:
 DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
 GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
 
+// func avx2transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+// Requires: AVX
+TEXT ·avx2transposeF32(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ dstStride+24(FP), CX
+	MOVQ src_base+32(FP), DX
+	MOVQ srcStride+56(FP), BX
+	MOVQ columns+64(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	MOVQ           DX, R8
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y2
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y3
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y2, Y2
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y3, Y3
+	LEAQ           (R8)(BX*4), R8
+	VUNPCKLPS      Y2, Y0, Y4
+	VUNPCKHPS      Y2, Y0, Y0
+	VUNPCKLPS      Y3, Y1, Y2
+	VUNPCKHPS      Y3, Y1, Y1
+	VUNPCKLPS      Y2, Y4, Y3
+	VUNPCKHPS      Y2, Y4, Y2
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	MOVQ           AX, R9
+	VMOVUPS        Y3, (R9)
+	LEAQ           (R9)(CX*4), R9
+	VMOVUPS        Y2, (R9)
+	LEAQ           (R9)(CX*4), R9
+	VMOVUPS        Y4, (R9)
+	LEAQ           (R9)(CX*4), R9
+	VMOVUPS        Y0, (R9)
+	LEAQ           (R9)(CX*4), R9
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y2
+	LEAQ           (R8)(BX*4), R8
+	VBROADCASTF128 (R8), Y3
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y2, Y2
+	LEAQ           (R8)(BX*4), R8
+	VINSERTF128    $0x01, (R8), Y3, Y3
+	LEAQ           (R8)(BX*4), R8
+	VUNPCKLPS      Y2, Y0, Y4
+	VUNPCKHPS      Y2, Y0, Y0
+	VUNPCKLPS      Y3, Y1, Y2
+	VUNPCKHPS      Y3, Y1, Y1
+	VUNPCKLPS      Y2, Y4, Y3
+	VUNPCKHPS      Y2, Y4, Y2
+	VUNPCKLPS      Y1, Y0, Y4
+	VUNPCKHPS      Y1, Y0, Y0
+	MOVQ           AX, R8
+	VMOVUPS        Y3, 32(R8)
+	LEAQ           (R8)(CX*4), R8
+	VMOVUPS        Y2, 32(R8)
+	LEAQ           (R8)(CX*4), R8
+	VMOVUPS        Y4, 32(R8)
+	LEAQ           (R8)(CX*4), R8
+	VMOVUPS        Y0, 32(R8)
+	LEAQ           (R8)(CX*4), R8
+	LEAQ           (AX)(CX*4), AX
+	LEAQ           (AX)(CX*4), AX
+	LEAQ           (AX)(CX*4), AX
+	LEAQ           (AX)(CX*4), AX
+	ADDQ           $0x00000010, DX
+	ADDQ           $0x00000004, DI
+	CMPQ           DI, SI
+	JL             l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2roundF32(dst []float32, src []float64, offset float64)
+// Requires: AVX
+TEXT ·avx2roundF32(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	VBROADCASTSD offset+48(FP), Y0
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         DX, BX
+	ANDQ         $-16, BX
+	XORQ         SI, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l1:
+	VMOVUPD    (CX)(SI*8), Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (AX)(SI*4)
+	VMOVUPD    32(CX)(SI*8), Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 16(AX)(SI*4)
+	VMOVUPD    64(CX)(SI*8), Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 32(AX)(SI*4)
+	VMOVUPD    96(CX)(SI*8), Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, 48(AX)(SI*4)
+	ADDQ       $0x00000010, SI
+	CMPQ       SI, BX
+	JL         l1
+
+l2:
+	SUBQ BX, DX
+	XORQ DI, DI
+	CMPQ DI, DX
+	JGE  l4
+
+l3:
+	LEAQ       (BX)(DI*1), SI
+	VMOVUPD    (CX)(SI*8), Y1
+	VSUBPD     Y0, Y1, Y1
+	VCVTPD2PSY Y1, X1
+	VMOVUPS    X1, (AX)(SI*4)
+	ADDQ       $0x00000004, DI
+	CMPQ       DI, DX
+	JL         l3
+
+l4:
+	VZEROUPPER
+	RET
+
 // func avx2ToHalvesF32(dst []uint32, src []float32, scale float32)
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2ToHalvesF32(SB), NOSPLIT, $0-52
@@ -2828,7 +3294,6 @@ l4:
 	LEAQ   (R13)(R12*8), R13
 	VADDPD (R13), Y10, Y10
 	VADDPD 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -2849,7 +3314,6 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -2902,21 +3366,240 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Y0, Y0
-	VADDPD 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Y0, Y0
+	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Y0, (R8)
-	VMOVUPD Y1, 32(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
 	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+// Requires: AVX, FMA3
+TEXT ·avx2DistanceTileF64(SB), NOSPLIT, $8-128
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Y12
+	VMOVUPD      32(R12), Y13
+	VBROADCASTSD (CX)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (DX)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (BX)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (SI)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (DI)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (R8)(R13*8), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	ADDQ         $0x00000040, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ         R11, R12
+	IMUL3Q       $0x00000040, R12, R12
+	MOVQ         columns_base+104(FP), R13
+	ADDQ         R13, R12
+	VBROADCASTSD cc000000000000000<>+0(SB), Y12
+	MOVQ         rows_base+80(FP), R13
+	VBROADCASTSD (R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y0
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y1
+	VBROADCASTSD 8(R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y2
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y3
+	VBROADCASTSD 16(R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y4
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y5
+	VBROADCASTSD 24(R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y6
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y7
+	VBROADCASTSD 32(R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y8
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y9
+	VBROADCASTSD 40(R13), Y13
+	VADDPD       (R12), Y13, Y14
+	VFMADD213PD  Y14, Y12, Y10
+	VADDPD       32(R12), Y13, Y13
+	VFMADD213PD  Y13, Y12, Y11
+	MOVQ         stride+24(FP), R12
+	MOVQ         R9, R13
+	VMOVUPD      Y0, (R13)
+	VMOVUPD      Y1, 32(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Y2, (R13)
+	VMOVUPD      Y3, 32(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Y4, (R13)
+	VMOVUPD      Y5, 32(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Y6, (R13)
+	VMOVUPD      Y7, 32(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Y8, (R13)
+	VMOVUPD      Y9, 32(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Y10, (R13)
+	VMOVUPD      Y11, 32(R13)
+	ADDQ         $0x00000040, R9
+	MOVQ         panelStride+64(FP), R12
+	LEAQ         (R10)(R12*8), R10
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+// Requires: AVX, FMA3
+TEXT ·avx2ListF64(SB), NOSPLIT, $8-105
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     b_base+24(FP), CX
+	MOVQ     dst_len+8(FP), DX
+	MOVQ     stride+48(FP), BX
+	MOVQ     list_base+56(FP), SI
+	MOVQ     list_len+64(FP), DI
+	MOVQ     factors_base+80(FP), R8
+	MOVQ     DX, R9
+	ANDQ     $-32, R9
+	SUBQ     R9, DX
+	XORQ     DX, DX
+	CMPQ     DX, R9
+	JGE      l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX      (SI)(R10*4), R11
+	IMULQ        BX, R11
+	LEAQ         (CX)(R11*8), R11
+	VBROADCASTSD (R8)(R10*8), Y8
+	VFMADD231PD  (R11), Y8, Y0
+	VFMADD231PD  32(R11), Y8, Y1
+	VFMADD231PD  64(R11), Y8, Y2
+	VFMADD231PD  96(R11), Y8, Y3
+	VFMADD231PD  128(R11), Y8, Y4
+	VFMADD231PD  160(R11), Y8, Y5
+	VFMADD231PD  192(R11), Y8, Y6
+	VFMADD231PD  224(R11), Y8, Y7
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, DI
+	JL           l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VADDPD (R10), Y0, Y0
+	VADDPD 32(R10), Y1, Y1
+	VADDPD 64(R10), Y2, Y2
+	VADDPD 96(R10), Y3, Y3
+	VADDPD 128(R10), Y4, Y4
+	VADDPD 160(R10), Y5, Y5
+	VADDPD 192(R10), Y6, Y6
+	VADDPD 224(R10), Y7, Y7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPD Y0, (R10)
+	VMOVUPD Y1, 32(R10)
+	VMOVUPD Y2, 64(R10)
+	VMOVUPD Y3, 96(R10)
+	VMOVUPD Y4, 128(R10)
+	VMOVUPD Y5, 160(R10)
+	VMOVUPD Y6, 192(R10)
+	VMOVUPD Y7, 224(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000020, DX
+	CMPQ    DX, R9
 	JL      l1
 
 l2:
@@ -3068,7 +3751,6 @@ l4:
 	LEAQ   (R13)(R12*8), R13
 	VADDPD (R13), Y10, Y10
 	VADDPD 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -3089,7 +3771,6 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -3144,16 +3825,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Y0, Y0
-	VADDPD 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Y0, Y0
+	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Y0, (R8)
-	VMOVUPD Y1, 32(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -3278,7 +3957,6 @@ l4:
 	LEAQ   (R13)(R12*8), R13
 	VADDPD (R13), Y12, Y12
 	VADDPD 32(R13), Y13, Y13
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -3299,7 +3977,6 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y12, (R13)
 	VMOVUPD Y13, 32(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -3362,16 +4039,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Y2, Y2
-	VADDPD 32(R8), Y3, Y3
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Y2, Y2
+	VADDPD 32(DI), Y3, Y3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Y2, (R8)
-	VMOVUPD Y3, 32(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Y2, (DI)
+	VMOVUPD Y3, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -3519,7 +4194,6 @@ l4:
 	LEAQ   (R13)(R12*8), R13
 	VADDPD (R13), Y11, Y11
 	VADDPD 32(R13), Y12, Y12
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -3540,7 +4214,6 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y11, (R13)
 	VMOVUPD Y12, 32(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -3603,16 +4276,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Y1, Y1
-	VADDPD 32(R8), Y2, Y2
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Y1, Y1
+	VADDPD 32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Y1, (R8)
-	VMOVUPD Y2, 32(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Y1, (DI)
+	VMOVUPD Y2, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -3725,7 +4396,6 @@ l4:
 	LEAQ   (R13)(R12*8), R13
 	VADDPD (R13), Y10, Y10
 	VADDPD 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -3746,7 +4416,6 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -3801,16 +4470,14 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Y0, Y0
-	VADDPD 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Y0, Y0
+	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Y0, (R8)
-	VMOVUPD Y1, 32(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Y0, (DI)
+	VMOVUPD Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -4904,21 +5571,149 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPD     (CX)(R9*8), Y2
+	VMOVUPD     (CX), Y2
 	VADDPD      (BX)(R9*8), Y1, Y3
 	VFMADD213PD Y3, Y0, Y2
 	VMOVUPD     Y2, (AX)(R9*8)
-	VMOVUPD     32(CX)(R9*8), Y2
+	VMOVUPD     32(CX), Y2
 	VADDPD      32(BX)(R9*8), Y1, Y3
 	VFMADD213PD Y3, Y0, Y2
 	VMOVUPD     Y2, 32(AX)(R9*8)
-	ADDQ        $0x00000008, R9
+	VMOVUPD     64(CX), Y2
+	VADDPD      64(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 64(AX)(R9*8)
+	VMOVUPD     96(CX), Y2
+	VADDPD      96(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 96(AX)(R9*8)
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000010, R9
 	CMPQ        R9, SI
 	JL          l3
 
 l4:
 	LEAQ (AX)(SI*8), AX
-	LEAQ (CX)(SI*8), CX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+// Requires: AVX, FMA3
+TEXT ·avx2OuterSumOfIntegersF64(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSD alpha+48(FP), Y0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Y1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VCVTDQ2PD   (CX), Y2
+	VADDPD      (BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, (AX)(R9*8)
+	VCVTDQ2PD   16(CX), Y2
+	VADDPD      32(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 32(AX)(R9*8)
+	VCVTDQ2PD   32(CX), Y2
+	VADDPD      64(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 64(AX)(R9*8)
+	VCVTDQ2PD   48(CX), Y2
+	VADDPD      96(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 96(AX)(R9*8)
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000010, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*8), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx2OuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+// Requires: AVX, FMA3
+TEXT ·avx2OuterSumOfBytesF64(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSD alpha+48(FP), Y0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Y1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VPMOVZXBD   (CX), X2
+	VCVTDQ2PD   X2, Y2
+	VADDPD      (BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, (AX)(R9*8)
+	VPMOVZXBD   4(CX), X2
+	VCVTDQ2PD   X2, Y2
+	VADDPD      32(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 32(AX)(R9*8)
+	VPMOVZXBD   8(CX), X2
+	VCVTDQ2PD   X2, Y2
+	VADDPD      64(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 64(AX)(R9*8)
+	VPMOVZXBD   12(CX), X2
+	VCVTDQ2PD   X2, Y2
+	VADDPD      96(BX)(R9*8), Y1, Y3
+	VFMADD213PD Y3, Y0, Y2
+	VMOVUPD     Y2, 96(AX)(R9*8)
+	ADDQ        $0x00000010, CX
+	ADDQ        $0x00000010, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*8), AX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
@@ -4954,52 +5749,39 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPD (CX)(R9*8), Y2
+	VMOVUPD (CX), Y2
 	VMULPD  Y0, Y2, Y2
 	VMULPD  (BX)(R9*8), Y1, Y3
 	VMULPD  Y3, Y2, Y2
 	VMOVUPD Y2, (AX)(R9*8)
-	VMOVUPD 32(CX)(R9*8), Y2
+	VMOVUPD 32(CX), Y2
 	VMULPD  Y0, Y2, Y2
 	VMULPD  32(BX)(R9*8), Y1, Y3
 	VMULPD  Y3, Y2, Y2
 	VMOVUPD Y2, 32(AX)(R9*8)
-	ADDQ    $0x00000008, R9
+	VMOVUPD 64(CX), Y2
+	VMULPD  Y0, Y2, Y2
+	VMULPD  64(BX)(R9*8), Y1, Y3
+	VMULPD  Y3, Y2, Y2
+	VMOVUPD Y2, 64(AX)(R9*8)
+	VMOVUPD 96(CX), Y2
+	VMULPD  Y0, Y2, Y2
+	VMULPD  96(BX)(R9*8), Y1, Y3
+	VMULPD  Y3, Y2, Y2
+	VMOVUPD Y2, 96(AX)(R9*8)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000010, R9
 	CMPQ    R9, SI
 	JL      l3
 
 l4:
 	LEAQ (AX)(SI*8), AX
-	LEAQ (CX)(SI*8), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
 
 l2:
 	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func avx2FromIntegersF64(dst []float64, src []uint32)
-// Requires: AVX
-TEXT ·avx2FromIntegersF64(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ BX, DX
-	JGE  l2
-
-l1:
-	VCVTDQ2PD (CX)(BX*4), Y0
-	VMOVUPD   Y0, (AX)(BX*8)
-	VCVTDQ2PD 16(CX)(BX*4), Y0
-	VMOVUPD   Y0, 32(AX)(BX*8)
-	ADDQ      $0x00000008, BX
-	CMPQ      BX, DX
-	JL        l1
-
-l2:
 	VZEROUPPER
 	RET
 
@@ -5460,6 +6242,140 @@ l2:
 	VUNPCKHPD    X10, X10, X0
 	VMAXPD       X0, X10, X10
 	VMOVSD       X10, gap+128(FP)
+	VZEROUPPER
+	RET
+
+// func avx2transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+// Requires: AVX
+TEXT ·avx2transposeF64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ dstStride+24(FP), CX
+	MOVQ src_base+32(FP), DX
+	MOVQ srcStride+56(FP), BX
+	MOVQ columns+64(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	MOVQ           DX, R8
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*8), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*8), R8
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	MOVQ           AX, R9
+	VMOVUPD        Y2, (R9)
+	LEAQ           (R9)(CX*8), R9
+	VMOVUPD        Y0, (R9)
+	LEAQ           (R9)(CX*8), R9
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*8), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*8), R8
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	MOVQ           AX, R9
+	VMOVUPD        Y2, 32(R9)
+	LEAQ           (R9)(CX*8), R9
+	VMOVUPD        Y0, 32(R9)
+	LEAQ           (R9)(CX*8), R9
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*8), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*8), R8
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	MOVQ           AX, R9
+	VMOVUPD        Y2, 64(R9)
+	LEAQ           (R9)(CX*8), R9
+	VMOVUPD        Y0, 64(R9)
+	LEAQ           (R9)(CX*8), R9
+	VBROADCASTF128 (R8), Y0
+	LEAQ           (R8)(BX*8), R8
+	VBROADCASTF128 (R8), Y1
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y0, Y0
+	LEAQ           (R8)(BX*8), R8
+	VINSERTF128    $0x01, (R8), Y1, Y1
+	LEAQ           (R8)(BX*8), R8
+	VUNPCKLPD      Y1, Y0, Y2
+	VUNPCKHPD      Y1, Y0, Y0
+	MOVQ           AX, R8
+	VMOVUPD        Y2, 96(R8)
+	LEAQ           (R8)(CX*8), R8
+	VMOVUPD        Y0, 96(R8)
+	LEAQ           (R8)(CX*8), R8
+	LEAQ           (AX)(CX*8), AX
+	LEAQ           (AX)(CX*8), AX
+	ADDQ           $0x00000010, DX
+	ADDQ           $0x00000002, DI
+	CMPQ           DI, SI
+	JL             l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2roundF64(dst []float64, src []float64, offset float64)
+// Requires: AVX
+TEXT ·avx2roundF64(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	VBROADCASTSD offset+48(FP), Y0
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         DX, BX
+	ANDQ         $-16, BX
+	XORQ         SI, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l1:
+	VMOVUPD (CX)(SI*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, (AX)(SI*8)
+	VMOVUPD 32(CX)(SI*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, 32(AX)(SI*8)
+	VMOVUPD 64(CX)(SI*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, 64(AX)(SI*8)
+	VMOVUPD 96(CX)(SI*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, 96(AX)(SI*8)
+	ADDQ    $0x00000010, SI
+	CMPQ    SI, BX
+	JL      l1
+
+l2:
+	SUBQ BX, DX
+	XORQ DI, DI
+	CMPQ DI, DX
+	JGE  l4
+
+l3:
+	LEAQ    (BX)(DI*1), SI
+	VMOVUPD (CX)(SI*8), Y1
+	VSUBPD  Y0, Y1, Y1
+	VMOVUPD Y1, (AX)(SI*8)
+	ADDQ    $0x00000004, DI
+	CMPQ    DI, DX
+	JL      l3
+
+l4:
 	VZEROUPPER
 	RET
 
@@ -6073,6 +6989,180 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx2OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// Requires: AVX, AVX2
+TEXT ·avx2OnesList(SB), NOSPLIT, $0-105
+	MOVQ dst_base+0(FP), AX
+	MOVQ b_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ stride+48(FP), BX
+	MOVQ list_base+56(FP), SI
+	MOVQ list_len+64(FP), DI
+	MOVQ factors_base+80(FP), R8
+	MOVQ DX, R8
+	ANDQ $-64, R8
+	SUBQ R8, DX
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX (SI)(R10*4), R11
+	IMULQ   BX, R11
+	LEAQ    (CX)(R11*4), R11
+	VPADDD  (R11), Y0, Y0
+	VPADDD  32(R11), Y1, Y1
+	VPADDD  64(R11), Y2, Y2
+	VPADDD  96(R11), Y3, Y3
+	VPADDD  128(R11), Y4, Y4
+	VPADDD  160(R11), Y5, Y5
+	VPADDD  192(R11), Y6, Y6
+	VPADDD  224(R11), Y7, Y7
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, DI
+	JL      l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VPADDD (R10), Y0, Y0
+	VPADDD 32(R10), Y1, Y1
+	VPADDD 64(R10), Y2, Y2
+	VPADDD 96(R10), Y3, Y3
+	VPADDD 128(R10), Y4, Y4
+	VPADDD 160(R10), Y5, Y5
+	VPADDD 192(R10), Y6, Y6
+	VPADDD 224(R10), Y7, Y7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	VMOVUPS Y4, 128(R10)
+	VMOVUPS Y5, 160(R10)
+	VMOVUPS Y6, 192(R10)
+	VMOVUPS Y7, 224(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, R9
+	CMPQ    R9, R8
+	JL      l1
+
+l2:
+	MOVQ DX, R8
+	ANDQ $-32, R8
+	SUBQ R8, DX
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l7
+
+l6:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l9
+
+l8:
+	MOVLQZX (SI)(R10*4), R11
+	IMULQ   BX, R11
+	LEAQ    (CX)(R11*4), R11
+	VPADDD  (R11), Y0, Y0
+	VPADDD  32(R11), Y1, Y1
+	VPADDD  64(R11), Y2, Y2
+	VPADDD  96(R11), Y3, Y3
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, DI
+	JL      l8
+
+l9:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l10
+	MOVQ   AX, R10
+	VPADDD (R10), Y0, Y0
+	VPADDD 32(R10), Y1, Y1
+	VPADDD 64(R10), Y2, Y2
+	VPADDD 96(R10), Y3, Y3
+
+l10:
+	MOVQ    AX, R10
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000020, R9
+	CMPQ    R9, R8
+	JL      l6
+
+l7:
+	MOVQ DX, R8
+	ANDQ $-16, R8
+	SUBQ R8, DX
+	XORQ DX, DX
+	CMPQ DX, R8
+	JGE  l12
+
+l11:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	XORQ   R9, R9
+	CMPQ   R9, DI
+	JGE    l14
+
+l13:
+	MOVLQZX (SI)(R9*4), R10
+	IMULQ   BX, R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Y0, Y0
+	VPADDD  32(R10), Y1, Y1
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, DI
+	JL      l13
+
+l14:
+	MOVQ   stride+48(FP), R9
+	CMPB   add+104(FP), $0x00
+	JE     l15
+	MOVQ   AX, R9
+	VPADDD (R9), Y0, Y0
+	VPADDD 32(R9), Y1, Y1
+
+l15:
+	MOVQ    AX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, R8
+	JL      l11
+
+l12:
+	VZEROUPPER
+	RET
+
 DATA nibbleCounts<>+0(SB)/16, $"\x00\x01\x01\x02\x01\x02\x02\x03\x01\x02\x02\x03\x02\x03\x03\x04"
 GLOBL nibbleCounts<>(SB), RODATA|NOPTR, $16
 
@@ -6216,7 +7306,6 @@ l4:
 	VPMADDUBSW   Y13, Y12, Y12
 	VBROADCASTSS c00010001<>+0(SB), Y13
 	VPMADDWD     Y13, Y12, Y12
-	LEAQ         (R13)(R12*4), R13
 	CMPB         add+80(FP), $0x00
 	JE           l5
 	MOVQ         R9, R13
@@ -6237,7 +7326,6 @@ l4:
 	LEAQ         (R13)(R12*4), R13
 	VPADDD       (R13), Y11, Y11
 	VPADDD       32(R13), Y12, Y12
-	LEAQ         (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -6258,7 +7346,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y11, (R13)
 	VMOVUPS Y12, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -6312,7 +7399,7 @@ l3:
 
 l4:
 	MOVQ         stride+24(FP), DI
-	MOVQ         DX, R8
+	MOVQ         DX, DI
 	VBROADCASTSS c01010101<>+0(SB), Y3
 	VPMADDUBSW   Y3, Y1, Y1
 	VBROADCASTSS c00010001<>+0(SB), Y3
@@ -6321,19 +7408,16 @@ l4:
 	VPMADDUBSW   Y3, Y2, Y2
 	VBROADCASTSS c00010001<>+0(SB), Y3
 	VPMADDWD     Y3, Y2, Y2
-	LEAQ         (R8)(DI*4), R8
 	CMPB         add+80(FP), $0x00
 	JE           l5
-	MOVQ         DX, R8
-	VPADDD       (R8), Y1, Y1
-	VPADDD       32(R8), Y2, Y2
-	LEAQ         (R8)(DI*4), R8
+	MOVQ         DX, DI
+	VPADDD       (DI), Y1, Y1
+	VPADDD       32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y1, (R8)
-	VMOVUPS Y2, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y1, (DI)
+	VMOVUPS Y2, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -6440,7 +7524,6 @@ l4:
 	LEAQ   (R13)(R12*4), R13
 	VPADDD (R13), Y10, Y10
 	VPADDD 32(R13), Y11, Y11
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -6461,7 +7544,6 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000040, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -6510,21 +7592,108 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VPADDD (R8), Y0, Y0
-	VPADDD 32(R8), Y1, Y1
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VPADDD (DI), Y0, Y0
+	VPADDD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
 	ADDQ    $0x00000040, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
 	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2HalfList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// Requires: AVX, AVX2
+TEXT ·avx2HalfList(SB), NOSPLIT, $0-105
+	MOVQ dst_base+0(FP), AX
+	MOVQ b_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ stride+48(FP), BX
+	MOVQ list_base+56(FP), SI
+	MOVQ list_len+64(FP), DI
+	MOVQ factors_base+80(FP), R8
+	MOVQ DX, R9
+	ANDQ $-64, R9
+	SUBQ R9, DX
+	XORQ DX, DX
+	CMPQ DX, R9
+	JGE  l2
+
+l1:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX      (SI)(R10*4), R11
+	IMULQ        BX, R11
+	LEAQ         (CX)(R11*4), R11
+	VBROADCASTSS (R8)(R10*4), Y8
+	VPMADDWD     (R11), Y8, Y9
+	VPADDD       Y9, Y0, Y0
+	VPMADDWD     32(R11), Y8, Y9
+	VPADDD       Y9, Y1, Y1
+	VPMADDWD     64(R11), Y8, Y9
+	VPADDD       Y9, Y2, Y2
+	VPMADDWD     96(R11), Y8, Y9
+	VPADDD       Y9, Y3, Y3
+	VPMADDWD     128(R11), Y8, Y9
+	VPADDD       Y9, Y4, Y4
+	VPMADDWD     160(R11), Y8, Y9
+	VPADDD       Y9, Y5, Y5
+	VPMADDWD     192(R11), Y8, Y9
+	VPADDD       Y9, Y6, Y6
+	VPMADDWD     224(R11), Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, DI
+	JL           l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VPADDD (R10), Y0, Y0
+	VPADDD 32(R10), Y1, Y1
+	VPADDD 64(R10), Y2, Y2
+	VPADDD 96(R10), Y3, Y3
+	VPADDD 128(R10), Y4, Y4
+	VPADDD 160(R10), Y5, Y5
+	VPADDD 192(R10), Y6, Y6
+	VPADDD 224(R10), Y7, Y7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	VMOVUPS Y2, 64(R10)
+	VMOVUPS Y3, 96(R10)
+	VMOVUPS Y4, 128(R10)
+	VMOVUPS Y5, 160(R10)
+	VMOVUPS Y6, 192(R10)
+	VMOVUPS Y7, 224(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, R9
 	JL      l1
 
 l2:
@@ -6657,7 +7826,6 @@ l4:
 	VADDPS 64(R13), Z21, Z21
 	VADDPS 128(R13), Z22, Z22
 	VADDPS 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -6690,7 +7858,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -6749,20 +7916,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -6771,6 +7936,341 @@ l5:
 	JL      l1
 
 l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512DistanceTileF32(SB), NOSPLIT, $8-128
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPS      (R12), Z24
+	VMOVUPS      64(R12), Z25
+	VMOVUPS      128(R12), Z26
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (CX)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (DX)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (BX)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (SI)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (DI)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R8)(R13*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ         R11, R12
+	IMUL3Q       $0x00000100, R12, R12
+	MOVQ         columns_base+104(FP), R13
+	ADDQ         R13, R12
+	VBROADCASTSS cc0000000<>+0(SB), Z24
+	MOVQ         rows_base+80(FP), R13
+	VBROADCASTSS (R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z0
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z1
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z2
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z3
+	VBROADCASTSS 4(R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z4
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z5
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z6
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z7
+	VBROADCASTSS 8(R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z8
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z9
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z10
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z11
+	VBROADCASTSS 12(R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z12
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z13
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z14
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z15
+	VBROADCASTSS 16(R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z16
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z17
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z18
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z19
+	VBROADCASTSS 20(R13), Z25
+	VADDPS       (R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z20
+	VADDPS       64(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z21
+	VADDPS       128(R12), Z25, Z26
+	VFMADD213PS  Z26, Z24, Z22
+	VADDPS       192(R12), Z25, Z25
+	VFMADD213PS  Z25, Z24, Z23
+	MOVQ         stride+24(FP), R12
+	MOVQ         R9, R13
+	VMOVUPS      Z0, (R13)
+	VMOVUPS      Z1, 64(R13)
+	VMOVUPS      Z2, 128(R13)
+	VMOVUPS      Z3, 192(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Z4, (R13)
+	VMOVUPS      Z5, 64(R13)
+	VMOVUPS      Z6, 128(R13)
+	VMOVUPS      Z7, 192(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Z8, (R13)
+	VMOVUPS      Z9, 64(R13)
+	VMOVUPS      Z10, 128(R13)
+	VMOVUPS      Z11, 192(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Z12, (R13)
+	VMOVUPS      Z13, 64(R13)
+	VMOVUPS      Z14, 128(R13)
+	VMOVUPS      Z15, 192(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Z16, (R13)
+	VMOVUPS      Z17, 64(R13)
+	VMOVUPS      Z18, 128(R13)
+	VMOVUPS      Z19, 192(R13)
+	LEAQ         (R13)(R12*4), R13
+	VMOVUPS      Z20, (R13)
+	VMOVUPS      Z21, 64(R13)
+	VMOVUPS      Z22, 128(R13)
+	VMOVUPS      Z23, 192(R13)
+	ADDQ         $0x00000100, R9
+	MOVQ         panelStride+64(FP), R12
+	LEAQ         (R10)(R12*4), R10
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ListF32(SB), NOSPLIT, $8-105
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     b_base+24(FP), CX
+	MOVQ     dst_len+8(FP), DX
+	MOVQ     stride+48(FP), BX
+	MOVQ     list_base+56(FP), SI
+	MOVQ     list_len+64(FP), DI
+	MOVQ     factors_base+80(FP), R8
+	MOVQ     DX, R9
+	ANDQ     $-128, R9
+	SUBQ     R9, DX
+	XORQ     R10, R10
+	CMPQ     R10, R9
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	XORQ   R11, R11
+	CMPQ   R11, DI
+	JGE    l4
+
+l3:
+	MOVLQZX      (SI)(R11*4), R12
+	IMULQ        BX, R12
+	LEAQ         (CX)(R12*4), R12
+	VBROADCASTSS (R8)(R11*4), Z8
+	VFMADD231PS  (R12), Z8, Z0
+	VFMADD231PS  64(R12), Z8, Z1
+	VFMADD231PS  128(R12), Z8, Z2
+	VFMADD231PS  192(R12), Z8, Z3
+	VFMADD231PS  256(R12), Z8, Z4
+	VFMADD231PS  320(R12), Z8, Z5
+	VFMADD231PS  384(R12), Z8, Z6
+	VFMADD231PS  448(R12), Z8, Z7
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, DI
+	JL           l3
+
+l4:
+	MOVQ   stride+48(FP), R11
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R11
+	VADDPS (R11), Z0, Z0
+	VADDPS 64(R11), Z1, Z1
+	VADDPS 128(R11), Z2, Z2
+	VADDPS 192(R11), Z3, Z3
+	VADDPS 256(R11), Z4, Z4
+	VADDPS 320(R11), Z5, Z5
+	VADDPS 384(R11), Z6, Z6
+	VADDPS 448(R11), Z7, Z7
+
+l5:
+	MOVQ    AX, R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	VMOVUPS Z2, 128(R11)
+	VMOVUPS Z3, 192(R11)
+	VMOVUPS Z4, 256(R11)
+	VMOVUPS Z5, 320(R11)
+	VMOVUPS Z6, 384(R11)
+	VMOVUPS Z7, 448(R11)
+	ADDQ    $0x00000200, AX
+	ADDQ    $0x00000200, CX
+	ADDQ    $0x00000080, R10
+	CMPQ    R10, R9
+	JL      l1
+
+l2:
+	MOVQ DX, R9
+	ANDQ $-64, R9
+	SUBQ R9, DX
+	XORQ DX, DX
+	CMPQ DX, R9
+	JGE  l7
+
+l6:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l9
+
+l8:
+	MOVLQZX      (SI)(R10*4), R11
+	IMULQ        BX, R11
+	LEAQ         (CX)(R11*4), R11
+	VBROADCASTSS (R8)(R10*4), Z4
+	VFMADD231PS  (R11), Z4, Z0
+	VFMADD231PS  64(R11), Z4, Z1
+	VFMADD231PS  128(R11), Z4, Z2
+	VFMADD231PS  192(R11), Z4, Z3
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, DI
+	JL           l8
+
+l9:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l10
+	MOVQ   AX, R10
+	VADDPS (R10), Z0, Z0
+	VADDPS 64(R10), Z1, Z1
+	VADDPS 128(R10), Z2, Z2
+	VADDPS 192(R10), Z3, Z3
+
+l10:
+	MOVQ    AX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, R9
+	JL      l6
+
+l7:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
@@ -6969,7 +8469,6 @@ l4:
 	VADDPS 64(R13), Z21, Z21
 	VADDPS 128(R13), Z22, Z22
 	VADDPS 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -7002,7 +8501,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -7065,20 +8563,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -7266,7 +8762,6 @@ l4:
 	VADDPS 64(R13), Z22, Z22
 	VADDPS 128(R13), Z23, Z23
 	VADDPS 192(R13), Z24, Z24
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -7299,7 +8794,6 @@ l5:
 	VMOVUPS Z22, 64(R13)
 	VMOVUPS Z23, 128(R13)
 	VMOVUPS Z24, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -7367,20 +8861,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Z1, Z1
-	VADDPS 64(R8), Z2, Z2
-	VADDPS 128(R8), Z3, Z3
-	VADDPS 192(R8), Z4, Z4
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Z1, Z1
+	VADDPS 64(DI), Z2, Z2
+	VADDPS 128(DI), Z3, Z3
+	VADDPS 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z1, (R8)
-	VMOVUPS Z2, 64(R8)
-	VMOVUPS Z3, 128(R8)
-	VMOVUPS Z4, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z2, 64(DI)
+	VMOVUPS Z3, 128(DI)
+	VMOVUPS Z4, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -7616,7 +9108,6 @@ l4:
 	VADDPS 64(R13), Z22, Z22
 	VADDPS 128(R13), Z23, Z23
 	VADDPS 192(R13), Z24, Z24
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -7649,7 +9140,6 @@ l5:
 	VMOVUPS Z22, 64(R13)
 	VMOVUPS Z23, 128(R13)
 	VMOVUPS Z24, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -7725,20 +9215,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Z1, Z1
-	VADDPS 64(R8), Z2, Z2
-	VADDPS 128(R8), Z3, Z3
-	VADDPS 192(R8), Z4, Z4
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Z1, Z1
+	VADDPS 64(DI), Z2, Z2
+	VADDPS 128(DI), Z3, Z3
+	VADDPS 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z1, (R8)
-	VMOVUPS Z2, 64(R8)
-	VMOVUPS Z3, 128(R8)
-	VMOVUPS Z4, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z1, (DI)
+	VMOVUPS Z2, 64(DI)
+	VMOVUPS Z3, 128(DI)
+	VMOVUPS Z4, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -7901,7 +9389,6 @@ l4:
 	VADDPS 64(R13), Z21, Z21
 	VADDPS 128(R13), Z22, Z22
 	VADDPS 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -7934,7 +9421,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -7997,20 +9483,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPS (R8), Z0, Z0
-	VADDPS 64(R8), Z1, Z1
-	VADDPS 128(R8), Z2, Z2
-	VADDPS 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VADDPS (DI), Z0, Z0
+	VADDPS 64(DI), Z1, Z1
+	VADDPS 128(DI), Z2, Z2
+	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -9076,29 +10560,149 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPS     (CX)(R9*4), Z2
+	VMOVUPS     (CX), Z2
 	VADDPS      (BX)(R9*4), Z1, Z3
 	VFMADD213PS Z3, Z0, Z2
 	VMOVUPS     Z2, (AX)(R9*4)
-	VMOVUPS     64(CX)(R9*4), Z2
+	VMOVUPS     64(CX), Z2
 	VADDPS      64(BX)(R9*4), Z1, Z3
 	VFMADD213PS Z3, Z0, Z2
 	VMOVUPS     Z2, 64(AX)(R9*4)
-	VMOVUPS     128(CX)(R9*4), Z2
+	VMOVUPS     128(CX), Z2
 	VADDPS      128(BX)(R9*4), Z1, Z3
 	VFMADD213PS Z3, Z0, Z2
 	VMOVUPS     Z2, 128(AX)(R9*4)
-	VMOVUPS     192(CX)(R9*4), Z2
+	VMOVUPS     192(CX), Z2
 	VADDPS      192(BX)(R9*4), Z1, Z3
 	VFMADD213PS Z3, Z0, Z2
 	VMOVUPS     Z2, 192(AX)(R9*4)
+	ADDQ        $0x00000100, CX
 	ADDQ        $0x00000040, R9
 	CMPQ        R9, SI
 	JL          l3
 
 l4:
 	LEAQ (AX)(SI*4), AX
-	LEAQ (CX)(SI*4), CX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512OuterSumOfIntegersF32(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSS alpha+48(FP), Z0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Z1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VCVTDQ2PS   (CX), Z2
+	VADDPS      (BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, (AX)(R9*4)
+	VCVTDQ2PS   64(CX), Z2
+	VADDPS      64(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 64(AX)(R9*4)
+	VCVTDQ2PS   128(CX), Z2
+	VADDPS      128(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 128(AX)(R9*4)
+	VCVTDQ2PS   192(CX), Z2
+	VADDPS      192(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 192(AX)(R9*4)
+	ADDQ        $0x00000100, CX
+	ADDQ        $0x00000040, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*4), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512OuterSumOfBytesF32(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSS alpha+48(FP), Z0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSS (DX)(R8*4), Z1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VPMOVZXBD   (CX), Z2
+	VCVTDQ2PS   Z2, Z2
+	VADDPS      (BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, (AX)(R9*4)
+	VPMOVZXBD   16(CX), Z2
+	VCVTDQ2PS   Z2, Z2
+	VADDPS      64(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 64(AX)(R9*4)
+	VPMOVZXBD   32(CX), Z2
+	VCVTDQ2PS   Z2, Z2
+	VADDPS      128(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 128(AX)(R9*4)
+	VPMOVZXBD   48(CX), Z2
+	VCVTDQ2PS   Z2, Z2
+	VADDPS      192(BX)(R9*4), Z1, Z3
+	VFMADD213PS Z3, Z0, Z2
+	VMOVUPS     Z2, 192(AX)(R9*4)
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000040, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*4), AX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
@@ -9134,66 +10738,39 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPS (CX)(R9*4), Z2
+	VMOVUPS (CX), Z2
 	VMULPS  Z0, Z2, Z2
 	VMULPS  (BX)(R9*4), Z1, Z3
 	VMULPS  Z3, Z2, Z2
 	VMOVUPS Z2, (AX)(R9*4)
-	VMOVUPS 64(CX)(R9*4), Z2
+	VMOVUPS 64(CX), Z2
 	VMULPS  Z0, Z2, Z2
 	VMULPS  64(BX)(R9*4), Z1, Z3
 	VMULPS  Z3, Z2, Z2
 	VMOVUPS Z2, 64(AX)(R9*4)
-	VMOVUPS 128(CX)(R9*4), Z2
+	VMOVUPS 128(CX), Z2
 	VMULPS  Z0, Z2, Z2
 	VMULPS  128(BX)(R9*4), Z1, Z3
 	VMULPS  Z3, Z2, Z2
 	VMOVUPS Z2, 128(AX)(R9*4)
-	VMOVUPS 192(CX)(R9*4), Z2
+	VMOVUPS 192(CX), Z2
 	VMULPS  Z0, Z2, Z2
 	VMULPS  192(BX)(R9*4), Z1, Z3
 	VMULPS  Z3, Z2, Z2
 	VMOVUPS Z2, 192(AX)(R9*4)
+	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000040, R9
 	CMPQ    R9, SI
 	JL      l3
 
 l4:
 	LEAQ (AX)(SI*4), AX
-	LEAQ (CX)(SI*4), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
 
 l2:
 	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func avx512FromIntegersF32(dst []float32, src []uint32)
-// Requires: AVX, AVX512F
-TEXT ·avx512FromIntegersF32(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ BX, DX
-	JGE  l2
-
-l1:
-	VCVTDQ2PS (CX)(BX*4), Z0
-	VMOVUPS   Z0, (AX)(BX*4)
-	VCVTDQ2PS 64(CX)(BX*4), Z0
-	VMOVUPS   Z0, 64(AX)(BX*4)
-	VCVTDQ2PS 128(CX)(BX*4), Z0
-	VMOVUPS   Z0, 128(AX)(BX*4)
-	VCVTDQ2PS 192(CX)(BX*4), Z0
-	VMOVUPS   Z0, 192(AX)(BX*4)
-	ADDQ      $0x00000040, BX
-	CMPQ      BX, DX
-	JL        l1
-
-l2:
 	VZEROUPPER
 	RET
 
@@ -9656,6 +11233,136 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx512transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+// Requires: AVX, AVX512F
+TEXT ·avx512transposeF32(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ dstStride+24(FP), CX
+	MOVQ src_base+32(FP), DX
+	MOVQ srcStride+56(FP), BX
+	MOVQ columns+64(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	MOVQ            DX, R8
+	VBROADCASTF32X4 (R8), Z0
+	LEAQ            (R8)(BX*4), R8
+	VBROADCASTF32X4 (R8), Z1
+	LEAQ            (R8)(BX*4), R8
+	VBROADCASTF32X4 (R8), Z2
+	LEAQ            (R8)(BX*4), R8
+	VBROADCASTF32X4 (R8), Z3
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x01, (R8), Z0, Z0
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x01, (R8), Z1, Z1
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x01, (R8), Z2, Z2
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x01, (R8), Z3, Z3
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x02, (R8), Z0, Z0
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x02, (R8), Z1, Z1
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x02, (R8), Z2, Z2
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x02, (R8), Z3, Z3
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x03, (R8), Z0, Z0
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x03, (R8), Z1, Z1
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x03, (R8), Z2, Z2
+	LEAQ            (R8)(BX*4), R8
+	VINSERTF32X4    $0x03, (R8), Z3, Z3
+	LEAQ            (R8)(BX*4), R8
+	VUNPCKLPS       Z2, Z0, Z4
+	VUNPCKHPS       Z2, Z0, Z0
+	VUNPCKLPS       Z3, Z1, Z2
+	VUNPCKHPS       Z3, Z1, Z1
+	VUNPCKLPS       Z2, Z4, Z3
+	VUNPCKHPS       Z2, Z4, Z2
+	VUNPCKLPS       Z1, Z0, Z4
+	VUNPCKHPS       Z1, Z0, Z0
+	MOVQ            AX, R8
+	VMOVUPS         Z3, (R8)
+	LEAQ            (R8)(CX*4), R8
+	VMOVUPS         Z2, (R8)
+	LEAQ            (R8)(CX*4), R8
+	VMOVUPS         Z4, (R8)
+	LEAQ            (R8)(CX*4), R8
+	VMOVUPS         Z0, (R8)
+	LEAQ            (R8)(CX*4), R8
+	LEAQ            (AX)(CX*4), AX
+	LEAQ            (AX)(CX*4), AX
+	LEAQ            (AX)(CX*4), AX
+	LEAQ            (AX)(CX*4), AX
+	ADDQ            $0x00000010, DX
+	ADDQ            $0x00000004, DI
+	CMPQ            DI, SI
+	JL              l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512roundF32(dst []float32, src []float64, offset float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512roundF32(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	VBROADCASTSD offset+48(FP), Z0
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         DX, BX
+	ANDQ         $-32, BX
+	XORQ         SI, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l1:
+	VMOVUPD   (CX)(SI*8), Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (AX)(SI*4)
+	VMOVUPD   64(CX)(SI*8), Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 32(AX)(SI*4)
+	VMOVUPD   128(CX)(SI*8), Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 64(AX)(SI*4)
+	VMOVUPD   192(CX)(SI*8), Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, 96(AX)(SI*4)
+	ADDQ      $0x00000020, SI
+	CMPQ      SI, BX
+	JL        l1
+
+l2:
+	SUBQ BX, DX
+	XORQ DI, DI
+	CMPQ DI, DX
+	JGE  l4
+
+l3:
+	LEAQ      (BX)(DI*1), SI
+	VMOVUPD   (CX)(SI*8), Z1
+	VSUBPD    Z0, Z1, Z1
+	VCVTPD2PS Z1, Y1
+	VMOVUPS   Y1, (AX)(SI*4)
+	ADDQ      $0x00000008, DI
+	CMPQ      DI, DX
+	JL        l3
+
+l4:
+	VZEROUPPER
+	RET
+
 // func avx512ToHalvesF32(dst []uint32, src []float32, scale float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ToHalvesF32(SB), NOSPLIT, $0-52
@@ -9865,7 +11572,6 @@ l4:
 	VADDPD 64(R13), Z21, Z21
 	VADDPD 128(R13), Z22, Z22
 	VADDPD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -9898,7 +11604,6 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -9957,25 +11662,306 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Z0, Z0
-	VADDPD 64(R8), Z1, Z1
-	VADDPD 128(R8), Z2, Z2
-	VADDPD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Z0, Z0
+	VADDPD 64(DI), Z1, Z1
+	VADDPD 128(DI), Z2, Z2
+	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Z0, (R8)
-	VMOVUPD Z1, 64(R8)
-	VMOVUPD Z2, 128(R8)
-	VMOVUPD Z3, 192(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
 	CMPQ    SI, panels+72(FP)
+	JL      l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512DistanceTileF64(SB), NOSPLIT, $8-128
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+32(FP), AX
+	MOVQ     (AX), CX
+	MOVQ     24(AX), DX
+	MOVQ     48(AX), BX
+	MOVQ     72(AX), SI
+	MOVQ     96(AX), DI
+	MOVQ     120(AX), R8
+	MOVQ     8(AX), AX
+	MOVQ     c_base+0(FP), R9
+	MOVQ     b_base+40(FP), R10
+	XORQ     R11, R11
+	CMPQ     R11, panels+72(FP)
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   R10, R12
+	XORQ   R13, R13
+	CMPQ   R13, AX
+	JGE    l4
+
+l3:
+	VMOVUPD      (R12), Z24
+	VMOVUPD      64(R12), Z25
+	VMOVUPD      128(R12), Z26
+	VMOVUPD      192(R12), Z27
+	VBROADCASTSD (CX)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (DX)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (BX)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (SI)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (DI)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (R8)(R13*8), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	ADDQ         $0x00000100, R12
+	ADDQ         $0x00000001, R13
+	CMPQ         R13, AX
+	JL           l3
+
+l4:
+	MOVQ         R11, R12
+	IMUL3Q       $0x00000100, R12, R12
+	MOVQ         columns_base+104(FP), R13
+	ADDQ         R13, R12
+	VBROADCASTSD cc000000000000000<>+0(SB), Z24
+	MOVQ         rows_base+80(FP), R13
+	VBROADCASTSD (R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z0
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z1
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z2
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z3
+	VBROADCASTSD 8(R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z4
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z5
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z6
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z7
+	VBROADCASTSD 16(R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z8
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z9
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z10
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z11
+	VBROADCASTSD 24(R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z12
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z13
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z14
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z15
+	VBROADCASTSD 32(R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z16
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z17
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z18
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z19
+	VBROADCASTSD 40(R13), Z25
+	VADDPD       (R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z20
+	VADDPD       64(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z21
+	VADDPD       128(R12), Z25, Z26
+	VFMADD213PD  Z26, Z24, Z22
+	VADDPD       192(R12), Z25, Z25
+	VFMADD213PD  Z25, Z24, Z23
+	MOVQ         stride+24(FP), R12
+	MOVQ         R9, R13
+	VMOVUPD      Z0, (R13)
+	VMOVUPD      Z1, 64(R13)
+	VMOVUPD      Z2, 128(R13)
+	VMOVUPD      Z3, 192(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Z4, (R13)
+	VMOVUPD      Z5, 64(R13)
+	VMOVUPD      Z6, 128(R13)
+	VMOVUPD      Z7, 192(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Z8, (R13)
+	VMOVUPD      Z9, 64(R13)
+	VMOVUPD      Z10, 128(R13)
+	VMOVUPD      Z11, 192(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Z12, (R13)
+	VMOVUPD      Z13, 64(R13)
+	VMOVUPD      Z14, 128(R13)
+	VMOVUPD      Z15, 192(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Z16, (R13)
+	VMOVUPD      Z17, 64(R13)
+	VMOVUPD      Z18, 128(R13)
+	VMOVUPD      Z19, 192(R13)
+	LEAQ         (R13)(R12*8), R13
+	VMOVUPD      Z20, (R13)
+	VMOVUPD      Z21, 64(R13)
+	VMOVUPD      Z22, 128(R13)
+	VMOVUPD      Z23, 192(R13)
+	ADDQ         $0x00000100, R9
+	MOVQ         panelStride+64(FP), R12
+	LEAQ         (R10)(R12*8), R10
+	ADDQ         $0x00000001, R11
+	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512ListF64(SB), NOSPLIT, $8-105
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     dst_base+0(FP), AX
+	MOVQ     b_base+24(FP), CX
+	MOVQ     dst_len+8(FP), DX
+	MOVQ     stride+48(FP), BX
+	MOVQ     list_base+56(FP), SI
+	MOVQ     list_len+64(FP), DI
+	MOVQ     factors_base+80(FP), R8
+	MOVQ     DX, R9
+	ANDQ     $-64, R9
+	SUBQ     R9, DX
+	XORQ     DX, DX
+	CMPQ     DX, R9
+	JGE      l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX      (SI)(R10*4), R11
+	IMULQ        BX, R11
+	LEAQ         (CX)(R11*8), R11
+	VBROADCASTSD (R8)(R10*8), Z8
+	VFMADD231PD  (R11), Z8, Z0
+	VFMADD231PD  64(R11), Z8, Z1
+	VFMADD231PD  128(R11), Z8, Z2
+	VFMADD231PD  192(R11), Z8, Z3
+	VFMADD231PD  256(R11), Z8, Z4
+	VFMADD231PD  320(R11), Z8, Z5
+	VFMADD231PD  384(R11), Z8, Z6
+	VFMADD231PD  448(R11), Z8, Z7
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, DI
+	JL           l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VADDPD (R10), Z0, Z0
+	VADDPD 64(R10), Z1, Z1
+	VADDPD 128(R10), Z2, Z2
+	VADDPD 192(R10), Z3, Z3
+	VADDPD 256(R10), Z4, Z4
+	VADDPD 320(R10), Z5, Z5
+	VADDPD 384(R10), Z6, Z6
+	VADDPD 448(R10), Z7, Z7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPD Z0, (R10)
+	VMOVUPD Z1, 64(R10)
+	VMOVUPD Z2, 128(R10)
+	VMOVUPD Z3, 192(R10)
+	VMOVUPD Z4, 256(R10)
+	VMOVUPD Z5, 320(R10)
+	VMOVUPD Z6, 384(R10)
+	VMOVUPD Z7, 448(R10)
+	ADDQ    $0x00000200, AX
+	ADDQ    $0x00000200, CX
+	ADDQ    $0x00000040, DX
+	CMPQ    DX, R9
 	JL      l1
 
 l2:
@@ -10177,7 +12163,6 @@ l4:
 	VADDPD 64(R13), Z21, Z21
 	VADDPD 128(R13), Z22, Z22
 	VADDPD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -10210,7 +12195,6 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -10273,20 +12257,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Z0, Z0
-	VADDPD 64(R8), Z1, Z1
-	VADDPD 128(R8), Z2, Z2
-	VADDPD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Z0, Z0
+	VADDPD 64(DI), Z1, Z1
+	VADDPD 128(DI), Z2, Z2
+	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Z0, (R8)
-	VMOVUPD Z1, 64(R8)
-	VMOVUPD Z2, 128(R8)
-	VMOVUPD Z3, 192(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -10474,7 +12456,6 @@ l4:
 	VADDPD 64(R13), Z22, Z22
 	VADDPD 128(R13), Z23, Z23
 	VADDPD 192(R13), Z24, Z24
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -10507,7 +12488,6 @@ l5:
 	VMOVUPD Z22, 64(R13)
 	VMOVUPD Z23, 128(R13)
 	VMOVUPD Z24, 192(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -10575,20 +12555,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Z1, Z1
-	VADDPD 64(R8), Z2, Z2
-	VADDPD 128(R8), Z3, Z3
-	VADDPD 192(R8), Z4, Z4
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Z1, Z1
+	VADDPD 64(DI), Z2, Z2
+	VADDPD 128(DI), Z3, Z3
+	VADDPD 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Z1, (R8)
-	VMOVUPD Z2, 64(R8)
-	VMOVUPD Z3, 128(R8)
-	VMOVUPD Z4, 192(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Z1, (DI)
+	VMOVUPD Z2, 64(DI)
+	VMOVUPD Z3, 128(DI)
+	VMOVUPD Z4, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -10824,7 +12802,6 @@ l4:
 	VADDPD 64(R13), Z22, Z22
 	VADDPD 128(R13), Z23, Z23
 	VADDPD 192(R13), Z24, Z24
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -10857,7 +12834,6 @@ l5:
 	VMOVUPD Z22, 64(R13)
 	VMOVUPD Z23, 128(R13)
 	VMOVUPD Z24, 192(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -10933,20 +12909,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Z1, Z1
-	VADDPD 64(R8), Z2, Z2
-	VADDPD 128(R8), Z3, Z3
-	VADDPD 192(R8), Z4, Z4
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Z1, Z1
+	VADDPD 64(DI), Z2, Z2
+	VADDPD 128(DI), Z3, Z3
+	VADDPD 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Z1, (R8)
-	VMOVUPD Z2, 64(R8)
-	VMOVUPD Z3, 128(R8)
-	VMOVUPD Z4, 192(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Z1, (DI)
+	VMOVUPD Z2, 64(DI)
+	VMOVUPD Z3, 128(DI)
+	VMOVUPD Z4, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -11109,7 +13083,6 @@ l4:
 	VADDPD 64(R13), Z21, Z21
 	VADDPD 128(R13), Z22, Z22
 	VADDPD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*8), R13
 
 l5:
 	MOVQ    R9, R13
@@ -11142,7 +13115,6 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	LEAQ    (R13)(R12*8), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
@@ -11205,20 +13177,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VADDPD (R8), Z0, Z0
-	VADDPD 64(R8), Z1, Z1
-	VADDPD 128(R8), Z2, Z2
-	VADDPD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*8), R8
+	MOVQ   DX, DI
+	VADDPD (DI), Z0, Z0
+	VADDPD 64(DI), Z1, Z1
+	VADDPD 128(DI), Z2, Z2
+	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPD Z0, (R8)
-	VMOVUPD Z1, 64(R8)
-	VMOVUPD Z2, 128(R8)
-	VMOVUPD Z3, 192(R8)
-	LEAQ    (R8)(DI*8), R8
+	MOVQ    DX, DI
+	VMOVUPD Z0, (DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
@@ -12431,29 +14401,149 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPD     (CX)(R9*8), Z2
+	VMOVUPD     (CX), Z2
 	VADDPD      (BX)(R9*8), Z1, Z3
 	VFMADD213PD Z3, Z0, Z2
 	VMOVUPD     Z2, (AX)(R9*8)
-	VMOVUPD     64(CX)(R9*8), Z2
+	VMOVUPD     64(CX), Z2
 	VADDPD      64(BX)(R9*8), Z1, Z3
 	VFMADD213PD Z3, Z0, Z2
 	VMOVUPD     Z2, 64(AX)(R9*8)
-	VMOVUPD     128(CX)(R9*8), Z2
+	VMOVUPD     128(CX), Z2
 	VADDPD      128(BX)(R9*8), Z1, Z3
 	VFMADD213PD Z3, Z0, Z2
 	VMOVUPD     Z2, 128(AX)(R9*8)
-	VMOVUPD     192(CX)(R9*8), Z2
+	VMOVUPD     192(CX), Z2
 	VADDPD      192(BX)(R9*8), Z1, Z3
 	VFMADD213PD Z3, Z0, Z2
 	VMOVUPD     Z2, 192(AX)(R9*8)
+	ADDQ        $0x00000100, CX
 	ADDQ        $0x00000020, R9
 	CMPQ        R9, SI
 	JL          l3
 
 l4:
 	LEAQ (AX)(SI*8), AX
-	LEAQ (CX)(SI*8), CX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512OuterSumOfIntegersF64(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSD alpha+48(FP), Z0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Z1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VCVTDQ2PD   (CX), Z2
+	VADDPD      (BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, (AX)(R9*8)
+	VCVTDQ2PD   32(CX), Z2
+	VADDPD      64(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 64(AX)(R9*8)
+	VCVTDQ2PD   64(CX), Z2
+	VADDPD      128(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 128(AX)(R9*8)
+	VCVTDQ2PD   96(CX), Z2
+	VADDPD      192(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 192(AX)(R9*8)
+	ADDQ        $0x00000080, CX
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*8), AX
+	ADDQ $0x00000001, R8
+	CMPQ R8, DI
+	JL   l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512OuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+// Requires: AVX, AVX2, AVX512F
+TEXT ·avx512OuterSumOfBytesF64(SB), NOSPLIT, $8-104
+	VSTMXCSR     (SP)
+	MOVL         (SP), AX
+	ORL          $0x00008040, AX
+	MOVL         AX, 4(SP)
+	VLDMXCSR     4(SP)
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	MOVQ         rows_base+56(FP), DX
+	MOVQ         columns_base+80(FP), BX
+	MOVQ         columns_len+88(FP), SI
+	VBROADCASTSD alpha+48(FP), Z0
+	MOVQ         rows_len+64(FP), DI
+	XORQ         R8, R8
+	CMPQ         R8, DI
+	JGE          l2
+
+l1:
+	VBROADCASTSD (DX)(R8*8), Z1
+	XORQ         R9, R9
+	CMPQ         R9, SI
+	JGE          l4
+
+l3:
+	VPMOVZXBD   (CX), Y2
+	VCVTDQ2PD   Y2, Z2
+	VADDPD      (BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, (AX)(R9*8)
+	VPMOVZXBD   8(CX), Y2
+	VCVTDQ2PD   Y2, Z2
+	VADDPD      64(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 64(AX)(R9*8)
+	VPMOVZXBD   16(CX), Y2
+	VCVTDQ2PD   Y2, Z2
+	VADDPD      128(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 128(AX)(R9*8)
+	VPMOVZXBD   24(CX), Y2
+	VCVTDQ2PD   Y2, Z2
+	VADDPD      192(BX)(R9*8), Z1, Z3
+	VFMADD213PD Z3, Z0, Z2
+	VMOVUPD     Z2, 192(AX)(R9*8)
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000020, R9
+	CMPQ        R9, SI
+	JL          l3
+
+l4:
+	LEAQ (AX)(SI*8), AX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
@@ -12489,66 +14579,39 @@ l1:
 	JGE          l4
 
 l3:
-	VMOVUPD (CX)(R9*8), Z2
+	VMOVUPD (CX), Z2
 	VMULPD  Z0, Z2, Z2
 	VMULPD  (BX)(R9*8), Z1, Z3
 	VMULPD  Z3, Z2, Z2
 	VMOVUPD Z2, (AX)(R9*8)
-	VMOVUPD 64(CX)(R9*8), Z2
+	VMOVUPD 64(CX), Z2
 	VMULPD  Z0, Z2, Z2
 	VMULPD  64(BX)(R9*8), Z1, Z3
 	VMULPD  Z3, Z2, Z2
 	VMOVUPD Z2, 64(AX)(R9*8)
-	VMOVUPD 128(CX)(R9*8), Z2
+	VMOVUPD 128(CX), Z2
 	VMULPD  Z0, Z2, Z2
 	VMULPD  128(BX)(R9*8), Z1, Z3
 	VMULPD  Z3, Z2, Z2
 	VMOVUPD Z2, 128(AX)(R9*8)
-	VMOVUPD 192(CX)(R9*8), Z2
+	VMOVUPD 192(CX), Z2
 	VMULPD  Z0, Z2, Z2
 	VMULPD  192(BX)(R9*8), Z1, Z3
 	VMULPD  Z3, Z2, Z2
 	VMOVUPD Z2, 192(AX)(R9*8)
+	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000020, R9
 	CMPQ    R9, SI
 	JL      l3
 
 l4:
 	LEAQ (AX)(SI*8), AX
-	LEAQ (CX)(SI*8), CX
 	ADDQ $0x00000001, R8
 	CMPQ R8, DI
 	JL   l1
 
 l2:
 	VLDMXCSR (SP)
-	VZEROUPPER
-	RET
-
-// func avx512FromIntegersF64(dst []float64, src []uint32)
-// Requires: AVX, AVX512F
-TEXT ·avx512FromIntegersF64(SB), NOSPLIT, $0-48
-	MOVQ dst_base+0(FP), AX
-	MOVQ src_base+24(FP), CX
-	MOVQ dst_len+8(FP), DX
-	XORQ BX, BX
-	CMPQ BX, DX
-	JGE  l2
-
-l1:
-	VCVTDQ2PD (CX)(BX*4), Z0
-	VMOVUPD   Z0, (AX)(BX*8)
-	VCVTDQ2PD 32(CX)(BX*4), Z0
-	VMOVUPD   Z0, 64(AX)(BX*8)
-	VCVTDQ2PD 64(CX)(BX*4), Z0
-	VMOVUPD   Z0, 128(AX)(BX*8)
-	VCVTDQ2PD 96(CX)(BX*4), Z0
-	VMOVUPD   Z0, 192(AX)(BX*8)
-	ADDQ      $0x00000020, BX
-	CMPQ      BX, DX
-	JL        l1
-
-l2:
 	VZEROUPPER
 	RET
 
@@ -13005,6 +15068,126 @@ l2:
 	VUNPCKHPD     X11, X11, X0
 	VMAXPD        X0, X11, X11
 	VMOVSD        X11, gap+128(FP)
+	VZEROUPPER
+	RET
+
+// func avx512transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+// Requires: AVX, AVX512F
+TEXT ·avx512transposeF64(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ dstStride+24(FP), CX
+	MOVQ src_base+32(FP), DX
+	MOVQ srcStride+56(FP), BX
+	MOVQ columns+64(FP), SI
+	XORQ DI, DI
+	CMPQ DI, SI
+	JGE  l2
+
+l1:
+	MOVQ            DX, R8
+	VBROADCASTF32X4 (R8), Z0
+	LEAQ            (R8)(BX*8), R8
+	VBROADCASTF32X4 (R8), Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x01, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x01, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x02, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x02, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x03, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x03, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VUNPCKLPD       Z1, Z0, Z2
+	VUNPCKHPD       Z1, Z0, Z0
+	MOVQ            AX, R9
+	VMOVUPD         Z2, (R9)
+	LEAQ            (R9)(CX*8), R9
+	VMOVUPD         Z0, (R9)
+	LEAQ            (R9)(CX*8), R9
+	VBROADCASTF32X4 (R8), Z0
+	LEAQ            (R8)(BX*8), R8
+	VBROADCASTF32X4 (R8), Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x01, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x01, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x02, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x02, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x03, (R8), Z0, Z0
+	LEAQ            (R8)(BX*8), R8
+	VINSERTF32X4    $0x03, (R8), Z1, Z1
+	LEAQ            (R8)(BX*8), R8
+	VUNPCKLPD       Z1, Z0, Z2
+	VUNPCKHPD       Z1, Z0, Z0
+	MOVQ            AX, R8
+	VMOVUPD         Z2, 64(R8)
+	LEAQ            (R8)(CX*8), R8
+	VMOVUPD         Z0, 64(R8)
+	LEAQ            (R8)(CX*8), R8
+	LEAQ            (AX)(CX*8), AX
+	LEAQ            (AX)(CX*8), AX
+	ADDQ            $0x00000010, DX
+	ADDQ            $0x00000002, DI
+	CMPQ            DI, SI
+	JL              l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512roundF64(dst []float64, src []float64, offset float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512roundF64(SB), NOSPLIT, $0-56
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         src_base+24(FP), CX
+	VBROADCASTSD offset+48(FP), Z0
+	MOVQ         dst_len+8(FP), DX
+	MOVQ         DX, BX
+	ANDQ         $-32, BX
+	XORQ         SI, SI
+	CMPQ         SI, BX
+	JGE          l2
+
+l1:
+	VMOVUPD (CX)(SI*8), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPD Z1, (AX)(SI*8)
+	VMOVUPD 64(CX)(SI*8), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPD Z1, 64(AX)(SI*8)
+	VMOVUPD 128(CX)(SI*8), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPD Z1, 128(AX)(SI*8)
+	VMOVUPD 192(CX)(SI*8), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPD Z1, 192(AX)(SI*8)
+	ADDQ    $0x00000020, SI
+	CMPQ    SI, BX
+	JL      l1
+
+l2:
+	SUBQ BX, DX
+	XORQ DI, DI
+	CMPQ DI, DX
+	JGE  l4
+
+l3:
+	LEAQ    (BX)(DI*1), SI
+	VMOVUPD (CX)(SI*8), Z1
+	VSUBPD  Z0, Z1, Z1
+	VMOVUPD Z1, (AX)(SI*8)
+	ADDQ    $0x00000008, DI
+	CMPQ    DI, DX
+	JL      l3
+
+l4:
 	VZEROUPPER
 	RET
 
@@ -13481,6 +15664,219 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx512OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512OnesList(SB), NOSPLIT, $0-105
+	MOVQ dst_base+0(FP), AX
+	MOVQ b_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	MOVQ stride+48(FP), BX
+	MOVQ list_base+56(FP), SI
+	MOVQ list_len+64(FP), DI
+	MOVQ factors_base+80(FP), R8
+	MOVQ DX, R8
+	ANDQ $-128, R8
+	SUBQ R8, DX
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l2
+
+l1:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l4
+
+l3:
+	MOVLQZX (SI)(R10*4), R11
+	IMULQ   BX, R11
+	LEAQ    (CX)(R11*4), R11
+	VPADDD  (R11), Z0, Z0
+	VPADDD  64(R11), Z1, Z1
+	VPADDD  128(R11), Z2, Z2
+	VPADDD  192(R11), Z3, Z3
+	VPADDD  256(R11), Z4, Z4
+	VPADDD  320(R11), Z5, Z5
+	VPADDD  384(R11), Z6, Z6
+	VPADDD  448(R11), Z7, Z7
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, DI
+	JL      l3
+
+l4:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l5
+	MOVQ   AX, R10
+	VPADDD (R10), Z0, Z0
+	VPADDD 64(R10), Z1, Z1
+	VPADDD 128(R10), Z2, Z2
+	VPADDD 192(R10), Z3, Z3
+	VPADDD 256(R10), Z4, Z4
+	VPADDD 320(R10), Z5, Z5
+	VPADDD 384(R10), Z6, Z6
+	VPADDD 448(R10), Z7, Z7
+
+l5:
+	MOVQ    AX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	VMOVUPS Z5, 320(R10)
+	VMOVUPS Z6, 384(R10)
+	VMOVUPS Z7, 448(R10)
+	ADDQ    $0x00000200, AX
+	ADDQ    $0x00000200, CX
+	ADDQ    $0x00000080, R9
+	CMPQ    R9, R8
+	JL      l1
+
+l2:
+	MOVQ DX, R8
+	ANDQ $-64, R8
+	SUBQ R8, DX
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l7
+
+l6:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l9
+
+l8:
+	MOVLQZX (SI)(R10*4), R11
+	IMULQ   BX, R11
+	LEAQ    (CX)(R11*4), R11
+	VPADDD  (R11), Z0, Z0
+	VPADDD  64(R11), Z1, Z1
+	VPADDD  128(R11), Z2, Z2
+	VPADDD  192(R11), Z3, Z3
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, DI
+	JL      l8
+
+l9:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l10
+	MOVQ   AX, R10
+	VPADDD (R10), Z0, Z0
+	VPADDD 64(R10), Z1, Z1
+	VPADDD 128(R10), Z2, Z2
+	VPADDD 192(R10), Z3, Z3
+
+l10:
+	MOVQ    AX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, 192(R10)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, R9
+	CMPQ    R9, R8
+	JL      l6
+
+l7:
+	MOVQ DX, R8
+	ANDQ $-32, R8
+	SUBQ R8, DX
+	XORQ R9, R9
+	CMPQ R9, R8
+	JGE  l12
+
+l11:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	XORQ   R10, R10
+	CMPQ   R10, DI
+	JGE    l14
+
+l13:
+	MOVLQZX (SI)(R10*4), R11
+	IMULQ   BX, R11
+	LEAQ    (CX)(R11*4), R11
+	VPADDD  (R11), Z0, Z0
+	VPADDD  64(R11), Z1, Z1
+	ADDQ    $0x00000001, R10
+	CMPQ    R10, DI
+	JL      l13
+
+l14:
+	MOVQ   stride+48(FP), R10
+	CMPB   add+104(FP), $0x00
+	JE     l15
+	MOVQ   AX, R10
+	VPADDD (R10), Z0, Z0
+	VPADDD 64(R10), Z1, Z1
+
+l15:
+	MOVQ    AX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000020, R9
+	CMPQ    R9, R8
+	JL      l11
+
+l12:
+	MOVQ DX, R8
+	ANDQ $-16, R8
+	SUBQ R8, DX
+	XORQ DX, DX
+	CMPQ DX, R8
+	JGE  l17
+
+l16:
+	VXORPS Z0, Z0, Z0
+	XORQ   R9, R9
+	CMPQ   R9, DI
+	JGE    l19
+
+l18:
+	MOVLQZX (SI)(R9*4), R10
+	IMULQ   BX, R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Z0, Z0
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, DI
+	JL      l18
+
+l19:
+	MOVQ   stride+48(FP), R9
+	CMPB   add+104(FP), $0x00
+	JE     l20
+	MOVQ   AX, R9
+	VPADDD (R9), Z0, Z0
+
+l20:
+	MOVQ    AX, R9
+	VMOVUPS Z0, (R9)
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000010, DX
+	CMPQ    DX, R8
+	JL      l16
+
+l17:
+	VZEROUPPER
+	RET
+
 // func avx512BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VPOPCNTDQ
 TEXT ·avx512BitTile(SB), NOSPLIT, $0-81
@@ -13650,7 +16046,6 @@ l4:
 	VPADDD 64(R13), Z21, Z21
 	VPADDD 128(R13), Z22, Z22
 	VPADDD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -13683,7 +16078,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -13744,20 +16138,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VPADDD (R8), Z0, Z0
-	VPADDD 64(R8), Z1, Z1
-	VPADDD 128(R8), Z2, Z2
-	VPADDD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VPADDD (DI), Z0, Z0
+	VPADDD 64(DI), Z1, Z1
+	VPADDD 128(DI), Z2, Z2
+	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -13890,7 +16282,6 @@ l4:
 	VPADDD 64(R13), Z21, Z21
 	VPADDD 128(R13), Z22, Z22
 	VPADDD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -13923,7 +16314,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -13976,20 +16366,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VPADDD (R8), Z0, Z0
-	VPADDD 64(R8), Z1, Z1
-	VPADDD 128(R8), Z2, Z2
-	VPADDD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VPADDD (DI), Z0, Z0
+	VPADDD 64(DI), Z1, Z1
+	VPADDD 128(DI), Z2, Z2
+	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
@@ -14122,7 +16510,6 @@ l4:
 	VPADDD 64(R13), Z21, Z21
 	VPADDD 128(R13), Z22, Z22
 	VPADDD 192(R13), Z23, Z23
-	LEAQ   (R13)(R12*4), R13
 
 l5:
 	MOVQ    R9, R13
@@ -14155,7 +16542,6 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	LEAQ    (R13)(R12*4), R13
 	ADDQ    $0x00000100, R9
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
@@ -14208,20 +16594,18 @@ l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, R8
-	VPADDD (R8), Z0, Z0
-	VPADDD 64(R8), Z1, Z1
-	VPADDD 128(R8), Z2, Z2
-	VPADDD 192(R8), Z3, Z3
-	LEAQ   (R8)(DI*4), R8
+	MOVQ   DX, DI
+	VPADDD (DI), Z0, Z0
+	VPADDD 64(DI), Z1, Z1
+	VPADDD 128(DI), Z2, Z2
+	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    (R8)(DI*4), R8
+	MOVQ    DX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
 	ADDQ    $0x00000100, DX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX

@@ -11,6 +11,12 @@ func neonTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStr
 func neonRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 
 //go:noescape
+func neonDistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+
+//go:noescape
+func neonListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+
+//go:noescape
 func neonPeakF32(turns int) (operations int)
 
 //go:noescape
@@ -86,10 +92,13 @@ func neonCopySignF32(dst []float32, x []float32, y []float32, affine *[4]float32
 func neonOuterSumF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func neonOuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
+func neonOuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
-func neonFromIntegersF32(dst []float32, src []uint32)
+func neonOuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+
+//go:noescape
+func neonOuterProductF32(dst []float32, src []float32, alpha float32, rows []float32, columns []float32)
 
 //go:noescape
 func neonSumTileF32(sums []float64, step int, tile []float32, stride int, weights []float64)
@@ -116,6 +125,12 @@ func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func neonPartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func neontransposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+
+//go:noescape
+func neonroundF32(dst []float32, src []float64, offset float64)
+
+//go:noescape
 func neonToHalvesF32(dst []uint32, src []float32, scale float32)
 
 //go:noescape
@@ -126,6 +141,12 @@ func neonTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStr
 
 //go:noescape
 func neonRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
+
+//go:noescape
+func neonDistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func neonListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
 
 //go:noescape
 func neonPeakF64(turns int) (operations int)
@@ -203,10 +224,13 @@ func neonCopySignF64(dst []float64, x []float64, y []float64, affine *[4]float64
 func neonOuterSumF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func neonOuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
+func neonOuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
-func neonFromIntegersF64(dst []float64, src []uint32)
+func neonOuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+
+//go:noescape
+func neonOuterProductF64(dst []float64, src []float64, alpha float64, rows []float64, columns []float64)
 
 //go:noescape
 func neonSumTileF64(sums []float64, step int, tile []float64, stride int, weights []float64)
@@ -233,6 +257,12 @@ func neonStepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func neonPartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
+func neontransposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+
+//go:noescape
+func neonroundF64(dst []float64, src []float64, offset float64)
+
+//go:noescape
 func neonSquaresF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
@@ -249,6 +279,9 @@ func neonBackwardF64(x []float64, l []float64, rows int)
 
 //go:noescape
 func neonDistancesF64(dst []float64, points []float64, query []float64)
+
+//go:noescape
+func neonOnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
 
 //go:noescape
 func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

@@ -6,141 +6,143 @@
 
 #include "textflag.h"
 
-DATA constants<>+0(SB)/8, $0x0080000000800000
-DATA constants<>+8(SB)/8, $0x0080000000800000
-DATA constants<>+16(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+24(SB)/8, $0xc2fe0000c2fe0000
-DATA constants<>+32(SB)/8, $0x4300000043000000
-DATA constants<>+40(SB)/8, $0x4300000043000000
-DATA constants<>+48(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+56(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+64(SB)/8, $0x3922200239222002
-DATA constants<>+72(SB)/8, $0x3922200239222002
-DATA constants<>+80(SB)/8, $0x3aaf844b3aaf844b
-DATA constants<>+88(SB)/8, $0x3aaf844b3aaf844b
-DATA constants<>+96(SB)/8, $0x3c1d950e3c1d950e
-DATA constants<>+104(SB)/8, $0x3c1d950e3c1d950e
-DATA constants<>+112(SB)/8, $0x3d6357b63d6357b6
-DATA constants<>+120(SB)/8, $0x3d6357b63d6357b6
-DATA constants<>+128(SB)/8, $0x3e75fdf03e75fdf0
-DATA constants<>+136(SB)/8, $0x3e75fdf03e75fdf0
-DATA constants<>+144(SB)/8, $0x3f3172183f317218
-DATA constants<>+152(SB)/8, $0x3f3172183f317218
-DATA constants<>+160(SB)/8, $0x3f8000003f800000
-DATA constants<>+168(SB)/8, $0x3f8000003f800000
-DATA constants<>+176(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+184(SB)/8, $0x004afb0d004afb0d
-DATA constants<>+192(SB)/8, $0x007fffff007fffff
-DATA constants<>+200(SB)/8, $0x007fffff007fffff
-DATA constants<>+208(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+216(SB)/8, $0x3f3504f33f3504f3
-DATA constants<>+224(SB)/8, $0x3e638e393e638e39
-DATA constants<>+232(SB)/8, $0x3e638e393e638e39
-DATA constants<>+240(SB)/8, $0x3e9249253e924925
-DATA constants<>+248(SB)/8, $0x3e9249253e924925
-DATA constants<>+256(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+264(SB)/8, $0x3ecccccd3ecccccd
-DATA constants<>+272(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+280(SB)/8, $0x3f2aaaab3f2aaaab
-DATA constants<>+288(SB)/8, $0x4000000040000000
-DATA constants<>+296(SB)/8, $0x4000000040000000
-DATA constants<>+304(SB)/8, $0x4b0000004b000000
-DATA constants<>+312(SB)/8, $0x4b0000004b000000
-DATA constants<>+320(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+328(SB)/8, $0x4b00007f4b00007f
-DATA constants<>+336(SB)/8, $0x7fc000007fc00000
-DATA constants<>+344(SB)/8, $0x7fc000007fc00000
-DATA constants<>+352(SB)/8, $0xff800000ff800000
-DATA constants<>+360(SB)/8, $0xff800000ff800000
-DATA constants<>+368(SB)/8, $0x8000000080000000
-DATA constants<>+376(SB)/8, $0x8000000080000000
-DATA constants<>+384(SB)/8, $0x0000000000000000
-DATA constants<>+392(SB)/8, $0x0000000000000001
-DATA constants<>+400(SB)/8, $0x0000000000000002
-DATA constants<>+408(SB)/8, $0x0000000000000002
-DATA constants<>+416(SB)/8, $0x000000000000ffff
-DATA constants<>+424(SB)/8, $0x000000000000ffff
-DATA constants<>+432(SB)/8, $0x7fe0000000000000
-DATA constants<>+440(SB)/8, $0x7fe0000000000000
-DATA constants<>+448(SB)/8, $0xc000000000000000
-DATA constants<>+456(SB)/8, $0xc000000000000000
-DATA constants<>+464(SB)/8, $0x4b4000004b400000
-DATA constants<>+472(SB)/8, $0x4b4000004b400000
-DATA constants<>+480(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+488(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+496(SB)/8, $0x3780000037800000
-DATA constants<>+504(SB)/8, $0x3780000037800000
-DATA constants<>+512(SB)/8, $0xffff0000ffff0000
-DATA constants<>+520(SB)/8, $0xffff0000ffff0000
-DATA constants<>+528(SB)/8, $0x0010000000000000
-DATA constants<>+536(SB)/8, $0x0010000000000000
-DATA constants<>+544(SB)/8, $0xc08ff80000000000
-DATA constants<>+552(SB)/8, $0xc08ff80000000000
-DATA constants<>+560(SB)/8, $0x4090000000000000
-DATA constants<>+568(SB)/8, $0x4090000000000000
-DATA constants<>+576(SB)/8, $0x43380000000003ff
-DATA constants<>+584(SB)/8, $0x43380000000003ff
-DATA constants<>+592(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+600(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+608(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+616(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+624(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+632(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+640(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+648(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+656(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+664(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+672(SB)/8, $0x3f243091309701a7
-DATA constants<>+680(SB)/8, $0x3f243091309701a7
-DATA constants<>+688(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+696(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+704(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+712(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+720(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+728(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+736(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+744(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+752(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+760(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+768(SB)/8, $0x3ff0000000000000
-DATA constants<>+776(SB)/8, $0x3ff0000000000000
-DATA constants<>+784(SB)/8, $0x00095f619980c433
-DATA constants<>+792(SB)/8, $0x00095f619980c433
-DATA constants<>+800(SB)/8, $0x000fffffffffffff
-DATA constants<>+808(SB)/8, $0x000fffffffffffff
-DATA constants<>+816(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+824(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+832(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+840(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+848(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+856(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+864(SB)/8, $0x3fc1111111111111
-DATA constants<>+872(SB)/8, $0x3fc1111111111111
-DATA constants<>+880(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+888(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+896(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+904(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+912(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+920(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+928(SB)/8, $0x3fd2492492492492
-DATA constants<>+936(SB)/8, $0x3fd2492492492492
-DATA constants<>+944(SB)/8, $0x3fd999999999999a
-DATA constants<>+952(SB)/8, $0x3fd999999999999a
-DATA constants<>+960(SB)/8, $0x3fe5555555555555
-DATA constants<>+968(SB)/8, $0x3fe5555555555555
-DATA constants<>+976(SB)/8, $0x4000000000000000
-DATA constants<>+984(SB)/8, $0x4000000000000000
-DATA constants<>+992(SB)/8, $0x4330000000000000
-DATA constants<>+1000(SB)/8, $0x4330000000000000
-DATA constants<>+1008(SB)/8, $0x43300000000003ff
-DATA constants<>+1016(SB)/8, $0x43300000000003ff
-DATA constants<>+1024(SB)/8, $0x7ff8000000000001
-DATA constants<>+1032(SB)/8, $0x7ff8000000000001
-DATA constants<>+1040(SB)/8, $0xfff0000000000000
-DATA constants<>+1048(SB)/8, $0xfff0000000000000
-DATA constants<>+1056(SB)/8, $0x8000000000000000
-DATA constants<>+1064(SB)/8, $0x8000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1072
+DATA constants<>+0(SB)/8, $0xc0000000c0000000
+DATA constants<>+8(SB)/8, $0xc0000000c0000000
+DATA constants<>+16(SB)/8, $0x0080000000800000
+DATA constants<>+24(SB)/8, $0x0080000000800000
+DATA constants<>+32(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+40(SB)/8, $0xc2fe0000c2fe0000
+DATA constants<>+48(SB)/8, $0x4300000043000000
+DATA constants<>+56(SB)/8, $0x4300000043000000
+DATA constants<>+64(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+72(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+80(SB)/8, $0x3922200239222002
+DATA constants<>+88(SB)/8, $0x3922200239222002
+DATA constants<>+96(SB)/8, $0x3aaf844b3aaf844b
+DATA constants<>+104(SB)/8, $0x3aaf844b3aaf844b
+DATA constants<>+112(SB)/8, $0x3c1d950e3c1d950e
+DATA constants<>+120(SB)/8, $0x3c1d950e3c1d950e
+DATA constants<>+128(SB)/8, $0x3d6357b63d6357b6
+DATA constants<>+136(SB)/8, $0x3d6357b63d6357b6
+DATA constants<>+144(SB)/8, $0x3e75fdf03e75fdf0
+DATA constants<>+152(SB)/8, $0x3e75fdf03e75fdf0
+DATA constants<>+160(SB)/8, $0x3f3172183f317218
+DATA constants<>+168(SB)/8, $0x3f3172183f317218
+DATA constants<>+176(SB)/8, $0x3f8000003f800000
+DATA constants<>+184(SB)/8, $0x3f8000003f800000
+DATA constants<>+192(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+200(SB)/8, $0x004afb0d004afb0d
+DATA constants<>+208(SB)/8, $0x007fffff007fffff
+DATA constants<>+216(SB)/8, $0x007fffff007fffff
+DATA constants<>+224(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+232(SB)/8, $0x3f3504f33f3504f3
+DATA constants<>+240(SB)/8, $0x3e638e393e638e39
+DATA constants<>+248(SB)/8, $0x3e638e393e638e39
+DATA constants<>+256(SB)/8, $0x3e9249253e924925
+DATA constants<>+264(SB)/8, $0x3e9249253e924925
+DATA constants<>+272(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+280(SB)/8, $0x3ecccccd3ecccccd
+DATA constants<>+288(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+296(SB)/8, $0x3f2aaaab3f2aaaab
+DATA constants<>+304(SB)/8, $0x4000000040000000
+DATA constants<>+312(SB)/8, $0x4000000040000000
+DATA constants<>+320(SB)/8, $0x4b0000004b000000
+DATA constants<>+328(SB)/8, $0x4b0000004b000000
+DATA constants<>+336(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+344(SB)/8, $0x4b00007f4b00007f
+DATA constants<>+352(SB)/8, $0x7fc000007fc00000
+DATA constants<>+360(SB)/8, $0x7fc000007fc00000
+DATA constants<>+368(SB)/8, $0xff800000ff800000
+DATA constants<>+376(SB)/8, $0xff800000ff800000
+DATA constants<>+384(SB)/8, $0x8000000080000000
+DATA constants<>+392(SB)/8, $0x8000000080000000
+DATA constants<>+400(SB)/8, $0x0000000000000000
+DATA constants<>+408(SB)/8, $0x0000000000000001
+DATA constants<>+416(SB)/8, $0x0000000000000002
+DATA constants<>+424(SB)/8, $0x0000000000000002
+DATA constants<>+432(SB)/8, $0x000000000000ffff
+DATA constants<>+440(SB)/8, $0x000000000000ffff
+DATA constants<>+448(SB)/8, $0x7fe0000000000000
+DATA constants<>+456(SB)/8, $0x7fe0000000000000
+DATA constants<>+464(SB)/8, $0xc000000000000000
+DATA constants<>+472(SB)/8, $0xc000000000000000
+DATA constants<>+480(SB)/8, $0x4b4000004b400000
+DATA constants<>+488(SB)/8, $0x4b4000004b400000
+DATA constants<>+496(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+504(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+512(SB)/8, $0x3780000037800000
+DATA constants<>+520(SB)/8, $0x3780000037800000
+DATA constants<>+528(SB)/8, $0xffff0000ffff0000
+DATA constants<>+536(SB)/8, $0xffff0000ffff0000
+DATA constants<>+544(SB)/8, $0x0010000000000000
+DATA constants<>+552(SB)/8, $0x0010000000000000
+DATA constants<>+560(SB)/8, $0xc08ff80000000000
+DATA constants<>+568(SB)/8, $0xc08ff80000000000
+DATA constants<>+576(SB)/8, $0x4090000000000000
+DATA constants<>+584(SB)/8, $0x4090000000000000
+DATA constants<>+592(SB)/8, $0x43380000000003ff
+DATA constants<>+600(SB)/8, $0x43380000000003ff
+DATA constants<>+608(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+616(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+624(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+632(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+640(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+648(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+656(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+664(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+672(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+680(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+688(SB)/8, $0x3f243091309701a7
+DATA constants<>+696(SB)/8, $0x3f243091309701a7
+DATA constants<>+704(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+712(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+720(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+728(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+736(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+744(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+752(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+760(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+768(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+776(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+784(SB)/8, $0x3ff0000000000000
+DATA constants<>+792(SB)/8, $0x3ff0000000000000
+DATA constants<>+800(SB)/8, $0x00095f619980c433
+DATA constants<>+808(SB)/8, $0x00095f619980c433
+DATA constants<>+816(SB)/8, $0x000fffffffffffff
+DATA constants<>+824(SB)/8, $0x000fffffffffffff
+DATA constants<>+832(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+840(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+848(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+856(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+864(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+872(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+880(SB)/8, $0x3fc1111111111111
+DATA constants<>+888(SB)/8, $0x3fc1111111111111
+DATA constants<>+896(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+904(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+912(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+920(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+928(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+936(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+944(SB)/8, $0x3fd2492492492492
+DATA constants<>+952(SB)/8, $0x3fd2492492492492
+DATA constants<>+960(SB)/8, $0x3fd999999999999a
+DATA constants<>+968(SB)/8, $0x3fd999999999999a
+DATA constants<>+976(SB)/8, $0x3fe5555555555555
+DATA constants<>+984(SB)/8, $0x3fe5555555555555
+DATA constants<>+992(SB)/8, $0x4000000000000000
+DATA constants<>+1000(SB)/8, $0x4000000000000000
+DATA constants<>+1008(SB)/8, $0x4330000000000000
+DATA constants<>+1016(SB)/8, $0x4330000000000000
+DATA constants<>+1024(SB)/8, $0x43300000000003ff
+DATA constants<>+1032(SB)/8, $0x43300000000003ff
+DATA constants<>+1040(SB)/8, $0x7ff8000000000001
+DATA constants<>+1048(SB)/8, $0x7ff8000000000001
+DATA constants<>+1056(SB)/8, $0xfff0000000000000
+DATA constants<>+1064(SB)/8, $0xfff0000000000000
+DATA constants<>+1072(SB)/8, $0x8000000000000000
+DATA constants<>+1080(SB)/8, $0x8000000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1088
 
 // func neonTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonTileF32(SB), NOSPLIT, $0-81
@@ -287,7 +289,6 @@ l4:
 	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -320,7 +321,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -371,32 +371,347 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonDistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+TEXT ·neonDistanceTileF32(SB), NOSPLIT, $0-128
+	MOVD $constants<>(SB), R0
+	MOVD a+32(FP), R1
+	MOVD 0(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 96(R1), R6
+	MOVD 120(R1), R7
+	MOVD 8(R1), R1
+	MOVD c_base+0(FP), R8
+	MOVD b_base+40(FP), R9
+	MOVD ZR, R10
+	MOVD panels+72(FP), R11
+	CMP R11, R10
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R9, R11
+	MOVD ZR, R12
+	CMP R1, R12
+	BGE l4
+
+l3:
+	FMOVQ 0(R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVS (R2)(R12<<2), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS (R3)(R12<<2), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS (R4)(R12<<2), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS (R5)(R12<<2), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS (R6)(R12<<2), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS (R7)(R12<<2), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $64, R11
+	ADD $1, R12
+	CMP R1, R12
+	BLT l3
+
+l4:
+	MOVD R10, R12
+	MOVD $64, R11
+	MUL R11, R12
+	MOVD columns_base+104(FP), R11
+	ADD R11, R12
+	FMOVQ 0(R0), F28
+	MOVD rows_base+80(FP), R11
+	FMOVS 0(R11), F27
+	VDUP V27.S[0], V27.S4
+	FMOVQ 0(R12), F26
+	WORD $0x4e3ad77a // fadd v26.4s, v27.4s, v26.4s
+	WORD $0x4e3ccc1a // fmla v26.4s, v0.4s, v28.4s
+	FMOVQ 16(R12), F0
+	WORD $0x4e20d760 // fadd v0.4s, v27.4s, v0.4s
+	WORD $0x4e3ccc20 // fmla v0.4s, v1.4s, v28.4s
+	FMOVQ 32(R12), F1
+	WORD $0x4e21d761 // fadd v1.4s, v27.4s, v1.4s
+	WORD $0x4e3ccc41 // fmla v1.4s, v2.4s, v28.4s
+	FMOVQ 48(R12), F2
+	WORD $0x4e22d762 // fadd v2.4s, v27.4s, v2.4s
+	WORD $0x4e3ccc62 // fmla v2.4s, v3.4s, v28.4s
+	FMOVS 4(R11), F3
+	VDUP V3.S[0], V3.S4
+	FMOVQ 0(R12), F27
+	WORD $0x4e3bd47b // fadd v27.4s, v3.4s, v27.4s
+	WORD $0x4e3ccc9b // fmla v27.4s, v4.4s, v28.4s
+	FMOVQ 16(R12), F4
+	WORD $0x4e24d464 // fadd v4.4s, v3.4s, v4.4s
+	WORD $0x4e3ccca4 // fmla v4.4s, v5.4s, v28.4s
+	FMOVQ 32(R12), F5
+	WORD $0x4e25d465 // fadd v5.4s, v3.4s, v5.4s
+	WORD $0x4e3cccc5 // fmla v5.4s, v6.4s, v28.4s
+	FMOVQ 48(R12), F6
+	WORD $0x4e26d466 // fadd v6.4s, v3.4s, v6.4s
+	WORD $0x4e3ccce6 // fmla v6.4s, v7.4s, v28.4s
+	FMOVS 8(R11), F7
+	VDUP V7.S[0], V7.S4
+	FMOVQ 0(R12), F3
+	WORD $0x4e23d4e3 // fadd v3.4s, v7.4s, v3.4s
+	WORD $0x4e3ccd03 // fmla v3.4s, v8.4s, v28.4s
+	FMOVQ 16(R12), F8
+	WORD $0x4e28d4e8 // fadd v8.4s, v7.4s, v8.4s
+	WORD $0x4e3ccd28 // fmla v8.4s, v9.4s, v28.4s
+	FMOVQ 32(R12), F9
+	WORD $0x4e29d4e9 // fadd v9.4s, v7.4s, v9.4s
+	WORD $0x4e3ccd49 // fmla v9.4s, v10.4s, v28.4s
+	FMOVQ 48(R12), F10
+	WORD $0x4e2ad4ea // fadd v10.4s, v7.4s, v10.4s
+	WORD $0x4e3ccd6a // fmla v10.4s, v11.4s, v28.4s
+	FMOVS 12(R11), F11
+	VDUP V11.S[0], V11.S4
+	FMOVQ 0(R12), F7
+	WORD $0x4e27d567 // fadd v7.4s, v11.4s, v7.4s
+	WORD $0x4e3ccd87 // fmla v7.4s, v12.4s, v28.4s
+	FMOVQ 16(R12), F12
+	WORD $0x4e2cd56c // fadd v12.4s, v11.4s, v12.4s
+	WORD $0x4e3ccdac // fmla v12.4s, v13.4s, v28.4s
+	FMOVQ 32(R12), F13
+	WORD $0x4e2dd56d // fadd v13.4s, v11.4s, v13.4s
+	WORD $0x4e3ccdcd // fmla v13.4s, v14.4s, v28.4s
+	FMOVQ 48(R12), F14
+	WORD $0x4e2ed56e // fadd v14.4s, v11.4s, v14.4s
+	WORD $0x4e3ccdee // fmla v14.4s, v15.4s, v28.4s
+	FMOVS 16(R11), F15
+	VDUP V15.S[0], V15.S4
+	FMOVQ 0(R12), F11
+	WORD $0x4e2bd5eb // fadd v11.4s, v15.4s, v11.4s
+	WORD $0x4e3cce0b // fmla v11.4s, v16.4s, v28.4s
+	FMOVQ 16(R12), F16
+	WORD $0x4e30d5f0 // fadd v16.4s, v15.4s, v16.4s
+	WORD $0x4e3cce30 // fmla v16.4s, v17.4s, v28.4s
+	FMOVQ 32(R12), F17
+	WORD $0x4e31d5f1 // fadd v17.4s, v15.4s, v17.4s
+	WORD $0x4e3cce51 // fmla v17.4s, v18.4s, v28.4s
+	FMOVQ 48(R12), F18
+	WORD $0x4e32d5f2 // fadd v18.4s, v15.4s, v18.4s
+	WORD $0x4e3cce72 // fmla v18.4s, v19.4s, v28.4s
+	FMOVS 20(R11), F19
+	VDUP V19.S[0], V19.S4
+	FMOVQ 0(R12), F15
+	WORD $0x4e2fd66f // fadd v15.4s, v19.4s, v15.4s
+	WORD $0x4e3cce8f // fmla v15.4s, v20.4s, v28.4s
+	FMOVQ 16(R12), F20
+	WORD $0x4e34d674 // fadd v20.4s, v19.4s, v20.4s
+	WORD $0x4e3cceb4 // fmla v20.4s, v21.4s, v28.4s
+	FMOVQ 32(R12), F21
+	WORD $0x4e35d675 // fadd v21.4s, v19.4s, v21.4s
+	WORD $0x4e3cced5 // fmla v21.4s, v22.4s, v28.4s
+	FMOVQ 48(R12), F22
+	WORD $0x4e36d676 // fadd v22.4s, v19.4s, v22.4s
+	WORD $0x4e3ccef6 // fmla v22.4s, v23.4s, v28.4s
+	MOVD stride+24(FP), R12
+	MOVD R8, R11
+	FMOVQ F26, 0(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
+	ADD R12<<2, R11, R11
+	FMOVQ F27, 0(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
+	ADD R12<<2, R11, R11
+	FMOVQ F3, 0(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
+	ADD R12<<2, R11, R11
+	FMOVQ F7, 0(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
+	ADD R12<<2, R11, R11
+	FMOVQ F11, 0(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
+	ADD R12<<2, R11, R11
+	FMOVQ F15, 0(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
+	ADD $64, R8
+	MOVD panelStride+64(FP), R11
+	ADD R11<<2, R9, R9
+	ADD $1, R10
+	MOVD panels+72(FP), R11
+	CMP R11, R10
+	BLT l1
+
+l2:
+	RET
+
+// func neonListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+TEXT ·neonListF32(SB), NOSPLIT, $0-105
+	MOVD dst_base+0(FP), R0
+	MOVD b_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD stride+48(FP), R3
+	MOVD list_base+56(FP), R4
+	MOVD list_len+64(FP), R5
+	MOVD factors_base+80(FP), R6
+	MOVD R2, R7
+	AND $-32, R7
+	SUB R7, R2
+	MOVD ZR, R2
+	CMP R7, R2
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD ZR, R8
+	CMP R5, R8
+	BGE l4
+
+l3:
+	MOVWU (R4)(R8<<2), R9
+	MUL R3, R9
+	ADD R9<<2, R1, R9
+	FMOVS (R6)(R8<<2), F8
+	FMOVQ 0(R9), F9
+	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
+	FMOVQ 16(R9), F9
+	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
+	FMOVQ 32(R9), F9
+	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
+	FMOVQ 48(R9), F9
+	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
+	FMOVQ 64(R9), F9
+	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
+	FMOVQ 80(R9), F9
+	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
+	FMOVQ 96(R9), F9
+	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
+	FMOVQ 112(R9), F9
+	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
+	ADD $1, R8
+	CMP R5, R8
+	BLT l3
+
+l4:
+	MOVD stride+48(FP), R8
+	MOVBU add+104(FP), R8
+	CBZ R8, l5
+	MOVD R0, R8
+	FMOVQ 0(R8), F9
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ 16(R8), F9
+	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
+	FMOVQ 32(R8), F9
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
+	FMOVQ 48(R8), F9
+	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
+	FMOVQ 64(R8), F9
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	FMOVQ 80(R8), F9
+	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
+	FMOVQ 96(R8), F9
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	FMOVQ 112(R8), F9
+	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
+
+l5:
+	MOVD R0, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	FMOVQ F4, 64(R8)
+	FMOVQ F5, 80(R8)
+	FMOVQ F6, 96(R8)
+	FMOVQ F7, 112(R8)
+	ADD $128, R0
+	ADD $128, R1
+	ADD $32, R2
+	CMP R7, R2
 	BLT l1
 
 l2:
@@ -644,7 +959,6 @@ l4:
 	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -677,7 +991,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -733,32 +1046,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -939,7 +1250,6 @@ l4:
 	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -972,7 +1282,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -1028,32 +1337,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -1062,7 +1369,7 @@ l2:
 // func neonChi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF32(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 24(R0), R2
@@ -1308,7 +1615,6 @@ l4:
 	WORD $0x4e3dd6f7 // fadd v23.4s, v23.4s, v29.4s
 	FMOVQ 48(R10), F29
 	WORD $0x4e3dd718 // fadd v24.4s, v24.4s, v29.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -1341,7 +1647,6 @@ l5:
 	FMOVQ F22, 16(R10)
 	FMOVQ F23, 32(R10)
 	FMOVQ F24, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -1356,7 +1661,7 @@ l2:
 // func neonChi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF32(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 0(R0), F0
+	FMOVQ 16(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 8(R0), R0
@@ -1411,32 +1716,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F10
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F10
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
-	FMOVQ 16(R5), F10
+	FMOVQ 16(R6), F10
 	WORD $0x4e2ad442 // fadd v2.4s, v2.4s, v10.4s
-	FMOVQ 32(R5), F10
+	FMOVQ 32(R6), F10
 	WORD $0x4e2ad463 // fadd v3.4s, v3.4s, v10.4s
-	FMOVQ 48(R5), F10
+	FMOVQ 48(R6), F10
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F1, 0(R5)
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 32(R5)
-	FMOVQ F4, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F1, 0(R6)
+	FMOVQ F2, 16(R6)
+	FMOVQ F3, 32(R6)
+	FMOVQ F4, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -1617,7 +1920,6 @@ l4:
 	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -1650,7 +1952,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -1706,32 +2007,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e28d421 // fadd v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -2071,8 +2370,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 16(R0), F2
-	FMOVQ 32(R0), F7
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
 	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
@@ -2081,7 +2380,7 @@ l1:
 	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
-	FMOVQ 48(R0), F7
+	FMOVQ 64(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
 	WORD $0x4e27d488 // fadd v8.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a9 // fadd v9.4s, v5.4s, v7.4s
@@ -2094,57 +2393,57 @@ l1:
 	WORD $0x4eacd48c // fsub v12.4s, v4.4s, v12.4s
 	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
 	WORD $0x4ea7d447 // fsub v7.4s, v2.4s, v7.4s
-	FMOVQ 64(R0), F2
-	FMOVQ 64(R0), F5
-	FMOVQ 64(R0), F4
-	FMOVQ 64(R0), F3
-	FMOVQ 80(R0), F14
-	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 80(R0), F2
-	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 80(R0), F5
-	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
 	FMOVQ 80(R0), F4
-	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
-	FMOVQ 96(R0), F3
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 80(R0), F3
 	FMOVQ 96(R0), F14
-	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
-	FMOVQ 96(R0), F2
-	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
-	FMOVQ 96(R0), F5
-	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
-	FMOVQ 112(R0), F4
-	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
-	FMOVQ 112(R0), F3
-	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
-	FMOVQ 112(R0), F14
-	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
-	FMOVQ 112(R0), F2
-	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
-	FMOVQ 128(R0), F5
-	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
-	FMOVQ 128(R0), F4
-	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
-	FMOVQ 128(R0), F3
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
-	FMOVQ 128(R0), F14
-	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
-	FMOVQ 144(R0), F2
-	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
-	FMOVQ 144(R0), F5
-	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
-	FMOVQ 144(R0), F4
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
-	FMOVQ 144(R0), F3
-	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
-	FMOVQ 160(R0), F14
 	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
-	FMOVQ 160(R0), F2
+	FMOVQ 96(R0), F2
 	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
-	FMOVQ 160(R0), F5
+	FMOVQ 96(R0), F5
 	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 96(R0), F4
+	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
+	FMOVQ 112(R0), F3
+	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 112(R0), F14
+	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
+	FMOVQ 112(R0), F2
+	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	FMOVQ 112(R0), F5
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
+	FMOVQ 128(R0), F4
+	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
+	FMOVQ 128(R0), F3
+	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
+	FMOVQ 128(R0), F14
+	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	FMOVQ 128(R0), F2
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
+	FMOVQ 144(R0), F5
+	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
+	FMOVQ 144(R0), F4
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	FMOVQ 144(R0), F3
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVQ 144(R0), F14
+	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	FMOVQ 160(R0), F5
+	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
 	FMOVQ 160(R0), F4
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	FMOVQ 160(R0), F3
+	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
+	FMOVQ 176(R0), F14
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
+	FMOVQ 176(R0), F2
+	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
+	FMOVQ 176(R0), F5
+	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 176(R0), F4
 	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e26ddc6 // fmul v6.4s, v14.4s, v6.4s
@@ -2195,8 +2494,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 16(R0), F2
-	FMOVQ 32(R0), F7
+	FMOVQ 32(R0), F2
+	FMOVQ 48(R0), F7
 	WORD $0x4e23f443 // fmax v3.4s, v2.4s, v3.4s
 	WORD $0x4e24f444 // fmax v4.4s, v2.4s, v4.4s
 	WORD $0x4e25f445 // fmax v5.4s, v2.4s, v5.4s
@@ -2205,7 +2504,7 @@ l1:
 	WORD $0x4ea4f4e4 // fmin v4.4s, v7.4s, v4.4s
 	WORD $0x4ea5f4e5 // fmin v5.4s, v7.4s, v5.4s
 	WORD $0x4ea2f4e2 // fmin v2.4s, v7.4s, v2.4s
-	FMOVQ 48(R0), F7
+	FMOVQ 64(R0), F7
 	WORD $0x4e27d466 // fadd v6.4s, v3.4s, v7.4s
 	WORD $0x4e27d488 // fadd v8.4s, v4.4s, v7.4s
 	WORD $0x4e27d4a9 // fadd v9.4s, v5.4s, v7.4s
@@ -2218,49 +2517,49 @@ l1:
 	WORD $0x4eacd48c // fsub v12.4s, v4.4s, v12.4s
 	WORD $0x4eadd4ad // fsub v13.4s, v5.4s, v13.4s
 	WORD $0x4ea7d447 // fsub v7.4s, v2.4s, v7.4s
-	FMOVQ 64(R0), F2
-	FMOVQ 64(R0), F5
-	FMOVQ 64(R0), F4
-	FMOVQ 64(R0), F3
-	FMOVQ 80(R0), F14
-	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 80(R0), F2
-	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 80(R0), F5
-	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
 	FMOVQ 80(R0), F4
-	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
-	FMOVQ 96(R0), F3
-	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
+	FMOVQ 80(R0), F3
 	FMOVQ 96(R0), F14
-	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
+	WORD $0x4e2bcc4e // fmla v14.4s, v2.4s, v11.4s
 	FMOVQ 96(R0), F2
-	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	WORD $0x4e2ccca2 // fmla v2.4s, v5.4s, v12.4s
 	FMOVQ 96(R0), F5
-	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
-	FMOVQ 112(R0), F4
-	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
+	WORD $0x4e2dcc85 // fmla v5.4s, v4.4s, v13.4s
+	FMOVQ 96(R0), F4
+	WORD $0x4e27cc64 // fmla v4.4s, v3.4s, v7.4s
 	FMOVQ 112(R0), F3
-	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
+	WORD $0x4e2bcdc3 // fmla v3.4s, v14.4s, v11.4s
 	FMOVQ 112(R0), F14
-	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	WORD $0x4e2ccc4e // fmla v14.4s, v2.4s, v12.4s
 	FMOVQ 112(R0), F2
-	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
-	FMOVQ 128(R0), F5
-	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
+	WORD $0x4e2dcca2 // fmla v2.4s, v5.4s, v13.4s
+	FMOVQ 112(R0), F5
+	WORD $0x4e27cc85 // fmla v5.4s, v4.4s, v7.4s
 	FMOVQ 128(R0), F4
-	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
+	WORD $0x4e2bcc64 // fmla v4.4s, v3.4s, v11.4s
 	FMOVQ 128(R0), F3
-	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	WORD $0x4e2ccdc3 // fmla v3.4s, v14.4s, v12.4s
 	FMOVQ 128(R0), F14
-	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
-	FMOVQ 144(R0), F2
-	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	WORD $0x4e2dcc4e // fmla v14.4s, v2.4s, v13.4s
+	FMOVQ 128(R0), F2
+	WORD $0x4e27cca2 // fmla v2.4s, v5.4s, v7.4s
 	FMOVQ 144(R0), F5
-	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
+	WORD $0x4e2bcc85 // fmla v5.4s, v4.4s, v11.4s
 	FMOVQ 144(R0), F4
-	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	WORD $0x4e2ccc64 // fmla v4.4s, v3.4s, v12.4s
 	FMOVQ 144(R0), F3
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
+	FMOVQ 144(R0), F14
+	WORD $0x4e27cc4e // fmla v14.4s, v2.4s, v7.4s
+	FMOVQ 160(R0), F2
+	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	FMOVQ 160(R0), F5
+	WORD $0x4e2ccc85 // fmla v5.4s, v4.4s, v12.4s
+	FMOVQ 160(R0), F4
+	WORD $0x4e2dcc64 // fmla v4.4s, v3.4s, v13.4s
+	FMOVQ 160(R0), F3
 	WORD $0x4e27cdc3 // fmla v3.4s, v14.4s, v7.4s
 	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
 	WORD $0x6e25dd85 // fmul v5.4s, v12.4s, v5.4s
@@ -2274,7 +2573,7 @@ l1:
 	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
 	VSHL $23, V10.S4, V4.S4
 	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
-	FMOVQ 160(R0), F3
+	FMOVQ 176(R0), F3
 	VSHL $23, V6.S4, V6.S4
 	WORD $0x6e26dc66 // fmul v6.4s, v3.4s, v6.4s
 	VSHL $23, V8.S4, V8.S4
@@ -2332,22 +2631,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e20cc46 // fmla v6.4s, v2.4s, v0.4s
-	FMOVQ 176(R0), F2
+	FMOVQ 192(R0), F2
 	WORD $0x4ea28467 // add v7.4s, v3.4s, v2.4s
 	WORD $0x4ea28488 // add v8.4s, v4.4s, v2.4s
 	WORD $0x4ea284a9 // add v9.4s, v5.4s, v2.4s
 	WORD $0x4ea284c2 // add v2.4s, v6.4s, v2.4s
-	FMOVQ 192(R0), F10
+	FMOVQ 208(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 208(R0), F14
+	FMOVQ 224(R0), F14
 	WORD $0x4eae856b // add v11.4s, v11.4s, v14.4s
 	WORD $0x4eae858c // add v12.4s, v12.4s, v14.4s
 	WORD $0x4eae85ad // add v13.4s, v13.4s, v14.4s
 	WORD $0x4eae854e // add v14.4s, v10.4s, v14.4s
-	FMOVQ 160(R0), F10
+	FMOVQ 176(R0), F10
 	WORD $0x4eaad56f // fsub v15.4s, v11.4s, v10.4s
 	WORD $0x4eaad590 // fsub v16.4s, v12.4s, v10.4s
 	WORD $0x4eaad5b1 // fsub v17.4s, v13.4s, v10.4s
@@ -2364,109 +2663,109 @@ l1:
 	WORD $0x6e2cdd91 // fmul v17.4s, v12.4s, v12.4s
 	WORD $0x6e2dddb0 // fmul v16.4s, v13.4s, v13.4s
 	WORD $0x6e2add4f // fmul v15.4s, v10.4s, v10.4s
-	FMOVQ 224(R0), F14
-	FMOVQ 224(R0), F19
-	FMOVQ 224(R0), F20
-	FMOVQ 224(R0), F21
-	FMOVQ 240(R0), F22
-	WORD $0x4e32cdd6 // fmla v22.4s, v14.4s, v18.4s
 	FMOVQ 240(R0), F14
-	WORD $0x4e31ce6e // fmla v14.4s, v19.4s, v17.4s
 	FMOVQ 240(R0), F19
-	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
 	FMOVQ 240(R0), F20
-	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
-	FMOVQ 256(R0), F21
-	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	FMOVQ 240(R0), F21
 	FMOVQ 256(R0), F22
-	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
+	WORD $0x4e32cdd6 // fmla v22.4s, v14.4s, v18.4s
 	FMOVQ 256(R0), F14
-	WORD $0x4e30ce6e // fmla v14.4s, v19.4s, v16.4s
+	WORD $0x4e31ce6e // fmla v14.4s, v19.4s, v17.4s
 	FMOVQ 256(R0), F19
-	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
-	FMOVQ 272(R0), F20
-	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	WORD $0x4e30ce93 // fmla v19.4s, v20.4s, v16.4s
+	FMOVQ 256(R0), F20
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
 	FMOVQ 272(R0), F21
-	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
 	FMOVQ 272(R0), F22
-	WORD $0x4e30cdd6 // fmla v22.4s, v14.4s, v16.4s
+	WORD $0x4e31cdd6 // fmla v22.4s, v14.4s, v17.4s
 	FMOVQ 272(R0), F14
-	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
-	FMOVQ 288(R0), F19
-	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	WORD $0x4e30ce6e // fmla v14.4s, v19.4s, v16.4s
+	FMOVQ 272(R0), F19
+	WORD $0x4e2fce93 // fmla v19.4s, v20.4s, v15.4s
 	FMOVQ 288(R0), F20
-	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
 	FMOVQ 288(R0), F21
-	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
 	FMOVQ 288(R0), F22
+	WORD $0x4e30cdd6 // fmla v22.4s, v14.4s, v16.4s
+	FMOVQ 288(R0), F14
+	WORD $0x4e2fce6e // fmla v14.4s, v19.4s, v15.4s
+	FMOVQ 304(R0), F19
+	WORD $0x4e32ce93 // fmla v19.4s, v20.4s, v18.4s
+	FMOVQ 304(R0), F20
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	FMOVQ 304(R0), F21
+	WORD $0x4e30ced5 // fmla v21.4s, v22.4s, v16.4s
+	FMOVQ 304(R0), F22
 	WORD $0x4e2fcdd6 // fmla v22.4s, v14.4s, v15.4s
 	WORD $0x6e33dd73 // fmul v19.4s, v11.4s, v19.4s
 	WORD $0x6e34dd94 // fmul v20.4s, v12.4s, v20.4s
 	WORD $0x6e35ddb5 // fmul v21.4s, v13.4s, v21.4s
 	WORD $0x6e36dd56 // fmul v22.4s, v10.4s, v22.4s
 	VUSHR $23, V7.S4, V7.S4
-	FMOVQ 304(R0), F10
+	FMOVQ 320(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 320(R0), F7
+	FMOVQ 336(R0), F7
 	WORD $0x4ea7d547 // fsub v7.4s, v10.4s, v7.4s
-	FMOVQ 144(R0), F10
+	FMOVQ 160(R0), F10
 	WORD $0x4e2accf3 // fmla v19.4s, v7.4s, v10.4s
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e2acc73 // fmla v19.4s, v3.4s, v10.4s
 	WORD $0x6ea3e54a // fcmgt v10.4s, v10.4s, v3.4s
-	FMOVQ 336(R0), F7
+	FMOVQ 352(R0), F7
 	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
-	FMOVQ 0(R0), F7
+	FMOVQ 16(R0), F7
 	WORD $0x6ea3ece7 // facgt v7.4s, v7.4s, v3.4s
-	FMOVQ 352(R0), F3
+	FMOVQ 368(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $23, V8.S4, V8.S4
-	FMOVQ 304(R0), F3
+	FMOVQ 320(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 320(R0), F8
+	FMOVQ 336(R0), F8
 	WORD $0x4ea8d468 // fsub v8.4s, v3.4s, v8.4s
-	FMOVQ 144(R0), F3
+	FMOVQ 160(R0), F3
 	WORD $0x4e23cd14 // fmla v20.4s, v8.4s, v3.4s
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e23cc94 // fmla v20.4s, v4.4s, v3.4s
 	WORD $0x6ea4e463 // fcmgt v3.4s, v3.4s, v4.4s
-	FMOVQ 336(R0), F8
+	FMOVQ 352(R0), F8
 	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
-	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F8
 	WORD $0x6ea4ed08 // facgt v8.4s, v8.4s, v4.4s
-	FMOVQ 352(R0), F4
+	FMOVQ 368(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $23, V9.S4, V9.S4
-	FMOVQ 304(R0), F4
+	FMOVQ 320(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 320(R0), F9
+	FMOVQ 336(R0), F9
 	WORD $0x4ea9d489 // fsub v9.4s, v4.4s, v9.4s
-	FMOVQ 144(R0), F4
+	FMOVQ 160(R0), F4
 	WORD $0x4e24cd35 // fmla v21.4s, v9.4s, v4.4s
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e24ccb5 // fmla v21.4s, v5.4s, v4.4s
 	WORD $0x6ea5e484 // fcmgt v4.4s, v4.4s, v5.4s
-	FMOVQ 336(R0), F9
+	FMOVQ 352(R0), F9
 	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
-	FMOVQ 0(R0), F9
+	FMOVQ 16(R0), F9
 	WORD $0x6ea5ed29 // facgt v9.4s, v9.4s, v5.4s
-	FMOVQ 352(R0), F5
+	FMOVQ 368(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $23, V2.S4, V2.S4
-	FMOVQ 304(R0), F5
+	FMOVQ 320(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 320(R0), F2
+	FMOVQ 336(R0), F2
 	WORD $0x4ea2d4a2 // fsub v2.4s, v5.4s, v2.4s
-	FMOVQ 144(R0), F5
+	FMOVQ 160(R0), F5
 	WORD $0x4e25cc56 // fmla v22.4s, v2.4s, v5.4s
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e25ccd6 // fmla v22.4s, v6.4s, v5.4s
 	WORD $0x6ea6e4a5 // fcmgt v5.4s, v5.4s, v6.4s
-	FMOVQ 336(R0), F2
+	FMOVQ 352(R0), F2
 	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
-	FMOVQ 0(R0), F2
+	FMOVQ 16(R0), F2
 	WORD $0x6ea6ec42 // facgt v2.4s, v2.4s, v6.4s
-	FMOVQ 352(R0), F6
+	FMOVQ 368(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b
 	ADD R4<<2, R1, R5
 	FMOVQ F19, 0(R5)
@@ -2929,19 +3228,19 @@ l1:
 	FMOVQ 48(R6), F4
 	VMOV V3.B16, V12.B16
 	WORD $0x4e22cc8c // fmla v12.4s, v4.4s, v2.4s
-	FMOVQ 368(R0), F4
+	FMOVQ 384(R0), F4
 	WORD $0x4e641ca5 // bic v5.16b, v5.16b, v4.16b
 	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
 	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
-	FMOVQ 368(R0), F5
+	FMOVQ 384(R0), F5
 	WORD $0x4e651cc6 // bic v6.16b, v6.16b, v5.16b
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
-	FMOVQ 368(R0), F6
+	FMOVQ 384(R0), F6
 	WORD $0x4e661ce7 // bic v7.16b, v7.16b, v6.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
-	FMOVQ 368(R0), F7
+	FMOVQ 384(R0), F7
 	WORD $0x4e671d08 // bic v8.16b, v8.16b, v7.16b
 	WORD $0x4e271d87 // and v7.16b, v12.16b, v7.16b
 	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
@@ -2979,36 +3278,171 @@ l1:
 	BGE l4
 
 l3:
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F2
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R1), F2
+	ADD R7<<2, R3, R8
+	FMOVQ 0(R8), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	ADD R7<<2, R0, R10
-	FMOVQ F3, 0(R10)
-	FMOVQ 16(R8), F3
-	FMOVQ 16(R9), F2
+	ADD R7<<2, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R8), F2
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ F2, 16(R10)
-	FMOVQ 32(R8), F2
-	FMOVQ 32(R9), F3
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R8), F3
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	FMOVQ F3, 32(R10)
-	FMOVQ 48(R8), F3
-	FMOVQ 48(R9), F2
+	FMOVQ F3, 32(R9)
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R8), F2
 	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
 	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
-	FMOVQ F2, 48(R10)
+	FMOVQ F2, 48(R9)
+	ADD $64, R1
 	ADD $16, R7
 	CMP R4, R7
 	BLT l3
 
 l4:
 	ADD R4<<2, R0, R0
-	ADD R4<<2, R1, R1
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonOuterSumOfIntegersF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+TEXT ·neonOuterSumOfIntegersF32(SB), NOSPLIT, $0-104
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD rows_base+56(FP), R2
+	MOVD columns_base+80(FP), R3
+	MOVD columns_len+88(FP), R4
+	FMOVS alpha+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD rows_len+64(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVS (R2)(R6<<2), F1
+	VDUP V1.S[0], V1.S4
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	FMOVQ 0(R1), F2
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	ADD R7<<2, R3, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	ADD R7<<2, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVQ 16(R1), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 16(R8), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R1), F2
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	FMOVQ 32(R8), F3
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 32(R9)
+	FMOVQ 48(R1), F3
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 48(R8), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ F2, 48(R9)
+	ADD $64, R1
+	ADD $16, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R4<<2, R0, R0
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonOuterSumOfBytesF32(dst []float32, src []uint32, alpha float32, rows []float32, columns []float32)
+TEXT ·neonOuterSumOfBytesF32(SB), NOSPLIT, $0-104
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD rows_base+56(FP), R2
+	MOVD columns_base+80(FP), R3
+	MOVD columns_len+88(FP), R4
+	FMOVS alpha+48(FP), F0
+	VDUP V0.S[0], V0.S4
+	MOVD rows_len+64(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVS (R2)(R6<<2), F1
+	VDUP V1.S[0], V1.S4
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	MOVWU 0(R1), R8
+	FMOVD R8, F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	ADD R7<<2, R3, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	ADD R7<<2, R0, R9
+	FMOVQ F3, 0(R9)
+	MOVWU 4(R1), R10
+	FMOVD R10, F3
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 16(R8), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ F2, 16(R9)
+	MOVWU 8(R1), R10
+	FMOVD R10, F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	FMOVQ 32(R8), F3
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	FMOVQ F3, 32(R9)
+	MOVWU 12(R1), R10
+	FMOVD R10, F3
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	FMOVQ 48(R8), F2
+	WORD $0x4e22d422 // fadd v2.4s, v1.4s, v2.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	FMOVQ F2, 48(R9)
+	ADD $16, R1
+	ADD $16, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R4<<2, R0, R0
 	ADD $1, R6
 	CMP R5, R6
 	BLT l1
@@ -3038,73 +3472,41 @@ l1:
 	BGE l4
 
 l3:
-	ADD R7<<2, R1, R8
-	FMOVQ 0(R8), F2
+	FMOVQ 0(R1), F2
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	ADD R7<<2, R3, R9
-	FMOVQ 0(R9), F3
+	ADD R7<<2, R3, R8
+	FMOVQ 0(R8), F3
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
-	ADD R7<<2, R0, R10
-	FMOVQ F3, 0(R10)
-	FMOVQ 16(R8), F3
+	ADD R7<<2, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVQ 16(R1), F3
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ 16(R9), F2
+	FMOVQ 16(R8), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	FMOVQ F2, 16(R10)
-	FMOVQ 32(R8), F2
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R1), F2
 	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
-	FMOVQ 32(R9), F3
+	FMOVQ 32(R8), F3
 	WORD $0x6e23dc23 // fmul v3.4s, v1.4s, v3.4s
 	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
-	FMOVQ F3, 32(R10)
-	FMOVQ 48(R8), F3
+	FMOVQ F3, 32(R9)
+	FMOVQ 48(R1), F3
 	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
-	FMOVQ 48(R9), F2
+	FMOVQ 48(R8), F2
 	WORD $0x6e22dc22 // fmul v2.4s, v1.4s, v2.4s
 	WORD $0x6e22dc62 // fmul v2.4s, v3.4s, v2.4s
-	FMOVQ F2, 48(R10)
+	FMOVQ F2, 48(R9)
+	ADD $64, R1
 	ADD $16, R7
 	CMP R4, R7
 	BLT l3
 
 l4:
 	ADD R4<<2, R0, R0
-	ADD R4<<2, R1, R1
 	ADD $1, R6
 	CMP R5, R6
-	BLT l1
-
-l2:
-	RET
-
-// func neonFromIntegersF32(dst []float32, src []uint32)
-TEXT ·neonFromIntegersF32(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD ZR, R3
-	CMP R2, R3
-	BGE l2
-
-l1:
-	ADD R3<<2, R1, R4
-	FMOVQ 0(R4), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	ADD R3<<2, R0, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ 16(R4), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 16(R5)
-	FMOVQ 32(R4), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 32(R5)
-	FMOVQ 48(R4), F0
-	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
-	FMOVQ F0, 48(R5)
-	ADD $16, R3
-	CMP R2, R3
 	BLT l1
 
 l2:
@@ -3642,13 +4044,13 @@ TEXT ·neonStepF32(SB), NOSPLIT, $0-112
 	MOVD kj_base+72(FP), R4
 	FMOVD delta+96(FP), F0
 	VDUP V0.D[0], V0.D2
-	FMOVQ 384(R0), F1
-	FMOVQ 400(R0), F2
-	FMOVQ 416(R0), F3
-	FMOVQ 432(R0), F4
-	FMOVQ 432(R0), F5
-	FMOVQ 432(R0), F6
-	FMOVQ 432(R0), F7
+	FMOVQ 400(R0), F1
+	FMOVQ 416(R0), F2
+	FMOVQ 432(R0), F3
+	FMOVQ 448(R0), F4
+	FMOVQ 448(R0), F5
+	FMOVQ 448(R0), F6
+	FMOVQ 448(R0), F7
 	MOVD grad_len+8(FP), R0
 	MOVD ZR, R5
 	CMP R0, R5
@@ -3790,12 +4192,12 @@ TEXT ·neonPartnerF32(SB), NOSPLIT, $0-136
 	VDUP V1.D[0], V1.D2
 	FMOVD floor+112(FP), F2
 	VDUP V2.D[0], V2.D2
-	FMOVQ 448(R0), F3
+	FMOVQ 464(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	FMOVQ 432(R0), F5
-	FMOVQ 384(R0), F6
-	FMOVQ 400(R0), F7
-	FMOVQ 416(R0), F8
+	FMOVQ 448(R0), F5
+	FMOVQ 400(R0), F6
+	FMOVQ 416(R0), F7
+	FMOVQ 432(R0), F8
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
@@ -3899,13 +4301,195 @@ l2:
 	FMOVD F13, gap+128(FP)
 	RET
 
+// func neontransposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+TEXT ·neontransposeF32(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+24(FP), R1
+	MOVD src_base+32(FP), R2
+	MOVD srcStride+56(FP), R3
+	MOVD columns+64(FP), R4
+	MOVD ZR, R5
+	CMP R4, R5
+	BGE l2
+
+l1:
+	MOVD R2, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F3
+	ADD R3<<2, R6, R6
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827802 // zip2 v2.4s, v0.4s, v2.4s
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837823 // zip2 v3.4s, v1.4s, v3.4s
+	WORD $0x4e803881 // zip1 v1.4s, v4.4s, v0.4s
+	WORD $0x4e807880 // zip2 v0.4s, v4.4s, v0.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837843 // zip2 v3.4s, v2.4s, v3.4s
+	MOVD R0, R7
+	FMOVQ F1, 0(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F0, 0(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F4, 0(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F3, 0(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ 0(R6), F3
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F4
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<2, R6, R6
+	WORD $0x4e803862 // zip1 v2.4s, v3.4s, v0.4s
+	WORD $0x4e807860 // zip2 v0.4s, v3.4s, v0.4s
+	WORD $0x4e813883 // zip1 v3.4s, v4.4s, v1.4s
+	WORD $0x4e817881 // zip2 v1.4s, v4.4s, v1.4s
+	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
+	WORD $0x4e837843 // zip2 v3.4s, v2.4s, v3.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817801 // zip2 v1.4s, v0.4s, v1.4s
+	MOVD R0, R7
+	FMOVQ F4, 16(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F3, 16(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F2, 16(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F1, 16(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ 0(R6), F1
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F3
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F4
+	ADD R3<<2, R6, R6
+	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
+	WORD $0x4e837823 // zip2 v3.4s, v1.4s, v3.4s
+	WORD $0x4e843841 // zip1 v1.4s, v2.4s, v4.4s
+	WORD $0x4e847844 // zip2 v4.4s, v2.4s, v4.4s
+	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
+	WORD $0x4e817801 // zip2 v1.4s, v0.4s, v1.4s
+	WORD $0x4e843860 // zip1 v0.4s, v3.4s, v4.4s
+	WORD $0x4e847864 // zip2 v4.4s, v3.4s, v4.4s
+	MOVD R0, R7
+	FMOVQ F2, 32(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F1, 32(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F0, 32(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ F4, 32(R7)
+	ADD R1<<2, R7, R7
+	FMOVQ 0(R6), F4
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<2, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<2, R6, R6
+	WORD $0x4e813883 // zip1 v3.4s, v4.4s, v1.4s
+	WORD $0x4e817881 // zip2 v1.4s, v4.4s, v1.4s
+	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
+	WORD $0x4e827802 // zip2 v2.4s, v0.4s, v2.4s
+	WORD $0x4e843860 // zip1 v0.4s, v3.4s, v4.4s
+	WORD $0x4e847864 // zip2 v4.4s, v3.4s, v4.4s
+	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
+	WORD $0x4e827822 // zip2 v2.4s, v1.4s, v2.4s
+	MOVD R0, R6
+	FMOVQ F0, 48(R6)
+	ADD R1<<2, R6, R6
+	FMOVQ F4, 48(R6)
+	ADD R1<<2, R6, R6
+	FMOVQ F3, 48(R6)
+	ADD R1<<2, R6, R6
+	FMOVQ F2, 48(R6)
+	ADD R1<<2, R6, R6
+	ADD R1<<2, R0, R0
+	ADD R1<<2, R0, R0
+	ADD R1<<2, R0, R0
+	ADD R1<<2, R0, R0
+	ADD $16, R2
+	ADD $4, R5
+	CMP R4, R5
+	BLT l1
+
+l2:
+	RET
+
+// func neonroundF32(dst []float32, src []float64, offset float64)
+TEXT ·neonroundF32(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	FMOVD offset+48(FP), F0
+	VDUP V0.D[0], V0.D2
+	MOVD dst_len+8(FP), R2
+	MOVD R2, R3
+	AND $-8, R3
+	MOVD ZR, R4
+	CMP R3, R4
+	BGE l2
+
+l1:
+	ADD R4<<3, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	ADD R4<<2, R0, R6
+	FMOVD F1, 0(R6)
+	FMOVQ 16(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	FMOVD F1, 8(R6)
+	FMOVQ 32(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	FMOVD F1, 16(R6)
+	FMOVQ 48(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	FMOVD F1, 24(R6)
+	ADD $8, R4
+	CMP R3, R4
+	BLT l1
+
+l2:
+	SUB R3, R2
+	MOVD ZR, R4
+	CMP R2, R4
+	BGE l4
+
+l3:
+	ADD R4<<0, R3, R6
+	ADD R6<<3, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	WORD $0x0e616821 // fcvtn v1.2s, v1.2d
+	ADD R6<<2, R0, R6
+	FMOVD F1, 0(R6)
+	ADD $2, R4
+	CMP R2, R4
+	BLT l3
+
+l4:
+	RET
+
 // func neonToHalvesF32(dst []uint32, src []float32, scale float32)
 TEXT ·neonToHalvesF32(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R0
 	FMOVS scale+48(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 464(R0), F1
-	FMOVQ 480(R0), F2
+	FMOVQ 480(R0), F1
+	FMOVQ 496(R0), F2
 	MOVD src_base+24(FP), R0
 	MOVD dst_base+0(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -3951,9 +4535,9 @@ TEXT ·neonFromHalvesF32(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R0
 	FMOVS scale+48(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 496(R0), F1
+	FMOVQ 512(R0), F1
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 512(R0), F0
+	FMOVQ 528(R0), F0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+24(FP), R1
 	MOVD src_len+32(FP), R2
@@ -4137,7 +4721,6 @@ l4:
 	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
 	FMOVQ 48(R10), F28
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
-	ADD R11<<3, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -4170,7 +4753,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<3, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
@@ -4221,32 +4803,347 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD R6<<3, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<3, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<3, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<3, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
+	BLT l1
+
+l2:
+	RET
+
+// func neonDistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+TEXT ·neonDistanceTileF64(SB), NOSPLIT, $0-128
+	MOVD $constants<>(SB), R0
+	MOVD a+32(FP), R1
+	MOVD 0(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 96(R1), R6
+	MOVD 120(R1), R7
+	MOVD 8(R1), R1
+	MOVD c_base+0(FP), R8
+	MOVD b_base+40(FP), R9
+	MOVD ZR, R10
+	MOVD panels+72(FP), R11
+	CMP R11, R10
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R9, R11
+	MOVD ZR, R12
+	CMP R1, R12
+	BGE l4
+
+l3:
+	FMOVQ 0(R11), F24
+	FMOVQ 16(R11), F25
+	FMOVQ 32(R11), F26
+	FMOVQ 48(R11), F27
+	FMOVD (R2)(R12<<3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD (R3)(R12<<3), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD (R4)(R12<<3), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD (R5)(R12<<3), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD (R6)(R12<<3), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD (R7)(R12<<3), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD $64, R11
+	ADD $1, R12
+	CMP R1, R12
+	BLT l3
+
+l4:
+	MOVD R10, R12
+	MOVD $64, R11
+	MUL R11, R12
+	MOVD columns_base+104(FP), R11
+	ADD R11, R12
+	FMOVQ 464(R0), F28
+	MOVD rows_base+80(FP), R11
+	FMOVD 0(R11), F27
+	VDUP V27.D[0], V27.D2
+	FMOVQ 0(R12), F26
+	WORD $0x4e7ad77a // fadd v26.2d, v27.2d, v26.2d
+	WORD $0x4e7ccc1a // fmla v26.2d, v0.2d, v28.2d
+	FMOVQ 16(R12), F0
+	WORD $0x4e60d760 // fadd v0.2d, v27.2d, v0.2d
+	WORD $0x4e7ccc20 // fmla v0.2d, v1.2d, v28.2d
+	FMOVQ 32(R12), F1
+	WORD $0x4e61d761 // fadd v1.2d, v27.2d, v1.2d
+	WORD $0x4e7ccc41 // fmla v1.2d, v2.2d, v28.2d
+	FMOVQ 48(R12), F2
+	WORD $0x4e62d762 // fadd v2.2d, v27.2d, v2.2d
+	WORD $0x4e7ccc62 // fmla v2.2d, v3.2d, v28.2d
+	FMOVD 8(R11), F3
+	VDUP V3.D[0], V3.D2
+	FMOVQ 0(R12), F27
+	WORD $0x4e7bd47b // fadd v27.2d, v3.2d, v27.2d
+	WORD $0x4e7ccc9b // fmla v27.2d, v4.2d, v28.2d
+	FMOVQ 16(R12), F4
+	WORD $0x4e64d464 // fadd v4.2d, v3.2d, v4.2d
+	WORD $0x4e7ccca4 // fmla v4.2d, v5.2d, v28.2d
+	FMOVQ 32(R12), F5
+	WORD $0x4e65d465 // fadd v5.2d, v3.2d, v5.2d
+	WORD $0x4e7cccc5 // fmla v5.2d, v6.2d, v28.2d
+	FMOVQ 48(R12), F6
+	WORD $0x4e66d466 // fadd v6.2d, v3.2d, v6.2d
+	WORD $0x4e7ccce6 // fmla v6.2d, v7.2d, v28.2d
+	FMOVD 16(R11), F7
+	VDUP V7.D[0], V7.D2
+	FMOVQ 0(R12), F3
+	WORD $0x4e63d4e3 // fadd v3.2d, v7.2d, v3.2d
+	WORD $0x4e7ccd03 // fmla v3.2d, v8.2d, v28.2d
+	FMOVQ 16(R12), F8
+	WORD $0x4e68d4e8 // fadd v8.2d, v7.2d, v8.2d
+	WORD $0x4e7ccd28 // fmla v8.2d, v9.2d, v28.2d
+	FMOVQ 32(R12), F9
+	WORD $0x4e69d4e9 // fadd v9.2d, v7.2d, v9.2d
+	WORD $0x4e7ccd49 // fmla v9.2d, v10.2d, v28.2d
+	FMOVQ 48(R12), F10
+	WORD $0x4e6ad4ea // fadd v10.2d, v7.2d, v10.2d
+	WORD $0x4e7ccd6a // fmla v10.2d, v11.2d, v28.2d
+	FMOVD 24(R11), F11
+	VDUP V11.D[0], V11.D2
+	FMOVQ 0(R12), F7
+	WORD $0x4e67d567 // fadd v7.2d, v11.2d, v7.2d
+	WORD $0x4e7ccd87 // fmla v7.2d, v12.2d, v28.2d
+	FMOVQ 16(R12), F12
+	WORD $0x4e6cd56c // fadd v12.2d, v11.2d, v12.2d
+	WORD $0x4e7ccdac // fmla v12.2d, v13.2d, v28.2d
+	FMOVQ 32(R12), F13
+	WORD $0x4e6dd56d // fadd v13.2d, v11.2d, v13.2d
+	WORD $0x4e7ccdcd // fmla v13.2d, v14.2d, v28.2d
+	FMOVQ 48(R12), F14
+	WORD $0x4e6ed56e // fadd v14.2d, v11.2d, v14.2d
+	WORD $0x4e7ccdee // fmla v14.2d, v15.2d, v28.2d
+	FMOVD 32(R11), F15
+	VDUP V15.D[0], V15.D2
+	FMOVQ 0(R12), F11
+	WORD $0x4e6bd5eb // fadd v11.2d, v15.2d, v11.2d
+	WORD $0x4e7cce0b // fmla v11.2d, v16.2d, v28.2d
+	FMOVQ 16(R12), F16
+	WORD $0x4e70d5f0 // fadd v16.2d, v15.2d, v16.2d
+	WORD $0x4e7cce30 // fmla v16.2d, v17.2d, v28.2d
+	FMOVQ 32(R12), F17
+	WORD $0x4e71d5f1 // fadd v17.2d, v15.2d, v17.2d
+	WORD $0x4e7cce51 // fmla v17.2d, v18.2d, v28.2d
+	FMOVQ 48(R12), F18
+	WORD $0x4e72d5f2 // fadd v18.2d, v15.2d, v18.2d
+	WORD $0x4e7cce72 // fmla v18.2d, v19.2d, v28.2d
+	FMOVD 40(R11), F19
+	VDUP V19.D[0], V19.D2
+	FMOVQ 0(R12), F15
+	WORD $0x4e6fd66f // fadd v15.2d, v19.2d, v15.2d
+	WORD $0x4e7cce8f // fmla v15.2d, v20.2d, v28.2d
+	FMOVQ 16(R12), F20
+	WORD $0x4e74d674 // fadd v20.2d, v19.2d, v20.2d
+	WORD $0x4e7cceb4 // fmla v20.2d, v21.2d, v28.2d
+	FMOVQ 32(R12), F21
+	WORD $0x4e75d675 // fadd v21.2d, v19.2d, v21.2d
+	WORD $0x4e7cced5 // fmla v21.2d, v22.2d, v28.2d
+	FMOVQ 48(R12), F22
+	WORD $0x4e76d676 // fadd v22.2d, v19.2d, v22.2d
+	WORD $0x4e7ccef6 // fmla v22.2d, v23.2d, v28.2d
+	MOVD stride+24(FP), R12
+	MOVD R8, R11
+	FMOVQ F26, 0(R11)
+	FMOVQ F0, 16(R11)
+	FMOVQ F1, 32(R11)
+	FMOVQ F2, 48(R11)
+	ADD R12<<3, R11, R11
+	FMOVQ F27, 0(R11)
+	FMOVQ F4, 16(R11)
+	FMOVQ F5, 32(R11)
+	FMOVQ F6, 48(R11)
+	ADD R12<<3, R11, R11
+	FMOVQ F3, 0(R11)
+	FMOVQ F8, 16(R11)
+	FMOVQ F9, 32(R11)
+	FMOVQ F10, 48(R11)
+	ADD R12<<3, R11, R11
+	FMOVQ F7, 0(R11)
+	FMOVQ F12, 16(R11)
+	FMOVQ F13, 32(R11)
+	FMOVQ F14, 48(R11)
+	ADD R12<<3, R11, R11
+	FMOVQ F11, 0(R11)
+	FMOVQ F16, 16(R11)
+	FMOVQ F17, 32(R11)
+	FMOVQ F18, 48(R11)
+	ADD R12<<3, R11, R11
+	FMOVQ F15, 0(R11)
+	FMOVQ F20, 16(R11)
+	FMOVQ F21, 32(R11)
+	FMOVQ F22, 48(R11)
+	ADD $64, R8
+	MOVD panelStride+64(FP), R11
+	ADD R11<<3, R9, R9
+	ADD $1, R10
+	MOVD panels+72(FP), R11
+	CMP R11, R10
+	BLT l1
+
+l2:
+	RET
+
+// func neonListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+TEXT ·neonListF64(SB), NOSPLIT, $0-105
+	MOVD dst_base+0(FP), R0
+	MOVD b_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD stride+48(FP), R3
+	MOVD list_base+56(FP), R4
+	MOVD list_len+64(FP), R5
+	MOVD factors_base+80(FP), R6
+	MOVD R2, R7
+	AND $-16, R7
+	SUB R7, R2
+	MOVD ZR, R2
+	CMP R7, R2
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD ZR, R8
+	CMP R5, R8
+	BGE l4
+
+l3:
+	MOVWU (R4)(R8<<2), R9
+	MUL R3, R9
+	ADD R9<<3, R1, R9
+	FMOVD (R6)(R8<<3), F8
+	FMOVQ 0(R9), F9
+	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
+	FMOVQ 16(R9), F9
+	WORD $0x4fc81121 // fmla v1.2d, v9.2d, v8.d[0]
+	FMOVQ 32(R9), F9
+	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
+	FMOVQ 48(R9), F9
+	WORD $0x4fc81123 // fmla v3.2d, v9.2d, v8.d[0]
+	FMOVQ 64(R9), F9
+	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
+	FMOVQ 80(R9), F9
+	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
+	FMOVQ 96(R9), F9
+	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
+	FMOVQ 112(R9), F9
+	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
+	ADD $1, R8
+	CMP R5, R8
+	BLT l3
+
+l4:
+	MOVD stride+48(FP), R8
+	MOVBU add+104(FP), R8
+	CBZ R8, l5
+	MOVD R0, R8
+	FMOVQ 0(R8), F9
+	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
+	FMOVQ 16(R8), F9
+	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
+	FMOVQ 32(R8), F9
+	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
+	FMOVQ 48(R8), F9
+	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
+	FMOVQ 64(R8), F9
+	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
+	FMOVQ 80(R8), F9
+	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
+	FMOVQ 96(R8), F9
+	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
+	FMOVQ 112(R8), F9
+	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
+
+l5:
+	MOVD R0, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	FMOVQ F4, 64(R8)
+	FMOVQ F5, 80(R8)
+	FMOVQ F6, 96(R8)
+	FMOVQ F7, 112(R8)
+	ADD $128, R0
+	ADD $128, R1
+	ADD $16, R2
+	CMP R7, R2
 	BLT l1
 
 l2:
@@ -4494,7 +5391,6 @@ l4:
 	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
 	FMOVQ 48(R10), F28
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
-	ADD R11<<3, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -4527,7 +5423,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<3, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
@@ -4583,32 +5478,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD R6<<3, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<3, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<3, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<3, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -4789,7 +5682,6 @@ l4:
 	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
 	FMOVQ 48(R10), F28
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
-	ADD R11<<3, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -4822,7 +5714,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<3, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
@@ -4878,32 +5769,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD R6<<3, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<3, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<3, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<3, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -4912,7 +5801,7 @@ l2:
 // func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 528(R0), F0
+	FMOVQ 544(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 24(R0), R2
@@ -5158,7 +6047,6 @@ l4:
 	WORD $0x4e7dd6f7 // fadd v23.2d, v23.2d, v29.2d
 	FMOVQ 48(R10), F29
 	WORD $0x4e7dd718 // fadd v24.2d, v24.2d, v29.2d
-	ADD R11<<3, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -5191,7 +6079,6 @@ l5:
 	FMOVQ F22, 16(R10)
 	FMOVQ F23, 32(R10)
 	FMOVQ F24, 48(R10)
-	ADD R11<<3, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
@@ -5206,7 +6093,7 @@ l2:
 // func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 528(R0), F0
+	FMOVQ 544(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 8(R0), R0
@@ -5261,32 +6148,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F10
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F10
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
-	FMOVQ 16(R5), F10
+	FMOVQ 16(R6), F10
 	WORD $0x4e6ad442 // fadd v2.2d, v2.2d, v10.2d
-	FMOVQ 32(R5), F10
+	FMOVQ 32(R6), F10
 	WORD $0x4e6ad463 // fadd v3.2d, v3.2d, v10.2d
-	FMOVQ 48(R5), F10
+	FMOVQ 48(R6), F10
 	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
-	ADD R6<<3, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F1, 0(R5)
-	FMOVQ F2, 16(R5)
-	FMOVQ F3, 32(R5)
-	FMOVQ F4, 48(R5)
-	ADD R6<<3, R5, R5
+	MOVD R2, R6
+	FMOVQ F1, 0(R6)
+	FMOVQ F2, 16(R6)
+	FMOVQ F3, 32(R6)
+	FMOVQ F4, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<3, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<3, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -5467,7 +6352,6 @@ l4:
 	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
 	FMOVQ 48(R10), F28
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
-	ADD R11<<3, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -5500,7 +6384,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<3, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
@@ -5556,32 +6439,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4e68d421 // fadd v1.2d, v1.2d, v8.2d
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4e68d442 // fadd v2.2d, v2.2d, v8.2d
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
-	ADD R6<<3, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<3, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<3, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<3, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -5920,8 +6801,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 544(R0), F2
-	FMOVQ 560(R0), F7
+	FMOVQ 560(R0), F2
+	FMOVQ 576(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
@@ -5930,7 +6811,7 @@ l1:
 	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 576(R0), F7
+	FMOVQ 592(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -5943,97 +6824,97 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 592(R0), F2
-	FMOVQ 592(R0), F5
-	FMOVQ 592(R0), F4
-	FMOVQ 592(R0), F3
-	FMOVQ 608(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 608(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 608(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 608(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 624(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 608(R0), F3
 	FMOVQ 624(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 624(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 624(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 640(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 640(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 640(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 640(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 656(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 656(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 656(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 656(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 672(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 672(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 672(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 672(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 688(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 688(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 688(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 688(R0), F4
+	FMOVQ 624(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 704(R0), F3
+	FMOVQ 640(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 704(R0), F14
+	FMOVQ 640(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 704(R0), F2
+	FMOVQ 640(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 704(R0), F5
+	FMOVQ 640(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 720(R0), F4
+	FMOVQ 656(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 720(R0), F3
+	FMOVQ 656(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 720(R0), F14
+	FMOVQ 656(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 720(R0), F2
+	FMOVQ 656(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 736(R0), F5
+	FMOVQ 672(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 736(R0), F4
+	FMOVQ 672(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 736(R0), F3
+	FMOVQ 672(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 736(R0), F14
+	FMOVQ 672(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 752(R0), F2
+	FMOVQ 688(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 752(R0), F5
+	FMOVQ 688(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 752(R0), F4
+	FMOVQ 688(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 752(R0), F3
+	FMOVQ 688(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 768(R0), F14
+	FMOVQ 704(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 768(R0), F2
+	FMOVQ 704(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 768(R0), F5
+	FMOVQ 704(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 704(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 720(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 720(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 720(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 720(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 736(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 736(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 736(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 736(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 752(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 752(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	FMOVQ 752(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 752(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 768(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 768(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
 	FMOVQ 768(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 768(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 784(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 784(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 784(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 784(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66ddc6 // fmul v6.2d, v14.2d, v6.2d
@@ -6084,8 +6965,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 544(R0), F2
-	FMOVQ 560(R0), F7
+	FMOVQ 560(R0), F2
+	FMOVQ 576(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
@@ -6094,7 +6975,7 @@ l1:
 	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 576(R0), F7
+	FMOVQ 592(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -6107,89 +6988,89 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
-	FMOVQ 592(R0), F2
-	FMOVQ 592(R0), F5
-	FMOVQ 592(R0), F4
-	FMOVQ 592(R0), F3
-	FMOVQ 608(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 608(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 608(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 608(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 624(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 608(R0), F3
 	FMOVQ 624(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 624(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 624(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 640(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 640(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 640(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 640(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 656(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 656(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 656(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 656(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 672(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 672(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 672(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 672(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 688(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 688(R0), F2
+	FMOVQ 624(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 688(R0), F5
+	FMOVQ 624(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 688(R0), F4
+	FMOVQ 624(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 704(R0), F3
+	FMOVQ 640(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 704(R0), F14
+	FMOVQ 640(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 704(R0), F2
+	FMOVQ 640(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 704(R0), F5
+	FMOVQ 640(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 720(R0), F4
+	FMOVQ 656(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 720(R0), F3
+	FMOVQ 656(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 720(R0), F14
+	FMOVQ 656(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 720(R0), F2
+	FMOVQ 656(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 736(R0), F5
+	FMOVQ 672(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 736(R0), F4
+	FMOVQ 672(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 736(R0), F3
+	FMOVQ 672(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 736(R0), F14
+	FMOVQ 672(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 752(R0), F2
+	FMOVQ 688(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 752(R0), F5
+	FMOVQ 688(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 752(R0), F4
+	FMOVQ 688(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 688(R0), F3
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 704(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	FMOVQ 704(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	FMOVQ 704(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
+	FMOVQ 704(R0), F4
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 720(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	FMOVQ 720(R0), F14
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	FMOVQ 720(R0), F2
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
+	FMOVQ 720(R0), F5
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 736(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	FMOVQ 736(R0), F3
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	FMOVQ 736(R0), F14
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
+	FMOVQ 736(R0), F2
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 752(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	FMOVQ 752(R0), F4
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 752(R0), F3
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
+	FMOVQ 752(R0), F14
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 768(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	FMOVQ 768(R0), F5
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	FMOVQ 768(R0), F4
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
+	FMOVQ 768(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
 	WORD $0x6e62dd62 // fmul v2.2d, v11.2d, v2.2d
 	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
@@ -6203,7 +7084,7 @@ l1:
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	VSHL $52, V10.D2, V4.D2
 	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
-	FMOVQ 768(R0), F3
+	FMOVQ 784(R0), F3
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	VSHL $52, V8.D2, V8.D2
@@ -6261,22 +7142,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 784(R0), F2
+	FMOVQ 800(R0), F2
 	WORD $0x4ee28467 // add v7.2d, v3.2d, v2.2d
 	WORD $0x4ee28488 // add v8.2d, v4.2d, v2.2d
 	WORD $0x4ee284a9 // add v9.2d, v5.2d, v2.2d
 	WORD $0x4ee284c2 // add v2.2d, v6.2d, v2.2d
-	FMOVQ 800(R0), F10
+	FMOVQ 816(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 816(R0), F14
+	FMOVQ 832(R0), F14
 	WORD $0x4eee856b // add v11.2d, v11.2d, v14.2d
 	WORD $0x4eee858c // add v12.2d, v12.2d, v14.2d
 	WORD $0x4eee85ad // add v13.2d, v13.2d, v14.2d
 	WORD $0x4eee854e // add v14.2d, v10.2d, v14.2d
-	FMOVQ 768(R0), F10
+	FMOVQ 784(R0), F10
 	WORD $0x4eead56f // fsub v15.2d, v11.2d, v10.2d
 	WORD $0x4eead590 // fsub v16.2d, v12.2d, v10.2d
 	WORD $0x4eead5b1 // fsub v17.2d, v13.2d, v10.2d
@@ -6293,149 +7174,149 @@ l1:
 	WORD $0x6e6cdd91 // fmul v17.2d, v12.2d, v12.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6add4f // fmul v15.2d, v10.2d, v10.2d
-	FMOVQ 832(R0), F14
-	FMOVQ 832(R0), F19
-	FMOVQ 832(R0), F20
-	FMOVQ 832(R0), F21
-	FMOVQ 848(R0), F22
-	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
 	FMOVQ 848(R0), F14
-	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
 	FMOVQ 848(R0), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
 	FMOVQ 848(R0), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 864(R0), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 848(R0), F21
 	FMOVQ 864(R0), F22
-	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 864(R0), F14
-	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 864(R0), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 880(R0), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 880(R0), F21
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 880(R0), F22
-	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 880(R0), F14
-	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 896(R0), F19
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 896(R0), F20
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 896(R0), F21
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 896(R0), F22
-	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
-	FMOVQ 912(R0), F14
-	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
-	FMOVQ 912(R0), F19
-	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 912(R0), F20
-	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 912(R0), F21
-	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
-	FMOVQ 928(R0), F22
 	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
-	FMOVQ 928(R0), F14
+	FMOVQ 864(R0), F14
 	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
-	FMOVQ 928(R0), F19
+	FMOVQ 864(R0), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 928(R0), F20
+	FMOVQ 864(R0), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 944(R0), F21
+	FMOVQ 880(R0), F21
 	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 944(R0), F22
+	FMOVQ 880(R0), F22
 	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 944(R0), F14
+	FMOVQ 880(R0), F14
 	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 944(R0), F19
+	FMOVQ 880(R0), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 960(R0), F20
+	FMOVQ 896(R0), F20
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 960(R0), F21
+	FMOVQ 896(R0), F21
 	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 960(R0), F22
+	FMOVQ 896(R0), F22
 	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 960(R0), F14
+	FMOVQ 896(R0), F14
 	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 976(R0), F19
+	FMOVQ 912(R0), F19
 	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 976(R0), F20
+	FMOVQ 912(R0), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 976(R0), F21
+	FMOVQ 912(R0), F21
 	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 912(R0), F22
+	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
+	FMOVQ 928(R0), F14
+	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
+	FMOVQ 928(R0), F19
+	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
+	FMOVQ 928(R0), F20
+	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
+	FMOVQ 928(R0), F21
+	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
+	FMOVQ 944(R0), F22
+	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
+	FMOVQ 944(R0), F14
+	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
+	FMOVQ 944(R0), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
+	FMOVQ 944(R0), F20
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 960(R0), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	FMOVQ 960(R0), F22
+	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
+	FMOVQ 960(R0), F14
+	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
+	FMOVQ 960(R0), F19
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 976(R0), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	FMOVQ 976(R0), F21
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
 	FMOVQ 976(R0), F22
+	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
+	FMOVQ 976(R0), F14
+	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
+	FMOVQ 992(R0), F19
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
+	FMOVQ 992(R0), F20
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
+	FMOVQ 992(R0), F21
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
+	FMOVQ 992(R0), F22
 	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
 	WORD $0x6e73dd73 // fmul v19.2d, v11.2d, v19.2d
 	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
 	WORD $0x6e75ddb5 // fmul v21.2d, v13.2d, v21.2d
 	WORD $0x6e76dd56 // fmul v22.2d, v10.2d, v22.2d
 	VUSHR $52, V7.D2, V7.D2
-	FMOVQ 992(R0), F10
+	FMOVQ 1008(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 1008(R0), F7
+	FMOVQ 1024(R0), F7
 	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
-	FMOVQ 752(R0), F10
+	FMOVQ 768(R0), F10
 	WORD $0x4e6accf3 // fmla v19.2d, v7.2d, v10.2d
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e6acc73 // fmla v19.2d, v3.2d, v10.2d
 	WORD $0x6ee3e54a // fcmgt v10.2d, v10.2d, v3.2d
-	FMOVQ 1024(R0), F7
+	FMOVQ 1040(R0), F7
 	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
-	FMOVQ 528(R0), F7
+	FMOVQ 544(R0), F7
 	WORD $0x6ee3ece7 // facgt v7.2d, v7.2d, v3.2d
-	FMOVQ 1040(R0), F3
+	FMOVQ 1056(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $52, V8.D2, V8.D2
-	FMOVQ 992(R0), F3
+	FMOVQ 1008(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 1008(R0), F8
+	FMOVQ 1024(R0), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 752(R0), F3
+	FMOVQ 768(R0), F3
 	WORD $0x4e63cd14 // fmla v20.2d, v8.2d, v3.2d
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e63cc94 // fmla v20.2d, v4.2d, v3.2d
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	FMOVQ 1024(R0), F8
+	FMOVQ 1040(R0), F8
 	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
-	FMOVQ 528(R0), F8
+	FMOVQ 544(R0), F8
 	WORD $0x6ee4ed08 // facgt v8.2d, v8.2d, v4.2d
-	FMOVQ 1040(R0), F4
+	FMOVQ 1056(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $52, V9.D2, V9.D2
-	FMOVQ 992(R0), F4
+	FMOVQ 1008(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 1008(R0), F9
+	FMOVQ 1024(R0), F9
 	WORD $0x4ee9d489 // fsub v9.2d, v4.2d, v9.2d
-	FMOVQ 752(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x4e64cd35 // fmla v21.2d, v9.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e64ccb5 // fmla v21.2d, v5.2d, v4.2d
 	WORD $0x6ee5e484 // fcmgt v4.2d, v4.2d, v5.2d
-	FMOVQ 1024(R0), F9
+	FMOVQ 1040(R0), F9
 	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
-	FMOVQ 528(R0), F9
+	FMOVQ 544(R0), F9
 	WORD $0x6ee5ed29 // facgt v9.2d, v9.2d, v5.2d
-	FMOVQ 1040(R0), F5
+	FMOVQ 1056(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $52, V2.D2, V2.D2
-	FMOVQ 992(R0), F5
+	FMOVQ 1008(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 1008(R0), F2
+	FMOVQ 1024(R0), F2
 	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
-	FMOVQ 752(R0), F5
+	FMOVQ 768(R0), F5
 	WORD $0x4e65cc56 // fmla v22.2d, v2.2d, v5.2d
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e65ccd6 // fmla v22.2d, v6.2d, v5.2d
 	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
-	FMOVQ 1024(R0), F2
+	FMOVQ 1040(R0), F2
 	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
-	FMOVQ 528(R0), F2
+	FMOVQ 544(R0), F2
 	WORD $0x6ee6ec42 // facgt v2.2d, v2.2d, v6.2d
-	FMOVQ 1040(R0), F6
+	FMOVQ 1056(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b
 	ADD R4<<3, R1, R5
 	FMOVQ F19, 0(R5)
@@ -6898,19 +7779,19 @@ l1:
 	FMOVQ 48(R6), F4
 	VMOV V3.B16, V12.B16
 	WORD $0x4e62cc8c // fmla v12.2d, v4.2d, v2.2d
-	FMOVQ 1056(R0), F4
+	FMOVQ 1072(R0), F4
 	WORD $0x4e641ca5 // bic v5.16b, v5.16b, v4.16b
 	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
 	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
-	FMOVQ 1056(R0), F5
+	FMOVQ 1072(R0), F5
 	WORD $0x4e651cc6 // bic v6.16b, v6.16b, v5.16b
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
-	FMOVQ 1056(R0), F6
+	FMOVQ 1072(R0), F6
 	WORD $0x4e661ce7 // bic v7.16b, v7.16b, v6.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
-	FMOVQ 1056(R0), F7
+	FMOVQ 1072(R0), F7
 	WORD $0x4e671d08 // bic v8.16b, v8.16b, v7.16b
 	WORD $0x4e271d87 // and v7.16b, v12.16b, v7.16b
 	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
@@ -6948,36 +7829,179 @@ l1:
 	BGE l4
 
 l3:
-	ADD R7<<3, R1, R8
-	FMOVQ 0(R8), F2
-	ADD R7<<3, R3, R9
-	FMOVQ 0(R9), F3
+	FMOVQ 0(R1), F2
+	ADD R7<<3, R3, R8
+	FMOVQ 0(R8), F3
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	ADD R7<<3, R0, R10
-	FMOVQ F3, 0(R10)
-	FMOVQ 16(R8), F3
-	FMOVQ 16(R9), F2
+	ADD R7<<3, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVQ 16(R1), F3
+	FMOVQ 16(R8), F2
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	FMOVQ F2, 16(R10)
-	FMOVQ 32(R8), F2
-	FMOVQ 32(R9), F3
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R8), F3
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
-	FMOVQ F3, 32(R10)
-	FMOVQ 48(R8), F3
-	FMOVQ 48(R9), F2
+	FMOVQ F3, 32(R9)
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R8), F2
 	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
 	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
-	FMOVQ F2, 48(R10)
+	FMOVQ F2, 48(R9)
+	ADD $64, R1
 	ADD $8, R7
 	CMP R4, R7
 	BLT l3
 
 l4:
 	ADD R4<<3, R0, R0
-	ADD R4<<3, R1, R1
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonOuterSumOfIntegersF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+TEXT ·neonOuterSumOfIntegersF64(SB), NOSPLIT, $0-104
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD rows_base+56(FP), R2
+	MOVD columns_base+80(FP), R3
+	MOVD columns_len+88(FP), R4
+	FMOVD alpha+48(FP), F0
+	VDUP V0.D[0], V0.D2
+	MOVD rows_len+64(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVD (R2)(R6<<3), F1
+	VDUP V1.D[0], V1.D2
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	FMOVD 0(R1), F2
+	WORD $0x0f20a442 // sxtl v2.2d, v2.2s
+	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
+	ADD R7<<3, R3, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	ADD R7<<3, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVD 8(R1), F3
+	WORD $0x0f20a463 // sxtl v3.2d, v3.2s
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	FMOVQ 16(R8), F2
+	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ F2, 16(R9)
+	FMOVD 16(R1), F2
+	WORD $0x0f20a442 // sxtl v2.2d, v2.2s
+	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
+	FMOVQ 32(R8), F3
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ F3, 32(R9)
+	FMOVD 24(R1), F3
+	WORD $0x0f20a463 // sxtl v3.2d, v3.2s
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	FMOVQ 48(R8), F2
+	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ F2, 48(R9)
+	ADD $32, R1
+	ADD $8, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R4<<3, R0, R0
+	ADD $1, R6
+	CMP R5, R6
+	BLT l1
+
+l2:
+	RET
+
+// func neonOuterSumOfBytesF64(dst []float64, src []uint32, alpha float64, rows []float64, columns []float64)
+TEXT ·neonOuterSumOfBytesF64(SB), NOSPLIT, $0-104
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	MOVD rows_base+56(FP), R2
+	MOVD columns_base+80(FP), R3
+	MOVD columns_len+88(FP), R4
+	FMOVD alpha+48(FP), F0
+	VDUP V0.D[0], V0.D2
+	MOVD rows_len+64(FP), R5
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l2
+
+l1:
+	FMOVD (R2)(R6<<3), F1
+	VDUP V1.D[0], V1.D2
+	MOVD ZR, R7
+	CMP R4, R7
+	BGE l4
+
+l3:
+	MOVHU 0(R1), R8
+	FMOVD R8, F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	VUXTL V2.S2, V2.D2
+	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
+	ADD R7<<3, R3, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	ADD R7<<3, R0, R9
+	FMOVQ F3, 0(R9)
+	MOVHU 2(R1), R10
+	FMOVD R10, F3
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	VUXTL V3.S2, V3.D2
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	FMOVQ 16(R8), F2
+	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ F2, 16(R9)
+	MOVHU 4(R1), R10
+	FMOVD R10, F2
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	VUXTL V2.S2, V2.D2
+	WORD $0x4e61d842 // scvtf v2.2d, v2.2d
+	FMOVQ 32(R8), F3
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x4e60cc43 // fmla v3.2d, v2.2d, v0.2d
+	FMOVQ F3, 32(R9)
+	MOVHU 6(R1), R10
+	FMOVD R10, F3
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	VUXTL V3.S2, V3.D2
+	WORD $0x4e61d863 // scvtf v3.2d, v3.2d
+	FMOVQ 48(R8), F2
+	WORD $0x4e62d422 // fadd v2.2d, v1.2d, v2.2d
+	WORD $0x4e60cc62 // fmla v2.2d, v3.2d, v0.2d
+	FMOVQ F2, 48(R9)
+	ADD $8, R1
+	ADD $8, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	ADD R4<<3, R0, R0
 	ADD $1, R6
 	CMP R5, R6
 	BLT l1
@@ -7007,77 +8031,41 @@ l1:
 	BGE l4
 
 l3:
-	ADD R7<<3, R1, R8
-	FMOVQ 0(R8), F2
+	FMOVQ 0(R1), F2
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	ADD R7<<3, R3, R9
-	FMOVQ 0(R9), F3
+	ADD R7<<3, R3, R8
+	FMOVQ 0(R8), F3
 	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
-	ADD R7<<3, R0, R10
-	FMOVQ F3, 0(R10)
-	FMOVQ 16(R8), F3
+	ADD R7<<3, R0, R9
+	FMOVQ F3, 0(R9)
+	FMOVQ 16(R1), F3
 	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
-	FMOVQ 16(R9), F2
+	FMOVQ 16(R8), F2
 	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
 	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
-	FMOVQ F2, 16(R10)
-	FMOVQ 32(R8), F2
+	FMOVQ F2, 16(R9)
+	FMOVQ 32(R1), F2
 	WORD $0x6e60dc42 // fmul v2.2d, v2.2d, v0.2d
-	FMOVQ 32(R9), F3
+	FMOVQ 32(R8), F3
 	WORD $0x6e63dc23 // fmul v3.2d, v1.2d, v3.2d
 	WORD $0x6e63dc43 // fmul v3.2d, v2.2d, v3.2d
-	FMOVQ F3, 32(R10)
-	FMOVQ 48(R8), F3
+	FMOVQ F3, 32(R9)
+	FMOVQ 48(R1), F3
 	WORD $0x6e60dc63 // fmul v3.2d, v3.2d, v0.2d
-	FMOVQ 48(R9), F2
+	FMOVQ 48(R8), F2
 	WORD $0x6e62dc22 // fmul v2.2d, v1.2d, v2.2d
 	WORD $0x6e62dc62 // fmul v2.2d, v3.2d, v2.2d
-	FMOVQ F2, 48(R10)
+	FMOVQ F2, 48(R9)
+	ADD $64, R1
 	ADD $8, R7
 	CMP R4, R7
 	BLT l3
 
 l4:
 	ADD R4<<3, R0, R0
-	ADD R4<<3, R1, R1
 	ADD $1, R6
 	CMP R5, R6
-	BLT l1
-
-l2:
-	RET
-
-// func neonFromIntegersF64(dst []float64, src []uint32)
-TEXT ·neonFromIntegersF64(SB), NOSPLIT, $0-48
-	MOVD dst_base+0(FP), R0
-	MOVD src_base+24(FP), R1
-	MOVD dst_len+8(FP), R2
-	MOVD ZR, R3
-	CMP R2, R3
-	BGE l2
-
-l1:
-	ADD R3<<2, R1, R4
-	FMOVD 0(R4), F0
-	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	ADD R3<<3, R0, R5
-	FMOVQ F0, 0(R5)
-	FMOVD 8(R4), F0
-	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	FMOVQ F0, 16(R5)
-	FMOVD 16(R4), F0
-	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	FMOVQ F0, 32(R5)
-	FMOVD 24(R4), F0
-	WORD $0x0f20a400 // sxtl v0.2d, v0.2s
-	WORD $0x4e61d800 // scvtf v0.2d, v0.2d
-	FMOVQ F0, 48(R5)
-	ADD $8, R3
-	CMP R2, R3
 	BLT l1
 
 l2:
@@ -7577,13 +8565,13 @@ TEXT ·neonStepF64(SB), NOSPLIT, $0-112
 	MOVD kj_base+72(FP), R4
 	FMOVD delta+96(FP), F0
 	VDUP V0.D[0], V0.D2
-	FMOVQ 384(R0), F1
-	FMOVQ 400(R0), F2
-	FMOVQ 416(R0), F3
-	FMOVQ 432(R0), F4
-	FMOVQ 432(R0), F5
-	FMOVQ 432(R0), F6
-	FMOVQ 432(R0), F7
+	FMOVQ 400(R0), F1
+	FMOVQ 416(R0), F2
+	FMOVQ 432(R0), F3
+	FMOVQ 448(R0), F4
+	FMOVQ 448(R0), F5
+	FMOVQ 448(R0), F6
+	FMOVQ 448(R0), F7
 	MOVD grad_len+8(FP), R0
 	MOVD ZR, R5
 	CMP R0, R5
@@ -7709,12 +8697,12 @@ TEXT ·neonPartnerF64(SB), NOSPLIT, $0-136
 	VDUP V1.D[0], V1.D2
 	FMOVD floor+112(FP), F2
 	VDUP V2.D[0], V2.D2
-	FMOVQ 448(R0), F3
+	FMOVQ 464(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	FMOVQ 432(R0), F5
-	FMOVQ 384(R0), F6
-	FMOVQ 400(R0), F7
-	FMOVQ 416(R0), F8
+	FMOVQ 448(R0), F5
+	FMOVQ 400(R0), F6
+	FMOVQ 416(R0), F7
+	FMOVQ 432(R0), F8
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
@@ -7812,6 +8800,169 @@ l2:
 	MOVD R5, index+120(FP)
 	WORD $0x6e6dc5ad // fmaxnmp v13.2d, v13.2d, v13.2d
 	FMOVD F13, gap+128(FP)
+	RET
+
+// func neontransposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+TEXT ·neontransposeF64(SB), NOSPLIT, $0-72
+	MOVD dst_base+0(FP), R0
+	MOVD dstStride+24(FP), R1
+	MOVD src_base+32(FP), R2
+	MOVD srcStride+56(FP), R3
+	MOVD columns+64(FP), R4
+	MOVD ZR, R5
+	CMP R4, R5
+	BGE l2
+
+l1:
+	MOVD R2, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
+	MOVD R0, R7
+	FMOVQ F2, 0(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F1, 0(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<3, R6, R6
+	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
+	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
+	MOVD R0, R7
+	FMOVQ F0, 16(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F2, 16(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F2
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<3, R6, R6
+	WORD $0x4ec03841 // zip1 v1.2d, v2.2d, v0.2d
+	WORD $0x4ec07840 // zip2 v0.2d, v2.2d, v0.2d
+	MOVD R0, R7
+	FMOVQ F1, 32(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F0, 32(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F0
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
+	MOVD R0, R7
+	FMOVQ F2, 48(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F1, 48(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<3, R6, R6
+	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
+	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
+	MOVD R0, R7
+	FMOVQ F0, 64(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F2, 64(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F2
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F0
+	ADD R3<<3, R6, R6
+	WORD $0x4ec03841 // zip1 v1.2d, v2.2d, v0.2d
+	WORD $0x4ec07840 // zip2 v0.2d, v2.2d, v0.2d
+	MOVD R0, R7
+	FMOVQ F1, 80(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F0, 80(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F0
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
+	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
+	MOVD R0, R7
+	FMOVQ F2, 96(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ F1, 96(R7)
+	ADD R1<<3, R7, R7
+	FMOVQ 0(R6), F1
+	ADD R3<<3, R6, R6
+	FMOVQ 0(R6), F2
+	ADD R3<<3, R6, R6
+	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
+	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
+	MOVD R0, R6
+	FMOVQ F0, 112(R6)
+	ADD R1<<3, R6, R6
+	FMOVQ F2, 112(R6)
+	ADD R1<<3, R6, R6
+	ADD R1<<3, R0, R0
+	ADD R1<<3, R0, R0
+	ADD $16, R2
+	ADD $2, R5
+	CMP R4, R5
+	BLT l1
+
+l2:
+	RET
+
+// func neonroundF64(dst []float64, src []float64, offset float64)
+TEXT ·neonroundF64(SB), NOSPLIT, $0-56
+	MOVD dst_base+0(FP), R0
+	MOVD src_base+24(FP), R1
+	FMOVD offset+48(FP), F0
+	VDUP V0.D[0], V0.D2
+	MOVD dst_len+8(FP), R2
+	MOVD R2, R3
+	AND $-8, R3
+	MOVD ZR, R4
+	CMP R3, R4
+	BGE l2
+
+l1:
+	ADD R4<<3, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	ADD R4<<3, R0, R6
+	FMOVQ F1, 0(R6)
+	FMOVQ 16(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 32(R6)
+	FMOVQ 48(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	FMOVQ F1, 48(R6)
+	ADD $8, R4
+	CMP R3, R4
+	BLT l1
+
+l2:
+	SUB R3, R2
+	MOVD ZR, R4
+	CMP R2, R4
+	BGE l4
+
+l3:
+	ADD R4<<0, R3, R6
+	ADD R6<<3, R1, R5
+	FMOVQ 0(R5), F1
+	WORD $0x4ee0d421 // fsub v1.2d, v1.2d, v0.2d
+	ADD R6<<3, R0, R6
+	FMOVQ F1, 0(R6)
+	ADD $2, R4
+	CMP R2, R4
+	BLT l3
+
+l4:
 	RET
 
 // func neonSquaresF64(dst []float64, x []float64, rows int, columns int)
@@ -8323,19 +9474,19 @@ l9:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R13), F16
 	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 768(R0), F16
+	FMOVQ 784(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R6)
-	FMOVQ 768(R0), F17
+	FMOVQ 784(R0), F17
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffe2f // fdiv v15.2d, v17.2d, v15.2d
 	FMOVQ F15, 16(R6)
-	FMOVQ 768(R0), F15
+	FMOVQ 784(R0), F15
 	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
 	WORD $0x6e72fdf2 // fdiv v18.2d, v15.2d, v18.2d
 	FMOVQ F18, 32(R6)
-	FMOVQ 768(R0), F18
+	FMOVQ 784(R0), F18
 	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
 	WORD $0x6e6efe4e // fdiv v14.2d, v18.2d, v14.2d
 	FMOVQ F14, 48(R6)
@@ -8450,19 +9601,19 @@ l11:
 	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 768(R0), F16
+	FMOVQ 784(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R7)
-	FMOVQ 768(R0), F17
+	FMOVQ 784(R0), F17
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fe24 // fdiv v4.2d, v17.2d, v4.2d
 	FMOVQ F4, 16(R7)
-	FMOVQ 768(R0), F4
+	FMOVQ 784(R0), F4
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffc8f // fdiv v15.2d, v4.2d, v15.2d
 	FMOVQ F15, 32(R7)
-	FMOVQ 768(R0), F15
+	FMOVQ 784(R0), F15
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fde5 // fdiv v5.2d, v15.2d, v5.2d
 	FMOVQ F5, 48(R7)
@@ -8547,19 +9698,19 @@ l13:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 768(R0), F16
+	FMOVQ 784(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R8)
-	FMOVQ 768(R0), F17
+	FMOVQ 784(R0), F17
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfe2b // fdiv v11.2d, v17.2d, v11.2d
 	FMOVQ F11, 16(R8)
-	FMOVQ 768(R0), F11
+	FMOVQ 784(R0), F11
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fd64 // fdiv v4.2d, v11.2d, v4.2d
 	FMOVQ F4, 32(R8)
-	FMOVQ 768(R0), F4
+	FMOVQ 784(R0), F4
 	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
 	WORD $0x6e6afc8a // fdiv v10.2d, v4.2d, v10.2d
 	FMOVQ F10, 48(R8)
@@ -8614,19 +9765,19 @@ l15:
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
 	FMOVQ 48(R9), F16
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 768(R0), F16
+	FMOVQ 784(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R9)
-	FMOVQ 768(R0), F17
+	FMOVQ 784(R0), F17
 	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
 	WORD $0x6e68fe28 // fdiv v8.2d, v17.2d, v8.2d
 	FMOVQ F8, 16(R9)
-	FMOVQ 768(R0), F8
+	FMOVQ 784(R0), F8
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfd0b // fdiv v11.2d, v8.2d, v11.2d
 	FMOVQ F11, 32(R9)
-	FMOVQ 768(R0), F11
+	FMOVQ 784(R0), F11
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fd65 // fdiv v5.2d, v11.2d, v5.2d
 	FMOVQ F5, 48(R9)
@@ -8793,6 +9944,159 @@ l4:
 	BLT l1
 
 l2:
+	RET
+
+// func neonOnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+TEXT ·neonOnesList(SB), NOSPLIT, $0-105
+	MOVD dst_base+0(FP), R0
+	MOVD b_base+24(FP), R1
+	MOVD dst_len+8(FP), R2
+	MOVD stride+48(FP), R3
+	MOVD list_base+56(FP), R4
+	MOVD list_len+64(FP), R5
+	MOVD factors_base+80(FP), R6
+	MOVD R2, R6
+	AND $-32, R6
+	SUB R6, R2
+	MOVD ZR, R7
+	CMP R6, R7
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	MOVD ZR, R8
+	CMP R5, R8
+	BGE l4
+
+l3:
+	MOVWU (R4)(R8<<2), R9
+	MUL R3, R9
+	ADD R9<<2, R1, R9
+	FMOVQ 0(R9), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R9), F8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R9), F8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R9), F8
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R9), F8
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R9), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R9), F8
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R9), F8
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	ADD $1, R8
+	CMP R5, R8
+	BLT l3
+
+l4:
+	MOVD stride+48(FP), R8
+	MOVBU add+104(FP), R8
+	CBZ R8, l5
+	MOVD R0, R8
+	FMOVQ 0(R8), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R8), F8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R8), F8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R8), F8
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R8), F8
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R8), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R8), F8
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R8), F8
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+
+l5:
+	MOVD R0, R8
+	FMOVQ F0, 0(R8)
+	FMOVQ F1, 16(R8)
+	FMOVQ F2, 32(R8)
+	FMOVQ F3, 48(R8)
+	FMOVQ F4, 64(R8)
+	FMOVQ F5, 80(R8)
+	FMOVQ F6, 96(R8)
+	FMOVQ F7, 112(R8)
+	ADD $128, R0
+	ADD $128, R1
+	ADD $32, R7
+	CMP R6, R7
+	BLT l1
+
+l2:
+	MOVD R2, R7
+	AND $-16, R7
+	SUB R7, R2
+	MOVD ZR, R2
+	CMP R7, R2
+	BGE l7
+
+l6:
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	MOVD ZR, R6
+	CMP R5, R6
+	BGE l9
+
+l8:
+	MOVWU (R4)(R6<<2), R8
+	MUL R3, R8
+	ADD R8<<2, R1, R8
+	FMOVQ 0(R8), F3
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	FMOVQ 16(R8), F3
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	FMOVQ 32(R8), F3
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 48(R8), F3
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+	ADD $1, R6
+	CMP R5, R6
+	BLT l8
+
+l9:
+	MOVD stride+48(FP), R6
+	MOVBU add+104(FP), R6
+	CBZ R6, l10
+	MOVD R0, R6
+	FMOVQ 0(R6), F3
+	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
+	FMOVQ 16(R6), F3
+	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
+	FMOVQ 32(R6), F3
+	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
+	FMOVQ 48(R6), F3
+	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
+
+l10:
+	MOVD R0, R6
+	FMOVQ F7, 0(R6)
+	FMOVQ F6, 16(R6)
+	FMOVQ F5, 32(R6)
+	FMOVQ F4, 48(R6)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $16, R2
+	CMP R7, R2
+	BLT l6
+
+l7:
 	RET
 
 // func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
@@ -8968,7 +10272,6 @@ l4:
 	WORD $0x6e602ab5 // uaddlp v21.4s, v21.8h
 	WORD $0x6e602ad6 // uaddlp v22.4s, v22.8h
 	WORD $0x6e602af7 // uaddlp v23.4s, v23.8h
-	ADD R11<<2, R10, R10
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
 	MOVD R7, R10
@@ -9025,7 +10328,6 @@ l4:
 	WORD $0x4ebc86d6 // add v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -9058,7 +10360,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -9118,38 +10419,35 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVD R2, R5
+	MOVD R2, R6
 	WORD $0x6e602800 // uaddlp v0.4s, v0.8h
 	WORD $0x6e602821 // uaddlp v1.4s, v1.8h
 	WORD $0x6e602842 // uaddlp v2.4s, v2.8h
 	WORD $0x6e602863 // uaddlp v3.4s, v3.8h
-	ADD R6<<2, R5, R5
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -9300,7 +10598,6 @@ l4:
 	WORD $0x4ebc86d6 // add v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -9333,7 +10630,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -9384,32 +10680,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:
@@ -9590,7 +10884,6 @@ l4:
 	WORD $0x4ebc86d6 // add v22.4s, v22.4s, v28.4s
 	FMOVQ 48(R10), F28
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
-	ADD R11<<2, R10, R10
 
 l5:
 	MOVD R7, R10
@@ -9623,7 +10916,6 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD R11<<2, R10, R10
 	ADD $64, R7
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
@@ -9679,32 +10971,30 @@ l3:
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVBU add+80(FP), R5
-	CBZ R5, l5
-	MOVD R2, R5
-	FMOVQ 0(R5), F8
+	MOVBU add+80(FP), R6
+	CBZ R6, l5
+	MOVD R2, R6
+	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R5), F8
+	FMOVQ 16(R6), F8
 	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R5), F8
+	FMOVQ 32(R6), F8
 	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R5), F8
+	FMOVQ 48(R6), F8
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	ADD R6<<2, R5, R5
 
 l5:
-	MOVD R2, R5
-	FMOVQ F0, 0(R5)
-	FMOVQ F1, 16(R5)
-	FMOVQ F2, 32(R5)
-	FMOVQ F3, 48(R5)
-	ADD R6<<2, R5, R5
+	MOVD R2, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
 	ADD $64, R2
-	MOVD panelStride+64(FP), R5
-	ADD R5<<2, R3, R3
+	MOVD panelStride+64(FP), R6
+	ADD R6<<2, R3, R3
 	ADD $1, R4
-	MOVD panels+72(FP), R5
-	CMP R5, R4
+	MOVD panels+72(FP), R6
+	CMP R6, R4
 	BLT l1
 
 l2:

@@ -65,6 +65,13 @@ type Product[W Word] struct {
 	Row      TileFunc[W] // for a[0] alone
 }
 
+// A ListFunc adds up the listed rows of b. It sets, or adds to,
+//
+//	dst[j]  the sum over k < len(list) of  factors[k] · b[list[k]*stride + j]
+//
+// in the order of the list. Block divides the length of dst.
+type ListFunc[W Word] func(dst, b []W, stride int, list []uint32, factors []W, add bool)
+
 // A Metric is a function of two values that a tile sums in place of their product.
 type Metric int
 
@@ -84,6 +91,8 @@ type Narrow struct {
 	// Offset is subtracted from each byte of a panel, for an instruction that reads them as signed.
 	// It is 0 or 128.
 	Offset uint8
+	// List multiplies by the same arithmetic, for rows with many words that are zero. It is nil where it would not pay.
+	List ListFunc[uint32]
 }
 
 // A Map names an elementwise function of u = affine[0]·x + affine[1] and v = affine[2]·y + affine[3].
@@ -112,7 +121,7 @@ const (
 type MapFunc[T Float] func(dst, x, y []T, affine *[4]T, terms []T, power int)
 
 // An OuterFunc combines alpha·src[i*len(columns)+j] with rows[i] and columns[j], into dst, which may be src.
-type OuterFunc[T Float] func(dst, src []T, alpha T, rows, columns []T)
+type OuterFunc[T Float, S Word] func(dst []T, src []S, alpha T, rows, columns []T)
 
 // A SumFunc adds Σ_j tile[i*stride+j]·weights[j], taken in float64, to sums[i*step].
 // A row's sum is the same from SumTile as from SumRow.
@@ -120,13 +129,16 @@ type SumFunc[T Float] func(sums []float64, step int, tile []T, stride int, weigh
 
 // Routines are the routines of one level for one type.
 type Routines[T Float] struct {
-	Product      Product[T]
+	Product Product[T]
+	// DistanceTile is Product.Tile and then OuterSum with an alpha of −2, in one pass and with the same result.
+	DistanceTile func(c []T, stride int, a *[TileRows][]T, b []T, panelStride, panels int, rows, columns []T)
+	List         ListFunc[T]
 	Metrics      [metricCount]Product[T] // whose panels are those of Product
 	Maps         [mapCount]MapFunc[T]
-	OuterSum     OuterFunc[T]
-	OuterProduct OuterFunc[T]
-	// FromIntegers converts the signed sums of a [Narrow] product.
-	FromIntegers func(dst []T, src []uint32)
+	OuterSum     OuterFunc[T, T]
+	OuterProduct OuterFunc[T, T]
+	// OuterSumOfIntegers reads the signed sums of a [Narrow] product, and OuterSumOfBytes the counts of [Ones].
+	OuterSumOfIntegers, OuterSumOfBytes OuterFunc[T, uint32]
 	// ToHalves rounds scale·src to signed 16-bit integers, which it must fit, and FromHalves sets dst to scale times those.
 	// Of n words, which Block/2 divides, word k has the entries k and n+k. Both are for float32 alone.
 	ToHalves   func(dst []uint32, src []T, scale T)
@@ -155,7 +167,12 @@ type Routines[T Float] struct {
 	firstOutside func(x []T, lo, hi T) int
 	dot          func(x, y []T) T
 	axpy         func(y []float64, a float64, x []T)
+	round        func(dst []T, src []float64, offset float64)
+	// transpose takes transposeRows rows of src, and a multiple of 4 columns.
+	transpose func(dst []T, dstStride int, src []T, srcStride, columns int)
 }
+
+const transposeRows = 16
 
 // For returns the routines of a supported level.
 func For[T Float](level Level) *Routines[T] {
@@ -189,6 +206,31 @@ func (r *Routines[T]) Axpy(y []float64, a float64, x []T) {
 	n, x := len(y)&-SumBlock, x[:len(y)]
 	r.axpy(y[:n], a, x)
 	axpy(y[n:], a, x[n:])
+}
+
+// Round sets dst to src − offset, over the length of dst.
+func (r *Routines[T]) Round(dst []T, src []float64, offset float64) {
+	n, src := len(dst)&-SumBlock, src[:len(dst)]
+	r.round(dst[:n], src, offset)
+	round(dst[n:], src[n:], offset)
+}
+
+// Transpose sets dst[j*dstStride+i] to src[i*srcStride+j], for each i < rows and j < columns.
+func (r *Routines[T]) Transpose(dst []T, dstStride int, src []T, srcStride, rows, columns int) {
+	if rows == 0 || columns == 0 {
+		return
+	}
+	_, _ = dst[(columns-1)*dstStride+rows-1], src[(rows-1)*srcStride+columns-1]
+	for i := 0; i < rows; i += transposeRows {
+		height, done := min(transposeRows, rows-i), 0
+		if height == transposeRows {
+			done = columns &^ 3
+			r.transpose(dst[i:], dstStride, src[i*srcStride:], srcStride, done)
+		}
+		if done < columns {
+			transpose(dst[done*dstStride+i:], dstStride, src[i*srcStride+done:], srcStride, height, columns-done)
+		}
+	}
 }
 
 // RoundUp returns the least multiple of unit that is at least n.

@@ -105,7 +105,13 @@ func (avx) compute(op wordOp, to, by value) {
 	case decrement:
 		build.DECQ(to)
 	case times:
-		build.IMUL3Q(by, to, to)
+		if _, ok := by.(operand.Constant); ok {
+			build.IMUL3Q(by, to, to)
+		} else {
+			build.IMULQ(by, to)
+		}
+	case setUint32:
+		build.MOVLQZX(by, to)
 	default:
 		map[wordOp]func(by, to value){set: build.MOVQ, setAddress: build.LEAQ, plus: build.ADDQ, minus: build.SUBQ, mask: build.ANDQ}[op](by, to)
 	}
@@ -139,6 +145,8 @@ var avxOps = map[vectorOp][2]avxInstruction{
 	shiftRight:    {build.VPSRLD, build.VPSRLQ},
 	fromSingles:   {nil, build.VCVTPS2PD},
 	fromIntegers:  {build.VCVTDQ2PS, build.VCVTDQ2PD},
+	zipLow:        {build.VUNPCKLPS, build.VUNPCKLPD},
+	zipHigh:       {build.VUNPCKHPS, build.VUNPCKHPD},
 
 	// AVX-512 only.
 	fractional:     {withImmediate(build.VREDUCEPS, toNearest), withImmediate(build.VREDUCEPD, toNearest)},
@@ -156,6 +164,11 @@ func (x avx) has(op vectorOp) bool                   { return op < optional || x
 func (x avx) newVector() vector                      { return choose(x.wide(), build.ZMM, build.YMM)() }
 
 func (x avx) apply(op vectorOp, to vector, sources ...value) {
+	if op == fromBytes {
+		integers := choose(x.double, x.lowerHalf(to), value(to))
+		build.VPMOVZXBD(sources[0], integers)
+		op, sources = fromIntegers, []value{integers}
+	}
 	operands := append([]value{to}, sources...)
 	slices.Reverse(operands)
 	x.instruction(op)(operands...)
@@ -175,6 +188,24 @@ func (x avx) zero() vector {
 }
 
 func (x avx) store(to memory, v vector) { x.instruction(move)(v, to) }
+
+func (x avx) lowerHalf(v vector) value { return choose(x.wide(), v.AsY(), v.AsX()) }
+
+func (x avx) storeSingles(to memory, v vector) {
+	choose(x.wide(), build.VCVTPD2PS, build.VCVTPD2PSY)(v, x.lowerHalf(v))
+	build.VMOVUPS(x.lowerHalf(v), to)
+}
+
+func (x avx) loadPart(v vector, part int, from memory) {
+	switch {
+	case part == 0:
+		choose(x.wide(), func(from, v value) { build.VBROADCASTF32X4(from, v) }, build.VBROADCASTF128)(from, v)
+	case x.wide():
+		build.VINSERTF32X4(operand.U8(part), from, v, v)
+	default:
+		build.VINSERTF128(operand.U8(part), from, v, v)
+	}
+}
 
 func (x avx) scale(v, a vector, b value) vector {
 	choose(x.double, build.VFMADD213PD, build.VFMADD213PS)(b, a, v)

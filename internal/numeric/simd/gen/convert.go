@@ -32,3 +32,15 @@ func (t *target) halfConversions() {
 		t.store(high, t.mul(t.do(fromIntegers, t.and(both, highBits)), scale))
 	})
 }
+
+// rounding emits the routine from float64 to the target's type.
+func (t *target) rounding() {
+	t.begin("round", "func(dst []T, src []float64, offset float64)")
+	d := t.doubles()
+	dst, src, offset := t.base("dst"), t.base("src"), d.scalar("offset")
+	d.whole(t.length("dst"), func(i word, v int) {
+		store := choose(t.double, d.store, d.storeSingles)
+		store(t.at(dst, i, 0).Offset(v*d.lanes()*t.size()), d.sub(d.load(d.at(src, i, v)), offset))
+	})
+	t.leave()
+}

@@ -37,6 +37,8 @@ var neonOps = map[vectorOp]encoding{
 	subtractBits:       {"sub" + threeFloats, 0x6ea08400},
 	fromSingles:        {"fcvtl v{0}.2d, v{1}.2s", 0x0e617800},
 	fromIntegers:       {"scvtf" + twoFloats, 0x4e21d800},
+	zipLow:             {"zip1" + threeFloats, 0x4e803800},
+	zipHigh:            {"zip2" + threeFloats, 0x4e807800},
 	maximum:            {"fmax" + threeFloats, 0x4e20f400},
 	minimum:            {"fmin" + threeFloats, 0x4ea0f400},
 	absoluteDifference: {"fabd" + threeFloats, 0x6ea0d400},
@@ -60,6 +62,7 @@ var (
 	greaterOrEqual    = encoding{"fcmge" + threeFloats, 0x6e20e400}
 	insertWhere       = encoding{"bit" + threeBytes, 0x6ea01c00}
 	leastWord         = encoding{"uminv s{0}, v{1}.4s", 0x6eb1a800}
+	toSingles         = encoding{"fcvtn v{0}.2s, v{1}.2d", 0x0e616800}
 	widenIntegers     = encoding{"sxtl v{0}.2d, v{1}.2s", 0x0f20a400}
 
 	countBits      = encoding{"cnt v{0}.16b, v{1}.16b", 0x4e205800}

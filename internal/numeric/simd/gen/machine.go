@@ -32,6 +32,9 @@ func (s shape) float() string { return choose(s.double, "float64", "float32") }
 func (s shape) size() int     { return choose(s.double, 8, 4) }
 func (s shape) lanes() int    { return s.bytes / s.size() }
 
+// partBytes is the size of the parts of a vector, within which shuffles are cheap.
+const partBytes = 16
+
 // A machine emits the instructions of one instruction set for one type of float.
 // Destinations come first.
 type machine interface {
@@ -62,6 +65,10 @@ type machine interface {
 	has(op vectorOp) bool
 	apply(op vectorOp, to vector, sources ...value)
 	store(to memory, v vector)
+	// storeSingles rounds the float64s of v, which it may overwrite, and stores half a vector.
+	storeSingles(to memory, v vector)
+	// loadPart fills one part of a vector. The first part comes before the others.
+	loadPart(v vector, part int, from memory)
 	// scale returns x·a + b, and may overwrite x.
 	scale(x, a vector, b value) vector
 	// compare returns a mask for replace.
@@ -93,6 +100,7 @@ type wordOp int
 
 const (
 	set        wordOp = iota
+	setUint32         // to the 32 bits at the operand
 	setZero           // has no operand
 	setAddress        // to the address of the operand
 	decrement         // has no operand
@@ -127,6 +135,9 @@ const (
 	shiftRight
 	fromSingles  // converts the float32s at a to float64
 	fromIntegers // converts the int32s at a
+	fromBytes    // converts the uint8s at a
+	zipLow       // takes turns from the lower halves of each part of a and b
+	zipHigh      // likewise from the upper halves
 
 	optional
 	maximum // NaN where either is

@@ -47,6 +47,8 @@ func describe(s shape, m machine) string {
 		t.outers()
 		t.reductions()
 		t.scans()
+		t.transpose()
+		t.rounding()
 		if !double {
 			t.halfConversions()
 		}

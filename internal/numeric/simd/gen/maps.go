@@ -245,8 +245,11 @@ func (t *target) log(x group) group {
 
 // outers emits the routines that combine a tile with a value for each row and one for each column.
 func (t *target) outers() {
-	outer := func(name string, f func(x, alpha, row vector, column value) vector) {
-		t.begin(name, "func(dst, src []T, alpha T, rows, columns []T)")
+	t = t.as(t.double)
+	t.unroll = 4
+	// The tile has entries of a size, which the operation read loads as floats.
+	outer := func(name, source string, size int, read vectorOp, f func(x, alpha, row vector, column value) vector) {
+		t.begin(name, "func(dst []T, src []"+source+", alpha T, rows, columns []T)")
 		t.flushSubnormals()
 		dst, src, rows, columns := t.base("dst"), t.base("src"), t.base("rows"), t.base("columns")
 		width, alpha := t.length("columns"), t.scalar("alpha")
@@ -254,23 +257,18 @@ func (t *target) outers() {
 			row := t.broadcast(t.at(rows, r, 0))
 			t.loop(width, t.unroll*t.lanes(), func(i word) {
 				for v := range t.unroll {
-					t.store(t.at(dst, i, v), f(t.load(t.at(src, i, v)), alpha, row, t.at(columns, i, v)))
+					x := t.do(read, memory{Base: src, Disp: v * t.lanes() * size})
+					t.store(t.at(dst, i, v), f(x, alpha, row, t.at(columns, i, v)))
 				}
+				t.compute(plus, src, operand.U32(t.unroll*t.lanes()*size))
 			})
 			t.advance(dst, width)
-			t.advance(src, width)
 		})
 		t.leave()
 	}
-	outer("OuterSum", func(x, alpha, row vector, column value) vector { return t.scale(x, alpha, t.add(row, column)) })
-	outer("OuterProduct", func(x, alpha, row vector, column value) vector { return t.mul(t.mul(x, alpha), t.mul(row, column)) })
-
-	t.begin("FromIntegers", "func(dst []T, src []uint32)")
-	dst, src := t.base("dst"), t.base("src")
-	t.loop(t.length("dst"), t.unroll*t.lanes(), func(i word) {
-		for v := range t.unroll {
-			t.store(t.at(dst, i, v), t.do(fromIntegers, memory{Base: src, Index: i, Scale: 4, Disp: v * 4 * t.lanes()}))
-		}
-	})
-	t.leave()
+	sum := func(x, alpha, row vector, column value) vector { return t.scale(x, alpha, t.add(row, column)) }
+	outer("OuterSum", "T", t.size(), move, sum)
+	outer("OuterSumOfIntegers", "uint32", 4, fromIntegers, sum)
+	outer("OuterSumOfBytes", "uint32", 1, fromBytes, sum)
+	outer("OuterProduct", "T", t.size(), move, func(x, alpha, row vector, column value) vector { return t.mul(t.mul(x, alpha), t.mul(row, column)) })
 }

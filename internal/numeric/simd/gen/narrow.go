@@ -9,6 +9,7 @@ import (
 
 func (x avx) narrowTiles() {
 	t := &target{shape: x.shape, machine: x}
+	t.onesList()
 	if x.wide() {
 		t.narrowTile("Bit", arithmetic{step: func(sum vector, a, b value) {
 			build.VPADDD(x.fresh(build.VPOPCNTD, x.fresh(build.VPANDD, b, a)), sum, sum)
@@ -18,7 +19,13 @@ func (x avx) narrowTiles() {
 		return
 	}
 	t.narrowTile("Bit", x.nibbleCounts())
-	t.narrowTile("Half", arithmetic{step: func(sum vector, a, b value) { build.VPADDD(x.fresh(build.VPMADDWD, b, a), sum, sum) }})
+	halves := arithmetic{
+		word:   "uint32",
+		factor: x.factor,
+		step:   func(sum vector, a, b value) { build.VPADDD(x.fresh(build.VPMADDWD, b, a), sum, sum) },
+	}
+	t.narrowTile("Half", halves)
+	t.list(t.prefix+"HalfList", block, halves)
 }
 
 // nibbleCounts counts common bits without a population count: a byte holds four columns,
@@ -46,6 +53,7 @@ func (x avx) nibbleCounts() arithmetic {
 
 func (n neon) narrowTiles() {
 	t := &target{shape: n.shape, machine: n}
+	t.onesList()
 	// The counts add up in 16 bits, which gain at most 16 from each word.
 	t.narrowTile("Bit", arithmetic{
 		step:   func(sum vector, a, b value) { n.encode(addBytePairs, sum, n.fresh(countBits, t.and(a, b))) },

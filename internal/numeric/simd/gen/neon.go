@@ -82,9 +82,12 @@ func (n neon) compute(op wordOp, to, by value) {
 	case nil:
 		n.emit(text+", R{0}", to)
 	case memory:
-		if op == setAddress {
+		switch op {
+		case setAddress:
 			n.addIndex(to, by)
-		} else {
+		case setUint32:
+			n.access("MOVWU @, R{0}", to, by, 4)
+		default:
 			n.access("MOVD @, R{0}", to, by, 8)
 		}
 	case operand.Constant:
@@ -149,6 +152,15 @@ func (n neon) apply(op vectorOp, to vector, sources ...value) {
 		n.encode(multiplyAddByLane, to, sources[1], a)
 	case op == fromSingles:
 		n.encode(e, to, n.loadBytes(n.newVector(), from, 8))
+	case op == fromBytes:
+		// No load of a vector register takes two bytes, so an integer register passes them on.
+		bytes := n.newWord()
+		n.access(choose(n.double, "MOVHU", "MOVWU")+" @, R{0}", bytes, from, n.lanes())
+		n.emit("FMOVD R{1}, F{0}", to, bytes)
+		for _, widen := range []string{"B8, V{0}.H8", "H4, V{0}.S4", "S2, V{0}.D2"}[:choose(n.double, 3, 2)] {
+			n.emit("VUXTL V{0}."+widen, to)
+		}
+		n.encode(neonOps[fromIntegers], to, to)
 	case op == fromIntegers && n.double:
 		n.encode(e, to, n.fresh(widenIntegers, n.loadBytes(n.newVector(), from, 8)))
 	default:
@@ -160,6 +172,12 @@ func (n neon) apply(op vectorOp, to vector, sources ...value) {
 func (n neon) arrangement() string { return choose(n.double, "D2", "S4") }
 
 func (n neon) store(to memory, v vector) { n.access("FMOVQ F{0}, @", v, to, n.bytes) }
+
+func (n neon) storeSingles(to memory, v vector) {
+	n.access("FMOVD F{0}, @", n.fresh(toSingles, v), to, 8)
+}
+
+func (n neon) loadPart(v vector, _ int, from memory) { n.loadBytes(v, from, n.bytes) }
 
 // scale starts from a copy of b, since FMLA overwrites its addend.
 func (n neon) scale(x, a vector, b value) vector {

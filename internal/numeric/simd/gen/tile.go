@@ -25,10 +25,31 @@ type arithmetic struct {
 }
 
 func (t *target) floatTiles() {
-	t.tiles(t.name("Tile"), t.name("Row"), arithmetic{word: t.float(), setUp: t.flushSubnormals, factor: t.factor, step: t.accumulate})
+	math := arithmetic{word: t.float(), setUp: t.flushSubnormals, factor: t.factor, step: t.accumulate}
+	t.tiles(t.name("Tile"), t.name("Row"), math)
 	fmt.Fprintf(t.table, "Product: Product[%s]{Width: %d, MaxDepth: %d, Tile: %s, Row: %s},\n",
 		t.float(), t.unroll*t.lanes(), 512, t.name("Tile"), t.name("Row"))
+	t.distanceTile(math)
+	t.list(t.name("List"), block, math)
+	fmt.Fprintf(t.table, "DistanceTile: %s,\nList: %s,\n", t.name("DistanceTile"), t.name("List"))
 	t.peak()
+}
+
+// distanceTile turns the products into squared distances before they leave the registers.
+func (t *target) distanceTile(math arithmetic) {
+	t.tileLoop(t.name("DistanceTile"), tileRows, math, "rows, columns []T", func(c, panel word, sums []group) {
+		columns := t.word(panel)
+		t.compute(times, columns, operand.U32(t.unroll*t.bytes))
+		t.compute(plus, columns, t.base("columns"))
+		minusTwo, rows := t.constant(-2), t.base("rows")
+		for r := range sums {
+			row := t.broadcast(memory{Base: rows, Disp: r * t.size()})
+			for v, sum := range sums[r] {
+				sums[r][v] = t.scale(sum, minusTwo, t.add(row, memory{Base: columns, Disp: v * t.bytes}))
+			}
+		}
+		t.eachSum(c, t.integer("stride"), sums, t.store)
+	})
 }
 
 // narrowTile emits the routines of a simd.Narrow. Unless math says otherwise, its factors are broadcast.
@@ -46,7 +67,12 @@ func (t *target) tiles(tile, row string, math arithmetic) {
 
 // tile emits simd.TileFunc for a number of rows.
 func (t *target) tile(name string, rows int, math arithmetic) {
-	t.text(name, fmt.Sprintf("func(c []%[1]s, stride int, a *[%[2]d][]%[1]s, b []%[1]s, panelStride, panels int, add bool)", math.word, tileRows))
+	t.tileLoop(name, rows, math, "add bool", func(c, _ word, sums []group) { t.storeTile(c, sums, math) })
+}
+
+// tileLoop emits a routine that takes some parameters after those of every tile, and has store put away each panel's sums.
+func (t *target) tileLoop(name string, rows int, math arithmetic, parameters string, store func(c, panel word, sums []group)) {
+	t.text(name, fmt.Sprintf("func(c []%[1]s, stride int, a *[%[2]d][]%[1]s, b []%[1]s, panelStride, panels int, %[3]s)", math.word, tileRows, parameters))
 	if math.setUp != nil {
 		math.setUp()
 	}
@@ -57,7 +83,7 @@ func (t *target) tile(name string, rows int, math arithmetic) {
 	}
 	depth, c, panel := t.word(address(slices.Index(0).Len())), t.base("c"), t.base("b")
 	width := operand.U32(t.unroll * t.bytes)
-	t.loop(address(t.parameter("panels")), 1, func(word) {
+	t.loop(address(t.parameter("panels")), 1, func(p word) {
 		sums := make([]group, rows)
 		for r := range sums {
 			sums[r] = t.zeros(t.unroll)
@@ -78,24 +104,29 @@ func (t *target) tile(name string, rows int, math arithmetic) {
 			}
 			t.compute(plus, b, width)
 		})
-		t.storeTile(c, sums, math)
+		store(c, p, sums)
 		t.compute(plus, c, width)
 		t.advance(panel, t.integer("panelStride"))
 	})
 	t.leave()
 }
 
-func (t *target) storeTile(c word, sums []group, math arithmetic) {
-	stride := t.integer("stride")
-	eachSum := func(emit func(place memory, sum vector)) {
-		row := t.word(c)
-		for r := range sums {
-			for v, sum := range sums[r] {
-				emit(memory{Base: row, Disp: v * t.bytes}, sum)
-			}
+// eachSum emits something for each sum of a tile, with its place in c.
+func (t *target) eachSum(c, stride word, sums []group, emit func(place memory, sum vector)) {
+	row := t.word(c)
+	for r := range sums {
+		if r > 0 {
 			t.advance(row, stride)
 		}
+		for v, sum := range sums[r] {
+			emit(memory{Base: row, Disp: v * t.bytes}, sum)
+		}
 	}
+}
+
+func (t *target) storeTile(c word, sums []group, math arithmetic) {
+	stride := t.integer("stride")
+	eachSum := func(emit func(place memory, sum vector)) { t.eachSum(c, stride, sums, emit) }
 	if math.finish != nil {
 		eachSum(func(_ memory, sum vector) { math.finish(sum) })
 	}

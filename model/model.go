@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
@@ -20,8 +21,9 @@ type Model struct {
 	holder
 
 	expansion    lazy[expansion]
-	buildScreen  sync.Once
-	screen       expansion
+	labelled     atomic.Int64             // rows so far of which only the labels were wanted
+	singleScreen lazy[*screen]            // nil if it does not pay
+	halfScreen   lazy[*screen]            // likewise
 	posteriors   lazy[[]lazy[*posterior]] // for the variance, or for each latent one
 	local        lazy[local]
 	meanAtPoints lazy[[][]float64]

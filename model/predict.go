@@ -19,8 +19,6 @@ const (
 	batchValues = 1 << 20
 	// leastBatch rows fill two tiles of kernel values.
 	leastBatch = 12
-	// leastScreened rows repay the packing of the points in a second precision.
-	leastScreened = 256
 )
 
 // Options adjust [Model.Predict]. The zero value is ready to use.
@@ -63,7 +61,7 @@ type Prediction struct {
 	Value float64
 }
 
-// evaluator packs the points at the first prediction, so a model that is only saved never pays for it.
+// evaluator prepares the points at the first prediction, so a model that is only saved never pays for it.
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
 	return m.expansion.get(func() (e expansion, err error) {
 		p := m.parts()
@@ -104,6 +102,26 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	if err != nil {
 		return nil, err
 	}
+	if exact, probable, keep := m.wants(opts); !exact && !probable {
+		if s := m.screenFor(ctx, expansion, x.Len(), keep); s != nil {
+			// After an error the rows start again, as float32 may have overflowed, and so that it has the row's own number.
+			if result, err := m.predictScreened(ctx, s, expansion, x, opts, keep); err == nil {
+				return result, nil
+			}
+		}
+	}
+	return m.predict(ctx, expansion, x, opts)
+}
+
+// wants reports whether the options need exact outputs, need probabilities, and keep the outputs.
+func (m *Model) wants(opts Options) (exact, probable, keep bool) {
+	p := m.parts()
+	exact = opts.Decision || p.Readout == fitted.Values
+	return exact, opts.Probability || opts.Evidence && p.HasProbabilities(), exact || opts.Evidence && len(p.Classes) == 2
+}
+
+// predict evaluates every output for scaled rows.
+func (m *Model) predict(ctx context.Context, expansion expansion, x *data.Rows, opts Options) (*Predictions, error) {
 	var spread []float64
 	if p := m.parts(); p.Neighbours.Predicts() && p.Variance != nil && (opts.Std || opts.Interval > 0) {
 		expansion = withVariances{expansion, m, &spread}
@@ -112,8 +130,7 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 		}
 	}
 	result, outputs, batch := &Predictions{}, m.Outputs(), x.Len()
-	exact, probable := opts.Decision || m.parts().Readout == fitted.Values, opts.Probability || opts.Evidence && m.parts().HasProbabilities()
-	keep := exact || opts.Evidence && len(m.parts().Classes) == 2
+	_, probable, keep := m.wants(opts)
 	if !keep {
 		batch = min(batch, max(leastBatch, batchValues/max(1, outputs)))
 		if spare := resource.Spare(ctx) / 4; 8*int64(batch)*int64(outputs) > spare {
@@ -126,9 +143,6 @@ func (m *Model) Predict(ctx context.Context, x *data.Rows, opts Options) (*Predi
 	}
 	if err := resource.Take(ctx, "predicting these rows", 8*numbers); err != nil {
 		return nil, err
-	}
-	if !exact && !probable && batch >= leastScreened {
-		expansion = m.voter(ctx, expansion)
 	}
 	values := make([]float64, batch*outputs)
 	if keep {

@@ -29,14 +29,8 @@ func NewBasis[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows)
 }
 
 func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
-	for _, v := range p.views {
-		bytes := int64(simd.RoundUp(p.count, simd.Block)) * int64(v.depth+4) * int64(simd.Size[T]())
-		if v.storage == sparseStorage {
-			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries())
-		}
-		if err := v.take(ctx, bytes); err != nil {
-			return nil, err
-		}
+	if err := p.views[0].take(ctx, panelBytes[T](p, p.count)); err != nil {
+		return nil, err
 	}
 	b = &Basis[T]{}
 	if b.engine, err = newEngine[T](ctx, p); err != nil {
@@ -44,6 +38,21 @@ func basisOf[T Float](ctx context.Context, p *points) (b *Basis[T], err error) {
 	}
 	err = b.engine.pack(ctx, &b.panels, listed(nil, p.count))
 	return b, err
+}
+
+// panelBytes returns what count of the points take when they are packed.
+func panelBytes[T Float](p *points, count int) (bytes int64) {
+	for _, v := range p.views {
+		wordBytes := simd.Size[T]()
+		if v.storage == narrowStorage {
+			wordBytes = 4
+		}
+		bytes += int64(simd.RoundUp(count, simd.Block)) * int64(v.depth*wordBytes+4*simd.Size[T]())
+		if v.storage == sparseStorage {
+			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries()) * int64(count) / int64(p.count)
+		}
+	}
+	return bytes
 }
 
 // Len returns the number of points.

@@ -40,6 +40,7 @@ type coding struct {
 	// A narrow value is unit·(low + code), for a whole code from 0 to top.
 	narrow         simd.Narrow
 	unit, low, top float64
+	rounds         bool // values go to the nearest code, which may be as low as −top
 }
 
 // A profile summarises evenly spaced rows.
@@ -155,10 +156,14 @@ type encoder struct {
 	dense    []float64
 	codes    []uint8
 	widened  []float64 // for [data.Rows.RowIn]
+
+	// For a coding that rounds.
+	singleRoutines *simd.Routines[float32]
+	singles        []float32
 }
 
 func newEncoder(c *coding, level simd.Level) *encoder {
-	e := &encoder{coding: c, routines: simd.For[float64](level)}
+	e := &encoder{coding: c, routines: simd.For[float64](level), singleRoutines: simd.For[float32](level)}
 	if c.storage != sparseStorage {
 		e.dense = make([]float64, c.columns)
 		e.codes = make([]uint8, c.depth*len(c.narrow.Shifts))
@@ -222,6 +227,9 @@ func (e *encoder) centred(row data.Row) []float64 {
 
 // pack stores a row in words, and reports whether the narrow coding holds it exactly.
 func (e *encoder) pack(row data.Row, words []uint32) (stat, bool) {
+	if e.rounds {
+		return e.roundRow(row, words)
+	}
 	s, x := e.measure(row)
 	// A value k/255 and the product k·(1/255) can differ in their last place.
 	unit, inverse, top, slack := e.unit, 1/e.unit, uint64(e.top), 0.0
@@ -245,7 +253,7 @@ func (e *encoder) pack(row data.Row, words []uint32) (stat, bool) {
 // packRow is pack for row i of x. A row that is already bytes can be its own codes.
 func (e *encoder) packRow(x *data.Rows, i int, words []uint32) (stat, bool) {
 	codes := dataset.RowsOf(x).NarrowRow(i)
-	if len(codes) != e.columns || codes == nil || e.unit != 1 || e.low != 0 {
+	if len(codes) != e.columns || codes == nil || e.unit != 1 || e.low != 0 || e.rounds {
 		return e.pack(x.RowIn(&e.widened, i), words)
 	}
 	var sum, square, used uint64

@@ -3,6 +3,7 @@ package gram
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
@@ -15,20 +16,23 @@ const slabBytes = 4 << 20
 // A lazy value is built by the first call that needs it, and again if that call failed.
 type lazy[V any] struct {
 	mutex sync.Mutex
-	value *V
+	value atomic.Pointer[V]
 }
 
 func (l *lazy[V]) get(build func() (*V, error)) (*V, error) {
+	if v := l.value.Load(); v != nil {
+		return v, nil
+	}
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.value == nil {
+	if l.value.Load() == nil {
 		v, err := build()
 		if err != nil {
 			return nil, err
 		}
-		l.value = v
+		l.value.Store(v)
 	}
-	return l.value, nil
+	return l.value.Load(), nil
 }
 
 // computed is a source that evaluates a formula on rows.

@@ -21,8 +21,12 @@ import (
 // as a [Basis] takes them. A row gives the same results alone as in any batch.
 // It is safe for concurrent use.
 type Expansion struct {
-	evaluator
-	outputs int
+	rows      *data.Rows
+	points    *points // nil if the sums need no kernel values
+	terms     []Term
+	outputs   int
+	precision Precision
+	packed    lazy[evaluator]
 }
 
 // A Term adds Σ_j Weights[j]·k(x, point From+j) to one output of an [Expansion].
@@ -48,14 +52,16 @@ type evaluator interface {
 }
 
 // NewExpansion returns the sums that the terms describe. It keeps the terms, which must not change.
+// The points are packed at the first evaluation.
 func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term, precision Precision) (*Expansion, error) {
 	for _, term := range terms {
 		if err := term.Check(points.Len(), outputs); err != nil {
 			return nil, err
 		}
 	}
-	e := &Expansion{&hyperplanes{}, outputs}
+	e := &Expansion{rows: points, terms: terms, outputs: outputs, precision: precision}
 	if points.Len() == 0 {
+		e.packed.value.Store(new(evaluator(&hyperplanes{})))
 		return e, lang.CheckBound(k)
 	}
 	k, err := bound(k, points)
@@ -63,35 +69,48 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 		return nil, err
 	}
 	slope, offset, linear := vector.Linear(expr.Of(k))
-	switch {
-	case linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(dataset.RowsOf(points).Entries())):
+	if linear && int64(outputs)*int64(points.Columns()) <= max(1<<23, 4*int64(dataset.RowsOf(points).Entries())) {
 		if err := resource.Take(ctx, "the weights of a linear model", 8*int64(outputs)*int64(points.Columns()+4)); err != nil {
 			return nil, err
 		}
-		e.evaluator = collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms)
-	case precision == Single:
-		e.evaluator, err = newKernelSums[float32](ctx, k, points, outputs, terms)
-	default:
-		e.evaluator, err = newKernelSums[float64](ctx, k, points, outputs, terms)
-	}
-	if err != nil {
+		e.packed.value.Store(new(evaluator(collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms))))
+	} else if e.points, err = newPoints(ctx, k, points); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
 
+func (e *Expansion) evaluator(ctx context.Context) (*evaluator, error) {
+	return e.packed.get(func() (*evaluator, error) {
+		pack := newKernelSums[float64]
+		if e.precision == Single {
+			pack = newKernelSums[float32]
+		}
+		sums, err := pack(ctx, e.points, e.outputs, e.terms)
+		return &sums, err
+	})
+}
+
 // Evaluate sets dst[i*outputs+o] to output o for row i of x.
 func (e *Expansion) Evaluate(ctx context.Context, dst []float64, x *data.Rows) error {
+	sums, err := e.evaluator(ctx)
+	if err != nil {
+		return err
+	}
 	dst = dst[:x.Len()*e.outputs]
 	clear(dst)
-	return e.addRows(ctx, dst, x)
+	return (*sums).addRows(ctx, dst, x)
 }
 
 // EvaluateRow sets dst to the outputs for one row, on the caller's thread and without allocating.
 func (e *Expansion) EvaluateRow(dst []float64, row data.Row) error {
+	sums, err := e.evaluator(context.Background())
+	if err != nil {
+		return err
+	}
 	dst = dst[:e.outputs]
 	clear(dst)
-	return e.addRow(dst, row)
+	return (*sums).addRow(dst, row)
 }
 
 // kernelSums evaluates an expansion from tiles of kernel values.
@@ -102,8 +121,8 @@ type kernelSums[T Float] struct {
 	generalPlan func(chunk int) *plan
 }
 
-func newKernelSums[T Float](ctx context.Context, k *kernel.Kernel, points *data.Rows, outputs int, terms []Term) (evaluator, error) {
-	b, err := NewBasis[T](ctx, k, points)
+func newKernelSums[T Float](ctx context.Context, p *points, outputs int, terms []Term) (evaluator, error) {
+	b, err := basisOf[T](ctx, p)
 	if err != nil {
 		return nil, err
 	}

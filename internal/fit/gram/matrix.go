@@ -47,7 +47,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
 			v.rows = condensed(v.rows)
 			v.columns = v.rows.Columns()
 		}
-		v.reserveCopies(ctx)
+		v.reserveCopies(ctx, Single, Double)
 	}
 	return &Matrix{newComputed(p), x.Len()}, nil
 }

@@ -221,11 +221,11 @@ func (v *view) isStoredIn(precision Precision) bool {
 
 // reserveCopies decides which copies of the rows to keep, and debits them. They are a cache, and change no entry.
 // A large one in float64 is not repaid by the few products that are taken in it.
-func (v *view) reserveCopies(ctx context.Context) {
+func (v *view) reserveCopies(ctx context.Context, precisions ...Precision) {
 	const mostDoubles = 1 << 22
 	v.copies = new([2]lazy[any])
 	values := int64(v.rows.Len()) * int64(v.depth)
-	for _, precision := range []Precision{Single, Double} {
+	for _, precision := range precisions {
 		bytes := values * 8 >> precision
 		if v.storage == floatStorage && !v.isStoredIn(precision) && (precision == Single || values <= mostDoubles) {
 			v.copied[precision] = bytes <= resource.Spare(ctx)/2 && v.take(ctx, bytes) == nil

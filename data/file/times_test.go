@@ -110,8 +110,8 @@ func TestAStreamOfATableMatchesTheWhole(t *testing.T) {
 	if err != nil || !slices.Equal(got.Layout().Columns, dataset.SchemaOf(want).Layout().Columns) || !slices.Equal(keys, dataset.RowsOf(whole.Rows).Keys(1)) {
 		t.Fatalf("got %v, %v", got.Layout().Columns, err)
 	}
-	again, _ := noted(t, content, options{Schema: got, Purpose: data.ForFitting})
-	x, err := got.Apply(again.Rows)
+	again, _ := noted(t, content, options{Schema: (*data.Schema)(got), Purpose: data.ForFitting})
+	x, err := (*data.Schema)(got).Apply(again.Rows)
 	for i := range scaled.Len() {
 		if err != nil || !floats.EqualApprox(x.Row(i).Value, scaled.Row(i).Value, 1e-9) {
 			t.Fatalf("row %d is %v, and in the whole %v: %v", i, x.Row(i), scaled.Row(i), err)

@@ -56,7 +56,7 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		if keys := slices.Concat(dataset.RowsOf(c[0]).Keys(1), dataset.RowsOf(c[1]).Keys(1)); !slices.Equal(keys, dataset.RowsOf(c[2]).Keys(1)) || keys[0] == keys[1] {
 			t.Errorf("%s: keys %v in batches and %v whole", name, keys, dataset.RowsOf(c[2]).Keys(1))
 		}
-		if totals.Add(made(data.FromFlat(1, 1, []float64{1})), nil) == nil {
+		if totals.Add(dataset.RowsOf(made(data.FromFlat(1, 1, []float64{1}))), nil) == nil {
 			t.Errorf("%s: other columns were accepted", name)
 		}
 	}

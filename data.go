@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
@@ -20,8 +21,7 @@ type Data struct {
 	// read returns all rows as one set. It may be called again, unless the file is a pipe.
 	read func(context.Context, file.Options) (*data.Set, error)
 
-	isMatrix    bool // so that opts mean nothing
-	moreTargets []data.Target
+	isMatrix bool // so that opts mean nothing
 }
 
 // File is a CSV, LIBSVM, NPY or Parquet file, which may be compressed.
@@ -45,7 +45,8 @@ func Table(columns []frame.Column, opts data.ReadOptions) Data {
 // Rows are rows in memory, with their target and any weights. By default they are not scaled.
 // Ridge fits any further targets along with the first.
 func Rows(set data.Set, moreTargets ...data.Target) Data {
-	return Data{isMatrix: true, moreTargets: moreTargets, read: func(context.Context, file.Options) (*data.Set, error) {
+	set.MoreTargets = slices.Concat(set.MoreTargets, moreTargets)
+	return Data{isMatrix: true, read: func(context.Context, file.Options) (*data.Set, error) {
 		switch n := set.Target.Len(); {
 		case set.Rows == nil:
 			return nil, errors.New("the rows are nil")

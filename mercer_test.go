@@ -18,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/resource"
@@ -239,6 +240,28 @@ func TestARecordIsPredictedAsItsRowInAFile(t *testing.T) {
 	for _, record := range []model.Record{nil, {"size": 1, "ripe": true}, {"size": "large", "colour": "red", "ripe": true}} {
 		if _, err := m.PredictRecord(t.Context(), record, opts); err == nil {
 			t.Errorf("%v is accepted", record)
+		}
+	}
+}
+
+func TestSeveralTargetsAreReadAtOnce(t *testing.T) {
+	const text = "v,a,u,b\n2,0,0,0\n1,1,1,0\n2,0,3,1\n,5,5,5\n1,1,4,1\n9,9,,9\n0,2,5,1\n" // u = a + 3b and v = 2 − a
+	train := func(missing data.Missing, targets ...string) (*mercer.Result, error) {
+		pipe := mercer.File("-", file.Options{ReadOptions: data.ReadOptions{Missing: missing}, Stdin: strings.NewReader(text)})
+		return mercer.Train(t.Context(), pipe, mercer.Options{Kernel: kernel.MustParse("linear"), Lambda: 1e-9, Targets: targets})
+	}
+	m, err := train(data.MissingDrop, "u", "v")
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := m.PredictRecord(t.Context(), model.Record{"a": 3, "b": 2}, model.Options{})
+	if err != nil || m.Summary().Rows != 5 {
+		t.Fatalf("%d rows: %v", m.Summary().Rows, err)
+	}
+	fittest.Near(t, "u and v", answer.Values, []float64{9, -1}, 1e-6)
+	for want, targets := range map[string][]string{`line 5, column "v"`: {"u", "v"}, "two uses": {"u", "v", "v"}, `"w" is not a column`: {"u", "w"}} {
+		if _, err := train(data.MissingError, targets...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v", targets, err)
 		}
 	}
 }

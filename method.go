@@ -91,11 +91,10 @@ type job struct {
 	method *method
 	// Set has the rows, unless they are too many to hold. It then has the first, and each label once.
 	*data.Set
-	stream      data.Stream // nil if the rows are held
-	moreTargets []data.Target
-	folding     folds.Options   // the seed, and each row's group or time
-	tally       *labelset.Tally // of the target, once it is needed
-	close       func()          // ends the reading
+	stream  data.Stream     // nil if the rows are held
+	folding folds.Options   // the seed, and each row's group or time
+	tally   *labelset.Tally // of the target, once it is needed
+	close   func()          // ends the reading
 }
 
 // newJob reads the data and settles the method and the task. Options that are wrong are reported first.
@@ -110,8 +109,8 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 			j.close()
 		}
 	}()
-	if len(d.moreTargets) > 0 && opts.Method != Ridge {
-		return nil, errors.New("several targets need the method ridge")
+	if err := j.askForTargets(&d); err != nil {
+		return nil, err
 	}
 	if opts.Method != "" {
 		j.method, _ = opts.find(opts.Method)
@@ -126,6 +125,9 @@ func newJob(ctx context.Context, d Data, opts Options, mayStream bool) (_ *job, 
 	opts.askForFolding(&d)
 	if err := j.read(ctx, d, mayStream && opts.Groups == "" && opts.Ordered == "" && !opts.weighsClasses()); err != nil {
 		return nil, opts.blameGroups(err)
+	}
+	if len(j.MoreTargets) > 0 && j.Targets == nil && opts.Method != Ridge {
+		return nil, errors.New("several targets need the method ridge")
 	}
 	if err := j.readFolding(d); err != nil {
 		return nil, d.named(err)
@@ -146,7 +148,7 @@ func (j *job) knownTask() Task {
 		return j.Task
 	case j.method != nil && len(j.method.tasks) == 1:
 		return j.method.tasks[0]
-	case j.Targets != nil || len(j.moreTargets) > 0:
+	case j.Targets != nil || j.Set != nil && len(j.MoreTargets) > 0:
 		return Regress
 	}
 	return ""

@@ -18,10 +18,10 @@ var ridgeMethod = method{
 		if j.stream != nil {
 			return ridge.FitStream(ctx, j.Kernel, j.stream, j.ridgeOptions())
 		}
-		return ridge.FitMany(ctx, j.Kernel, j.Rows, append([]data.Target{j.Target}, j.moreTargets...), j.ridgeOptions())
+		return ridge.FitMany(ctx, j.Kernel, j.Rows, append([]data.Target{j.Target}, j.MoreTargets...), j.ridgeOptions())
 	},
 	learner: func(j *job) (tune.Learner, error) {
-		if len(j.moreTargets) > 0 {
+		if len(j.MoreTargets) > 0 {
 			return tune.Learner{}, errors.New("a cross-validation scores one target, and there are several")
 		}
 		return tune.Ridge(j.ridgeOptions()), nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/file"
@@ -22,14 +21,11 @@ const (
 
 // read gives the job its rows or its stream, and the points of its basis.
 func (j *job) read(ctx context.Context, d Data, mayStream bool) (err error) {
-	switch {
-	case j.Targets != nil:
-		err = j.readTargets(ctx, d)
-	case mayStream && d.path != "" && !d.isPipe() && !j.Basis.All && (j.method == nil && j.Task != Classify || j.method != nil && j.method.streams):
+	streams := j.method == nil && j.Task != Classify || j.method != nil && j.method.streams
+	if mayStream && streams && d.path != "" && !d.isPipe() && !j.Basis.All && j.Targets == nil && d.opts.MoreTargets == nil {
 		err = j.readOrStream(ctx, d)
-	default:
+	} else {
 		j.Set, err = d.whole(ctx)
-		j.moreTargets = d.moreTargets
 	}
 	if err == nil && j.BasisFile != "" {
 		j.Basis.Points, err = j.readPoints(resource.Stage(ctx, 1, 1), d.opts)
@@ -104,28 +100,14 @@ func (j *job) readPoints(ctx context.Context, like file.Options) (*data.Rows, er
 	return set.Rows, nil
 }
 
-// readTargets reads a table once for each of several targets, each time without the others.
-func (j *job) readTargets(ctx context.Context, d Data) error {
-	switch {
-	case len(j.Targets) == 0 || d.isMatrix || d.opts.Target != "" || d.opts.TargetFile != "":
+// askForTargets has the reader take several columns as targets, if the options name them.
+func (o *Options) askForTargets(d *Data) error {
+	if o.Targets == nil {
+		return nil
+	}
+	if len(o.Targets) == 0 || d.isMatrix || d.opts.Target != "" || d.opts.TargetFile != "" {
 		return errors.New("the targets are one or more columns of a table, in place of its target")
-	case d.isPipe():
-		return errors.New("the data is read once for each of several targets, so it must be a file and not a pipe")
 	}
-	ignored := d.opts.Ignore
-	for i, column := range j.Targets {
-		d.opts.Target, d.opts.Ignore = column, slices.Concat(ignored, j.Targets[:i], j.Targets[i+1:])
-		set, err := d.whole(ctx)
-		switch {
-		case err != nil:
-			return err
-		case i == 0:
-			j.Set, ctx = set, resource.Quiet(ctx)
-		case !slices.Equal(set.Dropped, j.Dropped):
-			return fmt.Errorf("the targets %s and %s are missing in different rows: fill them in, or train on each alone", j.Targets[0], column)
-		default:
-			j.moreTargets = append(j.moreTargets, set.Target)
-		}
-	}
+	d.opts.Target, d.opts.MoreTargets = o.Targets[0], o.Targets[1:]
 	return nil
 }

@@ -7,6 +7,7 @@ import "github.com/mercer-kernels/mercer/internal/dataset"
 // A column is given by its name, in which case and stray spaces do not matter, or by its number from 1.
 type ReadOptions struct {
 	Target      string   // the column to predict, or "none"; by default a table's last
+	MoreTargets []string // further columns to predict along with it
 	NoTarget    bool     // makes "none" the default
 	TargetOnly  bool     // the file holds a target and need have no features
 	Weights     string   // a column of row weights

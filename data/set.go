@@ -11,6 +11,8 @@ type Set struct {
 	Weights []float64 // nil unless asked for
 	Lines   []int     // for each of Rows, its line in a text file or else its row number, from 1
 
+	MoreTargets []Target // those of [ReadOptions.MoreTargets]
+
 	// Dropped lists the rows of the file that Rows leaves out because of a missing cell,
 	// counted from 0 at the first row of this set.
 	Dropped []int

@@ -25,6 +25,9 @@ func split(s *data.Set, rows int) iter.Seq[*data.Set] {
 			}
 			to := from + len(kept)
 			p.Rows, p.Target, p.Lines = s.Rows.Slice(from, to), s.Target.Select(kept), s.Lines[from:to]
+			for _, y := range s.MoreTargets {
+				p.MoreTargets = append(p.MoreTargets, y.Select(kept))
+			}
 			if s.Weights != nil {
 				p.Weights = s.Weights[from:to]
 			}

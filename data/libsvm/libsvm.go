@@ -26,7 +26,7 @@ func Batches(ctx context.Context, r io.Reader, opts data.ReadOptions) iter.Seq2[
 
 func sets(ctx context.Context, r io.Reader, opts data.ReadOptions, batched bool) iter.Seq2[*data.Set, error] {
 	return chunk.Deferred(r, func() (iter.Seq2[*data.Set, error], error) {
-		if opts.Target != "" && opts.Target != "none" || opts.Weights != "" || len(opts.IDs)+len(opts.Ignore)+len(opts.Categorical)+len(opts.LatLon) > 0 {
+		if opts.Target != "" && opts.Target != "none" || opts.Weights != "" || len(opts.MoreTargets)+len(opts.IDs)+len(opts.Ignore)+len(opts.Categorical)+len(opts.LatLon) > 0 {
 			return nil, chunk.Fault([]string{"TargetFile"}, "only a table has columns to choose, and this is a LIBSVM file")
 		}
 		_, text, err := chunk.Head(r)

@@ -23,7 +23,7 @@ type Block struct {
 	single  []float32 // likewise
 	weights []float64
 	lines   []int
-	labels  chunk.Texts
+	labels  []chunk.Texts // of each target
 	ids     []chunk.Texts
 	codes   map[int]*dictionary // by slot
 	dropped []int               // ascending
@@ -41,11 +41,12 @@ type dictionary struct {
 // which is nil or what [Block.Pack] returned.
 func (p *Plan) NewBlock(rows int, spare []float64) *Block {
 	b := &Block{
-		plan: p, cells: slices.Grow(spare[:0], rows*len(p.features)), lines: make([]int, 0, rows), ids: make([]chunk.Texts, len(p.IDs)),
+		plan: p, cells: slices.Grow(spare[:0], rows*len(p.features)), lines: make([]int, 0, rows),
+		labels: make([]chunk.Texts, 1+len(p.more)), ids: make([]chunk.Texts, len(p.IDs)),
 		codes: map[int]*dictionary{}, gaps: map[int]bool{}, faults: map[faultKey]fault{}, far: map[int]farValue{},
 	}
 	if p.layout.Target != "" {
-		b.labels.Grow(rows)
+		b.labels[0].Grow(rows)
 	}
 	return b
 }
@@ -120,7 +121,7 @@ func (b *Block) Bytes() int64 {
 
 // Target returns that of the rows which are kept, and their weights.
 func (b *Block) Target() (data.Target, []float64) {
-	return b.plan.target(without(b.labels.AppendTo(nil), b.dropped)), without(slices.Clone(b.weights), b.dropped)
+	return b.plan.target(b.plan.targetField(), without(b.labels[0].AppendTo(nil), b.dropped)), without(slices.Clone(b.weights), b.dropped)
 }
 
 // Next starts a row. Storing a finite number at its [Role.Slot] in the result sets a [Number] field.
@@ -183,7 +184,7 @@ func (b *Block) SetText(f int, text []byte) {
 	case len(text) == 0 || !r.Verbatim && (r.Use != Target || !b.plan.optional) && isMissingWord(string(text)):
 		b.SetMissing(f, text)
 	case r.Use == Target:
-		b.labels.Add(text)
+		b.labels[r.Slot].Add(text)
 	default:
 		b.setCategory(f, text)
 	}
@@ -194,7 +195,7 @@ func (b *Block) setNumeral(f int, text []byte) {
 	v, end := number.Scan(text, 0, '.')
 	switch isNumber := end > 0 && end == len(text); {
 	case isNumber && r.Use == Target:
-		b.labels.Add(text)
+		b.labels[r.Slot].Add(text)
 	case isNumber:
 		b.SetNumber(f, v)
 	case IsMissing(text):
@@ -241,7 +242,7 @@ func (b *Block) setAbsent(f int) {
 	switch r := &b.plan.Roles[f]; r.Use {
 	case Skip:
 	case Target:
-		if b.labels.Add(nil); !b.plan.optional {
+		if b.labels[r.Slot].Add(nil); !b.plan.optional {
 			b.drop()
 		}
 	case Weight:

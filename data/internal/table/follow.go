@@ -77,7 +77,7 @@ func (p *Plan) follow(trained dataset.Layout) error {
 	if found := lookUp(trained.Target); p.opts.Target == "" && !p.opts.NoTarget && len(found) == 1 && p.Roles[found[0]].Use == Skip {
 		p.Roles[found[0]].Use, p.optional = Target, p.opts.Purpose == data.ForPredicting
 	}
-	f := p.first(Target)
+	f := p.targetField()
 	if f >= 0 {
 		p.layout.Target = p.Roles[f].name
 	}

@@ -74,26 +74,32 @@ func (p *Plan) sideColumns(blocks []*Block) *data.Set {
 	for _, b := range blocks {
 		total += b.Len()
 	}
-	set, target := &data.Set{Lines: make([]int, 0, total)}, p.first(Target)
+	set, target := &data.Set{Lines: make([]int, 0, total)}, p.targetField()
 	for _, f := range p.IDs {
 		set.IDs = append(set.IDs, data.TextColumn{Name: p.source.Fields[f].column()})
-	}
-	var labels []string
-	if target >= 0 {
-		labels = make([]string, 0, total)
 	}
 	for _, b := range blocks {
 		for _, row := range b.dropped {
 			set.Dropped = append(set.Dropped, len(set.Lines)+row)
 		}
-		set.Lines, set.Weights, labels = append(set.Lines, b.lines...), append(set.Weights, b.weights...), b.labels.AppendTo(labels)
+		set.Lines, set.Weights = append(set.Lines, b.lines...), append(set.Weights, b.weights...)
 		for k := range set.IDs {
 			set.IDs[k].Cells = b.ids[k].AppendTo(set.IDs[k].Cells)
 		}
 	}
 	set.Lines, set.Weights = without(set.Lines, set.Dropped), without(set.Weights, set.Dropped)
+	gather := func(f int) data.Target {
+		labels := make([]string, 0, total)
+		for _, b := range blocks {
+			labels = b.labels[p.Roles[f].Slot].AppendTo(labels)
+		}
+		return p.target(f, without(labels, set.Dropped))
+	}
 	if target >= 0 {
-		set.Target = p.target(without(labels, set.Dropped))
+		set.Target = gather(target)
+	}
+	for _, f := range p.more {
+		set.MoreTargets = append(set.MoreTargets, gather(f))
 	}
 	if target >= 0 && p.learns() && !p.Roles[target].numeric {
 		p.findTwins(target, slices.Sorted(maps.Keys(labelset.Of(set.Target, set.Weights).Labels)))
@@ -101,8 +107,8 @@ func (p *Plan) sideColumns(blocks []*Block) *data.Set {
 	return set
 }
 
-func (p *Plan) target(labels []string) data.Target {
-	if f := p.first(Target); f >= 0 && p.Roles[f].Verbatim {
+func (p *Plan) target(f int, labels []string) data.Target {
+	if f >= 0 && p.Roles[f].Verbatim {
 		return data.Categories(labels)
 	}
 	return data.Labels(labels)

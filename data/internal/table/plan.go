@@ -73,7 +73,7 @@ const (
 // A Role is the use of one field.
 type Role struct {
 	Use      Use
-	Slot     int  // of a Number or Category: its place in a block's row
+	Slot     int  // of a Number or Category, its place in a block's row; of a further Target, its number from 1
 	IsID     bool // it is among [Plan.IDs]
 	Verbatim bool // each spelling is a category, and only an empty cell is missing
 	Untyped  bool // a Category that may prove to hold numbers
@@ -95,6 +95,7 @@ type Plan struct {
 	opts     data.ReadOptions
 	names    []string       // of the file's columns
 	starts   []int          // the first field of each, and then the number of fields
+	more     []int          // the fields of the further targets
 	layout   dataset.Layout // all but its Columns
 	optional bool           // rows may lack their target
 	rowBytes int
@@ -209,6 +210,7 @@ func (p *Plan) applyOptions() error {
 		{"Ignore", p.opts.Ignore, Skip},
 		{"Weights", []string{p.opts.Weights}, Weight},
 		{"Target", []string{target}, Target},
+		{"MoreTargets", p.opts.MoreTargets, Target},
 		{"IDs", p.opts.IDs, Skip},
 	} {
 		for _, column := range option.columns {
@@ -231,8 +233,11 @@ func (p *Plan) applyOptions() error {
 				if given[from] != "" {
 					continue
 				}
-			case given[from] != "" && given[from] != option.name:
+			case given[from] != "" && (given[from] != option.name || option.use == Target):
 				return chunk.Fault([]string{given[from], option.name}, "column %s is given two uses: choose one", chunk.Quote(column))
+			case option.name == "MoreTargets":
+				p.more = append(p.more, from)
+				p.Roles[from].Slot, p.Roles[from].numeric = len(p.more), p.source.Fields[from].Type == Numeric && !p.Roles[from].Verbatim
 			}
 			for f := from; f < to; f++ {
 				if p.Roles[f].Use = option.use; option.use == Category {
@@ -248,14 +253,9 @@ func (p *Plan) applyOptions() error {
 
 func (p *Plan) isFeature(f int) bool { return p.Roles[f].Use == Number || p.Roles[f].Use == Category }
 
-// first returns the first field with a use, or -1.
-func (p *Plan) first(use Use) int {
-	for f := range p.Roles {
-		if p.Roles[f].Use == use {
-			return f
-		}
-	}
-	return -1
+// targetField returns that of the main target, or -1.
+func (p *Plan) targetField() int {
+	return slices.IndexFunc(p.Roles, func(r Role) bool { return r.Use == Target && r.Slot == 0 })
 }
 
 // markNamed marks the latitude, the longitude and the other columns that the caller wants kept.
@@ -292,7 +292,7 @@ func (p *Plan) markNamed() error {
 
 // takeTheRest picks the default target, and makes features of the fields that are left.
 func (p *Plan) takeTheRest() error {
-	target := p.first(Target)
+	target := p.targetField()
 	if p.opts.Target == "" && (p.opts.TargetOnly || !p.opts.NoTarget && !p.source.NoTarget && p.opts.Schema == nil) {
 		for f, field := range p.source.Fields {
 			if p.isFeature(f) && field.Parent == "" {

@@ -80,8 +80,8 @@ func dataAdvice(err error) string {
 		for _, option := range e.Options {
 			if option == "Ignore" && e.Columns != nil {
 				ignored = append(ignored, e.Columns...)
-			} else if !slices.Contains(advice, optionAdvice[option]) {
-				advice = append(advice, optionAdvice[option])
+			} else if text := optionAdvice[option]; text != "" && !slices.Contains(advice, text) {
+				advice = append(advice, text)
 			}
 		}
 	}

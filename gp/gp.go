@@ -253,7 +253,9 @@ func (p *process) parts(post *posterior, b *functions.Basis) (fitted.Parts, erro
 	if !(v.Amplitude+v.Noise <= math.MaxFloat64) {
 		return fitted.Parts{}, errors.New("the target's variance overflows: use a larger unit")
 	}
+	p.centreCategories(post.fit)
 	for _, e := range post.errors {
+		p.centreCategories(e)
 		v.Mean = append(v.Mean, e)
 	}
 	parts := prepare.Parts(p.Kernel, p.Schema, post.basis, [][]float64{post.fit[1+len(p.trend):]}, post.fit[:1:1])

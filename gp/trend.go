@@ -120,6 +120,25 @@ func (p *process) fixMean(post *posterior) float64 {
 	return deviations * deviations
 }
 
+// centreCategories makes the effects of each text column's categories sum to 0, and moves the constant to match.
+// That changes nothing at a known category, and gives a new one their mean and not the effect of the last.
+func (p *process) centreCategories(f function) {
+	if p.trend == nil {
+		return
+	}
+	_, spread := dataset.SchemaOf(p.Schema).Scaling()
+	for _, field := range fitted.TextFields(p.Schema, p.trend) {
+		mean := 0.0
+		for _, c := range field {
+			mean += f[1+c] / spread[p.trend[c]] / float64(len(field))
+		}
+		for _, c := range field {
+			f[1+c] -= mean * spread[p.trend[c]]
+		}
+		f[0] += mean
+	}
+}
+
 // addTrend gives a model the trend of a fit, and its summary the coefficients for the columns' own units.
 func (p *process) addTrend(parts *fitted.Parts, fit function) {
 	if p.trend == nil {

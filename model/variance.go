@@ -162,7 +162,11 @@ func (m *Model) addSpread(ctx context.Context, result *Predictions, x *data.Rows
 	if variances == nil {
 		variances, err = m.variances(ctx, x)
 	}
+	unseen := m.unseenEffects(x)
 	for i, variance := range variances {
+		for _, added := range unseen {
+			variance += added[i] * added[i]
+		}
 		if opts.Std {
 			result.Std = append(result.Std, math.Sqrt(variance))
 		}
@@ -197,9 +201,21 @@ func (m *Model) Covariance(ctx context.Context, x *data.Rows, _ Options) ([]floa
 	if err != nil {
 		return nil, err
 	}
+	c, err := m.covariance(ctx, x)
+	for _, added := range m.unseenEffects(x) {
+		for at := range c {
+			c[at] += added[at/n] * added[at%n]
+		}
+	}
+	return c, err
+}
+
+// covariance returns that of the function between some scaled rows.
+func (m *Model) covariance(ctx context.Context, x *data.Rows) ([]float64, error) {
 	if m.parts().Neighbours != nil {
 		return m.localCovariance(ctx, x)
 	}
+	n := x.Len()
 	p, err := m.factors(ctx)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Trend adds a linear function of some coordinates of the scaled row to a model's one output.
@@ -38,6 +39,21 @@ func (t *Trend) Sum(row data.Row, coefficients []float64) (sum float64) {
 		}
 	}
 	return sum
+}
+
+// TextFields returns, for each text column whose categories are among a trend's coordinates, their positions there.
+func TextFields(schema *data.Schema, coordinates []int) (fields [][]int) {
+	columns, last := dataset.SchemaOf(schema).Layout().Columns, -1
+	for c, j := range coordinates {
+		if j >= len(columns) || columns[j].Kind != dataset.Indicator {
+			continue
+		}
+		if last < 0 || columns[j].Name != columns[last].Name {
+			fields = append(fields, nil)
+		}
+		fields[len(fields)-1], last = append(fields[len(fields)-1], c), j
+	}
+	return fields
 }
 
 // trendSection has a payload for each column: its number, and then its coefficient.

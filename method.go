@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
@@ -236,6 +237,10 @@ func (j *job) learner() (tune.Learner, error) {
 
 // calibrated completes the final model.
 func (j *job) calibrated(ctx context.Context, m *model.Model) (*model.Model, error) {
+	if strays := dataset.SchemaOf(m.Schema()).Strays(); strays != nil {
+		resource.Notef(ctx, "the scaling ignores values far from all others, which may be codes for missing ones: %s",
+			strings.Join(strays[:min(len(strays), 8)], ", "))
+	}
 	if j.method.calibrate == nil {
 		return m, nil
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
@@ -48,7 +49,8 @@ type Options struct {
 func Fit(ctx context.Context, x *data.Rows, y data.Target, opts Options) (*model.Model, error) {
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	if opts.Scale == data.ScaleDefault || opts.Scale >= data.ScaleLearn {
+	isTable := x != nil && dataset.RowsOf(x).Layout().Scale == data.ScaleStandard
+	if opts.Scale == data.ScaleDefault && !isTable || opts.Scale >= data.ScaleLearn {
 		opts.Scale = data.ScaleStandard
 	}
 	t, err := newTable(ctx, x, y, opts)

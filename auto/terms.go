@@ -151,7 +151,7 @@ func (d *design) add(part selection.Field, layout dataset.Layout, shared bool) i
 // farther from the others than a common one.
 func (v *view) measure(fields int, weights []float64) {
 	v.size, v.spread = slices.Repeat([]float64{1}, fields), make([]float64, fields)
-	for j, variance := range dataset.RowsOf(v.Rows).Variances(weights) {
+	for j, variance := range dataset.RowsOf(v.Rows).CoreVariances(weights) {
 		v.spread[v.field[j]] += variance
 	}
 	graded := make([]bool, fields)

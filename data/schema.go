@@ -11,7 +11,7 @@ type Scale = dataset.Scale
 
 // The scalings. Those that shift a column make sparse rows dense.
 const (
-	ScaleDefault  = dataset.ScaleDefault  // ScaleStandard for a table read from a file, else ScaleNone
+	ScaleDefault  = dataset.ScaleDefault  // for a table, ScaleStandard without regard to stray values such as −9999; else ScaleNone
 	ScaleNone     = dataset.ScaleNone     // the values as they are
 	ScaleStandard = dataset.ScaleStandard // mean 0 and variance 1, but for 0/1 and embedding columns
 	ScaleMinMax   = dataset.ScaleMinMax   // the range [0, 1]

@@ -28,7 +28,7 @@ func (s *Schema) Apply(x *Rows) (*Rows, error) {
 		return nil, ErrNoFills
 	case s.IsIdentity() && !x.HasMissing() && x.IsSparse() == s.sparse && x.columns == s.inputs && inPlace(to):
 		out := *x
-		out.layout = Layout{}
+		out.layout = Layout{hasStrays: len(s.strays) > 0}
 		return &out, nil
 	}
 	width := s.width(to)
@@ -56,7 +56,7 @@ func (s *Schema) Apply(x *Rows) (*Rows, error) {
 		}
 		out.append(row)
 	}
-	return out.rows(Layout{}), nil
+	return out.rows(Layout{hasStrays: len(s.strays) > 0}), nil
 }
 
 // appendField appends training column j, if that is one, and the categories of its field that follow it.

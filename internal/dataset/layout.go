@@ -18,6 +18,8 @@ type Layout struct {
 	Headerless bool     // the table had no header, and its fields are named by their numbers
 	Target     string   // the field that held the target, if any
 	Missing    Missing  // how missing cells are filled, or MissingDefault if they are not
+
+	hasStrays bool // the rows were scaled without regard to some values, which then count in no variance either
 }
 
 // A Column describes one column of a table.

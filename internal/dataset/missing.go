@@ -70,8 +70,12 @@ func summarizePresent(values, weights []float64) summary {
 
 // filled returns the summaries that the columns have once their missing cells are filled, and what with:
 // the median under [MissingFill], or else the mean, which for a category is its share of the rows that have one.
-func (t *Totals) filled() (columns []summary, fills []float64) {
+// If it is asked to, it leaves strays out of both, and returns some.
+func (t *Totals) filled(dropsStrays bool) (columns []summary, fills []float64, strays map[int]float64) {
 	columns, fills = slices.Clone(t.columns), make([]float64, len(t.columns))
+	if dropsStrays {
+		strays = t.dropStrays(columns)
+	}
 	present := map[string]float64{} // the share of rows, by text field
 	for j, c := range t.layout.Columns {
 		if c.Kind == Indicator {
@@ -97,8 +101,8 @@ func (t *Totals) filled() (columns []summary, fills []float64) {
 		if c.isRounding() {
 			columns[j] = constant(c.mean, t.weight)
 		} else {
-			columns[j] = c.merged(constant(fills[j], t.weight-c.weight))
+			columns[j] = c.merged(constant(fills[j], t.weight-t.columns[j].weight))
 		}
 	}
-	return columns, fills
+	return columns, fills, strays
 }

@@ -28,6 +28,8 @@ type schemaFields = struct {
 	latitude, longitude int     // their columns, or -1
 	stored              []int32 // of a sparse table: the coordinates that are not categories
 
+	strays map[int]float64 // by column, as [Schema.Strays] describes, and never saved
+
 	warps  map[int]warp // for some coordinates
 	parted bool         // as [Parted] describes, and never saved
 	cuts   []uint64
@@ -46,7 +48,7 @@ func Fit(x *Rows, weights []float64, scale Scale) (*Schema, *Rows, error) {
 	if err := CheckWeights(weights, x.count); err != nil {
 		return nil, nil, err
 	}
-	s, err := fitSchema(x.layout, x.columns, x.IsSparse(), scale, x.HasMissing(), func() *Totals { return x.totals(weights) })
+	s, err := fitSchema(x.layout, x.columns, x.IsSparse(), scale, x.HasMissing(), func() *Totals { return x.totals(weights, scale) })
 	if err != nil {
 		return nil, nil, err
 	}
@@ -74,7 +76,8 @@ func fitSchema(layout Layout, inputs int, sparse bool, scale Scale, gaps bool, t
 		return s, nil
 	}
 	t := totals()
-	columns, values := t.filled()
+	columns, values, strays := t.filled(scale == ScaleDefault)
+	s.strays = strays
 	if fills || layout.Header != nil {
 		s.fills = values
 	}

@@ -30,6 +30,9 @@ func CheckWeights(weights []float64, rows int) error {
 // Variances returns the variance of each column, where a row of weight k counts k times.
 // The weights must pass [CheckWeights].
 func (x *Rows) Variances(weights []float64) []float64 {
+	if x.layout.hasStrays {
+		return x.CoreVariances(weights)
+	}
 	variances := make([]float64, x.columns)
 	for j, c := range x.summarize(weights) {
 		variances[j] = c.deviation * c.deviation

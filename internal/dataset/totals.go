@@ -16,6 +16,7 @@ type Totals struct {
 	columns []summary  // of the cells that are not missing
 	gaps    bool       // some are
 	sphere  [3]summary // of the points that a latitude and a longitude give
+	ends    []ends     // of the columns that have a median, if they are standardised by default
 	sample  []sampled  // if there are medians or cycles to find
 }
 
@@ -30,10 +31,11 @@ func (t *Totals) Add(x *Rows, weights []float64) error {
 	if err := CheckWeights(weights, x.count); err != nil {
 		return err
 	}
-	return t.Merge(x.totals(weights))
+	return t.Merge(x.totals(weights, ScaleDefault))
 }
 
-func (x *Rows) totals(weights []float64) *Totals {
+// totals gathers what a scaling needs. The default one needs the most.
+func (x *Rows) totals(weights []float64, scale Scale) *Totals {
 	t := &Totals{layout: x.layout, sparse: x.IsSparse(), columns: x.summarize(weights), gaps: x.HasMissing()}
 	lacking := map[int]bool{}
 	for i := range x.count {
@@ -46,6 +48,9 @@ func (x *Rows) totals(weights []float64) *Totals {
 		if x.layout.kind(j) != Indicator {
 			t.columns[j] = summarizePresent(x.column(j), weights)
 		}
+	}
+	if scale == ScaleDefault && x.layout.Scale == ScaleStandard {
+		t.ends = x.findEnds(x.layout.withMedians(), t.columns, weights)
 	}
 	if x.layout.Missing == MissingFill || x.layout.find(Cycle) >= 0 {
 		t.sample = x.sample(weights)
@@ -99,6 +104,9 @@ func (t *Totals) Merge(other *Totals) error {
 		} else if from.layout.Indices != nil {
 			out.layout.Indices = append(out.layout.Indices, from.layout.Indices[at])
 		}
+	}
+	for c := range min(len(t.ends), len(other.ends)) {
+		out.ends = append(out.ends, t.ends[c].merged(other.ends[c]))
 	}
 	out.sample = smallest(slices.Concat(t.sample, other.sample))
 	*t = out
@@ -154,7 +162,7 @@ func (t *Totals) Schema(scale Scale) (*Schema, error) {
 // It reports false if the schema puts them on a sphere, which totals of columns cannot follow.
 func (t *Totals) Variances(s *Schema) (variances []float64, ok bool) {
 	_, spread := s.Scaling()
-	columns, _ := t.shown().filled()
+	columns, _, _ := t.shown().filled(len(s.strays) > 0)
 	for j, c := range columns {
 		variances = append(variances, (c.deviation/spread[j])*(c.deviation/spread[j]))
 	}
@@ -164,8 +172,12 @@ func (t *Totals) Variances(s *Schema) (variances []float64, ok bool) {
 // MarshalBinary returns the form that [Totals.UnmarshalBinary] reads. The error is always nil.
 func (t *Totals) MarshalBinary() ([]byte, error) {
 	b := t.layout.appendBinary(appendFlag(appendFlag(appendCount(nil, len(t.columns)), t.sparse), t.gaps))
-	numbers := []float64{t.weight}
-	for _, c := range slices.Concat(t.columns, t.sphere[:]) {
+	numbers, summaries := []float64{t.weight}, slices.Concat(t.columns, t.sphere[:])
+	for _, e := range t.ends {
+		summaries = append(summaries, e.low, e.inner, e.high)
+	}
+	b = appendCount(b, len(t.ends))
+	for _, c := range summaries {
 		b, numbers = appendFlag(b, c.binary), append(numbers, c.low, c.high, c.mean, c.deviation, c.weight)
 	}
 	return appendSample(appendNumbers(b, numbers), t.sample), nil
@@ -175,7 +187,8 @@ func (t *Totals) MarshalBinary() ([]byte, error) {
 func (t *Totals) UnmarshalBinary(b []byte) error {
 	d := &decoder{rest: b}
 	n := d.count()
-	out, columns := Totals{sparse: d.flag(), gaps: d.flag(), layout: d.layout(n)}, make([]summary, n+3)
+	out := Totals{sparse: d.flag(), gaps: d.flag(), layout: d.layout(n)}
+	columns := make([]summary, n+3+3*d.upTo(len(out.layout.withMedians())))
 	for j := range columns {
 		columns[j].binary = d.flag()
 	}
@@ -190,6 +203,9 @@ func (t *Totals) UnmarshalBinary(b []byte) error {
 		c.low, c.high, c.mean, c.deviation, c.weight = v[0], v[1], v[2], v[3], v[4]
 	}
 	out.weight, out.columns, out.sphere = numbers[0], columns[:n], [3]summary(columns[n:])
+	for e := range slices.Chunk(columns[n+3:], 3) {
+		out.ends = append(out.ends, ends{e[0], e[1], e[2]})
+	}
 	*t = out
 	return nil
 }

@@ -2,10 +2,12 @@ package dataset_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
@@ -59,5 +61,49 @@ func TestTotalsOfBatchesMatchTheWhole(t *testing.T) {
 		if totals.Add(dataset.RowsOf(made(data.FromFlat(1, 1, []float64{1}))), nil) == nil {
 			t.Errorf("%s: other columns were accepted", name)
 		}
+	}
+}
+
+func TestStraysAreLeftOutOfTheDefaultScalingOnly(t *testing.T) {
+	const n = 100
+	var values, ordinary []float64
+	for i := range n {
+		// The columns have one stray, a code on both sides, too many of a code, and a rare exception to a constant.
+		row := []float64{float64(i), float64(i % 7), float64(i % 5), 0}
+		for j, stray := range map[int]float64{0: 1e20, 1: float64(2*(i%2)-1) * 9999, 2: -9999, 3: 50} {
+			if i == 13 || j == 1 && i%50 == 0 || j == 2 && i%10 == 0 {
+				row[j] = stray
+			}
+		}
+		if values = append(values, row...); i != 13 {
+			ordinary = append(ordinary, row[0])
+		}
+	}
+	x := must(dataset.WithLayout(must(data.FromFlat(n, 4, values)), dataset.Layout{
+		Columns: []dataset.Column{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d"}}, Scale: data.ScaleStandard,
+	}))
+	var totals, shard dataset.Totals
+	for from := 0; from < n; from += 10 {
+		var batch dataset.Totals
+		err := batch.Add(dataset.RowsOf(x.Slice(from, from+10)), nil)
+		if err := errors.Join(err, shard.UnmarshalBinary(must(batch.MarshalBinary())), totals.Merge(&shard)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	whole, scaled, err := dataset.Fit(dataset.RowsOf(x), nil, data.ScaleDefault)
+	if err != nil {
+		t.Fatal(err)
+	}
+	mean, deviation := stat.PopMeanStdDev(ordinary, nil)
+	for _, s := range []*dataset.Schema{whole, must(totals.Schema(data.ScaleDefault))} {
+		shift, spread := s.Scaling()
+		variances, _ := totals.Variances(s)
+		if got := fmt.Sprint(s.Strays()); got != `[1e+20 in column "a" -9999 in column "b"]` ||
+			!near([]float64{shift[0], spread[0]}, []float64{mean, deviation}) || !near(variances, scaled.Variances(nil)) {
+			t.Errorf("%s are left out of %v and %v, which give the variances %v and %v", got, shift, spread, variances, scaled.Variances(nil))
+		}
+	}
+	if shift, _ := must(totals.Schema(data.ScaleStandard)).Scaling(); !near([]float64{shift[0] / 1e18}, []float64{1}) {
+		t.Errorf("the standard scaling has the mean %v", shift[0])
 	}
 }

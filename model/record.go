@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -30,20 +31,21 @@ func (m *Model) PredictRecord(ctx context.Context, record Record, opts Options) 
 	if dataset.SchemaOf(m.Schema()).Layout().Columns == nil {
 		return Answer{}, errors.New("the model's columns have no names: predict a row or a sparse row")
 	}
-	names := slices.Sorted(maps.Keys(record))
-	cells := make([]string, len(names))
-	for j, name := range names {
+	var columns []frame.Column
+	for _, name := range slices.Sorted(maps.Keys(record)) {
+		var text string
 		switch cell := record[name].(type) {
 		case nil:
 		case time.Time:
-			cells[j] = cell.Format(time.RFC3339Nano)
+			text = cell.Format(time.RFC3339Nano)
 		case float32:
-			cells[j] = fmt.Sprint(float64(cell))
+			text = fmt.Sprint(float64(cell))
 		default:
-			cells[j] = fmt.Sprint(cell)
+			text = fmt.Sprint(cell)
 		}
+		columns = append(columns, frame.Column{Name: name, Texts: []string{strings.TrimSpace(text)}})
 	}
-	set, err := frame.Row(ctx, names, cells, data.ReadOptions{Schema: m.Schema()})
+	set, err := frame.Read(ctx, columns, data.ReadOptions{Schema: m.Schema()})
 	if err != nil {
 		return Answer{}, err
 	}

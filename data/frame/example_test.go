@@ -24,10 +24,13 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	one, err := frame.Row(ctx, []string{"colour", "size"}, []string{"Red", "7"}, data.ReadOptions{Schema: schema})
+	one, err := frame.Read(ctx, []frame.Column{{Name: "colour", Texts: []string{"Red"}}, {Name: "size", Numbers: []float64{7}}}, data.ReadOptions{Schema: schema})
 	if err != nil {
 		log.Fatal(err)
 	}
+	fmt.Println(set.Rows.Names())
 	fmt.Println(filled.Row(1).Value, set.Target.Label(2), one.Rows.Row(0).Value)
-	// Output: [2 1 0] 27.5 [7 0 1]
+	// Output:
+	// [size colour=blue colour=red]
+	// [2 1 0] 27.5 [7 0 1]
 }

@@ -8,13 +8,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/internal/chunk"
 	"github.com/mercer-kernels/mercer/data/internal/table"
-	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
@@ -89,24 +87,4 @@ func (c *Column) set(plan *table.Plan, block *table.Block, f, i int, text []byte
 	block.SetID(f, text)
 	block.SetText(f, text)
 	return text
-}
-
-// Row makes a set of one row, from its cells as a file would spell them. Nil names match the cells by position.
-func Row(ctx context.Context, names, cells []string, opts data.ReadOptions) (*data.Set, error) {
-	if names != nil && len(names) != len(cells) {
-		return nil, fmt.Errorf("there are %d names for %d cells", len(names), len(cells))
-	}
-	columns := make([]Column, len(cells))
-	for f, cell := range cells {
-		if names != nil {
-			columns[f].Name = names[f]
-		}
-		cell = strings.TrimSpace(cell)
-		if v, ok := number.Parse(cell); ok && (opts.Schema == nil || dataset.SchemaOf(opts.Schema).Layout().Columns == nil) {
-			columns[f].Numbers = []float64{v}
-		} else {
-			columns[f].Texts = []string{cell}
-		}
-	}
-	return Read(ctx, columns, opts)
 }

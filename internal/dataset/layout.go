@@ -155,3 +155,11 @@ const (
 	MonthFirst
 	YearFirst
 )
+
+// Index returns the one that column j has in a LIBSVM file.
+func (x *Rows) Index(j int) uint64 {
+	if x.layout.Indices != nil {
+		return x.layout.Indices[j]
+	}
+	return uint64(j) + 1
+}

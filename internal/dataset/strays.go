@@ -121,6 +121,9 @@ func (t *Totals) dropStrays(columns []summary) map[int]float64 {
 			columns[j], strays[j] = core, stray
 		}
 	}
+	if len(strays) == 0 {
+		return nil
+	}
 	return strays
 }
 

@@ -14,8 +14,8 @@ func ExampleParse() {
 	if err != nil {
 		panic(err)
 	}
-	fmt.Println(m.Kernel.Formula(), m.Coefficients)
-	// Output: rbf(gamma=0.5) [[2]]
+	fmt.Println(m.Kernel.Type == svmfile.RBF, m.Kernel.Gamma, m.Coefficients)
+	// Output: true 0.5 [[2]]
 }
 
 func ExampleRanges_Scale() {

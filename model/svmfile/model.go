@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
-	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Type is a kind of machine, numbered as by svm-train -s.
@@ -51,23 +50,6 @@ type Kernel struct {
 	Gamma, Coef0 float64
 }
 
-// Formula returns the kernel in the language of package kernel. A precomputed one is linear in its rows.
-func (k Kernel) Formula() string {
-	switch k.Type {
-	case Polynomial:
-		if k.Degree == 0 {
-			return "1"
-		}
-		return fmt.Sprintf("poly(degree=%d, gamma=%v, coef0=%v)", k.Degree, k.Gamma, k.Coef0)
-	case RBF:
-		return fmt.Sprintf("rbf(gamma=%v)", k.Gamma)
-	case Sigmoid:
-		return fmt.Sprintf("sigmoid(gamma=%v, coef0=%v)", k.Gamma, k.Coef0)
-	default:
-		return "linear"
-	}
-}
-
 // A Model is the content of a model file.
 //
 // Pairs of classes i < j come in the order (0,1), (0,2), …, (1,2), …; a model without classes has
@@ -90,8 +72,8 @@ type Model struct {
 	Vectors *data.Rows
 }
 
-// Classifies reports whether the model has classes.
-func (m *Model) Classifies() bool { return m.Type == CSVC || m.Type == NuSVC }
+// classifies reports whether the model has classes.
+func (m *Model) classifies() bool { return m.Type == CSVC || m.Type == NuSVC }
 
 // Check returns an error unless the parts of the model fit together.
 func (m *Model) Check() error {
@@ -99,7 +81,7 @@ func (m *Model) Check() error {
 		return errors.New("it lacks a valid type, kernel or vectors")
 	}
 	classes, labels := 2, 0
-	if m.Classifies() {
+	if m.classifies() {
 		classes, labels = len(m.Labels), len(m.Labels)
 	}
 	pairs, total := classes*(classes-1)/2, 0
@@ -120,7 +102,7 @@ func (m *Model) Check() error {
 	for _, count := range m.Counts {
 		total += min(max(count, 0), math.MaxInt32)
 	}
-	if m.Classifies() {
+	if m.classifies() {
 		faults = append(faults, length("probB", len(m.ProbB), len(m.ProbA)))
 		if total != m.Vectors.Len() || slices.ContainsFunc(m.Counts, func(n int) bool { return n < 0 }) {
 			faults = append(faults, fmt.Errorf("nr_sv does not add up to the %d vectors", m.Vectors.Len()))
@@ -130,16 +112,6 @@ func (m *Model) Check() error {
 		}
 	}
 	return cmp.Or(faults...)
-}
-
-// Index returns the index that a column of some rows has in a file.
-func Index(x *data.Rows, column int) uint64 { return index(dataset.RowsOf(x).Layout().Indices, column) }
-
-func index(indices []uint64, column int) uint64 {
-	if indices != nil {
-		return indices[column]
-	}
-	return uint64(column) + 1
 }
 
 // ErrLabel reports a class that the format cannot hold.

@@ -48,7 +48,7 @@ type Ranges struct {
 func Measure(x *data.Rows) []Feature {
 	features, counts := make([]Feature, x.Columns()), make([]int, x.Columns())
 	for j := range features {
-		features[j] = Feature{Index(x, j), Interval{math.Inf(1), math.Inf(-1)}}
+		features[j] = Feature{dataset.RowsOf(x).Index(j), Interval{math.Inf(1), math.Inf(-1)}}
 	}
 	var scratch []float64
 	for i := range x.Len() {
@@ -146,10 +146,10 @@ func (r *Ranges) Scale(ctx context.Context, w io.Writer, x *data.Rows, targets [
 	byColumn, filled := make([]*Feature, x.Columns()), []Feature(nil)
 	for i, column := 0, 0; i < len(r.Features); i++ {
 		f := &r.Features[i]
-		for column < x.Columns() && Index(x, column) < f.Index {
+		for column < x.Columns() && dataset.RowsOf(x).Index(column) < f.Index {
 			column++
 		}
-		if f.Low != f.High && column < x.Columns() && Index(x, column) == f.Index {
+		if f.Low != f.High && column < x.Columns() && dataset.RowsOf(x).Index(column) == f.Index {
 			byColumn[column] = f
 		}
 		if f.Low != f.High && f.onto(r.To, 0) != 0 {

@@ -101,7 +101,7 @@ func (h *header) checkKeys() error {
 			return fmt.Errorf("its header has no %s", key)
 		}
 	}
-	if h.Classifies() && h.classes != len(h.Labels) || !h.Classifies() && h.classes != 2 || h.classes < 1 || h.classes > dataset.MaxClasses {
+	if h.classifies() && h.classes != len(h.Labels) || !h.classifies() && h.classes != 2 || h.classes < 1 || h.classes > dataset.MaxClasses {
 		return fmt.Errorf("nr_class is %d, which does not fit a %s model with %d labels and at most %d classes", h.classes, typeNames[h.Type], len(h.Labels), dataset.MaxClasses)
 	}
 	return nil

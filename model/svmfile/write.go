@@ -16,8 +16,8 @@ func (m *Model) Write(w io.Writer) error {
 	if err := m.Check(); err != nil {
 		return fmt.Errorf("the LIBSVM model is not valid: %w", err)
 	}
-	if last := m.Vectors.Columns() - 1; last >= 0 && Index(m.Vectors, last) > math.MaxInt32 {
-		return fmt.Errorf("the index %d is beyond the 32 bits that LIBSVM reads", Index(m.Vectors, last))
+	if last := m.Vectors.Columns() - 1; last >= 0 && dataset.RowsOf(m.Vectors).Index(last) > math.MaxInt32 {
+		return fmt.Errorf("the index %d is beyond the 32 bits that LIBSVM reads", dataset.RowsOf(m.Vectors).Index(last))
 	}
 	if _, err := w.Write(m.header()); err != nil {
 		return err
@@ -63,10 +63,10 @@ func (m *Model) appendVector(b []byte, i int, scratch *[]float64) ([]byte, error
 	for _, column := range m.Coefficients {
 		b = appendReal(b, column[i], 17)
 	}
-	row, indices := m.Vectors.RowIn(scratch, i), dataset.RowsOf(m.Vectors).Layout().Indices
+	row := m.Vectors.RowIn(scratch, i)
 	for k, v := range row.Value {
 		if v != 0 {
-			b = appendEntry(b, index(indices, row.Column(k)), v, -1)
+			b = appendEntry(b, dataset.RowsOf(m.Vectors).Index(row.Column(k)), v, -1)
 		}
 	}
 	return append(b, '\n'), nil

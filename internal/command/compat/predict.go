@@ -41,7 +41,7 @@ func newPredictor(f *svmfile.Model, probability bool) (*predictor, error) {
 		return nil, err
 	}
 	p := &predictor{model: m, probability: probability && fitted.Of(m).HasProbabilities(), order: []int{1, 0}, header: "label normal outlier"}
-	if p.labels, err = data.Labels(m.Classes()).Values(); f.Classifies() {
+	if p.labels, err = data.Labels(m.Classes()).Values(); len(f.Labels) > 0 {
 		p.order, p.header = nil, "labels"
 		for _, label := range f.Labels {
 			p.order, p.header = append(p.order, slices.Index(p.labels, float64(label))), fmt.Sprint(p.header, " ", label)

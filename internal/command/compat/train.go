@@ -11,6 +11,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/scoring"
@@ -94,7 +95,7 @@ func (t *trainer) read(ctx context.Context, path string) error {
 	if t.kernel.Gamma == 0 && in.largest > 0 {
 		t.kernel.Gamma = 1 / float64(in.largest)
 	}
-	if t.formula, err = kernel.Parse(t.kernel.Formula()); err != nil {
+	if t.formula, err = kernel.Parse(fitted.Formula(t.kernel)); err != nil {
 		return err
 	}
 	err = check.Guard(ctx, t.formula, t.x, true)

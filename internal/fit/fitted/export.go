@@ -268,7 +268,7 @@ func (p *Parts) libsvmVectors(order []int) (*data.Rows, error) {
 		if len(row.Index) != 1 {
 			return nil, errors.New("a point of a precomputed kernel does not pick one row")
 		}
-		serials[i] = data.SparseRow{Index: []uint64{0}, Value: []float64{float64(svmfile.Index(x, row.Column(0)))}}
+		serials[i] = data.SparseRow{Index: []uint64{0}, Value: []float64{float64(dataset.RowsOf(x).Index(row.Column(0)))}}
 	}
 	return data.FromSparse(serials)
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model/svmfile"
@@ -36,7 +37,7 @@ func FromLIBSVM[M any, P model[M]](f *svmfile.Model) (P, error) {
 	}
 	p := Parts{Summary: Summary{Method: libsvmMethods[f.Type]}, Readout: Values}
 	switch {
-	case f.Classifies():
+	case len(f.Labels) > 0:
 		p.setPairs(f)
 	case f.Type == svmfile.OneClass:
 		p.Readout, p.Classes = Inlier, []string{"-1", "1"}
@@ -46,7 +47,7 @@ func FromLIBSVM[M any, P model[M]](f *svmfile.Model) (P, error) {
 	case len(f.ProbA) > 0:
 		p.Calibration = &Calibration{Laplace: f.ProbA[0]}
 	}
-	if !f.Classifies() {
+	if len(f.Labels) == 0 {
 		p.Terms, p.Bias = []gram.Term{{Weights: slices.Clone(f.Coefficients[0])}}, []float64{-f.Rho[0]}
 	}
 	if f.Kernel.Type == svmfile.Precomputed {
@@ -57,7 +58,7 @@ func FromLIBSVM[M any, P model[M]](f *svmfile.Model) (P, error) {
 		return Precomputed[M, P](p, rows, 0)
 	}
 	var err error
-	if p.Kernel, err = kernel.Parse(f.Kernel.Formula()); err != nil {
+	if p.Kernel, err = kernel.Parse(Formula(f.Kernel)); err != nil {
 		return nil, err
 	}
 	return withPoints[M, P](p, f.Vectors, f.Vectors.Len())
@@ -104,7 +105,7 @@ func trainingRows(vectors *data.Rows) ([]int, error) {
 	rows := make([]int, vectors.Len())
 	for i := range rows {
 		v := vectors.Row(i).Value
-		if vectors.Columns() != 1 || svmfile.Index(vectors, 0) != 0 || len(v) != 1 || v[0] < 1 || v[0] > math.MaxInt32 || v[0] != math.Trunc(v[0]) {
+		if vectors.Columns() != 1 || dataset.RowsOf(vectors).Index(0) != 0 || len(v) != 1 || v[0] < 1 || v[0] > math.MaxInt32 || v[0] != math.Trunc(v[0]) {
 			return nil, errors.New("a vector of a precomputed kernel must be 0:N, with the number N of a training row")
 		}
 		rows[i] = int(v[0]) - 1
@@ -177,4 +178,21 @@ func (p *Parts) Regulariser(ctx context.Context) (*float64, error) {
 		return nil, nil
 	}
 	return &total, nil
+}
+
+// Formula returns one of LIBSVM's kernels in the language of package kernel. A precomputed one is linear in its rows.
+func Formula(k svmfile.Kernel) string {
+	switch k.Type {
+	case svmfile.Polynomial:
+		if k.Degree == 0 {
+			return "1"
+		}
+		return fmt.Sprintf("poly(degree=%d, gamma=%v, coef0=%v)", k.Degree, k.Gamma, k.Coef0)
+	case svmfile.RBF:
+		return fmt.Sprintf("rbf(gamma=%v)", k.Gamma)
+	case svmfile.Sigmoid:
+		return fmt.Sprintf("sigmoid(gamma=%v, coef0=%v)", k.Gamma, k.Coef0)
+	default:
+		return "linear"
+	}
 }

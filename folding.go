@@ -120,12 +120,7 @@ func columnOf(x *data.Rows, column int) []float64 {
 	values := make([]float64, x.Len())
 	var buffer []float64
 	for i := range values {
-		row := x.RowIn(&buffer, i)
-		for k, v := range row.Value {
-			if row.Column(k) == column {
-				values[i] = v
-			}
-		}
+		values[i] = dataset.Row(x.RowIn(&buffer, i)).At(column)
 	}
 	return values
 }

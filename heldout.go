@@ -149,17 +149,10 @@ func without(set *data.Set, f fold) *data.Set {
 	out.Weights = make([]float64, set.Rows.Len())
 	for row := range out.Weights {
 		if trained, _ := role(row); trained {
-			out.Weights[row] = weightOf(set, row)
+			out.Weights[row] = dataset.WeightOf(set.Weights, row)
 		}
 	}
 	return &out
-}
-
-func weightOf(set *data.Set, row int) float64 {
-	if set.Weights == nil {
-		return 1
-	}
-	return set.Weights[row]
 }
 
 // refit trains without a fold and scores it. It passes over one whose other rows cannot be fitted.
@@ -204,7 +197,7 @@ func (h *heldOut) score(ctx context.Context, m *model.Model, f fold) error {
 		role := f(set)
 		held := slices.DeleteFunc(folds.Every(set.Rows.Len()), func(row int) bool {
 			_, scored := role(row)
-			return !scored || weightOf(set, row) == 0
+			return !scored || dataset.WeightOf(set.Weights, row) == 0
 		})
 		held = folds.Pick(held, folds.Spaced(len(held), 2*calibrate.EnoughRows))
 		if len(held) == 0 {
@@ -230,7 +223,7 @@ func (h *heldOut) score(ctx context.Context, m *model.Model, f fold) error {
 // add takes a row's outputs from a model that may lack some of the classes. Those get the −1 of a class that a row is not of.
 func (h *heldOut) add(set *data.Set, row int, known []string, outputs []float64) {
 	classes := h.classes
-	h.weights = append(h.weights, weightOf(set, row))
+	h.weights = append(h.weights, dataset.WeightOf(set.Weights, row))
 	if classes == nil {
 		truth, _ := set.Target.Value(row)
 		h.truths = append(h.truths, truth)

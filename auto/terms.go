@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
@@ -16,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -205,7 +205,7 @@ func (d *design) formula(h *hyperparameters) (k *kernel.Kernel, lambda float64, 
 			if drops[t][f] < least {
 				break
 			}
-			length := rounded(d.views[t].size[f] / h.scale(t, f))
+			length := number.Decimal(number.Round(d.views[t].size[f]/h.scale(t, f), 3))
 			for _, column := range d.fields[f].columns {
 				column.Unit = term.unit
 				entries = append(entries, expr.Entry{{Column: column, Factor: expr.Rational(new(big.Rat).Inv(length))}})
@@ -213,14 +213,8 @@ func (d *design) formula(h *hyperparameters) (k *kernel.Kernel, lambda float64, 
 		}
 		summands = append(summands, fmt.Sprintf("%.3g*"+term.text, h.amplitude(t)/amplitudes, expr.NewSelection(entries...)))
 	}
-	lambda, _ = rounded(h.noise() / amplitudes).Float64()
 	k, err = kernel.Parse(strings.Join(summands, " + "))
-	return k, lambda, err
-}
-
-func rounded(v float64) *big.Rat {
-	exact, _ := new(big.Rat).SetString(strconv.FormatFloat(v, 'g', 3, 64))
-	return exact
+	return k, number.Round(h.noise()/amplitudes, 3), err
 }
 
 // descending returns the positions of some values from the largest to the least, and equal ones in their order.

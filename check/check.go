@@ -12,9 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/big"
 	"slices"
-	"strconv"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
@@ -94,12 +92,6 @@ func checkFormula(k *kernel.Kernel) error {
 }
 
 var errNoKernel = errors.New("there is no kernel to check")
-
-// exactly returns the shortest decimal that rounds to v.
-func exactly(v float64) *big.Rat {
-	exact, _ := new(big.Rat).SetString(strconv.FormatFloat(v, 'g', -1, 64))
-	return exact
-}
 
 // Require takes a [testing.TB], and ends its test unless the formula is proved valid, and says why not.
 func Require(t interface {

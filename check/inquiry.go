@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/check/internal/refute"
 	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -31,7 +32,7 @@ type inquiry struct {
 
 func newInquiry(ctx context.Context, k *kernel.Kernel, opts Options) inquiry {
 	ctx = effort.Metered(ctx)
-	return inquiry{ctx: ctx, k: expr.Of(k), dim: opts.Dim, radius: exactly(cmp.Or(opts.Radius, 1)), prover: prove.NewSearch(ctx)}
+	return inquiry{ctx: ctx, k: expr.Of(k), dim: opts.Dim, radius: number.Decimal(cmp.Or(opts.Radius, 1)), prover: prove.NewSearch(ctx)}
 }
 
 // report answers the question, with advice and the verdicts on the other domains.

@@ -22,6 +22,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -258,7 +259,7 @@ func (b *block) form(ctx context.Context, d *definite.Direction, centred bool) b
 	x, tree := b.x.Select(d.Rows), expr.Of(b.k)
 	weights, sum := make([]*big.Rat, x.Len()), new(big.Rat)
 	for i := range weights {
-		weights[i] = exactly(d.Weights[i])
+		weights[i] = number.Decimal(d.Weights[i])
 		sum.Add(sum, weights[i])
 	}
 	if centred {

@@ -81,13 +81,7 @@ func (c cells) at(column int) float64 {
 	if slices.Contains(c.missing, int32(column)) {
 		return math.NaN()
 	}
-	if c.Index == nil {
-		return c.Value[column]
-	}
-	if k, found := slices.BinarySearch(c.Index, int32(column)); found {
-		return c.Value[k]
-	}
-	return 0
+	return dataset.Row(c.Row).At(column)
 }
 
 // A mix is a row that takes some fields from other rows.

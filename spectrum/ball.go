@@ -14,6 +14,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -110,7 +111,7 @@ func (b *Ball) Kappa(ctx context.Context, u, v float64) ([]Value, error) {
 	if !(min(u, v) > 0 && max(u, v) <= math.MaxFloat64) {
 		return nil, fmt.Errorf("the lengths are %v and %v, but must be positive and finite", u, v)
 	}
-	kappa, _, err := coefficients(ctx, zonal.Between(b.k, decimal(u), decimal(v)), b.Dim, len(b.Degrees)-1, b.opts)
+	kappa, _, err := coefficients(ctx, zonal.Between(b.k, number.Decimal(u), number.Decimal(v)), b.Dim, len(b.Degrees)-1, b.opts)
 	return kappa, err
 }
 

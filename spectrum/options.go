@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"strconv"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -29,17 +29,11 @@ type Options struct {
 func (o Options) digits() int { return cmp.Or(o.Digits, 16) }
 func (o Options) modes() int  { return cmp.Or(o.Modes, 4) }
 
-func (o Options) radius() *big.Rat { return decimal(cmp.Or(o.Radius, 1)) }
+func (o Options) radius() *big.Rat { return number.Decimal(cmp.Or(o.Radius, 1)) }
 
 func (o Options) zonal() zonal.Options {
 	const defaultWork = 3e8
 	return zonal.Options{Bits: bitsFor(o.digits()), Work: defaultWork * cmp.Or(o.Effort, 1)}
-}
-
-// decimal returns the shortest decimal that rounds to the finite number v.
-func decimal(v float64) *big.Rat {
-	exact, _ := new(big.Rat).SetString(strconv.FormatFloat(v, 'e', -1, 64))
-	return exact
 }
 
 func (o Options) check(k *kernel.Kernel, degree int) error {

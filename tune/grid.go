@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -85,7 +86,7 @@ func (l Learner) checkAxes(axes []Axis, parameters []string) error {
 			return fmt.Errorf("%s is both given and searched: leave one out", a.Name)
 		}
 		for _, value := range a.Values {
-			if !isFinite(value) || s != nil && (value < 0 || value == 0 && !s.zero || s.limit > 0 && value > s.limit) {
+			if !number.IsFinite(value) || s != nil && (value < 0 || value == 0 && !s.zero || s.limit > 0 && value > s.limit) {
 				return fmt.Errorf("%s cannot be %v: take that value out of its grid", a.Name, value)
 			}
 		}

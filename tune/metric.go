@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/robust"
 	"github.com/mercer-kernels/mercer/internal/fit/scoring"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/metrics"
 )
 
@@ -64,7 +65,7 @@ func (t *truth) judge(o *machines.Outcome, parts [][]int) (Score, error) {
 	s := Score{Metric: t.metric, Folds: len(parts)}
 	var scores []float64
 	for _, rows := range parts {
-		if v := t.measure(o, rows); isFinite(v) {
+		if v := t.measure(o, rows); number.IsFinite(v) {
 			scores = append(scores, v)
 		}
 	}
@@ -73,7 +74,7 @@ func (t *truth) judge(o *machines.Outcome, parts [][]int) (Score, error) {
 	if t.metric != metrics.AUC {
 		s.Value = t.measure(o, slices.Concat(parts...))
 	}
-	if !isFinite(s.Value) {
+	if !number.IsFinite(s.Value) {
 		return s, fmt.Errorf("the metric %s is undefined on these folds: choose another, or fewer folds", t.metric)
 	}
 	if len(scores) > 1 {
@@ -84,8 +85,6 @@ func (t *truth) judge(o *machines.Outcome, parts [][]int) (Score, error) {
 }
 
 func (t *truth) newTally() *scoring.Tally { return scoring.NewTally(t.classes) }
-
-func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // measure is the metric on some rows. It is not finite where it is undefined.
 func (t *truth) measure(o *machines.Outcome, rows []int) float64 {

@@ -7,13 +7,13 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/machines"
 	"github.com/mercer-kernels/mercer/internal/fit/marginal"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -54,7 +54,7 @@ func (c *cycle) periods(set *data.Set, classifies bool) ([]float64, error) {
 	}
 	found = found[:min(most, len(found))]
 	for i, period := range found {
-		found[i], _ = strconv.ParseFloat(strconv.FormatFloat(period, 'g', 6, 64), 64)
+		found[i] = number.Round(period, 6)
 	}
 	slices.Sort(found)
 	return slices.Compact(found), nil

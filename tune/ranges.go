@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -95,7 +95,7 @@ func (s *rangeFinder) chooseValues(ctx context.Context, g *Grid) error {
 				size = p.size
 			}
 			g.Axes[i].Values = s.setting(a.Name).choose(s.validation, size)
-			if !isFinite(slices.Max(g.Axes[i].Values)) {
+			if !number.IsFinite(slices.Max(g.Axes[i].Values)) {
 				return fmt.Errorf("no range of %s suits this data: scale it, or give a grid", a.Name)
 			}
 		}
@@ -213,7 +213,7 @@ func (s *rangeFinder) probe(ctx context.Context, k *kernel.Kernel, values map[st
 		l.shape[at] += mean - means[at/n] - means[at%n]
 	}
 	length := floats.Norm(l.shape, 2)
-	if !(length > 1e-7*before && isFinite(length)) {
+	if !(length > 1e-7*before && number.IsFinite(length)) {
 		return nil
 	}
 	floats.Scale(1/length, l.shape)
@@ -256,7 +256,7 @@ func powers(factor, base float64, first, last int) (values []float64) {
 // rounded multiplies values by a factor and keeps three digits, so that they can be typed again.
 func rounded(factor float64, values ...float64) []float64 {
 	for i, v := range values {
-		values[i], _ = strconv.ParseFloat(strconv.FormatFloat(factor*v, 'g', 3, 64), 64)
+		values[i] = number.Round(factor*v, 3)
 	}
 	return values
 }

@@ -32,6 +32,14 @@ func (x *Rows) MissingIn(i int) []int32 {
 	return x.gaps[i]
 }
 
+// At returns the value of column j.
+func (r Row) At(j int) float64 {
+	if cell := r.cell(j); cell != nil {
+		return *cell
+	}
+	return 0
+}
+
 // at returns one cell, or NaN if it is missing.
 func (x *Rows) at(i, j int) float64 {
 	switch _, missing := slices.BinarySearch(x.MissingIn(i), int32(j)); {
@@ -42,10 +50,7 @@ func (x *Rows) at(i, j int) float64 {
 	case !x.single.IsEmpty():
 		return float64(x.single.Row(i)[j])
 	}
-	if cell := x.Row(i).cell(j); cell != nil {
-		return *cell
-	}
-	return 0
+	return x.Row(i).At(j)
 }
 
 func (x *Rows) column(j int) []float64 {
@@ -60,7 +65,7 @@ func (x *Rows) column(j int) []float64 {
 func summarizePresent(values, weights []float64) summary {
 	present := make([]float64, len(values))
 	for i, v := range values {
-		if present[i] = weightOf(weights, i); math.IsNaN(v) {
+		if present[i] = WeightOf(weights, i); math.IsNaN(v) {
 			values[i], present[i] = 0, 0
 		}
 	}

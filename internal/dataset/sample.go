@@ -50,7 +50,7 @@ func (x *Rows) sample(weights []float64) (rows []sampled) {
 	at := map[uint64]int{}
 	keys := x.Keys(0)
 	for i, key := range keys {
-		if w := weightOf(weights, i); w > 0 {
+		if w := WeightOf(weights, i); w > 0 {
 			rows = append(rows, sampled{key: key, weight: w})
 		}
 	}

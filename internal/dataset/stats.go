@@ -83,7 +83,7 @@ func (a summary) isRounding() bool {
 func (x *Rows) summarize(weights []float64) []summary {
 	total := 0.0
 	for i := range x.count {
-		total += weightOf(weights, i)
+		total += WeightOf(weights, i)
 	}
 	columns := make([]summary, x.columns)
 	for j := range columns {
@@ -157,7 +157,7 @@ func (x *Rows) eachBand(weights []float64, total float64, use func(*band)) {
 	var buffers [bandRows][]float64
 	var b band
 	for i := range x.count {
-		if w, n := weightOf(weights, i), len(b.shares); w > 0 {
+		if w, n := WeightOf(weights, i), len(b.shares); w > 0 {
 			row := x.RowIn(&buffers[n], i)
 			b.index, b.values[n], b.shares = row.Index, row.Value, append(b.shares, w/total)
 		}
@@ -168,7 +168,8 @@ func (x *Rows) eachBand(weights []float64, total float64, use func(*band)) {
 	}
 }
 
-func weightOf(weights []float64, i int) float64 {
+// WeightOf returns that of row i, where nil weights are all 1.
+func WeightOf(weights []float64, i int) float64 {
 	if weights == nil {
 		return 1
 	}

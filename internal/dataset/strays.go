@@ -63,9 +63,9 @@ func (x *Rows) findEnds(columns []int, summaries []summary, weights []float64) [
 	}
 	var buffer []float64
 	for i := 0; i < x.count && len(columns) > 0; i++ {
-		row, w, complete := x.RowIn(&buffer, i), weightOf(weights, i), x.MissingIn(i) == nil
+		row, w, complete := x.RowIn(&buffer, i), WeightOf(weights, i), x.MissingIn(i) == nil
 		for c := 0; c < len(columns) && w > 0; c++ {
-			p, s, v := &parts[c], &sums[c], row.at(columns[c])
+			p, s, v := &parts[c], &sums[c], row.At(columns[c])
 			switch {
 			case !complete && math.IsNaN(x.at(i, columns[c])):
 			case v == p.low.mean:

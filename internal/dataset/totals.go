@@ -39,7 +39,7 @@ func (x *Rows) totals(weights []float64, scale Scale) *Totals {
 	t := &Totals{layout: x.layout, sparse: x.IsSparse(), columns: x.summarize(weights), gaps: x.HasMissing()}
 	lacking := map[int]bool{}
 	for i := range x.count {
-		t.weight += weightOf(weights, i)
+		t.weight += WeightOf(weights, i)
 		for _, j := range x.MissingIn(i) {
 			lacking[int(j)] = true
 		}

@@ -49,9 +49,9 @@ func Warped[S ~schemaFields, R ~rowsFields](schema *S, coordinates []int, rows *
 	for some := range slices.Chunk(coordinates, warpedTogether) {
 		columns := make([][]weighted, len(some))
 		for i := range x.Len() {
-			row, w := x.RowIn(&buffer, i), weightOf(weights, i)
+			row, w := x.RowIn(&buffer, i), WeightOf(weights, i)
 			for c := 0; c < len(some) && w > 0; c++ {
-				columns[c] = append(columns[c], weighted{row.at(some[c]), w})
+				columns[c] = append(columns[c], weighted{row.At(some[c]), w})
 			}
 		}
 		for c, j := range some {
@@ -59,15 +59,6 @@ func Warped[S ~schemaFields, R ~rowsFields](schema *S, coordinates []int, rows *
 		}
 	}
 	return recast[S](&out)
-}
-
-func (r Row) at(j int) float64 {
-	if r.Index == nil {
-		return r.Value[j]
-	} else if k, ok := slices.BinarySearch(r.Index, int32(j)); ok {
-		return r.Value[k]
-	}
-	return 0
 }
 
 type weighted struct{ value, weight float64 }

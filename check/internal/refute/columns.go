@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A point uses at most mostCoordinates of a range's columns, as many of those that no selection names, and mostColumns in all.
@@ -279,7 +280,7 @@ func widths(k Func, dim int) []float64 {
 		for step := 0x1p-24; step < 0x1p24; step *= 2 {
 			y[j] = 1 + step
 			if math.Abs(k(x, y)-height) > 0.1*math.Abs(height) {
-				scales[j] = rounded(2*step, 1)
+				scales[j] = number.Round(2*step, 1)
 				break
 			}
 		}
@@ -302,7 +303,7 @@ func placed(points [][]float64, axes []int, scales []float64, nonnegative bool) 
 			whole[i][axis] = 0
 		}
 		for j, v := range x {
-			whole[i][axes[j]] = rounded((v-least)*scales[axes[j]], 12)
+			whole[i][axes[j]] = number.Round((v-least)*scales[axes[j]], 12)
 		}
 	}
 	return whole

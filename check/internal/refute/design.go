@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A designer builds witnesses on a sphere, for a function f of the cosine.
@@ -57,7 +58,7 @@ func (d designer) amongDesigns(dim int, found *negative) *Witness {
 	const maxCircle, maxPolytope = 200, 128
 	n := found.degree
 	size := expr.CompileBall(d.f, 64).Eval(expr.BallPoint{T: ball.Float(0.999)}).AbsUpper().Log2()
-	if !isFinite(size) {
+	if !number.IsFinite(size) {
 		size = 0
 	}
 	depth := max(size-found.value.AbsLower().Log2(), 0)

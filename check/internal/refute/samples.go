@@ -7,13 +7,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/check/internal/definite"
 	"github.com/mercer-kernels/mercer/internal/formula/effort"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // maxScattered bounds the points of a witness in which every pair needs its own certified value.
@@ -28,7 +28,7 @@ func gramOf(k Func, points [][]float64) (m linalg.Matrix[float64], singular [][]
 	for i, x := range points {
 		for j, y := range slices.Backward(points[:i+1]) {
 			v := k(x, y)
-			if !isFinite(v) {
+			if !number.IsFinite(v) {
 				return m, [][]float64{x, y}
 			}
 			m.Row(i)[j], m.Row(j)[i] = v, v
@@ -52,18 +52,12 @@ func negativeDirection(ctx context.Context, m linalg.Matrix[float64]) *definite.
 	return best
 }
 
-// rounded returns v to a number of significant digits.
-func rounded(v float64, digits int) float64 {
-	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', digits, 64), 64)
-	return v
-}
-
 // scatter returns normal points whose typical length is scale.
 func scatter(rng *rand.Rand, count, dim int, scale float64) [][]float64 {
 	points := linalg.Vectors(count, dim)
 	for _, x := range points {
 		for j := range x {
-			x[j] = rounded(scale*rng.NormFloat64()/math.Sqrt(float64(dim)), 4)
+			x[j] = number.Round(scale*rng.NormFloat64()/math.Sqrt(float64(dim)), 4)
 		}
 	}
 	return points
@@ -113,7 +107,7 @@ func dimensionsUpTo(dim int, list ...int) []int {
 func lattice(dim, side int, spacing float64) [][]float64 {
 	coordinates := make([]float64, side)
 	for i := range coordinates {
-		coordinates[i] = rounded(rounded(spacing, 3)*(float64(i)-float64(side-1)/2), 8)
+		coordinates[i] = number.Round(number.Round(spacing, 3)*(float64(i)-float64(side-1)/2), 8)
 	}
 	points := linalg.Vectors(int(math.Pow(float64(side), float64(dim))), dim)
 	for i, x := range points {
@@ -152,7 +146,7 @@ func (s Space) Small() iter.Seq[[][]float64] {
 				return
 			}
 		}
-		if s.inside(yield, lattice(1, 3, min(1, s.Radius))) && s.inside(yield, [][]float64{{min(1, s.Radius)}, {-min(1, s.Radius)}}) && isFinite(s.Radius) {
+		if s.inside(yield, lattice(1, 3, min(1, s.Radius))) && s.inside(yield, [][]float64{{min(1, s.Radius)}, {-min(1, s.Radius)}}) && number.IsFinite(s.Radius) {
 			s.inside(yield, [][]float64{{s.Radius}, {-s.Radius}})
 		}
 	}

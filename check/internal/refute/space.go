@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // InSpace searches the ball of a radius in R^dim, or all of space if that is nil. A dim of 0 stands for every
@@ -64,7 +65,7 @@ type spaceSearch struct {
 func shortest(values []float64, digits int) []string {
 	texts := make([]string, len(values))
 	for i, v := range values {
-		texts[i] = strconv.FormatFloat(rounded(v, digits), 'g', -1, 64)
+		texts[i] = strconv.FormatFloat(number.Round(v, digits), 'g', -1, 64)
 	}
 	return texts
 }

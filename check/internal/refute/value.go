@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/zonal"
 	"github.com/mercer-kernels/mercer/internal/numeric/ball"
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 var (
@@ -181,7 +182,7 @@ func suspectCosines(ctx context.Context, f expr.Node) []*big.Rat {
 	const steps = 100
 	float := meteredFloat(ctx, f)
 	for i := 1 - steps; i < steps && len(cosines) < 16; i++ {
-		if !isFinite(float(expr.OnSphere(float64(i) / steps))) {
+		if !number.IsFinite(float(expr.OnSphere(float64(i) / steps))) {
 			cosines = append(cosines, big.NewRat(int64(i), steps))
 		}
 	}
@@ -208,5 +209,3 @@ func floatWork(f expr.Node) float64 {
 	}
 	return work
 }
-
-func isFinite(v float64) bool { return v-v == 0 }

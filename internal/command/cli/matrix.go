@@ -16,6 +16,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/command/sheet"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/resource"
@@ -190,7 +191,7 @@ func (job *matrixJob) writeHeader(w io.Writer, m matrix) error {
 func (job *matrixJob) encode(buffer *bytes.Buffer, m matrix, values []float64, first int) error {
 	if job.format == "npy" {
 		buffer.Grow(8 * len(values))
-		buffer.Write(sheet.AppendNPYValues(buffer.AvailableBuffer(), values))
+		buffer.Write(store.Append(buffer.AvailableBuffer(), values))
 		return nil
 	}
 	table := sheet.NewCSV(buffer)

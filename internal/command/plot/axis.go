@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A Scale says how an axis writes its numbers.
@@ -152,11 +154,9 @@ func (f frame) sideways(x vg.Length, label string) {
 // widen returns the least range that holds [lo, hi] and the finite values.
 func widen(lo, hi float64, values []float64) (float64, float64) {
 	for _, v := range values {
-		if isFinite(v) {
+		if number.IsFinite(v) {
 			lo, hi = min(lo, v), max(hi, v)
 		}
 	}
 	return lo, hi
 }
-
-func isFinite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }

@@ -7,6 +7,8 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A Chart shows series, each on top of those before. Its legend goes in the corner where it hides least.
@@ -60,7 +62,7 @@ func (s *Series) line() draw.LineStyle {
 // points yields the position and the coordinates of each finite point.
 func (s *Series) points(yield func(int, [2]float64) bool) {
 	for i, x := range s.X {
-		if s.Kind != Band && isFinite(x) && isFinite(s.Y[i]) && !yield(i, [2]float64{x, s.Y[i]}) {
+		if s.Kind != Band && number.IsFinite(x) && number.IsFinite(s.Y[i]) && !yield(i, [2]float64{x, s.Y[i]}) {
 			return
 		}
 	}

@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/number"
 )
 
 // A HeatMap shows a grid of values as colours, with a key. A small grid also has its values written in.
@@ -43,7 +45,7 @@ func (h *HeatMap) width() vg.Length {
 }
 
 func (h *HeatMap) shade(key Axis, v float64) color.RGBA {
-	if !isFinite(v) {
+	if !number.IsFinite(v) {
 		return color.RGBA{0xcc, 0xcc, 0xcc, 0xff}
 	}
 	if key.Names != nil {
@@ -113,7 +115,7 @@ func (h *HeatMap) drawCells(f frame, key Axis) {
 			if key.Scale == Log10 {
 				label = strconv.FormatFloat(math.Pow(10, v), 'g', 3, 64)
 			}
-			if isFinite(v) && key.Names == nil && s.Width(label) < cell.Size().X-2 {
+			if number.IsFinite(v) && key.Names == nil && s.Width(label) < cell.Size().X-2 {
 				f.FillText(s, cell.Min.Add(cell.Size().Scale(0.5)), label)
 			}
 		}

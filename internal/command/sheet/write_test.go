@@ -9,11 +9,12 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/npy"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 func TestWrittenMatrixReadsBack(t *testing.T) {
 	header, values := AppendNPYHeader(nil, 2, 3), []float64{1, -2, 0.1, 1e-300, 5, 6}
-	set, err := npy.Read(t.Context(), bytes.NewReader(AppendNPYValues(header, values)), data.ReadOptions{})
+	set, err := npy.Read(t.Context(), bytes.NewReader(store.Append(header, values)), data.ReadOptions{})
 	if err != nil || len(header)%64 != 0 || !slices.Equal(set.Rows.Row(1).Value, values[3:]) {
 		t.Errorf("%q gave %v, %v", header, set, err)
 	}

@@ -37,7 +37,7 @@ func Factors(names []string, class []int, weights []float64, given map[string]fl
 	}
 	totals := make([]float64, len(names))
 	for i, c := range class {
-		totals[c] += weightOf(weights, i)
+		totals[c] += dataset.WeightOf(weights, i)
 	}
 	each := floats.Sum(totals) / float64(floats.Count(func(total float64) bool { return total > 0 }, totals))
 	for c, total := range totals {
@@ -63,7 +63,7 @@ func Rows(y data.Target, weights []float64, given map[string]float64, balanced b
 	}
 	products := make([]float64, len(class))
 	for i, c := range class {
-		products[i] = weightOf(weights, i) * factors[c]
+		products[i] = dataset.WeightOf(weights, i) * factors[c]
 	}
 	return products, nil
 }
@@ -77,11 +77,4 @@ func Among(y data.Target, given map[string]float64) map[string]float64 {
 	given = maps.Clone(given)
 	maps.DeleteFunc(given, func(label string, _ float64) bool { return spelling.Find(names, label) < 0 })
 	return given
-}
-
-func weightOf(weights []float64, row int) float64 {
-	if weights == nil {
-		return 1
-	}
-	return weights[row]
 }

@@ -3,6 +3,8 @@ package fitted
 import (
 	"errors"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // A Calibration turns a model's outputs into probabilities. The readout says which fields are set.
@@ -60,7 +62,7 @@ var calibrationSection = section{
 
 // encode gives the numbers of slopes and of marks, then the Laplace scale, slopes, offsets, marks and link.
 func (c *Calibration) encode() []byte {
-	return appendFloats(little.AppendUint32(little.AppendUint32(nil, uint32(len(c.Slopes))), uint32(len(c.Marks))), c.numbers())
+	return store.Append(little.AppendUint32(little.AppendUint32(nil, uint32(len(c.Slopes))), uint32(len(c.Marks))), c.numbers())
 }
 
 func decodeCalibration(payload []byte) (*Calibration, error) {

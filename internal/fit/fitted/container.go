@@ -8,8 +8,6 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
-	"math"
-	"slices"
 	"unsafe"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/pages"
@@ -159,14 +157,6 @@ func (f *fileReader) verify() error {
 		return errDamaged
 	}
 	return nil
-}
-
-func appendFloats(b []byte, values []float64) []byte {
-	b = slices.Grow(b, 8*len(values))
-	for _, v := range values {
-		b = little.AppendUint64(b, math.Float64bits(v))
-	}
-	return b
 }
 
 // decodeFloats returns the numbers at the end of a payload, whose memory they share.

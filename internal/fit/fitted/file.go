@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -98,7 +99,7 @@ var pointsSection = section{
 
 var biasSection = section{
 	tag: "BIAS", required: true,
-	write: one(func(p *Parts) ([]byte, error) { return appendFloats([]byte{}, p.Bias), nil }),
+	write: one(func(p *Parts) ([]byte, error) { return store.Append([]byte{}, p.Bias), nil }),
 	read: func(d *decoding, payload []byte) (err error) {
 		d.Bias, err = decodeFloats(payload)
 		return err
@@ -113,7 +114,7 @@ var termSection = section{
 	write: func(p *Parts, emit func([]byte)) error {
 		var b []byte
 		for _, term := range p.Terms {
-			b = appendFloats(little.AppendUint32(little.AppendUint32(b[:0], uint32(term.Output)), uint32(term.From)), term.Weights)
+			b = store.Append(little.AppendUint32(little.AppendUint32(b[:0], uint32(term.Output)), uint32(term.From)), term.Weights)
 			emit(b)
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // Intervals describe the errors that a regression made on held-out rows, from which it gives
@@ -80,9 +81,9 @@ var intervalSection = section{
 	tag: "ERRS", repeats: true, check: (*Parts).checkIntervals,
 	write: func(p *Parts, emit func([]byte)) error {
 		if v := p.Intervals; v != nil {
-			emit(appendFloats(nil, slices.Concat([]float64{v.Tail}, v.Quantiles.Knots, v.Quantiles.Values)))
+			emit(store.Append(nil, slices.Concat([]float64{v.Tail}, v.Quantiles.Knots, v.Quantiles.Values)))
 			for _, e := range v.Effects {
-				emit(appendFloats(little.AppendUint64(nil, uint64(e.Coordinate+1)), slices.Concat(e.Knots, e.Values)))
+				emit(store.Append(little.AppendUint64(nil, uint64(e.Coordinate+1)), slices.Concat(e.Knots, e.Values)))
 			}
 		}
 		return nil

@@ -3,6 +3,8 @@ package fitted
 import (
 	"errors"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // A Link is an increasing map from each output to what is read out: a quantity that was fitted on another
@@ -35,7 +37,7 @@ var linkSection = section{
 		if l == nil {
 			return nil, nil
 		}
-		return appendFloats(little.AppendUint64(nil, uint64(len(l.Slopes))), slices.Concat(l.Slopes, l.Offsets, l.Knots, l.Values)), nil
+		return store.Append(little.AppendUint64(nil, uint64(len(l.Slopes))), slices.Concat(l.Slopes, l.Offsets, l.Knots, l.Values)), nil
 	}),
 	read: func(d *decoding, payload []byte) error {
 		numbers, err := decodeFloats(payload)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/fit/neighbours"
 )
 
@@ -31,7 +32,7 @@ var neighbourSection = section{
 	write: func(p *Parts, emit func([]byte)) error {
 		if n := p.Neighbours; n != nil {
 			for _, numbers := range slices.Concat([][]float64{append([]float64{float64(n.Nearest), n.Share}, n.Scales...), n.Noise}, n.Values) {
-				emit(appendFloats(nil, numbers))
+				emit(store.Append(nil, numbers))
 			}
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 )
 
 // A Trend adds a linear function of some coordinates of the scaled row to a model's one output.
@@ -32,11 +33,7 @@ func (t *Trend) Coordinates() []int {
 // Sum returns that of the trend's coordinates of a row, each times a coefficient.
 func (t *Trend) Sum(row data.Row, coefficients []float64) (sum float64) {
 	for c, j := range t.Coordinates() {
-		if row.Index == nil {
-			sum += coefficients[c] * row.Value[j]
-		} else if at, found := slices.BinarySearch(row.Index, int32(j)); found {
-			sum += coefficients[c] * row.Value[at]
-		}
+		sum += coefficients[c] * dataset.Row(row).At(j)
 	}
 	return sum
 }
@@ -61,7 +58,7 @@ var trendSection = section{
 	tag: "TRND", repeats: true,
 	write: func(p *Parts, emit func([]byte)) error {
 		for c, j := range p.Trend.Coordinates() {
-			emit(appendFloats(little.AppendUint64(nil, uint64(j)), p.Trend.Coefficients[c:c+1]))
+			emit(store.Append(little.AppendUint64(nil, uint64(j)), p.Trend.Coefficients[c:c+1]))
 		}
 		return nil
 	},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/dataset/store"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 )
 
@@ -56,7 +57,7 @@ var meanSection = section{
 	tag: "MEAN", repeats: true,
 	write: func(p *Parts, emit func([]byte)) error {
 		for _, u := range cmp.Or(p.Variance, &Variance{}).Mean {
-			emit(appendFloats(nil, u))
+			emit(store.Append(nil, u))
 		}
 		return nil
 	},
@@ -86,8 +87,8 @@ var varianceSection = section{
 
 // encode gives the length of the diagonal, then the amplitude, the noise, the diagonal and the factor.
 func (v *Variance) encode() []byte {
-	b := appendFloats(little.AppendUint64(nil, uint64(len(v.Diagonal))), []float64{v.Amplitude, v.Noise})
-	return appendFloats(appendFloats(b, v.Diagonal), v.Factor)
+	b := store.Append(little.AppendUint64(nil, uint64(len(v.Diagonal))), []float64{v.Amplitude, v.Noise})
+	return store.Append(store.Append(b, v.Diagonal), v.Factor)
 }
 
 func decodeVariance(payload []byte) (*Variance, error) {

@@ -6,6 +6,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/dataset"
 )
 
 // A Distribution is values in ascending order, with their cumulative weights.
@@ -65,7 +67,7 @@ func SpreadOf(values, weights []float64) Spread {
 	var distances, shares []float64
 	for i, v := range values {
 		if d := math.Abs(v - median); d > 0x1p-50*math.Abs(median) {
-			distances, shares = append(distances, d), append(shares, weightOf(weights, i))
+			distances, shares = append(distances, d), append(shares, dataset.WeightOf(weights, i))
 		}
 	}
 	away := Sort(distances, shares)
@@ -79,21 +81,14 @@ func SpreadOf(values, weights []float64) Spread {
 	limit, mean := 2*away.At(most), 0.0
 	clipped := func(v float64) float64 { return min(max(v-median, -limit), limit) }
 	for i, v := range values {
-		mean += clipped(v) * (weightOf(weights, i) / sorted.Weight())
+		mean += clipped(v) * (dataset.WeightOf(weights, i) / sorted.Weight())
 	}
 	variance := 0.0 // in units of the limit, so that no square overflows or vanishes
 	for i, v := range values {
 		d := (clipped(v) - mean) / limit
-		variance += d * d * (weightOf(weights, i) / sorted.Weight())
+		variance += d * d * (dataset.WeightOf(weights, i) / sorted.Weight())
 	}
 	deviation := cmp.Or(limit*math.Sqrt(variance), limit)
 	// The lower bound keeps a tight cluster from asking for more precision than the other values can be fitted to.
 	return Spread{median + mean, deviation, min(max(2.2*away.At(away.Weight()/2), deviation/256), deviation)}
-}
-
-func weightOf(weights []float64, i int) float64 {
-	if weights == nil {
-		return 1
-	}
-	return weights[i]
 }

@@ -1,5 +1,5 @@
 // Package number reads decimal numbers, with the same result as [strconv.ParseFloat] but faster.
-// Unlike that, it takes no NaN, infinity, hexadecimal or underscore.
+// Unlike that, it takes no NaN, infinity, hexadecimal or underscore. It also writes and rounds them.
 package number
 
 import (

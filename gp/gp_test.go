@@ -1,6 +1,7 @@
 package gp_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,15 @@ import (
 
 func spread(t *testing.T, m *model.Model, x *data.Rows) *model.Predictions {
 	return fittest.Must(m.Predict(t.Context(), x, model.Options{Std: true, Interval: 0.95}))
+}
+
+func TestALoadedModelFindsTheFactorThatItsFitKept(t *testing.T) {
+	x, test := fittest.Normals(1, 210, 3), fittest.Normals(2, 20, 3)
+	opts := gp.Options{Noise: new(0.1), Amplitude: new(2.0), Weights: fittest.Weights(210)}
+	m := fittest.Must(gp.Fit(t.Context(), nil, x, data.Numbers(fittest.Wave(x, 0.1)), opts))
+	var file bytes.Buffer
+	fittest.Must(m.WriteTo(&file))
+	fittest.Near(t, "deviations", spread(t, fittest.Must(model.Read(&file)), test).Std, spread(t, m, test).Std, 0)
 }
 
 func TestMeanEqualsRidge(t *testing.T) {

@@ -97,7 +97,7 @@ func (x *Rows) RowIn(buffer *[]float64, i int) Row {
 
 func (x *Rows) widen(dst []float64, i int) []float64 {
 	if x.narrow.IsEmpty() {
-		return store.Convert(dst, x.single.Row(i))
+		return store.WidenSingle(dst, x.single.Row(i))
 	}
 	return store.Widen(dst, x.narrow.Row(i))
 }

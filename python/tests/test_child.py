@@ -121,3 +121,16 @@ test_child.long_fit()
         while is_running(pid) and time.monotonic() < deadline:
             time.sleep(0.01)
         assert not is_running(pid)
+
+
+def test_a_large_array_reaches_the_child_whole_and_is_checked_there():
+    x = np.random.default_rng(0).normal(size=(700, 500)) + 3
+    y = (x[:, -1] > 3).astype(int)
+    model = mercer.SVC().fit(x, y)
+    assert_array_equal(model.support_vectors_, x[model.support_])
+    given = mercer.SVC(gamma=1 / (500 * x.var())).fit(x, y)
+    np.testing.assert_allclose(model.decision_function(x), given.decision_function(x), atol=1e-2)
+    x[699, 499] = np.nan
+    for call in (lambda: model.predict(x), lambda: mercer.SVC().fit(x, y)):
+        with pytest.raises(ValueError, match=r"\[699\]\[499\] is NaN"):
+            call()

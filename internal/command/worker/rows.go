@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -8,9 +9,12 @@ import (
 	"strings"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/data/frame"
+	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/text/spelling"
 )
 
@@ -85,24 +89,25 @@ func withColumn(table *[]frame.Column, name string, values []float64) string {
 
 // gammaOf returns scikit-learn's default: one over the number of columns, and for the rule "scale"
 // also over the variance of all the matrix's entries.
-func gammaOf(x *data.Rows, rule string) float64 {
+func gammaOf(ctx context.Context, x *data.Rows, rule string) float64 {
 	entries, columns := float64(x.Len())*float64(x.Columns()), float64(x.Columns())
 	if rule != "scale" {
 		return 1 / columns
 	}
-	var buffer, centred []float64
-	sum, stored := 0.0, 0.0
-	for i := range x.Len() {
-		values := x.RowIn(&buffer, i).Value
-		sum, stored = sum+floats.Sum(values), stored+float64(len(values))
-	}
-	mean := sum / entries
-	squares := (entries - stored) * mean * mean
-	for i := range x.Len() {
-		centred = append(centred[:0], x.RowIn(&buffer, i).Value...)
-		floats.AddConst(-mean, centred)
-		squares += floats.Dot(centred, centred)
-	}
+	// The squares are those within each row, and those of the rows' means.
+	means, within := make([]float64, x.Len()), make([]float64, x.Len())
+	_ = parallel.Ranges(ctx, x.Len(), 256, func(from, to int) error { // The fit reports an ended context.
+		var buffer, centred []float64
+		for i := from; i < to; i++ {
+			centred = append(centred[:0], x.RowIn(&buffer, i).Value...)
+			means[i] = floats.Sum(centred) / columns
+			floats.AddConst(-means[i], centred)
+			within[i] = linalg.Dot(centred, centred) + (columns-float64(len(centred)))*means[i]*means[i]
+		}
+		return nil
+	})
+	floats.AddConst(-stat.Mean(means, nil), means)
+	squares := floats.Sum(within) + columns*floats.Dot(means, means)
 	if squares == 0 {
 		return 1
 	}

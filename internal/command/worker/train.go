@@ -170,7 +170,7 @@ func (r message) suit(ctx context.Context, opts *mercer.Options, x *data.Rows) (
 		}
 	}
 	if rule != "" {
-		opts.Kernel, err = opts.Kernel.Bind(map[string]float64{"gamma": gammaOf(scaled, rule)})
+		opts.Kernel, err = opts.Kernel.Bind(map[string]float64{"gamma": gammaOf(ctx, scaled, rule)})
 		return ctx, err
 	}
 	if opts.Kernel, _, err = lang.Adapt(opts.Kernel, schema, scaled, nil); err == nil {

@@ -130,6 +130,18 @@ func Convert[To, From Value](dst []To, values []From) []To {
 	return dst
 }
 
+// WidenSingle is [Convert] for float32, but a long row loses the sign of −0.
+func WidenSingle(dst []float64, single []float32) []float64 {
+	const long = 32
+	if len(single) < long {
+		return Convert(dst, single)
+	}
+	dst = dst[:len(single)]
+	clear(dst)
+	singles.Axpy(dst, 1, single)
+	return dst
+}
+
 // byteValues holds each byte as a float: loading one is faster than converting it.
 var byteValues = func() (table [256]float64) {
 	for v := range table {

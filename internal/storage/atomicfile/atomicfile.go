@@ -108,7 +108,7 @@ func IsClosedPipe(err error) bool {
 }
 
 func fill(path string, f *os.File, write func(io.Writer) error) error {
-	w := bufio.NewWriterSize(namedWriter{path, f}, 1<<16)
+	w := bufio.NewWriterSize(&namedWriter{path: path, file: f}, 1<<16)
 	if err := write(w); err != nil {
 		return err
 	}
@@ -117,12 +117,23 @@ func fill(path string, f *os.File, write func(io.Writer) error) error {
 
 // A namedWriter reports faults under the name that the user knows, not the temporary one.
 type namedWriter struct {
-	path string
-	file *os.File
+	path          string
+	file          *os.File
+	written, sent int64 // the latter are on their way to the disk
 }
 
-func (w namedWriter) Write(b []byte) (int, error) {
-	n, err := w.file.Write(b)
+// Write keeps the disk busy, so that little is left for the final sync.
+func (w *namedWriter) Write(b []byte) (n int, err error) {
+	const step = 4 << 20
+	for n < len(b) && err == nil {
+		var count int
+		count, err = w.file.Write(b[n:min(len(b), n+step)])
+		n, w.written = n+count, w.written+int64(count)
+		if whole := w.written / step * step; whole > w.sent {
+			startWriteback(w.file, w.sent, whole-w.sent)
+			w.sent = whole
+		}
+	}
 	return n, failure(w.path, err)
 }
 

@@ -121,3 +121,16 @@ func TestDanglingLinksAndDescriptorsAreWrittenThrough(t *testing.T) {
 		t.Error("a loop of links is written to")
 	}
 }
+
+func TestALargeFileIsWrittenWhole(t *testing.T) {
+	path, content := filepath.Join(t.TempDir(), "large"), strings.Repeat("0123456", 1<<20+100_000)
+	err := Write(t.Context(), path, func(w io.Writer) error {
+		return errors.Join(text("start")(w), second(w.Write([]byte(content))))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, path, "start"+content, 1)
+}
+
+func second(_ int, err error) error { return err }

@@ -1,6 +1,8 @@
 """The messages that pass between Python and the child. internal/command/worker/wire.go describes their form."""
 
+import ctypes
 import struct
+import sys
 from collections.abc import Mapping
 from io import RawIOBase
 from typing import Any
@@ -24,6 +26,7 @@ _DTYPES: dict[bytes, np.dtype[Any]] = {
 _KINDS = {dtype: kind for kind, dtype in _DTYPES.items()}
 _LENGTH = struct.Struct("=I")
 _SMALL = 1 << 14  # bytes, which cost less to copy than to write on their own
+_LARGE = 1 << 18  # bytes, which cost more to copy than to lend
 
 
 def _content(value: Any) -> tuple[bytes, bytes | memoryview]:
@@ -53,11 +56,28 @@ def encode(number: int, request: Request) -> list[bytearray | bytes | memoryview
     return pieces
 
 
+if sys.platform == "linux":
+    _vmsplice = ctypes.CDLL(None).vmsplice
+    _vmsplice.argtypes = ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_uint
+    _vmsplice.restype = ctypes.c_ssize_t
+
+    def _lend(pipe: RawIOBase, content: memoryview) -> int:
+        """Lets the pipe refer to the start of some memory, which spares a copy. Returns the bytes that it took."""
+        span = (ctypes.c_size_t * 2)(np.frombuffer(content, np.uint8).ctypes.data, len(content))
+        return max(0, int(_vmsplice(pipe.fileno(), span, 1, 0)))
+
+else:
+
+    def _lend(pipe: RawIOBase, content: memoryview) -> int:
+        return 0
+
+
 def write(pipe: RawIOBase, pieces: list[bytearray | bytes | memoryview]) -> None:
+    """The pieces must stay as they are until the reply has come."""
     for piece in pieces:
         rest = memoryview(piece)
         while rest:
-            rest = rest[pipe.write(rest) :]
+            rest = rest[(len(rest) > _LARGE and _lend(pipe, rest)) or pipe.write(rest) :]
 
 
 def _read(pipe: RawIOBase, size: int) -> memoryview:

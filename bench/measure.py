@@ -64,7 +64,7 @@ class Trial:
 
     def command(self) -> Times:
         out = str(Path(self.train.arguments[0]).with_name("out"))
-        arguments = []
+        arguments: list[str] = []
         for word in shlex.split(self.job.command):
             arguments += self.train.arguments if word == "DATA" else [word.replace("OUT", out)]
         times: Times = {"fit": best_of(lambda: run("mercer", *arguments))[0]}

@@ -124,7 +124,9 @@ def row_table(results: list[Result]) -> str:
     rows = []
     for r in results:
         if r.job.one_row and r.rows > SMALL:
-            steps = [(who, step, unit) for step, unit in (("row", 1e6), ("load", 1e3)) for who in ("go", "python", "peer")]
+            steps = [
+                (who, step, unit) for step, unit in (("row", 1e6), ("load", 1e3)) for who in ("go", "python", "peer")
+            ]
             values = [r.times.get(who, {}).get(step, 0) * unit for who, step, unit in steps]
             rows.append([r.job.name, f"{r.rows:,}", *(r.cell(value or None) for value in values)])
     return table("Job | Rows: | One row in Go, µs: | Python: | Peer: | Loading in Go, ms: | Python: | Peer:", rows)

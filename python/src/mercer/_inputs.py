@@ -24,7 +24,9 @@ def is_plain(X: Any) -> bool:
 
 
 def is_plain_target(y: Any) -> bool:
-    return type(y) is np.ndarray and y.ndim == 1 and y.size > 0 and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
+    return (
+        type(y) is np.ndarray and y.ndim == 1 and y.size > 0 and y.dtype.kind in "biuf" and bool(np.isfinite(y).all())
+    )
 
 
 def is_frame(X: Any) -> bool:

@@ -102,8 +102,9 @@ func (s *cache) withKernel(ctx context.Context, k *kernel.Kernel, opts *Options,
 		if err != nil {
 			return nil, err
 		}
-		solver, err := dual.NewSolver(ctx, matrix, bytes)
-		return &source{matrix, solver, folds.Every(n)}, err
+		rows := folds.Every(n)
+		solver, err := dual.NewSolver(ctx, matrix, [][]int{rows}, bytes)
+		return &source{matrix, solver, rows}, err
 	}
 	var b sources
 	var err error

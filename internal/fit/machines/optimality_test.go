@@ -116,7 +116,7 @@ func (p *instance) verify(t *testing.T) *model.Model {
 func (p *instance) expect(t *testing.T, techniques dual.Technique) {
 	t.Helper()
 	if used := p.options.LIBSVM.Reports[0].used; used&techniques != techniques {
-		t.Errorf("the solver used the techniques %08b, and not all of %08b", used, techniques)
+		t.Errorf("the solver used the techniques %011b, and not all of %011b", used, techniques)
 	}
 }
 
@@ -242,6 +242,7 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 	}{
 		"stages":                {SVC, gaussian, 3100, 3, 2, dual.Sampling},
 		"regression":            {SVR, gaussian, 1700, 4, 3, dual.Sampling},
+		"neighbourhoods":        {SVR, twin{"exp(-r^2/2)", func(_, squared float64) float64 { return math.Exp(-squared / 2) }}, 2400, 6, 10, dual.Neighbourhoods},
 		"two groups":            {NuSVR, gaussian, 1700, 4, 3, dual.Decomposition},
 		"nonzero start":         {NuSVC, gaussian, 1700, 4, 0, dual.Decomposition},
 		"stored block":          {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
@@ -271,6 +272,27 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 				t.Errorf("one thread gives another model than two (error %v)", err)
 			}
 		})
+	}
+}
+
+// The cache serves all pairs of classes at once, and when it is full computes what it lacks.
+func TestCachedRowsChangeNoModel(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the independent sums are slow")
+	}
+	k := twin{"exp(-r^2/20)", func(_, squared float64) float64 { return math.Exp(-squared / 20) }}
+	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, k, 1500, 270, 3)
+	p.options.Cost, p.threads = 30, 2
+	m := p.verify(t)
+	p.expect(t, dual.RowCache)
+	for _, bytes := range []int64{1, 9 << 20} {
+		p.options.Cache, p.threads = bytes, 1
+		other, err := p.fit(t)
+		for output := range 3 {
+			if err != nil || !slices.Equal(p.coefficients(*fitted.Of(other), output), p.coefficients(*fitted.Of(m), output)) {
+				t.Errorf("a cache of %d bytes gives another machine %d (error %v)", bytes, output, err)
+			}
+		}
 	}
 }
 

@@ -53,6 +53,14 @@ func (c *calibration) addTo(parts *fitted.Parts) {
 func (c *calibration) fit(ctx context.Context, index int, src *source, s *sample, m *machine) error {
 	if m.kind == OneClass {
 		outputs, err := m.at(ctx, src, folds.Every(len(s.rows)))
+		// Rounding decides the side of a row on an exact boundary. So that it does not decide the marks, those take turns.
+		side := math.SmallestNonzeroFloat64
+		for i, output := range outputs {
+			if m.exactBoundary && math.Abs(output) <= m.tolerance {
+				side = -side
+				outputs[i] = side
+			}
+		}
 		c.Marks = densityMarks(outputs, s.counts)
 		return err
 	}

@@ -167,10 +167,10 @@ func (t *task) newSolver(ctx context.Context, matrix *gram.Matrix) (*dual.Solver
 	if err := resource.Take(ctx, job, needed); err != nil {
 		return nil, err
 	}
-	if err := resource.Take(ctx, job, min(cache, threads*dual.MostBytes(variables), resource.Spare(ctx))); err != nil {
+	if err := resource.Take(ctx, job, min(cache, threads*dual.MostBytes(variables)+dual.MostCacheBytes(matrix, t.largestSample()), resource.Spare(ctx))); err != nil {
 		return nil, err
 	}
-	return dual.NewSolver(ctx, matrix, cache)
+	return dual.NewSolver(ctx, matrix, t.members, cache)
 }
 
 // blame names the classes of the machine whose training failed.

@@ -12,6 +12,10 @@ import (
 // maxIdleRounds is how many rounds in a row may fail to lower either the objective or the gap.
 const maxIdleRounds = 50
 
+// maxAttempts is how often a solved problem may prove unsolved once its outputs are summed anew.
+// A few times are usual. Where rounding outweighs the tolerance it would go on for ever.
+const maxAttempts = 200
+
 // maxSize is the largest working set that the scans can take, with its padding.
 const maxSize = simd.MaxScan - 2*simd.ScanBlock
 

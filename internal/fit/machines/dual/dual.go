@@ -12,6 +12,7 @@
 // (Joachims, 1999), so that all its kernel values come as matrix products. Inside a working set it
 // takes steps on pairs of variables (Fan, Chen and Lin, 2005), and Newton steps where those stall.
 // It starts on a growing sample of the rows, and shrinks the problem by the variables that have settled at a bound.
+// A working set of all the active variables computes the kernel rows only of those that move.
 // A linear kernel starts with Newton steps on its weights, or if it has many columns with coordinate descent.
 package dual
 
@@ -53,6 +54,8 @@ const (
 	Sampling          Technique = 1 << iota // solving first on a growing sample of the rows
 	SmallCostFirst                          // solving first for a smaller cost
 	Decomposition                           // working sets that leave out some active variables
+	Neighbourhoods                          // such working sets of rows that lie close together
+	RowCache                                // kernel rows kept for the rows that are set aside
 	CachedBlock                             // one stored block for all active variables, though they are many
 	RoundedBlock                            // that block computed in float64 and stored in float32
 	StoredMatrix                            // every kernel value computed once, for wide rows
@@ -66,18 +69,26 @@ type Solver struct {
 	matrix   *gram.Matrix
 	rounding gram.Rounding
 	memory   *memory
+	cache    *cache // nil unless kernel values are costly
 	// storedError is the relative error of an entry in a product, once a run has stored its matrix.
 	storedError float64
 }
 
 // NewSolver returns a solver whose problems together take at most about the given number of bytes.
 // That budget can change a solution within its tolerance. The thread count never changes one.
-func NewSolver(ctx context.Context, m *gram.Matrix, bytes int64) (*Solver, error) {
+// The classes list the rows of the matrix, of which a problem takes one or two.
+func NewSolver(ctx context.Context, m *gram.Matrix, classes [][]int, bytes int64) (*Solver, error) {
 	rounding, err := m.Rounding(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &Solver{matrix: m, rounding: rounding, memory: newMemory(bytes)}, nil
+	s := &Solver{matrix: m, rounding: rounding}
+	if most := MostCacheBytes(m, m.Len()); most > 0 {
+		share := min(bytes/3, most)
+		s.cache, bytes = newCache(m, classes, share), bytes-share
+	}
+	s.memory = newMemory(bytes)
+	return s, nil
 }
 
 // A ConvergenceError reports that the gap could not be brought within the tolerance.

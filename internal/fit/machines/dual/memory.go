@@ -10,6 +10,9 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
+// leastPackedBytes are what any product takes for its packed columns.
+const leastPackedBytes = 4 << 20
+
 // memory shares a budget among the runs of a solver. What a run may take depends on the budget
 // alone, and it waits for its turn, so that its result does not depend on the runs beside it.
 type memory struct {
@@ -35,9 +38,9 @@ func (m *memory) workspace() *workspace {
 	return new(workspace)
 }
 
-// blockBytes is the memory for a working set: its block, a compacted one, and in float64 a factor.
+// blockBytes is the memory for a working set: its block, the last one, and in float64 a factor.
 func blockBytes(size int, precision gram.Precision) int64 {
-	entry := int64(4 + 2)
+	entry := int64(4 + 4)
 	if precision == gram.Double {
 		entry = 4 + 8 + 8
 	}
@@ -57,6 +60,9 @@ func (r *run) affords(size int, precision gram.Precision) bool {
 	return size <= ordinarySize || size <= maxSize && blockBytes(size, precision) <= r.memory.bytes
 }
 
+// packedBytes bounds the packed columns that a working set keeps.
+func (m *memory) packedBytes() int64 { return max(leastPackedBytes, min(256<<20, m.bytes/32)) }
+
 // hold takes from the budget what a working set needs beyond the ordinary.
 // It lets go of the old amount first, so that no two runs wait for each other.
 func (r *run) hold(ctx context.Context, size int) error {
@@ -74,6 +80,9 @@ func (r *run) hold(ctx context.Context, size int) error {
 }
 
 func (r *run) release() {
+	if r.cache != nil {
+		r.cache.release(&r.shelf)
+	}
 	if m := r.memory; r.held <= m.bytes/16 { // an idle workspace is not counted, so keep only small ones
 		m.mutex.Lock()
 		defer m.mutex.Unlock()

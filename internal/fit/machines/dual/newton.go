@@ -19,13 +19,13 @@ func newton(ctx context.Context, p *subproblem[float64], tolerance float64) erro
 	h := newHessian(p)
 	f := &p.factor
 	f.reset(p.routines)
-	for range 2 * len(p.rows) {
+	for range 2 * len(p.slots) {
 		for k := len(f.members) - 1; k >= 0; k-- {
 			if !p.isFree(f.members[k]) {
 				f.remove(k)
 			}
 		}
-		for i := range p.rows {
+		for i := range p.slots {
 			if p.isFree(i) && !slices.Contains(f.members, i) && (ctx.Err() != nil || !f.add(i, h.at)) {
 				return ctx.Err()
 			}
@@ -55,8 +55,8 @@ type hessian struct {
 }
 
 func newHessian(p *subproblem[float64]) *hessian {
-	h := &hessian{subproblem: p, origin: slices.Index(p.diagonal, slices.Min(p.diagonal)), change: make([]float64, len(p.rows))}
-	spreads := make([]float64, len(p.rows))
+	h := &hessian{subproblem: p, origin: slices.Index(p.diagonal, slices.Min(p.diagonal)), change: make([]float64, len(p.slots))}
+	spreads := make([]float64, len(p.slots))
 	for i := range spreads {
 		spreads[i] = h.centred(i, i)
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
-	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // A run is the state of one problem while it is solved. Its rows count within the problem's.
@@ -32,6 +31,7 @@ type run struct {
 
 	precision gram.Precision // of the kernel values that steer
 	narrow    bool           // they are float64, but a block of all the active rows stores them in float32
+	allFree   bool           // nearly every variable is expected to be free
 	// The error of output[row] is within scale[row]·(sharedError + rowError[row]).
 	sharedError float64
 	rowError    []float64
@@ -42,10 +42,12 @@ type run struct {
 	working        []int      // the variables in the last one
 	uncached       float64    // kernel rows computed for working sets that left some active variables out
 	spent          float64    // kernel values computed for updates in this descent
+	zigzags        bool       // the last working set took more steps than it moved variables
 	pairsStall     bool       // steps on pairs have failed to solve a working set
 	targetLevels   [2]float64 // the levels that coordinate descent last aimed at: minus its multipliers
 	useCoordinates bool       // coordinate descent is worth trying
 	held           int64      // bytes of the solver's memory
+	shelf          shelf      // for its values in the solver's cache
 	steps          int
 	used           Technique
 	confirmedGap   float64
@@ -61,7 +63,8 @@ type workspace struct {
 	sums               []float64
 	moved              rowSet
 	moves              []float64
-	marks              []bool // all false between uses
+	marks              []bool  // all false between uses
+	placeOf            []int32 // for each row; all 0 between uses
 }
 
 // A rowSet lists rows both within the problem and within the matrix.
@@ -85,7 +88,7 @@ func newRun(s *Solver, p *Problem, progress func(float64)) *run {
 		noRise: make([]float64, len(p.Start)), noFall: make([]float64, len(p.Start)), precision: gram.Single, linearScale: 1, size: leastSize,
 	}
 	if len(r.marks) < len(r.beta) {
-		r.marks = make([]bool, len(r.beta))
+		r.marks, r.placeOf = make([]bool, len(r.beta)), make([]int32, len(r.beta))
 	}
 	for row, i := range p.Rows {
 		r.scale[row] = s.rounding.Scale[i]
@@ -94,7 +97,8 @@ func newRun(s *Solver, p *Problem, progress func(float64)) *run {
 	for v, beta := range r.beta {
 		r.set(v, beta)
 	}
-	r.single.rows, r.double.rows = r.single.rows[:0], r.double.rows[:0]
+	r.single.forget()
+	r.double.forget()
 	return r
 }
 
@@ -163,7 +167,7 @@ func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
 	case r.support() == 0:
 		err = r.warmUp(ctx, w)
 	default:
-		if r.storingPays(1) {
+		if r.storingPays(1, float64(r.support())/float64(len(r.Rows))) {
 			err = r.store(ctx, w, 1)
 		}
 		err = cmp.Or(err, r.activate(ctx, upTo(len(r.beta))))
@@ -173,14 +177,14 @@ func (r *run) iterate(ctx context.Context, precision gram.Precision) error {
 		return err
 	}
 	w.final = true
-	for {
+	for attempt := 0; ; attempt++ {
 		if err := r.converge(ctx, w, w.target); err != nil {
 			return err
 		}
 		if err := r.confirm(ctx); err != nil || r.confirmedGap <= r.Tolerance {
 			return err
 		}
-		if !w.allowFor(r.scan(false).gap(), r.confirmedGap, r.Tolerance) {
+		if attempt == maxAttempts || !w.allowFor(r.scan(false).gap(), r.confirmedGap, r.Tolerance) {
 			return r.failure(r.confirmedGap)
 		}
 	}
@@ -198,8 +202,12 @@ func (r *run) converge(ctx context.Context, w *monitor, target float64) error {
 		if err == nil {
 			err = r.activate(ctx, upTo(len(r.beta)))
 		}
-		if err != nil || r.scan(false).gap() <= target {
+		gap := r.scan(false).gap()
+		if err != nil || gap <= target {
 			return err
+		}
+		if attempt == maxAttempts {
+			return r.failure(gap)
 		}
 	}
 }
@@ -220,9 +228,9 @@ func (r *run) descend(ctx context.Context, w *monitor, target float64) error {
 		}
 		tolerance := gap / 10
 		if whole := len(r.working) == len(r.active); whole && r.narrow {
-			tolerance = max(tolerance, 0.4*target) // The rest is room for the rounding.
+			tolerance = max(gap/5, 0.4*target) // The rest is room for the rounding.
 		} else if whole {
-			tolerance = max(tolerance, 0.7*target)
+			tolerance = max(gap/5, 0.7*target)
 		}
 		outcome, err := r.solveWorkingSet(ctx, tolerance)
 		if err == nil {
@@ -277,7 +285,7 @@ func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result ou
 		r.addRow(&r.moved, row)
 		r.moves = append(r.moves, move)
 	}
-	result.stalled = solved.stalled
+	result.stalled, r.zigzags = solved.stalled, float64(solved.steps) > 0.8*float64(len(r.moves))
 	result.noise = r.rounding.Relative[r.precision] / 4 * r.largest * math.Sqrt(squares)
 	r.sharedError += r.errorOfSum(r.precision, r.moved, r.moves)
 	if len(r.working) == len(r.active) && !solved.stalled && !r.matrix.IsLinear() {
@@ -298,25 +306,6 @@ func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result ou
 	r.uncached += float64(len(r.moves)) + float64(len(r.working)*len(r.working))/float64(len(r.active))
 	r.spent += float64(len(r.activeRows.local) * len(r.moves))
 	return result, r.addProduct(ctx, r.precision, r.activeRows, r.moved, r.moves)
-}
-
-// addProduct adds K[rows][columns]·weights to the rows' outputs.
-func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, columns rowSet, weights []float64) error {
-	if len(rows.local) == 0 || len(weights) == 0 {
-		return nil
-	}
-	r.sums = simd.Resize(r.sums, len(rows.local))
-	clear(r.sums)
-	if err := r.matrix.Multiply(ctx, precision, r.sums, rows.matrix, columns.matrix, weights); err != nil {
-		return err
-	}
-	for i, row := range rows.local {
-		r.output[row] += r.sums[i]
-		if !(math.Abs(r.output[row]) < 1e150) {
-			return r.failure(math.Inf(1))
-		}
-	}
-	return nil
 }
 
 // support counts the rows that have a coefficient.

@@ -45,7 +45,14 @@ func (r *run) selectWorkingSet(ctx context.Context, e extremes, target float64) 
 	}
 	if n > size {
 		r.used |= Decomposition
-		r.chooseViolators(e, size)
+		if r.zigzags && r.free() > size {
+			r.used |= Neighbourhoods
+			if err := r.chooseNeighbours(ctx, e, size); err != nil {
+				return err
+			}
+		} else {
+			r.chooseViolators(e, size)
+		}
 	} else {
 		r.working = r.working[:0]
 		for _, v := range r.active {
@@ -65,6 +72,11 @@ func (r *run) chooseViolators(e extremes, size int) {
 	for _, v := range r.working {
 		r.marks[v] = true
 	}
+	r.addViolators(e, size, fewFree)
+}
+
+// addViolators fills up the working set from each side of each group, and clears its marks.
+func (r *run) addViolators(e extremes, size int, fewFree bool) {
 	sides, spans := 2+2*min(1, r.Split), r.spans()
 	var levels [2]float64
 	if fewFree {
@@ -101,9 +113,9 @@ func (r *run) cachingPays(e extremes, target float64) bool {
 		}
 	}
 	ahead := 0.7 * float64(moving) * math.Log(e.gap()/target)
-	// Symmetry halves the computing, but an entry is also written and read, and more slowly in a large block.
+	// A stored entry is also written and read, and more slowly in a large block.
 	n, cost := float64(len(r.active)), r.matrix.EntryCost(r.precision)
-	return (r.uncached+ahead)*cost >= n*(cost/2+0.5+n/4096)
+	return (r.uncached+ahead)*cost >= float64(moving)*(cost+0.5+n/4096)/3
 }
 
 // addBest adds to the working set up to count unmarked variables, of the greatest merits from floor up.

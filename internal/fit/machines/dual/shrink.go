@@ -128,7 +128,7 @@ func (r *run) unshrink(ctx context.Context) error {
 // restart sets every row aside with no output, and goes on in the given precision.
 func (r *run) restart(precision gram.Precision) {
 	r.precision, r.active, r.sharedError, r.narrow = precision, nil, 0, false
-	r.single.rows = r.single.rows[:0]
+	r.single.forget()
 	r.activeRows.clear()
 	clear(r.output)
 	clear(r.rowError)

@@ -66,7 +66,7 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 		return false, nil
 	}
 	r.used |= Sampling
-	seen := r.sampled(0, stride)
+	seen, lastShare := r.sampled(0, stride), 1.0
 	for err = r.activate(ctx, slices.Clone(seen)); err == nil && stride > 0; stride /= 2 {
 		stepLimit := r.steps + 16*len(r.active)
 		if err = r.descend(ctx, w, max(w.target, stageGap*r.scan(false).gap())); err != nil {
@@ -77,12 +77,15 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 		if stride > 1 && r.steps > stepLimit && r.support() > 2*free && r.linearScale < 1e12 {
 			return true, nil
 		}
-		if r.storingPays(stride) {
+		// The share of support vectors falls by about the same factor at each doubling.
+		share := float64(r.support()*stride) / float64(len(r.Rows))
+		foretold := share * math.Pow(min(1, share/lastShare), math.Log2(float64(stride)))
+		if lastShare = share; r.storingPays(stride, foretold) {
 			return false, cmp.Or(r.store(ctx, w, stride), r.activate(ctx, upTo(len(r.beta))))
 		}
 		if !r.mayStore() && 10*free*stride > 9*len(r.Rows) && r.linearScale == 1 {
 			// Nearly every row will be free, and will have to be confirmed in float64. One stored block serves both.
-			if r.entriesAreCostly() && r.affords(len(r.beta), gram.Double) {
+			if r.allFree = true; r.entriesAreCostly() && r.affords(len(r.beta), gram.Double) {
 				r.restart(gram.Double)
 				r.narrow = r.roundingIsHarmless(stride)
 			}
@@ -116,11 +119,16 @@ func (r *run) roundingIsHarmless(stride int) bool {
 // A fit to n rows with f degrees of freedom errs by about √(f/n), which affects √(f·n) of them.
 func uncertainRows(free, rows int) int { return int(math.Sqrt(float64(free+1) * float64(rows))) }
 
-// sampled lists the variables of the rows first, first+stride, ….
+// sampled lists the variables of the rows first, first+stride, …. With a cache they count within each class, as its strips do.
 func (r *run) sampled(first, stride int) (variables []int32) {
 	for offset := 0; offset < len(r.beta); offset += len(r.Rows) {
-		for row := first; row < len(r.Rows); row += stride {
+		for row := first; row < len(r.Rows) && r.cache == nil; row += stride {
 			variables = append(variables, int32(offset+row))
+		}
+		for row := 0; row < len(r.Rows) && r.cache != nil; row++ {
+			if int(r.cache.places[r.Rows[row]].rank)&(stride-1) == first {
+				variables = append(variables, int32(offset+row))
+			}
 		}
 	}
 	return variables

@@ -11,15 +11,14 @@ import (
 // the working sets would compute each value several times over, and the confirmation once more in float64.
 const storedCost, storedShare = 3, 0.4
 
-// storingPays judges from a stage on one row in stride whether to compute the whole matrix once.
-func (r *run) storingPays(stride int) bool {
-	// A small sample has a larger share of support vectors than the whole.
-	return (stride <= 8 || len(r.Rows) >= 1000*stride) && float64(r.support()*stride) > storedShare*float64(len(r.Rows)) && r.mayStore()
+// storingPays judges whether to compute the whole matrix once, given the share of support vectors that a stage on one row in stride foretells.
+func (r *run) storingPays(stride int, share float64) bool {
+	return (stride <= 8 || len(r.Rows) >= 1000*stride) && share > storedShare && r.mayStore()
 }
 
 func (r *run) mayStore() bool {
 	return r.linearScale == 1 && r.largest < 0x1p30 && r.precision == gram.Single && r.entriesAreCostly() && len(r.Rows) > leastSize &&
-		r.matrix.EntryCost(gram.Single) > storedCost && r.affords(len(r.Rows), gram.Single)
+		r.matrix.EntryCost(gram.Single) > storedCost && len(r.Rows) <= maxSize && 5*int64(len(r.Rows))*int64(len(r.Rows)) <= r.memory.bytes
 }
 
 // store gives the run a solver of its own, whose matrix holds the problem's block.
@@ -32,8 +31,12 @@ func (r *run) store(ctx context.Context, w *monitor, stride int) error {
 	if err != nil {
 		return err
 	}
+	if r.cache != nil {
+		r.cache.release(&r.shelf)
+	}
 	r.Solver = new(*r.Solver)
-	r.matrix, r.storedError, r.caching, r.used = matrix, relative, false, r.used|StoredMatrix
+	r.single.forget()
+	r.matrix, r.cache, r.storedError, r.caching, r.used = matrix, nil, relative, false, r.used|StoredMatrix
 	if room := 3 * r.storedBound() * r.largest * float64(stride); room < r.Tolerance {
 		w.target = min(w.target, max(r.Tolerance/5, r.Tolerance-room))
 	}

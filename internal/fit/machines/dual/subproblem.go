@@ -3,7 +3,6 @@ package dual
 import (
 	"context"
 	"math"
-	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -13,8 +12,8 @@ import (
 // padded for the vector scans with variables that cannot move.
 type state struct {
 	ranges [][2]int
-	places []int // of each member of the working set
-	rows   []int // of the matrix, for each place
+	places []int  // of each member of the working set
+	rows   rowSet // for each place
 
 	beta, lower, upper []float64
 	grad               []float64  // less its group's shift, which keeps it small
@@ -44,24 +43,26 @@ func (s *state) isFree(i int) bool { return s.noRise[i] == 0 && s.noFall[i] == 0
 
 // load copies the working set of a run.
 func (s *state) load(r *run) {
-	s.ranges, s.rows, s.steps, s.stalled = s.ranges[:0], s.rows[:0], 0, false
+	s.ranges, s.steps, s.stalled = s.ranges[:0], 0, false
+	s.rows.clear()
 	s.places = append(s.places[:0], r.working...)
 	for group := range 2 {
-		from := len(s.rows)
+		from := len(s.rows.local)
 		for member, v := range r.working {
 			if r.group(v) == group {
-				s.places[member], s.rows, s.shift[group] = len(s.rows), append(s.rows, r.Rows[r.row(v)]), r.gradient(v)
+				s.places[member], s.shift[group] = len(s.rows.local), r.gradient(v)
+				r.addRow(&s.rows, r.row(v))
 			}
 		}
-		for len(s.rows)%simd.ScanBlock != 0 {
-			s.rows = append(s.rows, s.rows[from])
+		for len(s.rows.local)%simd.ScanBlock != 0 {
+			r.addRow(&s.rows, int(s.rows.local[from]))
 		}
-		if len(s.rows) > from {
-			s.ranges = append(s.ranges, [2]int{from, len(s.rows)})
+		if len(s.rows.local) > from {
+			s.ranges = append(s.ranges, [2]int{from, len(s.rows.local)})
 		}
 	}
 	for _, array := range []*[]float64{&s.beta, &s.lower, &s.upper, &s.grad, &s.diagonal, &s.noRise, &s.noFall} {
-		*array = simd.Resize(*array, len(s.rows))
+		*array = simd.Resize(*array, len(s.rows.local))
 		clear(*array)
 	}
 	for member, v := range r.working {
@@ -76,109 +77,85 @@ func (s *state) load(r *run) {
 // A subproblem is a working set with its block of the kernel matrix.
 type subproblem[T gram.Float] struct {
 	state
+	block[T]
+	earlier  block[T] // from which it inherited
+	packed   gram.Columns[T]
+	isPacked bool
 	routines *simd.Routines[T]
-	kernel   []T
-	spare    []T     // the memory of an earlier block
-	before   []int   // the rows of the last block
 	floor    float64 // the least curvature that rounding lets a pair show
 	rising   [2]int  // for each range, the variable that can rise with the least gradient
 	factor   factor
-}
 
-func (p *subproblem[T]) row(i int) []T { return p.kernel[i*len(p.rows):][:len(p.rows)] }
-
-// solve brings the gap within the run's working set down to the tolerance, or else as far as is cheap.
-func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*state, error) {
-	p.before = append(p.before[:0], p.rows...)
-	p.load(r)
-	if err := p.fill(ctx, r); err != nil {
-		p.rows = p.rows[:0]
-		return nil, err
-	}
-	n := len(p.rows)
-	least := math.Inf(1)
-	for i := range n {
-		p.diagonal[i] = float64(p.row(i)[i])
-		if p.diagonal[i] > 0 {
-			least = min(least, p.diagonal[i])
-		}
-	}
-	p.floor = max(1e-150, 0x1p-50*min(least, r.largest*r.largest))
-
-	stepsEach := 20
-	if r.pairsStall {
-		stepsEach = 4
-	}
-	// Newton's method costs about as much as f²/2 steps, for f free variables.
-	for free := 0; p.steps < stepsEach*n+free*free/2; {
-		if p.pairSteps(n, tolerance) || ctx.Err() != nil {
-			return &p.state, ctx.Err()
-		}
-		free = 0
-		for i := range n {
-			if p.isFree(i) {
-				free++
-			}
-		}
-	}
-	p.stalled = true
-	if double, ok := any(p).(*subproblem[float64]); ok {
-		r.used |= NewtonSteps
-		return &p.state, newton(ctx, double, tolerance)
-	}
-	return &p.state, nil
+	waiting  [2][2][]int32 // for each range, the variables without a row that could rise, and those that could fall
+	entering []int
 }
 
 var level = simd.Best()
 
-// gatherCost is about the nanoseconds that picking an entry from a stored block takes.
-const gatherCost = 0.4
-
-// fill computes the block of the rows, or takes it from the last block if that holds them all.
-func (p *subproblem[T]) fill(ctx context.Context, r *run) error {
-	if slices.Equal(p.rows, p.before) {
-		return nil
+// solve brings the gap within the run's working set down to the tolerance, or else as far as is cheap.
+func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*state, error) {
+	p.routines = simd.For[T](level)
+	p.load(r)
+	err := p.start(ctx, r)
+	if err == nil {
+		err = p.takeSteps(ctx, r, tolerance)
 	}
-	matrix, rows, n := r.matrix, p.rows, len(p.rows)
-	if places := placesIn(p.before, p.rows); places != nil && matrix.EntryCost(r.precision) > gatherCost {
-		var err error
-		if matrix, err = gram.Precomputed(len(p.before), p.kernel); err != nil {
+	if double, ok := any(p).(*subproblem[float64]); ok && err == nil && p.stalled {
+		r.used |= NewtonSteps
+		if err = p.admitAll(ctx, r); err == nil {
+			err = newton(ctx, double, tolerance)
+		}
+	}
+	if err != nil {
+		p.forget()
+	}
+	return &p.state, err
+}
+
+// takeSteps alternates between admitting variables and steps on pairs, until the gap is within the tolerance or the steps stall.
+func (p *subproblem[T]) takeSteps(ctx context.Context, r *run, tolerance float64) error {
+	n, least := len(p.slots), r.largest
+	for _, v := range r.working {
+		if scale := r.scale[r.row(v)]; 0 < scale && scale < least {
+			least = scale
+		}
+	}
+	p.floor = max(1e-150, 0x1p-50*least*least)
+	limit := 20 * n
+	if r.pairsStall {
+		limit = 4 * n
+	}
+	for count, solved := 16, p.held == 0; ctx.Err() == nil; solved = p.pairSteps(count, tolerance) {
+		admitted, err := p.admit(ctx, r, tolerance)
+		if err != nil || solved && admitted == 0 {
 			return err
 		}
-		rows, p.kernel, p.spare = places, p.spare, p.kernel
-	} else if cap(p.spare) > cap(p.kernel) {
-		p.kernel, p.spare = p.spare, p.kernel
-	}
-	p.routines, p.kernel = simd.For[T](level), simd.Resize(p.kernel, n*n)
-	if single, ok := any(p.kernel).([]float32); ok && r.precision == gram.Double {
-		return gram.SymmetricRounded(ctx, matrix, single, n, rows)
-	}
-	return gram.Symmetric(ctx, matrix, p.kernel, n, rows)
-}
-
-// placesIn returns where each of the rows stands in a longer list, or nil if one does not.
-func placesIn(list, rows []int) []int {
-	if len(list) <= len(rows) {
-		return nil
-	}
-	index := make(map[int]int, len(list))
-	for place, row := range list {
-		index[row] = place
-	}
-	places := make([]int, len(rows))
-	for i, row := range rows {
-		var ok bool
-		if places[i], ok = index[row]; !ok {
-			return nil
+		if count = min(n, 2*count); admitted > 0 {
+			count = max(admitted, 12)
+		}
+		if p.steps >= limit {
+			// Newton's method costs about as much as f²/2 steps, for f free variables.
+			free := 0
+			for i := range n {
+				if p.isFree(i) {
+					free++
+				}
+			}
+			if p.stalled = p.steps >= limit+free*free/2; p.stalled {
+				return nil
+			}
 		}
 	}
-	return places
+	return ctx.Err()
 }
+
+// overRelaxation lengthens the steps once they start to revisit variables, where they zigzag.
+const overRelaxation = 1.45
 
 // pairSteps takes up to count steps, and reports whether the gap is then within the tolerance.
 // Each raises the variable with the least gradient, and lowers the one with which it gains the most.
 func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
-	p.move(0, 0, 0)
+	p.move(p.slot(0), p.slot(0), 0)
 	for range count {
 		var i, j int
 		var gap, gain, delta float64
@@ -200,10 +177,13 @@ func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
 		if gap <= tolerance || gain == 0 {
 			return true
 		}
+		if 5*p.steps > 3*p.held {
+			delta *= overRelaxation
+		}
 		delta = min(delta, p.upper[i]-p.beta[i], p.beta[j]-p.lower[j])
 		p.set(i, moved(p.beta[i], delta, p.upper[i]))
 		p.set(j, moved(p.beta[j], -delta, p.lower[j]))
-		p.move(i, j, delta)
+		p.move(p.row(i), p.row(j), delta)
 		p.steps++
 	}
 	return false
@@ -217,9 +197,8 @@ func moved(beta, delta, bound float64) float64 {
 	return bound
 }
 
-// move updates the gradients for a rise of variable i and a fall of variable j by delta.
-func (p *subproblem[T]) move(i, j int, delta float64) {
-	ki, kj := p.row(i), p.row(j)
+// move updates the gradients for a rise of one variable and a fall of another by delta, given their rows.
+func (p *subproblem[T]) move(ki, kj []T, delta float64) {
 	for k, span := range p.ranges {
 		from, to := span[0], span[1]
 		p.rising[k] = from + p.routines.Step(p.grad[from:to], p.noRise[from:], ki[from:], kj[from:], delta)

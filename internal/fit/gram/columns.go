@@ -1,0 +1,65 @@
+package gram
+
+import (
+	"context"
+
+	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
+
+// Columns are some columns of a [Matrix], for a solver that asks for their rows a few at a time.
+// The zero value is ready for [Columns.Set].
+type Columns[T Float] struct {
+	matrix *Matrix
+	list   []int
+	engine *engine[T] // nil unless the columns are packed
+	panels panels[T]
+}
+
+// ColumnBytes returns about what a column takes once it is packed in float32.
+func (m *Matrix) ColumnBytes() (bytes int64) {
+	c, ok := m.source.(*computed)
+	if !ok {
+		return 0
+	}
+	for _, v := range c.views {
+		bytes += 4 * int64(v.depth+4)
+		if v.storage == sparseStorage {
+			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries()/c.count+1)
+		}
+	}
+	return bytes
+}
+
+// Set chooses the columns, and keeps their list. It packs them once and for all if that takes no more than the given
+// bytes, which changes no entry. It reuses its memory, so every call must be for matrices of one kernel.
+func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes int64) error {
+	c.matrix, c.list, c.engine = m, columns, nil
+	source, ok := m.source.(*computed)
+	if !ok || int64(len(columns)*simd.Size[T]()/4)*m.ColumnBytes() > bytes {
+		return nil
+	}
+	l, ok := any(&source.single).(*lazy[engine[T]])
+	if !ok {
+		l = any(&source.double).(*lazy[engine[T]])
+	}
+	e, err := l.get(func() (*engine[T], error) { return newEngine[T](ctx, source.points) })
+	if err == nil {
+		err = e.pack(ctx, &c.panels, listed(columns, m.n))
+	}
+	if err == nil {
+		c.engine = e
+	}
+	return err
+}
+
+// Block is [Block] for these columns. It is safe for concurrent use.
+func (c *Columns[T]) Block(ctx context.Context, dst []T, stride int, rows []int) error {
+	if c.engine == nil {
+		return Block(ctx, c.matrix, dst, stride, rows, c.list)
+	}
+	return c.engine.eachTask(ctx, len(rows), func(w *worker[T], from, to int) error {
+		w.load(listed(rows[from:to], 0))
+		return w.store(&c.panels, dst[from*stride:], stride)
+	})
+}

@@ -47,7 +47,7 @@ func panelBytes[T Float](p *points, count int) (bytes int64) {
 		if v.storage == narrowStorage {
 			wordBytes = 4
 		}
-		bytes += int64(simd.RoundUp(count, simd.Block)) * int64(v.depth*wordBytes+4*simd.Size[T]())
+		bytes += int64(simd.RoundUp(count, simd.Block)) * int64(v.panelDepth()*wordBytes+4*simd.Size[T]())
 		if v.storage == sparseStorage {
 			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries()) * int64(count) / int64(p.count)
 		}

@@ -1,6 +1,7 @@
 package gram
 
 import (
+	"cmp"
 	"encoding/binary"
 	"math"
 	"slices"
@@ -39,6 +40,7 @@ type coding struct {
 
 	// A narrow value is unit·(low + code), for a whole code from 0 to top.
 	narrow         simd.Narrow
+	listing        listing
 	unit, low, top float64
 	rounds         bool // values go to the nearest code, which may be as low as −top
 }
@@ -50,6 +52,7 @@ type profile struct {
 	least, most, finest  float64 // values, and the smallest size that is not zero
 	whole                bool    // all values are integers
 	overlap, entriesEach float64 // the mean number of columns that two rows share, and that one has
+	nonzeros, pairs      float64 // the mean number of values in a row that are not zero, and of pairs of columns with one
 }
 
 func profileOf(x *data.Rows) profile {
@@ -62,13 +65,17 @@ func profileOf(x *data.Rows) profile {
 	share := 1 / float64(max(count, 1))
 	var buffer []float64
 	for i := range count {
-		row := x.RowIn(&buffer, i*x.Len()/count)
+		row, pair := x.RowIn(&buffer, i*x.Len()/count), -1
 		for k, v := range row.Value {
 			p.mean[row.Column(k)] += share * v
 			p.meanSquare += share * v * v
 			if v != 0 {
 				p.least, p.most, p.finest = min(p.least, v), max(p.most, v), min(p.finest, math.Abs(v))
 				p.whole = p.whole && v == math.Floor(v)
+				p.nonzeros += share
+				if row.Column(k)/2 != pair {
+					pair, p.pairs = row.Column(k)/2, p.pairs+share
+				}
 			}
 		}
 		for _, column := range row.Index {
@@ -91,7 +98,7 @@ func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre 
 	}
 	general := &coding{sum: sum, columns: columns, depth: columns, unit: 1, cost: termCosts[sum] * float64(columns)}
 	// Dense storage of sparse rows must pay for its memory too.
-	sparse := &coding{sum: sum, storage: sparseStorage, columns: columns, unit: 1, cost: 0.3 + 0.02*p.entriesEach + 0.1*p.overlap}
+	sparse := &coding{sum: sum, storage: sparseStorage, columns: columns, unit: 1, cost: 0.25 + 0.008*p.entriesEach + 0.06*p.overlap}
 	centreSquare := 0.0
 	for _, m := range p.mean {
 		centreSquare += m * m
@@ -105,10 +112,11 @@ func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre 
 	}
 
 	var list []*coding
-	add := func(narrow simd.Narrow, unit, low, top, wordCost float64) {
+	add := func(narrow simd.Narrow, unit, low, top float64) {
 		c := &coding{sum: sum, storage: narrowStorage, columns: columns, narrow: narrow, unit: unit, low: low, top: top}
 		c.depth = (columns + len(narrow.Shifts) - 1) / len(narrow.Shifts)
-		if c.cost = wordCost * float64(c.depth); c.cost >= general.cost || p.most/unit > low+top+0.5 || p.least/unit < low-0.5 {
+		c.listing, c.cost = p.narrowCost(c)
+		if c.cost >= general.cost || p.most/unit > low+top+0.5 || p.least/unit < low-0.5 {
 			return
 		}
 		if top < 128 {
@@ -123,19 +131,41 @@ func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre 
 		list = append(list, c)
 	}
 	if unit := p.finest; sum == expr.T && 1e-150 < unit && unit < 1e150 {
-		add(simd.Bits(level), unit, 0, 1, 0.02)
+		add(simd.Ones(level), unit, 0, 1)
+		add(simd.Bits(level), unit, 0, 1)
 		if p.whole && p.most-p.least <= 255 {
 			unit = 1
 		}
 		if low := math.Round(p.least / unit); columns <= maxByteColumns {
-			add(simd.Bytes(level), unit, low, 127, 0.01)
-			add(simd.Bytes(level), unit, low, 255, 0.01)
+			add(simd.Bytes(level), unit, low, 127)
+			add(simd.Bytes(level), unit, low, 255)
 			if low < 0 && low != -128 {
-				add(simd.Bytes(level), unit, -128, 255, 0.01)
+				add(simd.Bytes(level), unit, -128, 255)
 			}
 		}
 	}
+	slices.SortStableFunc(list, func(a, b *coding) int { return cmp.Compare(a.cost, b.cost) })
 	return append(list, general)
+}
+
+// narrowCost returns the faster way to take a query in a narrow coding, and the cost of a sum that way.
+func (p profile) narrowCost(c *coding) (listing, float64) {
+	// A listed word takes longer than one of a tile, as no other query shares its loads.
+	depth, listed := float64(c.depth), 1.4*p.pairs+10
+	// Panels hold the zeros too, and for wide rows that memory would outweigh the work saved.
+	perByte := 0.0003 * float64(c.columns)
+	switch {
+	case c.narrow.Tile == nil && p.nonzeros > mostOnes:
+		return listedOnes, math.Inf(1)
+	case c.narrow.Tile == nil:
+		return listedOnes, 0.005*p.nonzeros + perByte
+	case c.top == 1:
+		return unlisted, 0.02 * depth
+	case c.narrow.List != nil && c.low == 0 && listed < depth:
+		return listedWords, min(0.01*listed+2*perByte, 0.01*depth)
+	default:
+		return unlisted, 0.01 * depth
+	}
 }
 
 // A stat holds what turns the raw product p of two stored rows a and b into the kernel's variables:
@@ -247,7 +277,7 @@ func (e *encoder) pack(row data.Row, words []uint32) (stat, bool) {
 		codes[j] = uint8(code)
 		sum += code
 	}
-	return e.store(s, sum, words), true
+	return e.store(s, sum, words)
 }
 
 // packRow is pack for row i of x. A row that is already bytes can be its own codes.
@@ -262,19 +292,22 @@ func (e *encoder) packRow(x *data.Rows, i int, words []uint32) (stat, bool) {
 		sum, square, used = sum+c, square+c*c, used|c
 	}
 	copy(e.codes, codes)
-	// The top is one less than a power of two.
-	return e.store(stat{size: float64(square), length: float64(square)}, sum, words), used <= uint64(e.top)
+	s, ok := e.store(stat{size: float64(square), length: float64(square)}, sum, words)
+	return s, ok && used <= uint64(e.top) // The top is one less than a power of two.
 }
 
-// store packs the encoder's codes, which add up to sum, and completes their stat.
-func (e *encoder) store(s stat, sum uint64, words []uint32) stat {
+// store packs the encoder's codes, which add up to sum, completes their stat, and reports whether the coding holds so many.
+func (e *encoder) store(s stat, sum uint64, words []uint32) (stat, bool) {
+	if e.listing == listedOnes && sum > mostOnes {
+		return s, false
+	}
 	s.bias = e.unit * e.unit * float64(e.narrow.Offset) * float64(sum)
 	codes := e.codes
 	if slices.Equal(e.narrow.Shifts, []uint8{0, 8, 16, 24}) {
 		for w := range words {
 			words[w] = binary.LittleEndian.Uint32(codes[4*w:])
 		}
-		return s
+		return s, true
 	}
 	for w := range words {
 		var word uint32
@@ -283,5 +316,5 @@ func (e *encoder) store(s stat, sum uint64, words []uint32) stat {
 		}
 		words[w], codes = word, codes[len(e.narrow.Shifts):]
 	}
-	return s
+	return s, true
 }

@@ -29,7 +29,7 @@ type engine[T Float] struct {
 	sources  []*tileSource[T] // one for each view
 	chunk    int              // the most columns in a tile
 	entries  int              // the most entries in one
-	depth    int              // of all the views together
+	depth    int              // of the panels of all the views together
 	largest  T
 	// staysFinite says that no value can overflow between rows that are within the reach of each view.
 	staysFinite bool
@@ -97,7 +97,7 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 		if v.storage == sparseStorage {
 			s.common = commonColumns[T](v.rows)
 		}
-		e.sources, e.depth, rowBytes = append(e.sources, s), e.depth+v.depth, rowBytes+v.depth*wordBytes
+		e.sources, e.depth, rowBytes = append(e.sources, s), e.depth+v.panelDepth(), rowBytes+v.panelDepth()*wordBytes
 	}
 	if p.hasSparse() {
 		e.chunk = max(sparseChunk, min(simd.RoundUp(p.count, simd.Block), 4*sparseChunk/max(len(p.views), e.program.Slots())&-simd.Block))
@@ -106,6 +106,9 @@ func newEngine[T Float](ctx context.Context, p *points) (*engine[T], error) {
 		e.entries = min(tileBytes, chunkBytes/e.program.Slots()) / simd.Size[T]()
 		e.chunk = max(simd.Block, min(e.entries/simd.TileRows, chunkBytes/max(1, rowBytes))&-simd.Block)
 		e.entries = max(e.entries, minTaskRows*simd.Block)
+		if p.hasListedWords() {
+			e.chunk = simd.Block // so that many queries pass over each part of a panel
+		}
 	}
 
 	eps, tolerance, largest := 0x1p-53, 1e-11, math.MaxFloat64
@@ -212,7 +215,7 @@ func (e *engine[T]) eachTask(ctx context.Context, rows int, task func(w *worker[
 	if threads := parallel.Threads(ctx); threads > 1 {
 		size = min(size, max(minTaskRows, simd.RoundUp(rows/(4*threads), minTaskRows)))
 	}
-	if e.depth > 512 {
+	if e.depth > 512 || e.hasListedWords() {
 		size = minTaskRows
 	}
 	return parallel.Ranges(ctx, rows, size, func(from, to int) error {

@@ -16,11 +16,12 @@ type filler[T Float] struct {
 
 	// For each query.
 	queries                [maxTaskRows]*stat
-	sizes                  [maxTaskRows]T        // what it adds to an expanded distance
-	floats                 [maxTaskRows][]T      // in float storage
-	packed                 [maxTaskRows][]uint32 // in narrow storage
-	buffers                [maxTaskRows][]T      // for [tileSource.floatRow]
-	singles, singleBuffers [][]float32           // likewise for [tileSource.singleRow]
+	sizes                  [maxTaskRows]T         // what it adds to an expanded distance
+	floats                 [maxTaskRows][]T       // in float storage
+	packed                 [maxTaskRows][]uint32  // in narrow storage
+	lists                  [maxTaskRows]queryList // of the packed rows, if they are listed
+	buffers                [maxTaskRows][]T       // for [tileSource.floatRow]
+	singles, singleBuffers [][]float32            // likewise for [tileSource.singleRow]
 
 	// For rows from outside.
 	projector  projector
@@ -71,6 +72,13 @@ func (f *filler[T]) prepare(i int) {
 	f.sizes[i] = T(query.size - 2*query.bias)
 	if !(max(query.size, query.length) <= f.reach) {
 		f.worker.isFinite = false
+	}
+	switch f.listing {
+	case listedOnes:
+		f.lists[i].setOnes(f.packed[i], f.worker.chunk)
+	case listedWords:
+		f.lists[i].setWords(f.packed[i])
+	case unlisted:
 	}
 }
 
@@ -125,7 +133,14 @@ func (f *filler[T]) sums(t tile[T], dst []T) {
 		}
 	case narrowStorage:
 		w.integers = simd.Resize(w.integers, w.entries)
-		multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)
+		switch f.listing {
+		case listedOnes:
+			f.countOnes(t, w.integers)
+		case listedWords:
+			f.multiplyListed(t, w.integers)
+		case unlisted:
+			multiplyPanels(&f.narrow.Product, w.integers, f.packed[t.first:][:t.rows], &w.wordTile, p.words, t.column, t.width)
+		}
 	case lookupStorage:
 		matrix, numbers := f.leaves[0].Matrix(), p.words[t.column:][:t.width]
 		for i, query := range f.queries[t.first:][:t.rows] {
@@ -179,9 +194,12 @@ func (f *filler[T]) fill(t tile[T]) {
 
 // outerSum sets dst to a multiple of what [filler.sums] gave for raw, plus a term for each row and one for each column.
 func (f *filler[T]) outerSum(dst, raw []T, multiple T, rows, columns []T) {
-	if w := f.worker; f.storage == narrowStorage {
+	switch w := f.worker; {
+	case f.listing == listedOnes:
+		w.routines.OuterSumOfBytes(dst, w.integers, multiple, rows, columns)
+	case f.storage == narrowStorage:
 		w.routines.OuterSumOfIntegers(dst, w.integers, multiple, rows, columns)
-	} else {
+	default:
 		w.routines.OuterSum(dst, raw, multiple, rows, columns)
 	}
 }

@@ -87,6 +87,8 @@ func samples(n int) []sample {
 		{"rare words", table(n, 100*n, sometimes(0.1/float64(n), normal(0.3))), true, sparseStorage},
 		{"bits", table(n, 1100, sometimes(0.2, func() float64 { return 0.0625 })), false, narrowStorage},
 		{"sparse bits", table(n, 70, sometimes(0.03, func() float64 { return 1 })), true, narrowStorage},
+		{"few ones", table(n, 90, sometimes(0.03, func() float64 { return 0.5 })), false, narrowStorage},
+		{"dark pixels", table(n, 230, sometimes(0.04, func() float64 { return float64(1+rng.IntN(127)) / 256 })), false, narrowStorage},
 		{"pixels", table(n, 9, func() float64 { return float64(rng.IntN(256)) / 255 }), false, narrowStorage},
 		{"signed bytes", table(n, 33, func() float64 { return float64(rng.IntN(200)-100) / 256 }), false, narrowStorage},
 	}

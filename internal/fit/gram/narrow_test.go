@@ -1,6 +1,8 @@
 package gram
 
 import (
+	"context"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -86,4 +88,56 @@ func blockOf[T Float](t *testing.T, x *data.Rows, rows []int) []T {
 		t.Fatal(err)
 	}
 	return block
+}
+
+func TestListedRowsGiveExactProducts(t *testing.T) {
+	const n = 600 // more than a chunk
+	rng := rand.New(rand.NewPCG(3, 4))
+	draw := func(rows, columns, top int, density float64) [][]float64 {
+		return table(rows, columns, func() float64 {
+			if rng.Float64() < density {
+				return float64(1 + rng.IntN(top))
+			}
+			return 0
+		})
+	}
+	for _, c := range []struct {
+		columns, top int
+		density      float64
+		crowded      int // a point that is not sampled has this many ones
+		want         listing
+	}{
+		{123, 1, 0.03, 0, listedOnes}, {301, 1, 0.05, mostOnes, listedOnes}, {301, 1, 0.05, mostOnes + 1, unlisted},
+		{123, 1, 0.5, 0, unlisted}, {431, 255, 0.2, 0, listedWords}, {431, 255, 0.9, 0, unlisted},
+	} {
+		points, queries := draw(n, c.columns, c.top, c.density), draw(9, c.columns, c.top, c.density)
+		clear(points[6])
+		copy(points[6], slices.Repeat([]float64{1}, c.crowded))
+		queries[2], queries[3], queries[4] = points[6], slices.Repeat([]float64{1}, c.columns), make([]float64, c.columns)
+		k := kernel.MustParse("t + r^2/1024")
+		want := direct(k, queries, points)
+		everyLevel(t, func(t *testing.T, ctx context.Context) {
+			b := must(NewBasis[float64](ctx, k, must(data.FromSlices(points))))
+			if v := b.engine.views[0]; v.storage != narrowStorage || v.listing != c.want && (c.top == 1 || v.narrow.List != nil) {
+				t.Fatalf("%+v: got storage %d and listing %d", c, v.storage, v.listing)
+			}
+			got := make([]float64, len(want))
+			if err := b.Block(ctx, got, n, must(data.FromSlices(queries))); err != nil {
+				t.Fatal(err)
+			}
+			checkBlock(t, fmt.Sprintf("%+v", c), got, want, 1e-15)
+		})
+	}
+}
+
+func TestWideSparseCountsStaySparse(t *testing.T) {
+	rng := rand.New(rand.NewPCG(5, 6))
+	for _, top := range []int{1, 9} {
+		x := table(100, 20000, func() float64 { return float64((1 + rng.IntN(top)) * (rng.IntN(700) / 699)) })
+		everyLevel(t, func(t *testing.T, ctx context.Context) {
+			if got := must(newPoints(ctx, kernel.MustParse("t"), sparseRows(x))).views[0].storage; got != sparseStorage {
+				t.Errorf("counts up to %d have storage %d", top, got)
+			}
+		})
+	}
 }

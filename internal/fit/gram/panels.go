@@ -63,7 +63,10 @@ func (p *viewPanels[T]) resize(c *tileSource[T], columns, chunk int) {
 			p.floats = simd.Resize(p.floats, columns*c.depth)
 		}
 	case narrowStorage, lookupStorage:
-		p.words = simd.Resize(p.words, columns*c.depth)
+		if c.listing == listedOnes {
+			columns = simd.RoundUp(columns, chunk)
+		}
+		p.words = simd.Resize(p.words, columns*c.panelDepth())
 	case sparseStorage:
 		for len(p.inverted)*chunk < columns {
 			p.inverted = append(p.inverted, invertedIndex[T]{})
@@ -73,10 +76,14 @@ func (p *viewPanels[T]) resize(c *tileSource[T], columns, chunk int) {
 
 // pack fills some columns of the view's panels, which in sparse storage are one chunk.
 func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk int) {
+	norms := s.reads(expr.S) || s.reads(expr.Div)
 	for j := from; j < to && (s.sum == expr.T || s.storage == sparseStorage); j++ {
-		row := s.stats[all.row(j)]
-		norm, inverse := normOf(row)
-		p.size[j], p.along[j], p.norm[j], p.inverseNorm[j] = T(row.size), T(row.along), T(norm), T(inverse)
+		row := &s.stats[all.row(j)]
+		p.size[j], p.along[j] = T(row.size), T(row.along)
+		if norms {
+			norm, inverse := normOf(*row)
+			p.norm[j], p.inverseNorm[j] = T(norm), T(inverse)
+		}
 	}
 	switch s.storage {
 	case floatStorage:
@@ -86,7 +93,15 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 			packFloats(p.floats, s.level, s.floatRow, all.row, from, to)
 		}
 	case narrowStorage:
-		interleave(p.words, s.narrow.Width, from, to, func(j int) []uint32 { return s.wordRow(all.row(j)) })
+		if s.listing == listedOnes {
+			s.packOnes(p.words, all.row, from, to, chunk)
+			return
+		}
+		width := s.narrow.Width
+		if s.listing == listedWords {
+			width = simd.Block
+		}
+		interleave(simd.For[float32](s.level), simd.AsFloats(p.words), width, from, to, func(j int) []float32 { return simd.AsFloats(s.wordRow(all.row(j))) })
 		if flip := uint32(s.narrow.Offset) * 0x01010101; flip != 0 {
 			for i := from * s.depth; i < to*s.depth; i++ {
 				p.words[i] ^= flip
@@ -102,8 +117,11 @@ func (s *tileSource[T]) pack(all *panels[T], p *viewPanels[T], from, to, chunk i
 }
 
 func packFloats[T Float](dst []T, level simd.Level, values func(buffer *[]T, i int) []T, row func(j int) int, from, to int) {
-	var buffers [4][]T
-	interleave(dst, simd.For[T](level).Product.Width, from, to, func(j int) []T { return values(&buffers[j%4], row(j)) })
+	var buffers [simd.MostInterleaved][]T
+	routines := simd.For[T](level)
+	width := routines.Product.Width
+	together := min(width, len(buffers))
+	interleave(routines, dst, width, from, to, func(j int) []T { return values(&buffers[j&(together-1)], row(j)) })
 }
 
 // normOf returns ‖x‖ and its reciprocal. That is 0 for a zero row, which so has a cosine of 0 with all.
@@ -115,16 +133,14 @@ func normOf(s stat) (norm, inverse float64) {
 	return norm, 1 / norm
 }
 
-// interleave writes columns from to to of panels of the given width, four at a time.
-func interleave[W simd.Word](dst []W, width, from, to int, column func(j int) []W) {
-	for j := from; j < to; j += 4 {
-		a := column(j)
-		b, c, d := column(j + 1)[:len(a)], column(j + 2)[:len(a)], column(j + 3)[:len(a)]
-		start := j/width*width*len(a) + j%width
-		for k := range a {
-			out := (*[4]W)(dst[start+k*width:])
-			out[0], out[1], out[2], out[3] = a[k], b[k], c[k], d[k]
+// interleave writes columns from to to of panels of the given width, several at a time.
+func interleave[T Float](routines *simd.Routines[T], dst []T, width, from, to int, column func(j int) []T) {
+	columns := make([][]T, min(width, simd.MostInterleaved))
+	for j := from; j < to; j += len(columns) {
+		for i := range columns {
+			columns[i] = column(j + i)
 		}
+		routines.Interleave(dst[j/width*width*len(columns[0])+j%width:], width, columns)
 	}
 }
 

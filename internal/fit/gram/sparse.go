@@ -30,7 +30,7 @@ type invertedIndex[T Float] struct {
 type feature struct {
 	key   int32 // the column plus one, or 0 for an empty place
 	count int32 // of its postings, or −1 if it is common
-	start int32 // in postings, or which of the common vectors it has
+	start int32 // in postings or common
 }
 
 type posting[T Float] struct {
@@ -112,7 +112,7 @@ func (x *invertedIndex[T]) build(rows *data.Rows, common []int32, width int, row
 	for i, column := range common {
 		f := &x.table[x.find(int(column))]
 		addProducts(x.common[i*width:], 1, x.postingsOf(*f))
-		*f = feature{column + 1, -1, int32(i)}
+		*f = feature{column + 1, -1, int32(i * width)}
 	}
 }
 
@@ -165,11 +165,11 @@ func (s *sparseSum[T]) set(dst []T, x *invertedIndex[T], row data.Row) {
 	}
 	s.found, s.common, s.factors = found, common, factors
 	if s.sum == expr.T {
-		s.routines.List(dst, x.common, len(dst), common, factors, false)
+		s.routines.List(dst, x.common, common, factors, false)
 	} else {
 		clear(dst)
-		for k, number := range common {
-			s.addCommon(dst, factors[k], x.common[int(number)*len(dst):])
+		for k, offset := range common {
+			s.addCommon(dst, factors[k], x.common[offset:])
 		}
 	}
 	for k, f := range found {

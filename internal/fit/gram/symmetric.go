@@ -51,6 +51,8 @@ func symmetric[T Float](ctx context.Context, m *Matrix, dst []T, stride int, row
 	switch {
 	case c.hasSparse():
 		band = sparseChunk / 2 // as each row is looked up once for each band
+	case n > 32*band:
+		band *= 4
 	case n > 8*band:
 		band *= 2
 	}

@@ -49,7 +49,7 @@ func TestTransposeTakesAnyShape(t *testing.T) { everyPath(t, transposition, tran
 func transposition[T Float](t *testing.T, r *Routines[T], _ float64) {
 	const dstStride, srcStride = 53, 41
 	src := normals[T](rand.New(rand.NewPCG(3, 4)), dstStride*srcStride)
-	for _, rows := range []int{0, 1, 15, 16, 17, 48} {
+	for _, rows := range []int{0, 1, 8, 15, 16, 17, 48} {
 		for _, columns := range []int{0, 1, 4, 7, 41} {
 			got, want := make([]T, len(src)), make([]T, len(src))
 			r.Transpose(got, dstStride, src, srcStride, rows, columns)

@@ -66,9 +66,7 @@ func Halves(level Level) (product Narrow, faster bool) {
 	return portableHalves, false
 }
 
-// Ones returns the list routine of a supported level for rows of 0 and 1, with a byte for each column.
-// It takes no factors, and no count may pass 255. Block divides the number of bytes in dst.
-func Ones(level Level) ListFunc[uint32] {
+func onesList(level Level) ListFunc[uint32] {
 	switch level {
 	case AVX512:
 		return avx512OnesList

@@ -37,9 +37,7 @@ func Bytes(level Level) Narrow {
 // and whether it is faster than that of float32. NEON multiplies no more of them at a time than floats.
 func Halves(Level) (product Narrow, faster bool) { return portableHalves, false }
 
-// Ones returns the list routine of a supported level for rows of 0 and 1, with a byte for each column.
-// It takes no factors, and no count may pass 255. Block divides the number of bytes in dst.
-func Ones(level Level) ListFunc[uint32] {
+func onesList(level Level) ListFunc[uint32] {
 	if level == NEON {
 		return neonOnesList
 	}

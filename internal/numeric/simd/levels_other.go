@@ -17,6 +17,4 @@ func Bytes(Level) Narrow { return portableHalves }
 // and whether it is faster than that of float32.
 func Halves(Level) (product Narrow, faster bool) { return portableHalves, false }
 
-// Ones returns the list routine of a supported level for rows of 0 and 1, with a byte for each column.
-// It takes no factors, and no count may pass 255. Block divides the number of bytes in dst.
-func Ones(Level) ListFunc[uint32] { return portableOnes }
+func onesList(Level) ListFunc[uint32] { return portableOnes }

@@ -26,3 +26,8 @@ func Resize[W Word](s []W, n int) []W {
 func AsBytes(words []uint32) []uint8 {
 	return unsafe.Slice((*uint8)(unsafe.Pointer(unsafe.SliceData(words))), 4*len(words))
 }
+
+// AsFloats returns the memory of some words, for the routines that only move values.
+func AsFloats(words []uint32) []float32 {
+	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
+}

@@ -117,9 +117,7 @@ func portable[T Float](tiny T) Routines[T] {
 		AxpyTile:     axpyTile[T],
 		axpy:         axpy[T],
 		round:        round[T],
-		transpose: func(dst []T, dstStride int, src []T, srcStride, columns int) {
-			transpose(dst, dstStride, src, srcStride, transposeRows, columns)
-		},
+		interleave:   func(dst []T, stride int, rows [][]T, columns int) { interleave(dst, stride, rows, 0, columns) },
 	}
 }
 
@@ -142,16 +140,16 @@ func distanceTile[T Float](c []T, stride int, a *[TileRows][]T, b []T, panelStri
 
 // portableList builds a list routine from one that adds a multiple of a row. Without factors, the multiple is 1.
 func portableList[W Word](addRow func(dst []W, a W, b []W)) ListFunc[W] {
-	return func(dst, b []W, stride int, list []uint32, factors []W, add bool) {
+	return func(dst, b []W, offsets []uint32, factors []W, add bool) {
 		if !add {
 			clear(dst)
 		}
-		for k, row := range list {
+		for k, offset := range offsets {
 			a := W(1)
 			if factors != nil {
 				a = factors[k]
 			}
-			addRow(dst, a, b[int(row)*stride:][:len(dst)])
+			addRow(dst, a, b[offset:][:len(dst)])
 		}
 	}
 }
@@ -162,11 +160,11 @@ func round[T Float](dst []T, src []float64, offset float64) {
 	}
 }
 
-func transpose[T Float](dst []T, dstStride int, src []T, srcStride, rows, columns int) {
-	for j := range columns {
-		out := dst[j*dstStride:][:rows]
-		for i := range out {
-			out[i] = src[i*srcStride+j]
+func interleave[T Float](dst []T, stride int, rows [][]T, from, to int) {
+	for k := from; k < to; k++ {
+		out := dst[k*stride:][:len(rows)]
+		for i, row := range rows {
+			out[i] = row[k]
 		}
 	}
 }

@@ -14,7 +14,7 @@ func avx2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func avx2DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 
 //go:noescape
-func avx2ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+func avx2ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 
 //go:noescape
 func avx2PeakF32(turns int) (operations int)
@@ -125,7 +125,7 @@ func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func avx2PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func avx2transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+func avx2interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 
 //go:noescape
 func avx2roundF32(dst []float32, src []float64, offset float64)
@@ -146,7 +146,7 @@ func avx2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 func avx2DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 
 //go:noescape
-func avx2ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+func avx2ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 
 //go:noescape
 func avx2PeakF64(turns int) (operations int)
@@ -257,7 +257,7 @@ func avx2StepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func avx2PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func avx2transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+func avx2interleaveF64(dst []float64, stride int, rows [][]float64, columns int)
 
 //go:noescape
 func avx2roundF64(dst []float64, src []float64, offset float64)
@@ -281,7 +281,7 @@ func avx2BackwardF64(x []float64, l []float64, rows int)
 func avx2DistancesF64(dst []float64, points []float64, query []float64)
 
 //go:noescape
-func avx2OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+func avx2OnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 
 //go:noescape
 func avx2BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
@@ -296,7 +296,7 @@ func avx2HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStrid
 func avx2HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 
 //go:noescape
-func avx2HalfList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+func avx2HalfList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 
 //go:noescape
 func avx512TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
@@ -308,7 +308,7 @@ func avx512RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelSt
 func avx512DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 
 //go:noescape
-func avx512ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+func avx512ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 
 //go:noescape
 func avx512PeakF32(turns int) (operations int)
@@ -419,7 +419,7 @@ func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32
 func avx512PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func avx512transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+func avx512interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 
 //go:noescape
 func avx512roundF32(dst []float32, src []float64, offset float64)
@@ -440,7 +440,7 @@ func avx512RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelSt
 func avx512DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 
 //go:noescape
-func avx512ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+func avx512ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 
 //go:noescape
 func avx512PeakF64(turns int) (operations int)
@@ -551,7 +551,7 @@ func avx512StepF64(grad []float64, barrier []float64, ki []float64, kj []float64
 func avx512PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func avx512transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+func avx512interleaveF64(dst []float64, stride int, rows [][]float64, columns int)
 
 //go:noescape
 func avx512roundF64(dst []float64, src []float64, offset float64)
@@ -575,7 +575,7 @@ func avx512BackwardF64(x []float64, l []float64, rows int)
 func avx512DistancesF64(dst []float64, points []float64, query []float64)
 
 //go:noescape
-func avx512OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+func avx512OnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 
 //go:noescape
 func avx512BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

@@ -27,22 +27,23 @@ TEXT ·avx2TileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
@@ -142,12 +143,13 @@ TEXT ·avx2RowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
@@ -207,22 +209,23 @@ TEXT ·avx2DistanceTileF32(SB), NOSPLIT, $8-128
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
@@ -321,9 +324,9 @@ l2:
 DATA cc0000000<>+0(SB)/4, $0xc0000000
 GLOBL cc0000000<>(SB), RODATA|NOPTR, $4
 
-// func avx2ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+// func avx2ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 // Requires: AVX, FMA3
-TEXT ·avx2ListF32(SB), NOSPLIT, $8-105
+TEXT ·avx2ListF32(SB), NOSPLIT, $8-97
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -332,75 +335,73 @@ TEXT ·avx2ListF32(SB), NOSPLIT, $8-105
 	MOVQ     dst_base+0(FP), AX
 	MOVQ     b_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
-	MOVQ     stride+48(FP), BX
-	MOVQ     list_base+56(FP), SI
-	MOVQ     list_len+64(FP), DI
-	MOVQ     factors_base+80(FP), R8
-	MOVQ     DX, R9
-	ANDQ     $-64, R9
-	SUBQ     R9, DX
+	MOVQ     offsets_base+48(FP), BX
+	MOVQ     offsets_len+56(FP), SI
+	MOVQ     factors_base+72(FP), DI
+	MOVQ     DX, R8
+	ANDQ     $-64, R8
+	SUBQ     R8, DX
 	XORQ     DX, DX
-	CMPQ     DX, R9
+	CMPQ     DX, R8
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX      (SI)(R10*4), R11
-	IMULQ        BX, R11
-	LEAQ         (CX)(R11*4), R11
-	VBROADCASTSS (R8)(R10*4), Y8
-	VFMADD231PS  (R11), Y8, Y0
-	VFMADD231PS  32(R11), Y8, Y1
-	VFMADD231PS  64(R11), Y8, Y2
-	VFMADD231PS  96(R11), Y8, Y3
-	VFMADD231PS  128(R11), Y8, Y4
-	VFMADD231PS  160(R11), Y8, Y5
-	VFMADD231PS  192(R11), Y8, Y6
-	VFMADD231PS  224(R11), Y8, Y7
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, DI
+	MOVLQZX      (BX)(R9*4), R10
+	LEAQ         (CX)(R10*4), R10
+	VBROADCASTSS (DI)(R9*4), Y8
+	VFMADD231PS  (R10), Y8, Y0
+	VFMADD231PS  32(R10), Y8, Y1
+	VFMADD231PS  64(R10), Y8, Y2
+	VFMADD231PS  96(R10), Y8, Y3
+	VFMADD231PS  128(R10), Y8, Y4
+	VFMADD231PS  160(R10), Y8, Y5
+	VFMADD231PS  192(R10), Y8, Y6
+	VFMADD231PS  224(R10), Y8, Y7
+	ADDQ         $0x00000001, R9
+	CMPQ         R9, SI
 	JL           l3
 
 l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R10
-	VADDPS (R10), Y0, Y0
-	VADDPS 32(R10), Y1, Y1
-	VADDPS 64(R10), Y2, Y2
-	VADDPS 96(R10), Y3, Y3
-	VADDPS 128(R10), Y4, Y4
-	VADDPS 160(R10), Y5, Y5
-	VADDPS 192(R10), Y6, Y6
-	VADDPS 224(R10), Y7, Y7
+	MOVQ   AX, R9
+	VADDPS (R9), Y0, Y0
+	VADDPS 32(R9), Y1, Y1
+	VADDPS 64(R9), Y2, Y2
+	VADDPS 96(R9), Y3, Y3
+	VADDPS 128(R9), Y4, Y4
+	VADDPS 160(R9), Y5, Y5
+	VADDPS 192(R9), Y6, Y6
+	VADDPS 224(R9), Y7, Y7
 
 l5:
-	MOVQ    AX, R10
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	VMOVUPS Y4, 128(R10)
-	VMOVUPS Y5, 160(R10)
-	VMOVUPS Y6, 192(R10)
-	VMOVUPS Y7, 224(R10)
+	MOVQ    AX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	VMOVUPS Y4, 128(R9)
+	VMOVUPS Y5, 160(R9)
+	VMOVUPS Y6, 192(R9)
+	VMOVUPS Y7, 224(R9)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000040, DX
-	CMPQ    DX, R9
+	CMPQ    DX, R8
 	JL      l1
 
 l2:
@@ -475,22 +476,23 @@ TEXT ·avx2SquaredTileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
@@ -602,12 +604,13 @@ TEXT ·avx2SquaredRowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
@@ -671,22 +674,23 @@ TEXT ·avx2ManhattanTileF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	VXORPS Y13, Y13, Y13
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	VXORPS  Y13, Y13, Y13
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R13*4), Y14
@@ -816,12 +820,13 @@ TEXT ·avx2ManhattanRowF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R8*4), Y4
@@ -884,22 +889,23 @@ TEXT ·avx2Chi2TileF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R13*4), Y13
@@ -1049,12 +1055,13 @@ TEXT ·avx2Chi2RowF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R8*4), Y3
@@ -1120,22 +1127,23 @@ TEXT ·avx2OverlapTileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
@@ -1247,12 +1255,13 @@ TEXT ·avx2OverlapRowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
@@ -1375,6 +1384,7 @@ TEXT ·avx2AffineF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Y2
@@ -1409,6 +1419,7 @@ TEXT ·avx2PolynomialF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Y2
@@ -1471,6 +1482,7 @@ TEXT ·avx2PowerF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, DX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (BX)(SI*4), Y2
@@ -1534,6 +1546,7 @@ TEXT ·avx2Exp2F32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Y2
@@ -1667,6 +1680,7 @@ TEXT ·avx2Exp2m1F32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Y2
@@ -1789,6 +1803,7 @@ TEXT ·avx2LogF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Y2
@@ -1924,6 +1939,7 @@ TEXT ·avx2SqrtF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Y2
@@ -1960,6 +1976,7 @@ TEXT ·avx2FractionF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Y2
@@ -2001,6 +2018,7 @@ TEXT ·avx2AddF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Y4
@@ -2044,6 +2062,7 @@ TEXT ·avx2MulF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Y4
@@ -2087,6 +2106,7 @@ TEXT ·avx2DivF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Y4
@@ -2130,6 +2150,7 @@ TEXT ·avx2MaxF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Y4
@@ -2177,6 +2198,7 @@ TEXT ·avx2MinF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Y4
@@ -2224,6 +2246,7 @@ TEXT ·avx2CopySignF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(SI*4), Y4
@@ -2964,36 +2987,40 @@ l2:
 DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
 GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
 
-// func avx2transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+// func avx2interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 // Requires: AVX
-TEXT ·avx2transposeF32(SB), NOSPLIT, $0-72
+TEXT ·avx2interleaveF32(SB), NOSPLIT, $0-64
 	MOVQ dst_base+0(FP), AX
-	MOVQ dstStride+24(FP), CX
-	MOVQ src_base+32(FP), DX
-	MOVQ srcStride+56(FP), BX
-	MOVQ columns+64(FP), SI
-	XORQ DI, DI
-	CMPQ DI, SI
+	MOVQ stride+24(FP), CX
+	MOVQ rows_len+40(FP), DX
+	MOVQ columns+56(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
 	JGE  l2
 
 l1:
-	MOVQ           DX, R8
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y2
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y3
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y2, Y2
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y3, Y3
-	LEAQ           (R8)(BX*4), R8
+	MOVQ rows_base+32(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l3:
+	MOVQ           (DI), R9
+	VBROADCASTF128 (R9)(SI*4), Y0
+	MOVQ           24(DI), R9
+	VBROADCASTF128 (R9)(SI*4), Y1
+	MOVQ           48(DI), R9
+	VBROADCASTF128 (R9)(SI*4), Y2
+	MOVQ           72(DI), R9
+	VBROADCASTF128 (R9)(SI*4), Y3
+	MOVQ           96(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*4), Y0, Y0
+	MOVQ           120(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*4), Y1, Y1
+	MOVQ           144(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*4), Y2, Y2
+	MOVQ           168(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*4), Y3, Y3
 	VUNPCKLPS      Y2, Y0, Y4
 	VUNPCKHPS      Y2, Y0, Y0
 	VUNPCKLPS      Y3, Y1, Y2
@@ -3003,55 +3030,27 @@ l1:
 	VUNPCKLPS      Y1, Y0, Y4
 	VUNPCKHPS      Y1, Y0, Y0
 	MOVQ           AX, R9
-	VMOVUPS        Y3, (R9)
+	VMOVUPS        Y3, (R9)(R8*4)
 	LEAQ           (R9)(CX*4), R9
-	VMOVUPS        Y2, (R9)
+	VMOVUPS        Y2, (R9)(R8*4)
 	LEAQ           (R9)(CX*4), R9
-	VMOVUPS        Y4, (R9)
+	VMOVUPS        Y4, (R9)(R8*4)
 	LEAQ           (R9)(CX*4), R9
-	VMOVUPS        Y0, (R9)
+	VMOVUPS        Y0, (R9)(R8*4)
 	LEAQ           (R9)(CX*4), R9
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y2
-	LEAQ           (R8)(BX*4), R8
-	VBROADCASTF128 (R8), Y3
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y2, Y2
-	LEAQ           (R8)(BX*4), R8
-	VINSERTF128    $0x01, (R8), Y3, Y3
-	LEAQ           (R8)(BX*4), R8
-	VUNPCKLPS      Y2, Y0, Y4
-	VUNPCKHPS      Y2, Y0, Y0
-	VUNPCKLPS      Y3, Y1, Y2
-	VUNPCKHPS      Y3, Y1, Y1
-	VUNPCKLPS      Y2, Y4, Y3
-	VUNPCKHPS      Y2, Y4, Y2
-	VUNPCKLPS      Y1, Y0, Y4
-	VUNPCKHPS      Y1, Y0, Y0
-	MOVQ           AX, R8
-	VMOVUPS        Y3, 32(R8)
-	LEAQ           (R8)(CX*4), R8
-	VMOVUPS        Y2, 32(R8)
-	LEAQ           (R8)(CX*4), R8
-	VMOVUPS        Y4, 32(R8)
-	LEAQ           (R8)(CX*4), R8
-	VMOVUPS        Y0, 32(R8)
-	LEAQ           (R8)(CX*4), R8
-	LEAQ           (AX)(CX*4), AX
-	LEAQ           (AX)(CX*4), AX
-	LEAQ           (AX)(CX*4), AX
-	LEAQ           (AX)(CX*4), AX
-	ADDQ           $0x00000010, DX
-	ADDQ           $0x00000004, DI
-	CMPQ           DI, SI
-	JL             l1
+	ADDQ           $0x000000c0, DI
+	ADDQ           $0x00000008, R8
+	CMPQ           R8, DX
+	JL             l3
+
+l4:
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	ADDQ $0x00000004, SI
+	CMPQ SI, BX
+	JL   l1
 
 l2:
 	VZEROUPPER
@@ -3229,22 +3228,23 @@ TEXT ·avx2TileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
@@ -3344,12 +3344,13 @@ TEXT ·avx2RowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
@@ -3409,22 +3410,23 @@ TEXT ·avx2DistanceTileF64(SB), NOSPLIT, $8-128
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
@@ -3520,9 +3522,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+// func avx2ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 // Requires: AVX, FMA3
-TEXT ·avx2ListF64(SB), NOSPLIT, $8-105
+TEXT ·avx2ListF64(SB), NOSPLIT, $8-97
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -3531,75 +3533,73 @@ TEXT ·avx2ListF64(SB), NOSPLIT, $8-105
 	MOVQ     dst_base+0(FP), AX
 	MOVQ     b_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
-	MOVQ     stride+48(FP), BX
-	MOVQ     list_base+56(FP), SI
-	MOVQ     list_len+64(FP), DI
-	MOVQ     factors_base+80(FP), R8
-	MOVQ     DX, R9
-	ANDQ     $-32, R9
-	SUBQ     R9, DX
+	MOVQ     offsets_base+48(FP), BX
+	MOVQ     offsets_len+56(FP), SI
+	MOVQ     factors_base+72(FP), DI
+	MOVQ     DX, R8
+	ANDQ     $-32, R8
+	SUBQ     R8, DX
 	XORQ     DX, DX
-	CMPQ     DX, R9
+	CMPQ     DX, R8
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX      (SI)(R10*4), R11
-	IMULQ        BX, R11
-	LEAQ         (CX)(R11*8), R11
-	VBROADCASTSD (R8)(R10*8), Y8
-	VFMADD231PD  (R11), Y8, Y0
-	VFMADD231PD  32(R11), Y8, Y1
-	VFMADD231PD  64(R11), Y8, Y2
-	VFMADD231PD  96(R11), Y8, Y3
-	VFMADD231PD  128(R11), Y8, Y4
-	VFMADD231PD  160(R11), Y8, Y5
-	VFMADD231PD  192(R11), Y8, Y6
-	VFMADD231PD  224(R11), Y8, Y7
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, DI
+	MOVLQZX      (BX)(R9*4), R10
+	LEAQ         (CX)(R10*8), R10
+	VBROADCASTSD (DI)(R9*8), Y8
+	VFMADD231PD  (R10), Y8, Y0
+	VFMADD231PD  32(R10), Y8, Y1
+	VFMADD231PD  64(R10), Y8, Y2
+	VFMADD231PD  96(R10), Y8, Y3
+	VFMADD231PD  128(R10), Y8, Y4
+	VFMADD231PD  160(R10), Y8, Y5
+	VFMADD231PD  192(R10), Y8, Y6
+	VFMADD231PD  224(R10), Y8, Y7
+	ADDQ         $0x00000001, R9
+	CMPQ         R9, SI
 	JL           l3
 
 l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R10
-	VADDPD (R10), Y0, Y0
-	VADDPD 32(R10), Y1, Y1
-	VADDPD 64(R10), Y2, Y2
-	VADDPD 96(R10), Y3, Y3
-	VADDPD 128(R10), Y4, Y4
-	VADDPD 160(R10), Y5, Y5
-	VADDPD 192(R10), Y6, Y6
-	VADDPD 224(R10), Y7, Y7
+	MOVQ   AX, R9
+	VADDPD (R9), Y0, Y0
+	VADDPD 32(R9), Y1, Y1
+	VADDPD 64(R9), Y2, Y2
+	VADDPD 96(R9), Y3, Y3
+	VADDPD 128(R9), Y4, Y4
+	VADDPD 160(R9), Y5, Y5
+	VADDPD 192(R9), Y6, Y6
+	VADDPD 224(R9), Y7, Y7
 
 l5:
-	MOVQ    AX, R10
-	VMOVUPD Y0, (R10)
-	VMOVUPD Y1, 32(R10)
-	VMOVUPD Y2, 64(R10)
-	VMOVUPD Y3, 96(R10)
-	VMOVUPD Y4, 128(R10)
-	VMOVUPD Y5, 160(R10)
-	VMOVUPD Y6, 192(R10)
-	VMOVUPD Y7, 224(R10)
+	MOVQ    AX, R9
+	VMOVUPD Y0, (R9)
+	VMOVUPD Y1, 32(R9)
+	VMOVUPD Y2, 64(R9)
+	VMOVUPD Y3, 96(R9)
+	VMOVUPD Y4, 128(R9)
+	VMOVUPD Y5, 160(R9)
+	VMOVUPD Y6, 192(R9)
+	VMOVUPD Y7, 224(R9)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000020, DX
-	CMPQ    DX, R9
+	CMPQ    DX, R8
 	JL      l1
 
 l2:
@@ -3674,22 +3674,23 @@ TEXT ·avx2SquaredTileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
@@ -3801,12 +3802,13 @@ TEXT ·avx2SquaredRowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
@@ -3870,22 +3872,23 @@ TEXT ·avx2ManhattanTileF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	VXORPS Y13, Y13, Y13
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	VXORPS  Y13, Y13, Y13
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSD (CX)(R13*8), Y14
@@ -4015,12 +4018,13 @@ TEXT ·avx2ManhattanRowF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSD (CX)(R8*8), Y4
@@ -4083,22 +4087,23 @@ TEXT ·avx2Chi2TileF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSD (CX)(R13*8), Y13
@@ -4248,12 +4253,13 @@ TEXT ·avx2Chi2RowF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSD (CX)(R8*8), Y3
@@ -4319,22 +4325,23 @@ TEXT ·avx2OverlapTileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
@@ -4446,12 +4453,13 @@ TEXT ·avx2OverlapRowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
@@ -4572,6 +4580,7 @@ TEXT ·avx2AffineF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Y2
@@ -4606,6 +4615,7 @@ TEXT ·avx2PolynomialF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Y2
@@ -4668,6 +4678,7 @@ TEXT ·avx2PowerF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, DX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (BX)(SI*8), Y2
@@ -4731,6 +4742,7 @@ TEXT ·avx2Exp2F64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Y2
@@ -4904,6 +4916,7 @@ TEXT ·avx2Exp2m1F64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Y2
@@ -5051,6 +5064,7 @@ TEXT ·avx2LogF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Y2
@@ -5216,6 +5230,7 @@ TEXT ·avx2SqrtF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Y2
@@ -5252,6 +5267,7 @@ TEXT ·avx2FractionF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Y2
@@ -5293,6 +5309,7 @@ TEXT ·avx2AddF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Y4
@@ -5336,6 +5353,7 @@ TEXT ·avx2MulF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Y4
@@ -5379,6 +5397,7 @@ TEXT ·avx2DivF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Y4
@@ -5422,6 +5441,7 @@ TEXT ·avx2MaxF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Y4
@@ -5469,6 +5489,7 @@ TEXT ·avx2MinF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Y4
@@ -5516,6 +5537,7 @@ TEXT ·avx2CopySignF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(SI*8), Y4
@@ -6245,86 +6267,50 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+// func avx2interleaveF64(dst []float64, stride int, rows [][]float64, columns int)
 // Requires: AVX
-TEXT ·avx2transposeF64(SB), NOSPLIT, $0-72
+TEXT ·avx2interleaveF64(SB), NOSPLIT, $0-64
 	MOVQ dst_base+0(FP), AX
-	MOVQ dstStride+24(FP), CX
-	MOVQ src_base+32(FP), DX
-	MOVQ srcStride+56(FP), BX
-	MOVQ columns+64(FP), SI
-	XORQ DI, DI
-	CMPQ DI, SI
+	MOVQ stride+24(FP), CX
+	MOVQ rows_len+40(FP), DX
+	MOVQ columns+56(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
 	JGE  l2
 
 l1:
-	MOVQ           DX, R8
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*8), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*8), R8
+	MOVQ rows_base+32(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l3:
+	MOVQ           (DI), R9
+	VBROADCASTF128 (R9)(SI*8), Y0
+	MOVQ           24(DI), R9
+	VBROADCASTF128 (R9)(SI*8), Y1
+	MOVQ           48(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*8), Y0, Y0
+	MOVQ           72(DI), R9
+	VINSERTF128    $0x01, (R9)(SI*8), Y1, Y1
 	VUNPCKLPD      Y1, Y0, Y2
 	VUNPCKHPD      Y1, Y0, Y0
 	MOVQ           AX, R9
-	VMOVUPD        Y2, (R9)
+	VMOVUPD        Y2, (R9)(R8*8)
 	LEAQ           (R9)(CX*8), R9
-	VMOVUPD        Y0, (R9)
+	VMOVUPD        Y0, (R9)(R8*8)
 	LEAQ           (R9)(CX*8), R9
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*8), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*8), R8
-	VUNPCKLPD      Y1, Y0, Y2
-	VUNPCKHPD      Y1, Y0, Y0
-	MOVQ           AX, R9
-	VMOVUPD        Y2, 32(R9)
-	LEAQ           (R9)(CX*8), R9
-	VMOVUPD        Y0, 32(R9)
-	LEAQ           (R9)(CX*8), R9
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*8), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*8), R8
-	VUNPCKLPD      Y1, Y0, Y2
-	VUNPCKHPD      Y1, Y0, Y0
-	MOVQ           AX, R9
-	VMOVUPD        Y2, 64(R9)
-	LEAQ           (R9)(CX*8), R9
-	VMOVUPD        Y0, 64(R9)
-	LEAQ           (R9)(CX*8), R9
-	VBROADCASTF128 (R8), Y0
-	LEAQ           (R8)(BX*8), R8
-	VBROADCASTF128 (R8), Y1
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y0, Y0
-	LEAQ           (R8)(BX*8), R8
-	VINSERTF128    $0x01, (R8), Y1, Y1
-	LEAQ           (R8)(BX*8), R8
-	VUNPCKLPD      Y1, Y0, Y2
-	VUNPCKHPD      Y1, Y0, Y0
-	MOVQ           AX, R8
-	VMOVUPD        Y2, 96(R8)
-	LEAQ           (R8)(CX*8), R8
-	VMOVUPD        Y0, 96(R8)
-	LEAQ           (R8)(CX*8), R8
-	LEAQ           (AX)(CX*8), AX
-	LEAQ           (AX)(CX*8), AX
-	ADDQ           $0x00000010, DX
-	ADDQ           $0x00000002, DI
-	CMPQ           DI, SI
-	JL             l1
+	ADDQ           $0x00000060, DI
+	ADDQ           $0x00000004, R8
+	CMPQ           R8, DX
+	JL             l3
+
+l4:
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+	ADDQ $0x00000002, SI
+	CMPQ SI, BX
+	JL   l1
 
 l2:
 	VZEROUPPER
@@ -6989,174 +6975,170 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// func avx2OnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 // Requires: AVX, AVX2
-TEXT ·avx2OnesList(SB), NOSPLIT, $0-105
+TEXT ·avx2OnesList(SB), NOSPLIT, $0-97
 	MOVQ dst_base+0(FP), AX
 	MOVQ b_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
-	MOVQ stride+48(FP), BX
-	MOVQ list_base+56(FP), SI
-	MOVQ list_len+64(FP), DI
-	MOVQ factors_base+80(FP), R8
-	MOVQ DX, R8
-	ANDQ $-64, R8
-	SUBQ R8, DX
-	XORQ R9, R9
-	CMPQ R9, R8
+	MOVQ offsets_base+48(FP), BX
+	MOVQ offsets_len+56(FP), SI
+	MOVQ factors_base+72(FP), DI
+	MOVQ DX, DI
+	ANDQ $-64, DI
+	SUBQ DI, DX
+	XORQ R8, R8
+	CMPQ R8, DI
 	JGE  l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX (SI)(R10*4), R11
-	IMULQ   BX, R11
-	LEAQ    (CX)(R11*4), R11
-	VPADDD  (R11), Y0, Y0
-	VPADDD  32(R11), Y1, Y1
-	VPADDD  64(R11), Y2, Y2
-	VPADDD  96(R11), Y3, Y3
-	VPADDD  128(R11), Y4, Y4
-	VPADDD  160(R11), Y5, Y5
-	VPADDD  192(R11), Y6, Y6
-	VPADDD  224(R11), Y7, Y7
-	ADDQ    $0x00000001, R10
-	CMPQ    R10, DI
-	JL      l3
-
-l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
-	JE     l5
-	MOVQ   AX, R10
-	VPADDD (R10), Y0, Y0
-	VPADDD 32(R10), Y1, Y1
-	VPADDD 64(R10), Y2, Y2
-	VPADDD 96(R10), Y3, Y3
-	VPADDD 128(R10), Y4, Y4
-	VPADDD 160(R10), Y5, Y5
-	VPADDD 192(R10), Y6, Y6
-	VPADDD 224(R10), Y7, Y7
-
-l5:
-	MOVQ    AX, R10
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	VMOVUPS Y4, 128(R10)
-	VMOVUPS Y5, 160(R10)
-	VMOVUPS Y6, 192(R10)
-	VMOVUPS Y7, 224(R10)
-	ADDQ    $0x00000100, AX
-	ADDQ    $0x00000100, CX
-	ADDQ    $0x00000040, R9
-	CMPQ    R9, R8
-	JL      l1
-
-l2:
-	MOVQ DX, R8
-	ANDQ $-32, R8
-	SUBQ R8, DX
-	XORQ R9, R9
-	CMPQ R9, R8
-	JGE  l7
-
-l6:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l9
-
-l8:
-	MOVLQZX (SI)(R10*4), R11
-	IMULQ   BX, R11
-	LEAQ    (CX)(R11*4), R11
-	VPADDD  (R11), Y0, Y0
-	VPADDD  32(R11), Y1, Y1
-	VPADDD  64(R11), Y2, Y2
-	VPADDD  96(R11), Y3, Y3
-	ADDQ    $0x00000001, R10
-	CMPQ    R10, DI
-	JL      l8
-
-l9:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
-	JE     l10
-	MOVQ   AX, R10
-	VPADDD (R10), Y0, Y0
-	VPADDD 32(R10), Y1, Y1
-	VPADDD 64(R10), Y2, Y2
-	VPADDD 96(R10), Y3, Y3
-
-l10:
-	MOVQ    AX, R10
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, CX
-	ADDQ    $0x00000020, R9
-	CMPQ    R9, R8
-	JL      l6
-
-l7:
-	MOVQ DX, R8
-	ANDQ $-16, R8
-	SUBQ R8, DX
-	XORQ DX, DX
-	CMPQ DX, R8
-	JGE  l12
-
-l11:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	XORQ   R9, R9
-	CMPQ   R9, DI
-	JGE    l14
-
-l13:
-	MOVLQZX (SI)(R9*4), R10
-	IMULQ   BX, R10
+	MOVLQZX (BX)(R9*4), R10
 	LEAQ    (CX)(R10*4), R10
 	VPADDD  (R10), Y0, Y0
 	VPADDD  32(R10), Y1, Y1
+	VPADDD  64(R10), Y2, Y2
+	VPADDD  96(R10), Y3, Y3
+	VPADDD  128(R10), Y4, Y4
+	VPADDD  160(R10), Y5, Y5
+	VPADDD  192(R10), Y6, Y6
+	VPADDD  224(R10), Y7, Y7
 	ADDQ    $0x00000001, R9
-	CMPQ    R9, DI
-	JL      l13
+	CMPQ    R9, SI
+	JL      l3
 
-l14:
-	MOVQ   stride+48(FP), R9
-	CMPB   add+104(FP), $0x00
-	JE     l15
+l4:
+	CMPB   add+96(FP), $0x00
+	JE     l5
 	MOVQ   AX, R9
 	VPADDD (R9), Y0, Y0
 	VPADDD 32(R9), Y1, Y1
+	VPADDD 64(R9), Y2, Y2
+	VPADDD 96(R9), Y3, Y3
+	VPADDD 128(R9), Y4, Y4
+	VPADDD 160(R9), Y5, Y5
+	VPADDD 192(R9), Y6, Y6
+	VPADDD 224(R9), Y7, Y7
 
-l15:
+l5:
 	MOVQ    AX, R9
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	VMOVUPS Y4, 128(R9)
+	VMOVUPS Y5, 160(R9)
+	VMOVUPS Y6, 192(R9)
+	VMOVUPS Y7, 224(R9)
+	ADDQ    $0x00000100, AX
+	ADDQ    $0x00000100, CX
+	ADDQ    $0x00000040, R8
+	CMPQ    R8, DI
+	JL      l1
+
+l2:
+	MOVQ DX, DI
+	ANDQ $-32, DI
+	SUBQ DI, DX
+	XORQ R8, R8
+	CMPQ R8, DI
+	JGE  l7
+
+l6:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l9
+	PCALIGN $0x40
+
+l8:
+	MOVLQZX (BX)(R9*4), R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Y0, Y0
+	VPADDD  32(R10), Y1, Y1
+	VPADDD  64(R10), Y2, Y2
+	VPADDD  96(R10), Y3, Y3
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, SI
+	JL      l8
+
+l9:
+	CMPB   add+96(FP), $0x00
+	JE     l10
+	MOVQ   AX, R9
+	VPADDD (R9), Y0, Y0
+	VPADDD 32(R9), Y1, Y1
+	VPADDD 64(R9), Y2, Y2
+	VPADDD 96(R9), Y3, Y3
+
+l10:
+	MOVQ    AX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	ADDQ    $0x00000080, AX
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000020, R8
+	CMPQ    R8, DI
+	JL      l6
+
+l7:
+	MOVQ DX, DI
+	ANDQ $-16, DI
+	SUBQ DI, DX
+	XORQ DX, DX
+	CMPQ DX, DI
+	JGE  l12
+
+l11:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	XORQ    R8, R8
+	CMPQ    R8, SI
+	JGE     l14
+	PCALIGN $0x40
+
+l13:
+	MOVLQZX (BX)(R8*4), R9
+	LEAQ    (CX)(R9*4), R9
+	VPADDD  (R9), Y0, Y0
+	VPADDD  32(R9), Y1, Y1
+	ADDQ    $0x00000001, R8
+	CMPQ    R8, SI
+	JL      l13
+
+l14:
+	CMPB   add+96(FP), $0x00
+	JE     l15
+	MOVQ   AX, R8
+	VPADDD (R8), Y0, Y0
+	VPADDD 32(R8), Y1, Y1
+
+l15:
+	MOVQ    AX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	ADDQ    $0x00000010, DX
-	CMPQ    DX, R8
+	CMPQ    DX, DI
 	JL      l11
 
 l12:
@@ -7185,22 +7167,23 @@ TEXT ·avx2BitTile(SB), NOSPLIT, $0-81
 	JGE            l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	VXORPS Y12, Y12, Y12
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	VXORPS  Y12, Y12, Y12
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R13*4), Y13
@@ -7377,12 +7360,13 @@ TEXT ·avx2BitRow(SB), NOSPLIT, $0-81
 	JGE            l2
 
 l1:
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VBROADCASTSS (CX)(R8*4), Y3
@@ -7447,56 +7431,57 @@ TEXT ·avx2HalfTile(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	VXORPS Y8, Y8, Y8
-	VXORPS Y9, Y9, Y9
-	VXORPS Y10, Y10, Y10
-	VXORPS Y11, Y11, Y11
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
 	VBROADCASTSS (CX)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y0, Y0
 	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y15, Y0, Y0
 	VPADDD       Y14, Y1, Y1
 	VBROADCASTSS (DX)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y2, Y2
 	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y15, Y2, Y2
 	VPADDD       Y14, Y3, Y3
 	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y4, Y4
 	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y15, Y4, Y4
 	VPADDD       Y14, Y5, Y5
 	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y6, Y6
 	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y15, Y6, Y6
 	VPADDD       Y14, Y7, Y7
 	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
-	VPADDD       Y15, Y8, Y8
 	VPMADDWD     Y13, Y14, Y14
+	VPADDD       Y15, Y8, Y8
 	VPADDD       Y14, Y9, Y9
 	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y12
+	VPMADDWD     Y13, Y14, Y13
 	VPADDD       Y12, Y10, Y10
-	VPMADDWD     Y13, Y14, Y12
-	VPADDD       Y12, Y11, Y11
+	VPADDD       Y13, Y11, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
 	CMPQ         R13, AX
@@ -7568,21 +7553,22 @@ TEXT ·avx2HalfRow(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
 	VBROADCASTSS (CX)(R8*4), Y4
 	VPMADDWD     Y2, Y4, Y2
+	VPMADDWD     Y3, Y4, Y3
 	VPADDD       Y2, Y0, Y0
-	VPMADDWD     Y3, Y4, Y2
-	VPADDD       Y2, Y1, Y1
+	VPADDD       Y3, Y1, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
 	CMPQ         R8, AX
@@ -7611,89 +7597,87 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2HalfList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// func avx2HalfList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 // Requires: AVX, AVX2
-TEXT ·avx2HalfList(SB), NOSPLIT, $0-105
+TEXT ·avx2HalfList(SB), NOSPLIT, $0-97
 	MOVQ dst_base+0(FP), AX
 	MOVQ b_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
-	MOVQ stride+48(FP), BX
-	MOVQ list_base+56(FP), SI
-	MOVQ list_len+64(FP), DI
-	MOVQ factors_base+80(FP), R8
-	MOVQ DX, R9
-	ANDQ $-64, R9
-	SUBQ R9, DX
+	MOVQ offsets_base+48(FP), BX
+	MOVQ offsets_len+56(FP), SI
+	MOVQ factors_base+72(FP), DI
+	MOVQ DX, R8
+	ANDQ $-64, R8
+	SUBQ R8, DX
 	XORQ DX, DX
-	CMPQ DX, R9
+	CMPQ DX, R8
 	JGE  l2
 
 l1:
-	VXORPS Y0, Y0, Y0
-	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX      (SI)(R10*4), R11
-	IMULQ        BX, R11
-	LEAQ         (CX)(R11*4), R11
-	VBROADCASTSS (R8)(R10*4), Y8
-	VPMADDWD     (R11), Y8, Y9
+	MOVLQZX      (BX)(R9*4), R10
+	LEAQ         (CX)(R10*4), R10
+	VBROADCASTSS (DI)(R9*4), Y8
+	VPMADDWD     (R10), Y8, Y9
+	VPMADDWD     32(R10), Y8, Y10
+	VPMADDWD     64(R10), Y8, Y11
+	VPMADDWD     96(R10), Y8, Y12
 	VPADDD       Y9, Y0, Y0
-	VPMADDWD     32(R11), Y8, Y9
-	VPADDD       Y9, Y1, Y1
-	VPMADDWD     64(R11), Y8, Y9
-	VPADDD       Y9, Y2, Y2
-	VPMADDWD     96(R11), Y8, Y9
-	VPADDD       Y9, Y3, Y3
-	VPMADDWD     128(R11), Y8, Y9
+	VPADDD       Y10, Y1, Y1
+	VPADDD       Y11, Y2, Y2
+	VPADDD       Y12, Y3, Y3
+	VPMADDWD     128(R10), Y8, Y9
+	VPMADDWD     160(R10), Y8, Y10
+	VPMADDWD     192(R10), Y8, Y11
+	VPMADDWD     224(R10), Y8, Y8
 	VPADDD       Y9, Y4, Y4
-	VPMADDWD     160(R11), Y8, Y9
-	VPADDD       Y9, Y5, Y5
-	VPMADDWD     192(R11), Y8, Y9
-	VPADDD       Y9, Y6, Y6
-	VPMADDWD     224(R11), Y8, Y8
+	VPADDD       Y10, Y5, Y5
+	VPADDD       Y11, Y6, Y6
 	VPADDD       Y8, Y7, Y7
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, DI
+	ADDQ         $0x00000001, R9
+	CMPQ         R9, SI
 	JL           l3
 
 l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R10
-	VPADDD (R10), Y0, Y0
-	VPADDD 32(R10), Y1, Y1
-	VPADDD 64(R10), Y2, Y2
-	VPADDD 96(R10), Y3, Y3
-	VPADDD 128(R10), Y4, Y4
-	VPADDD 160(R10), Y5, Y5
-	VPADDD 192(R10), Y6, Y6
-	VPADDD 224(R10), Y7, Y7
+	MOVQ   AX, R9
+	VPADDD (R9), Y0, Y0
+	VPADDD 32(R9), Y1, Y1
+	VPADDD 64(R9), Y2, Y2
+	VPADDD 96(R9), Y3, Y3
+	VPADDD 128(R9), Y4, Y4
+	VPADDD 160(R9), Y5, Y5
+	VPADDD 192(R9), Y6, Y6
+	VPADDD 224(R9), Y7, Y7
 
 l5:
-	MOVQ    AX, R10
-	VMOVUPS Y0, (R10)
-	VMOVUPS Y1, 32(R10)
-	VMOVUPS Y2, 64(R10)
-	VMOVUPS Y3, 96(R10)
-	VMOVUPS Y4, 128(R10)
-	VMOVUPS Y5, 160(R10)
-	VMOVUPS Y6, 192(R10)
-	VMOVUPS Y7, 224(R10)
+	MOVQ    AX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	VMOVUPS Y3, 96(R9)
+	VMOVUPS Y4, 128(R9)
+	VMOVUPS Y5, 160(R9)
+	VMOVUPS Y6, 192(R9)
+	VMOVUPS Y7, 224(R9)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000040, DX
-	CMPQ    DX, R9
+	CMPQ    DX, R8
 	JL      l1
 
 l2:
@@ -7723,34 +7707,35 @@ TEXT ·avx512TileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -7888,14 +7873,15 @@ TEXT ·avx512RowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4
@@ -7963,34 +7949,35 @@ TEXT ·avx512DistanceTileF32(SB), NOSPLIT, $8-128
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -8136,9 +8123,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512ListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+// func avx512ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512ListF32(SB), NOSPLIT, $8-105
+TEXT ·avx512ListF32(SB), NOSPLIT, $8-97
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -8147,127 +8134,124 @@ TEXT ·avx512ListF32(SB), NOSPLIT, $8-105
 	MOVQ     dst_base+0(FP), AX
 	MOVQ     b_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
-	MOVQ     stride+48(FP), BX
-	MOVQ     list_base+56(FP), SI
-	MOVQ     list_len+64(FP), DI
-	MOVQ     factors_base+80(FP), R8
-	MOVQ     DX, R9
-	ANDQ     $-128, R9
-	SUBQ     R9, DX
-	XORQ     R10, R10
-	CMPQ     R10, R9
+	MOVQ     offsets_base+48(FP), BX
+	MOVQ     offsets_len+56(FP), SI
+	MOVQ     factors_base+72(FP), DI
+	MOVQ     DX, R8
+	ANDQ     $-128, R8
+	SUBQ     R8, DX
+	XORQ     R9, R9
+	CMPQ     R9, R8
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	XORQ   R11, R11
-	CMPQ   R11, DI
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	XORQ    R10, R10
+	CMPQ    R10, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX      (SI)(R11*4), R12
-	IMULQ        BX, R12
-	LEAQ         (CX)(R12*4), R12
-	VBROADCASTSS (R8)(R11*4), Z8
-	VFMADD231PS  (R12), Z8, Z0
-	VFMADD231PS  64(R12), Z8, Z1
-	VFMADD231PS  128(R12), Z8, Z2
-	VFMADD231PS  192(R12), Z8, Z3
-	VFMADD231PS  256(R12), Z8, Z4
-	VFMADD231PS  320(R12), Z8, Z5
-	VFMADD231PS  384(R12), Z8, Z6
-	VFMADD231PS  448(R12), Z8, Z7
-	ADDQ         $0x00000001, R11
-	CMPQ         R11, DI
+	MOVLQZX      (BX)(R10*4), R11
+	LEAQ         (CX)(R11*4), R11
+	VBROADCASTSS (DI)(R10*4), Z8
+	VFMADD231PS  (R11), Z8, Z0
+	VFMADD231PS  64(R11), Z8, Z1
+	VFMADD231PS  128(R11), Z8, Z2
+	VFMADD231PS  192(R11), Z8, Z3
+	VFMADD231PS  256(R11), Z8, Z4
+	VFMADD231PS  320(R11), Z8, Z5
+	VFMADD231PS  384(R11), Z8, Z6
+	VFMADD231PS  448(R11), Z8, Z7
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, SI
 	JL           l3
 
 l4:
-	MOVQ   stride+48(FP), R11
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R11
-	VADDPS (R11), Z0, Z0
-	VADDPS 64(R11), Z1, Z1
-	VADDPS 128(R11), Z2, Z2
-	VADDPS 192(R11), Z3, Z3
-	VADDPS 256(R11), Z4, Z4
-	VADDPS 320(R11), Z5, Z5
-	VADDPS 384(R11), Z6, Z6
-	VADDPS 448(R11), Z7, Z7
-
-l5:
-	MOVQ    AX, R11
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	VMOVUPS Z2, 128(R11)
-	VMOVUPS Z3, 192(R11)
-	VMOVUPS Z4, 256(R11)
-	VMOVUPS Z5, 320(R11)
-	VMOVUPS Z6, 384(R11)
-	VMOVUPS Z7, 448(R11)
-	ADDQ    $0x00000200, AX
-	ADDQ    $0x00000200, CX
-	ADDQ    $0x00000080, R10
-	CMPQ    R10, R9
-	JL      l1
-
-l2:
-	MOVQ DX, R9
-	ANDQ $-64, R9
-	SUBQ R9, DX
-	XORQ DX, DX
-	CMPQ DX, R9
-	JGE  l7
-
-l6:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l9
-
-l8:
-	MOVLQZX      (SI)(R10*4), R11
-	IMULQ        BX, R11
-	LEAQ         (CX)(R11*4), R11
-	VBROADCASTSS (R8)(R10*4), Z4
-	VFMADD231PS  (R11), Z4, Z0
-	VFMADD231PS  64(R11), Z4, Z1
-	VFMADD231PS  128(R11), Z4, Z2
-	VFMADD231PS  192(R11), Z4, Z3
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, DI
-	JL           l8
-
-l9:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
-	JE     l10
 	MOVQ   AX, R10
 	VADDPS (R10), Z0, Z0
 	VADDPS 64(R10), Z1, Z1
 	VADDPS 128(R10), Z2, Z2
 	VADDPS 192(R10), Z3, Z3
+	VADDPS 256(R10), Z4, Z4
+	VADDPS 320(R10), Z5, Z5
+	VADDPS 384(R10), Z6, Z6
+	VADDPS 448(R10), Z7, Z7
 
-l10:
+l5:
 	MOVQ    AX, R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	VMOVUPS Z2, 128(R10)
 	VMOVUPS Z3, 192(R10)
+	VMOVUPS Z4, 256(R10)
+	VMOVUPS Z5, 320(R10)
+	VMOVUPS Z6, 384(R10)
+	VMOVUPS Z7, 448(R10)
+	ADDQ    $0x00000200, AX
+	ADDQ    $0x00000200, CX
+	ADDQ    $0x00000080, R9
+	CMPQ    R9, R8
+	JL      l1
+
+l2:
+	MOVQ DX, R8
+	ANDQ $-64, R8
+	SUBQ R8, DX
+	XORQ DX, DX
+	CMPQ DX, R8
+	JGE  l7
+
+l6:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l9
+	PCALIGN $0x40
+
+l8:
+	MOVLQZX      (BX)(R9*4), R10
+	LEAQ         (CX)(R10*4), R10
+	VBROADCASTSS (DI)(R9*4), Z4
+	VFMADD231PS  (R10), Z4, Z0
+	VFMADD231PS  64(R10), Z4, Z1
+	VFMADD231PS  128(R10), Z4, Z2
+	VFMADD231PS  192(R10), Z4, Z3
+	ADDQ         $0x00000001, R9
+	CMPQ         R9, SI
+	JL           l8
+
+l9:
+	CMPB   add+96(FP), $0x00
+	JE     l10
+	MOVQ   AX, R9
+	VADDPS (R9), Z0, Z0
+	VADDPS 64(R9), Z1, Z1
+	VADDPS 128(R9), Z2, Z2
+	VADDPS 192(R9), Z3, Z3
+
+l10:
+	MOVQ    AX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
 	ADDQ    $0x00000040, DX
-	CMPQ    DX, R9
+	CMPQ    DX, R8
 	JL      l6
 
 l7:
@@ -8342,34 +8326,35 @@ TEXT ·avx512SquaredTileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -8531,14 +8516,15 @@ TEXT ·avx512SquaredRowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4
@@ -8611,34 +8597,35 @@ TEXT ·avx512ManhattanTileF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	VXORPS Z24, Z24, Z24
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	VXORPS  Z24, Z24, Z24
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z25
@@ -8825,14 +8812,15 @@ TEXT ·avx512ManhattanRowF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z5
@@ -8909,34 +8897,35 @@ TEXT ·avx512Chi2TileF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	VXORPS Z24, Z24, Z24
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	VXORPS  Z24, Z24, Z24
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z25
@@ -9171,14 +9160,15 @@ TEXT ·avx512Chi2RowF32(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z5
@@ -9262,34 +9252,35 @@ TEXT ·avx512OverlapTileF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -9451,14 +9442,15 @@ TEXT ·avx512OverlapRowF32(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4
@@ -9593,6 +9585,7 @@ TEXT ·avx512AffineF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Z2
@@ -9633,6 +9626,7 @@ TEXT ·avx512PolynomialF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Z2
@@ -9695,6 +9689,7 @@ TEXT ·avx512PowerF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, DX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (BX)(SI*4), Z2
@@ -9758,6 +9753,7 @@ TEXT ·avx512Exp2F32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Z2
@@ -9845,6 +9841,7 @@ TEXT ·avx512Exp2m1F32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Z2
@@ -9944,6 +9941,7 @@ TEXT ·avx512LogF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(BX*4), Z2
@@ -10105,6 +10103,7 @@ TEXT ·avx512SqrtF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Z2
@@ -10149,6 +10148,7 @@ TEXT ·avx512FractionF32(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(BX*4), Z2
@@ -10196,6 +10196,7 @@ TEXT ·avx512AddF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Z4
@@ -10251,6 +10252,7 @@ TEXT ·avx512MulF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Z4
@@ -10306,6 +10308,7 @@ TEXT ·avx512DivF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Z4
@@ -10361,6 +10364,7 @@ TEXT ·avx512MaxF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Z4
@@ -10424,6 +10428,7 @@ TEXT ·avx512MinF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS     (DX)(SI*4), Z4
@@ -10487,6 +10492,7 @@ TEXT ·avx512CopySignF32(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPS      (DX)(SI*4), Z4
@@ -11233,52 +11239,56 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512transposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+// func avx512interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 // Requires: AVX, AVX512F
-TEXT ·avx512transposeF32(SB), NOSPLIT, $0-72
+TEXT ·avx512interleaveF32(SB), NOSPLIT, $0-64
 	MOVQ dst_base+0(FP), AX
-	MOVQ dstStride+24(FP), CX
-	MOVQ src_base+32(FP), DX
-	MOVQ srcStride+56(FP), BX
-	MOVQ columns+64(FP), SI
-	XORQ DI, DI
-	CMPQ DI, SI
+	MOVQ stride+24(FP), CX
+	MOVQ rows_len+40(FP), DX
+	MOVQ columns+56(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
 	JGE  l2
 
 l1:
-	MOVQ            DX, R8
-	VBROADCASTF32X4 (R8), Z0
-	LEAQ            (R8)(BX*4), R8
-	VBROADCASTF32X4 (R8), Z1
-	LEAQ            (R8)(BX*4), R8
-	VBROADCASTF32X4 (R8), Z2
-	LEAQ            (R8)(BX*4), R8
-	VBROADCASTF32X4 (R8), Z3
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x01, (R8), Z0, Z0
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x01, (R8), Z1, Z1
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x01, (R8), Z2, Z2
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x01, (R8), Z3, Z3
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x02, (R8), Z0, Z0
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x02, (R8), Z1, Z1
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x02, (R8), Z2, Z2
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x02, (R8), Z3, Z3
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x03, (R8), Z0, Z0
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x03, (R8), Z1, Z1
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x03, (R8), Z2, Z2
-	LEAQ            (R8)(BX*4), R8
-	VINSERTF32X4    $0x03, (R8), Z3, Z3
-	LEAQ            (R8)(BX*4), R8
+	MOVQ rows_base+32(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l3:
+	MOVQ            (DI), R9
+	VBROADCASTF32X4 (R9)(SI*4), Z0
+	MOVQ            24(DI), R9
+	VBROADCASTF32X4 (R9)(SI*4), Z1
+	MOVQ            48(DI), R9
+	VBROADCASTF32X4 (R9)(SI*4), Z2
+	MOVQ            72(DI), R9
+	VBROADCASTF32X4 (R9)(SI*4), Z3
+	MOVQ            96(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*4), Z0, Z0
+	MOVQ            120(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*4), Z1, Z1
+	MOVQ            144(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*4), Z2, Z2
+	MOVQ            168(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*4), Z3, Z3
+	MOVQ            192(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*4), Z0, Z0
+	MOVQ            216(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*4), Z1, Z1
+	MOVQ            240(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*4), Z2, Z2
+	MOVQ            264(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*4), Z3, Z3
+	MOVQ            288(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*4), Z0, Z0
+	MOVQ            312(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*4), Z1, Z1
+	MOVQ            336(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*4), Z2, Z2
+	MOVQ            360(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*4), Z3, Z3
 	VUNPCKLPS       Z2, Z0, Z4
 	VUNPCKHPS       Z2, Z0, Z0
 	VUNPCKLPS       Z3, Z1, Z2
@@ -11287,23 +11297,28 @@ l1:
 	VUNPCKHPS       Z2, Z4, Z2
 	VUNPCKLPS       Z1, Z0, Z4
 	VUNPCKHPS       Z1, Z0, Z0
-	MOVQ            AX, R8
-	VMOVUPS         Z3, (R8)
-	LEAQ            (R8)(CX*4), R8
-	VMOVUPS         Z2, (R8)
-	LEAQ            (R8)(CX*4), R8
-	VMOVUPS         Z4, (R8)
-	LEAQ            (R8)(CX*4), R8
-	VMOVUPS         Z0, (R8)
-	LEAQ            (R8)(CX*4), R8
-	LEAQ            (AX)(CX*4), AX
-	LEAQ            (AX)(CX*4), AX
-	LEAQ            (AX)(CX*4), AX
-	LEAQ            (AX)(CX*4), AX
-	ADDQ            $0x00000010, DX
-	ADDQ            $0x00000004, DI
-	CMPQ            DI, SI
-	JL              l1
+	MOVQ            AX, R9
+	VMOVUPS         Z3, (R9)(R8*4)
+	LEAQ            (R9)(CX*4), R9
+	VMOVUPS         Z2, (R9)(R8*4)
+	LEAQ            (R9)(CX*4), R9
+	VMOVUPS         Z4, (R9)(R8*4)
+	LEAQ            (R9)(CX*4), R9
+	VMOVUPS         Z0, (R9)(R8*4)
+	LEAQ            (R9)(CX*4), R9
+	ADDQ            $0x00000180, DI
+	ADDQ            $0x00000010, R8
+	CMPQ            R8, DX
+	JL              l3
+
+l4:
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	LEAQ (AX)(CX*4), AX
+	ADDQ $0x00000004, SI
+	CMPQ SI, BX
+	JL   l1
 
 l2:
 	VZEROUPPER
@@ -11469,34 +11484,35 @@ TEXT ·avx512TileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z24
@@ -11634,14 +11650,15 @@ TEXT ·avx512RowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Z4
@@ -11709,34 +11726,35 @@ TEXT ·avx512DistanceTileF64(SB), NOSPLIT, $8-128
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z24
@@ -11882,9 +11900,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512ListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+// func avx512ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512ListF64(SB), NOSPLIT, $8-105
+TEXT ·avx512ListF64(SB), NOSPLIT, $8-97
 	VSTMXCSR (SP)
 	MOVL     (SP), AX
 	ORL      $0x00008040, AX
@@ -11893,75 +11911,73 @@ TEXT ·avx512ListF64(SB), NOSPLIT, $8-105
 	MOVQ     dst_base+0(FP), AX
 	MOVQ     b_base+24(FP), CX
 	MOVQ     dst_len+8(FP), DX
-	MOVQ     stride+48(FP), BX
-	MOVQ     list_base+56(FP), SI
-	MOVQ     list_len+64(FP), DI
-	MOVQ     factors_base+80(FP), R8
-	MOVQ     DX, R9
-	ANDQ     $-64, R9
-	SUBQ     R9, DX
+	MOVQ     offsets_base+48(FP), BX
+	MOVQ     offsets_len+56(FP), SI
+	MOVQ     factors_base+72(FP), DI
+	MOVQ     DX, R8
+	ANDQ     $-64, R8
+	SUBQ     R8, DX
 	XORQ     DX, DX
-	CMPQ     DX, R9
+	CMPQ     DX, R8
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX      (SI)(R10*4), R11
-	IMULQ        BX, R11
-	LEAQ         (CX)(R11*8), R11
-	VBROADCASTSD (R8)(R10*8), Z8
-	VFMADD231PD  (R11), Z8, Z0
-	VFMADD231PD  64(R11), Z8, Z1
-	VFMADD231PD  128(R11), Z8, Z2
-	VFMADD231PD  192(R11), Z8, Z3
-	VFMADD231PD  256(R11), Z8, Z4
-	VFMADD231PD  320(R11), Z8, Z5
-	VFMADD231PD  384(R11), Z8, Z6
-	VFMADD231PD  448(R11), Z8, Z7
-	ADDQ         $0x00000001, R10
-	CMPQ         R10, DI
+	MOVLQZX      (BX)(R9*4), R10
+	LEAQ         (CX)(R10*8), R10
+	VBROADCASTSD (DI)(R9*8), Z8
+	VFMADD231PD  (R10), Z8, Z0
+	VFMADD231PD  64(R10), Z8, Z1
+	VFMADD231PD  128(R10), Z8, Z2
+	VFMADD231PD  192(R10), Z8, Z3
+	VFMADD231PD  256(R10), Z8, Z4
+	VFMADD231PD  320(R10), Z8, Z5
+	VFMADD231PD  384(R10), Z8, Z6
+	VFMADD231PD  448(R10), Z8, Z7
+	ADDQ         $0x00000001, R9
+	CMPQ         R9, SI
 	JL           l3
 
 l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R10
-	VADDPD (R10), Z0, Z0
-	VADDPD 64(R10), Z1, Z1
-	VADDPD 128(R10), Z2, Z2
-	VADDPD 192(R10), Z3, Z3
-	VADDPD 256(R10), Z4, Z4
-	VADDPD 320(R10), Z5, Z5
-	VADDPD 384(R10), Z6, Z6
-	VADDPD 448(R10), Z7, Z7
+	MOVQ   AX, R9
+	VADDPD (R9), Z0, Z0
+	VADDPD 64(R9), Z1, Z1
+	VADDPD 128(R9), Z2, Z2
+	VADDPD 192(R9), Z3, Z3
+	VADDPD 256(R9), Z4, Z4
+	VADDPD 320(R9), Z5, Z5
+	VADDPD 384(R9), Z6, Z6
+	VADDPD 448(R9), Z7, Z7
 
 l5:
-	MOVQ    AX, R10
-	VMOVUPD Z0, (R10)
-	VMOVUPD Z1, 64(R10)
-	VMOVUPD Z2, 128(R10)
-	VMOVUPD Z3, 192(R10)
-	VMOVUPD Z4, 256(R10)
-	VMOVUPD Z5, 320(R10)
-	VMOVUPD Z6, 384(R10)
-	VMOVUPD Z7, 448(R10)
+	MOVQ    AX, R9
+	VMOVUPD Z0, (R9)
+	VMOVUPD Z1, 64(R9)
+	VMOVUPD Z2, 128(R9)
+	VMOVUPD Z3, 192(R9)
+	VMOVUPD Z4, 256(R9)
+	VMOVUPD Z5, 320(R9)
+	VMOVUPD Z6, 384(R9)
+	VMOVUPD Z7, 448(R9)
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, CX
 	ADDQ    $0x00000040, DX
-	CMPQ    DX, R9
+	CMPQ    DX, R8
 	JL      l1
 
 l2:
@@ -12036,34 +12052,35 @@ TEXT ·avx512SquaredTileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z24
@@ -12225,14 +12242,15 @@ TEXT ·avx512SquaredRowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Z4
@@ -12305,34 +12323,35 @@ TEXT ·avx512ManhattanTileF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	VXORPS Z24, Z24, Z24
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	VXORPS  Z24, Z24, Z24
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z25
@@ -12519,14 +12538,15 @@ TEXT ·avx512ManhattanRowF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Z5
@@ -12603,34 +12623,35 @@ TEXT ·avx512Chi2TileF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	VXORPS Z24, Z24, Z24
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	VXORPS  Z24, Z24, Z24
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z25
@@ -12865,14 +12886,15 @@ TEXT ·avx512Chi2RowF64(SB), NOSPLIT, $8-81
 	JGE          l2
 
 l1:
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Z5
@@ -12956,34 +12978,35 @@ TEXT ·avx512OverlapTileF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Z24
@@ -13145,14 +13168,15 @@ TEXT ·avx512OverlapRowF64(SB), NOSPLIT, $8-81
 	JGE      l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Z4
@@ -13285,6 +13309,7 @@ TEXT ·avx512AffineF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Z2
@@ -13325,6 +13350,7 @@ TEXT ·avx512PolynomialF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Z2
@@ -13407,6 +13433,7 @@ TEXT ·avx512PowerF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, DX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (BX)(SI*8), Z2
@@ -13494,6 +13521,7 @@ TEXT ·avx512Exp2F64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Z2
@@ -13636,6 +13664,7 @@ TEXT ·avx512Exp2m1F64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Z2
@@ -13760,6 +13789,7 @@ TEXT ·avx512LogF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(BX*8), Z2
@@ -13946,6 +13976,7 @@ TEXT ·avx512SqrtF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Z2
@@ -13990,6 +14021,7 @@ TEXT ·avx512FractionF64(SB), NOSPLIT, $8-112
 	XORQ         BX, BX
 	CMPQ         BX, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(BX*8), Z2
@@ -14037,6 +14069,7 @@ TEXT ·avx512AddF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Z4
@@ -14092,6 +14125,7 @@ TEXT ·avx512MulF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Z4
@@ -14147,6 +14181,7 @@ TEXT ·avx512DivF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Z4
@@ -14202,6 +14237,7 @@ TEXT ·avx512MaxF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Z4
@@ -14265,6 +14301,7 @@ TEXT ·avx512MinF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD     (DX)(SI*8), Z4
@@ -14328,6 +14365,7 @@ TEXT ·avx512CopySignF64(SB), NOSPLIT, $8-112
 	XORQ         SI, SI
 	CMPQ         SI, CX
 	JGE          l2
+	PCALIGN      $0x40
 
 l1:
 	VMOVUPD      (DX)(SI*8), Z4
@@ -15071,72 +15109,58 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512transposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+// func avx512interleaveF64(dst []float64, stride int, rows [][]float64, columns int)
 // Requires: AVX, AVX512F
-TEXT ·avx512transposeF64(SB), NOSPLIT, $0-72
+TEXT ·avx512interleaveF64(SB), NOSPLIT, $0-64
 	MOVQ dst_base+0(FP), AX
-	MOVQ dstStride+24(FP), CX
-	MOVQ src_base+32(FP), DX
-	MOVQ srcStride+56(FP), BX
-	MOVQ columns+64(FP), SI
-	XORQ DI, DI
-	CMPQ DI, SI
+	MOVQ stride+24(FP), CX
+	MOVQ rows_len+40(FP), DX
+	MOVQ columns+56(FP), BX
+	XORQ SI, SI
+	CMPQ SI, BX
 	JGE  l2
 
 l1:
-	MOVQ            DX, R8
-	VBROADCASTF32X4 (R8), Z0
-	LEAQ            (R8)(BX*8), R8
-	VBROADCASTF32X4 (R8), Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x01, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x01, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x02, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x02, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x03, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x03, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
+	MOVQ rows_base+32(FP), DI
+	XORQ R8, R8
+	CMPQ R8, DX
+	JGE  l4
+
+l3:
+	MOVQ            (DI), R9
+	VBROADCASTF32X4 (R9)(SI*8), Z0
+	MOVQ            24(DI), R9
+	VBROADCASTF32X4 (R9)(SI*8), Z1
+	MOVQ            48(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*8), Z0, Z0
+	MOVQ            72(DI), R9
+	VINSERTF32X4    $0x01, (R9)(SI*8), Z1, Z1
+	MOVQ            96(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*8), Z0, Z0
+	MOVQ            120(DI), R9
+	VINSERTF32X4    $0x02, (R9)(SI*8), Z1, Z1
+	MOVQ            144(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*8), Z0, Z0
+	MOVQ            168(DI), R9
+	VINSERTF32X4    $0x03, (R9)(SI*8), Z1, Z1
 	VUNPCKLPD       Z1, Z0, Z2
 	VUNPCKHPD       Z1, Z0, Z0
 	MOVQ            AX, R9
-	VMOVUPD         Z2, (R9)
+	VMOVUPD         Z2, (R9)(R8*8)
 	LEAQ            (R9)(CX*8), R9
-	VMOVUPD         Z0, (R9)
+	VMOVUPD         Z0, (R9)(R8*8)
 	LEAQ            (R9)(CX*8), R9
-	VBROADCASTF32X4 (R8), Z0
-	LEAQ            (R8)(BX*8), R8
-	VBROADCASTF32X4 (R8), Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x01, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x01, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x02, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x02, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x03, (R8), Z0, Z0
-	LEAQ            (R8)(BX*8), R8
-	VINSERTF32X4    $0x03, (R8), Z1, Z1
-	LEAQ            (R8)(BX*8), R8
-	VUNPCKLPD       Z1, Z0, Z2
-	VUNPCKHPD       Z1, Z0, Z0
-	MOVQ            AX, R8
-	VMOVUPD         Z2, 64(R8)
-	LEAQ            (R8)(CX*8), R8
-	VMOVUPD         Z0, 64(R8)
-	LEAQ            (R8)(CX*8), R8
-	LEAQ            (AX)(CX*8), AX
-	LEAQ            (AX)(CX*8), AX
-	ADDQ            $0x00000010, DX
-	ADDQ            $0x00000002, DI
-	CMPQ            DI, SI
-	JL              l1
+	ADDQ            $0x000000c0, DI
+	ADDQ            $0x00000008, R8
+	CMPQ            R8, DX
+	JL              l3
+
+l4:
+	LEAQ (AX)(CX*8), AX
+	LEAQ (AX)(CX*8), AX
+	ADDQ $0x00000002, SI
+	CMPQ SI, BX
+	JL   l1
 
 l2:
 	VZEROUPPER
@@ -15664,213 +15688,208 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512OnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+// func avx512OnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512OnesList(SB), NOSPLIT, $0-105
+TEXT ·avx512OnesList(SB), NOSPLIT, $0-97
 	MOVQ dst_base+0(FP), AX
 	MOVQ b_base+24(FP), CX
 	MOVQ dst_len+8(FP), DX
-	MOVQ stride+48(FP), BX
-	MOVQ list_base+56(FP), SI
-	MOVQ list_len+64(FP), DI
-	MOVQ factors_base+80(FP), R8
-	MOVQ DX, R8
-	ANDQ $-128, R8
-	SUBQ R8, DX
-	XORQ R9, R9
-	CMPQ R9, R8
+	MOVQ offsets_base+48(FP), BX
+	MOVQ offsets_len+56(FP), SI
+	MOVQ factors_base+72(FP), DI
+	MOVQ DX, DI
+	ANDQ $-128, DI
+	SUBQ DI, DX
+	XORQ R8, R8
+	CMPQ R8, DI
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
-	MOVLQZX (SI)(R10*4), R11
-	IMULQ   BX, R11
-	LEAQ    (CX)(R11*4), R11
-	VPADDD  (R11), Z0, Z0
-	VPADDD  64(R11), Z1, Z1
-	VPADDD  128(R11), Z2, Z2
-	VPADDD  192(R11), Z3, Z3
-	VPADDD  256(R11), Z4, Z4
-	VPADDD  320(R11), Z5, Z5
-	VPADDD  384(R11), Z6, Z6
-	VPADDD  448(R11), Z7, Z7
-	ADDQ    $0x00000001, R10
-	CMPQ    R10, DI
+	MOVLQZX (BX)(R9*4), R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Z0, Z0
+	VPADDD  64(R10), Z1, Z1
+	VPADDD  128(R10), Z2, Z2
+	VPADDD  192(R10), Z3, Z3
+	VPADDD  256(R10), Z4, Z4
+	VPADDD  320(R10), Z5, Z5
+	VPADDD  384(R10), Z6, Z6
+	VPADDD  448(R10), Z7, Z7
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, SI
 	JL      l3
 
 l4:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l5
-	MOVQ   AX, R10
-	VPADDD (R10), Z0, Z0
-	VPADDD 64(R10), Z1, Z1
-	VPADDD 128(R10), Z2, Z2
-	VPADDD 192(R10), Z3, Z3
-	VPADDD 256(R10), Z4, Z4
-	VPADDD 320(R10), Z5, Z5
-	VPADDD 384(R10), Z6, Z6
-	VPADDD 448(R10), Z7, Z7
+	MOVQ   AX, R9
+	VPADDD (R9), Z0, Z0
+	VPADDD 64(R9), Z1, Z1
+	VPADDD 128(R9), Z2, Z2
+	VPADDD 192(R9), Z3, Z3
+	VPADDD 256(R9), Z4, Z4
+	VPADDD 320(R9), Z5, Z5
+	VPADDD 384(R9), Z6, Z6
+	VPADDD 448(R9), Z7, Z7
 
 l5:
-	MOVQ    AX, R10
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, 128(R10)
-	VMOVUPS Z3, 192(R10)
-	VMOVUPS Z4, 256(R10)
-	VMOVUPS Z5, 320(R10)
-	VMOVUPS Z6, 384(R10)
-	VMOVUPS Z7, 448(R10)
+	MOVQ    AX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	VMOVUPS Z4, 256(R9)
+	VMOVUPS Z5, 320(R9)
+	VMOVUPS Z6, 384(R9)
+	VMOVUPS Z7, 448(R9)
 	ADDQ    $0x00000200, AX
 	ADDQ    $0x00000200, CX
-	ADDQ    $0x00000080, R9
-	CMPQ    R9, R8
+	ADDQ    $0x00000080, R8
+	CMPQ    R8, DI
 	JL      l1
 
 l2:
-	MOVQ DX, R8
-	ANDQ $-64, R8
-	SUBQ R8, DX
-	XORQ R9, R9
-	CMPQ R9, R8
+	MOVQ DX, DI
+	ANDQ $-64, DI
+	SUBQ DI, DX
+	XORQ R8, R8
+	CMPQ R8, DI
 	JGE  l7
 
 l6:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l9
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l9
+	PCALIGN $0x40
 
 l8:
-	MOVLQZX (SI)(R10*4), R11
-	IMULQ   BX, R11
-	LEAQ    (CX)(R11*4), R11
-	VPADDD  (R11), Z0, Z0
-	VPADDD  64(R11), Z1, Z1
-	VPADDD  128(R11), Z2, Z2
-	VPADDD  192(R11), Z3, Z3
-	ADDQ    $0x00000001, R10
-	CMPQ    R10, DI
+	MOVLQZX (BX)(R9*4), R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Z0, Z0
+	VPADDD  64(R10), Z1, Z1
+	VPADDD  128(R10), Z2, Z2
+	VPADDD  192(R10), Z3, Z3
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, SI
 	JL      l8
 
 l9:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l10
-	MOVQ   AX, R10
-	VPADDD (R10), Z0, Z0
-	VPADDD 64(R10), Z1, Z1
-	VPADDD 128(R10), Z2, Z2
-	VPADDD 192(R10), Z3, Z3
+	MOVQ   AX, R9
+	VPADDD (R9), Z0, Z0
+	VPADDD 64(R9), Z1, Z1
+	VPADDD 128(R9), Z2, Z2
+	VPADDD 192(R9), Z3, Z3
 
 l10:
-	MOVQ    AX, R10
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
-	VMOVUPS Z2, 128(R10)
-	VMOVUPS Z3, 192(R10)
+	MOVQ    AX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
 	ADDQ    $0x00000100, AX
 	ADDQ    $0x00000100, CX
-	ADDQ    $0x00000040, R9
-	CMPQ    R9, R8
+	ADDQ    $0x00000040, R8
+	CMPQ    R8, DI
 	JL      l6
 
 l7:
-	MOVQ DX, R8
-	ANDQ $-32, R8
-	SUBQ R8, DX
-	XORQ R9, R9
-	CMPQ R9, R8
+	MOVQ DX, DI
+	ANDQ $-32, DI
+	SUBQ DI, DX
+	XORQ R8, R8
+	CMPQ R8, DI
 	JGE  l12
 
 l11:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	XORQ   R10, R10
-	CMPQ   R10, DI
-	JGE    l14
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	XORQ    R9, R9
+	CMPQ    R9, SI
+	JGE     l14
+	PCALIGN $0x40
 
 l13:
-	MOVLQZX (SI)(R10*4), R11
-	IMULQ   BX, R11
-	LEAQ    (CX)(R11*4), R11
-	VPADDD  (R11), Z0, Z0
-	VPADDD  64(R11), Z1, Z1
-	ADDQ    $0x00000001, R10
-	CMPQ    R10, DI
+	MOVLQZX (BX)(R9*4), R10
+	LEAQ    (CX)(R10*4), R10
+	VPADDD  (R10), Z0, Z0
+	VPADDD  64(R10), Z1, Z1
+	ADDQ    $0x00000001, R9
+	CMPQ    R9, SI
 	JL      l13
 
 l14:
-	MOVQ   stride+48(FP), R10
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l15
-	MOVQ   AX, R10
-	VPADDD (R10), Z0, Z0
-	VPADDD 64(R10), Z1, Z1
+	MOVQ   AX, R9
+	VPADDD (R9), Z0, Z0
+	VPADDD 64(R9), Z1, Z1
 
 l15:
-	MOVQ    AX, R10
-	VMOVUPS Z0, (R10)
-	VMOVUPS Z1, 64(R10)
+	MOVQ    AX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
 	ADDQ    $0x00000080, AX
 	ADDQ    $0x00000080, CX
-	ADDQ    $0x00000020, R9
-	CMPQ    R9, R8
+	ADDQ    $0x00000020, R8
+	CMPQ    R8, DI
 	JL      l11
 
 l12:
-	MOVQ DX, R8
-	ANDQ $-16, R8
-	SUBQ R8, DX
+	MOVQ DX, DI
+	ANDQ $-16, DI
+	SUBQ DI, DX
 	XORQ DX, DX
-	CMPQ DX, R8
+	CMPQ DX, DI
 	JGE  l17
 
 l16:
-	VXORPS Z0, Z0, Z0
-	XORQ   R9, R9
-	CMPQ   R9, DI
-	JGE    l19
+	VXORPS  Z0, Z0, Z0
+	XORQ    R8, R8
+	CMPQ    R8, SI
+	JGE     l19
+	PCALIGN $0x40
 
 l18:
-	MOVLQZX (SI)(R9*4), R10
-	IMULQ   BX, R10
-	LEAQ    (CX)(R10*4), R10
-	VPADDD  (R10), Z0, Z0
-	ADDQ    $0x00000001, R9
-	CMPQ    R9, DI
+	MOVLQZX (BX)(R8*4), R9
+	LEAQ    (CX)(R9*4), R9
+	VPADDD  (R9), Z0, Z0
+	ADDQ    $0x00000001, R8
+	CMPQ    R8, SI
 	JL      l18
 
 l19:
-	MOVQ   stride+48(FP), R9
-	CMPB   add+104(FP), $0x00
+	CMPB   add+96(FP), $0x00
 	JE     l20
-	MOVQ   AX, R9
-	VPADDD (R9), Z0, Z0
+	MOVQ   AX, R8
+	VPADDD (R8), Z0, Z0
 
 l20:
-	MOVQ    AX, R9
-	VMOVUPS Z0, (R9)
+	MOVQ    AX, R8
+	VMOVUPS Z0, (R8)
 	ADDQ    $0x00000040, AX
 	ADDQ    $0x00000040, CX
 	ADDQ    $0x00000010, DX
-	CMPQ    DX, R8
+	CMPQ    DX, DI
 	JL      l16
 
 l17:
@@ -15895,34 +15914,35 @@ TEXT ·avx512BitTile(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -16102,14 +16122,15 @@ TEXT ·avx512BitRow(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4
@@ -16179,34 +16200,35 @@ TEXT ·avx512ByteTile(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -16338,14 +16360,15 @@ TEXT ·avx512ByteRow(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4
@@ -16407,34 +16430,35 @@ TEXT ·avx512HalfTile(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	VXORPS Z4, Z4, Z4
-	VXORPS Z5, Z5, Z5
-	VXORPS Z6, Z6, Z6
-	VXORPS Z7, Z7, Z7
-	VXORPS Z8, Z8, Z8
-	VXORPS Z9, Z9, Z9
-	VXORPS Z10, Z10, Z10
-	VXORPS Z11, Z11, Z11
-	VXORPS Z12, Z12, Z12
-	VXORPS Z13, Z13, Z13
-	VXORPS Z14, Z14, Z14
-	VXORPS Z15, Z15, Z15
-	VXORPS Z16, Z16, Z16
-	VXORPS Z17, Z17, Z17
-	VXORPS Z18, Z18, Z18
-	VXORPS Z19, Z19, Z19
-	VXORPS Z20, Z20, Z20
-	VXORPS Z21, Z21, Z21
-	VXORPS Z22, Z22, Z22
-	VXORPS Z23, Z23, Z23
-	MOVQ   R10, R12
-	XORQ   R13, R13
-	CMPQ   R13, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R10, R12
+	XORQ    R13, R13
+	CMPQ    R13, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Z24
@@ -16566,14 +16590,15 @@ TEXT ·avx512HalfRow(SB), NOSPLIT, $0-81
 	JGE  l2
 
 l1:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   BX, DI
-	XORQ   R8, R8
-	CMPQ   R8, AX
-	JGE    l4
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	MOVQ    BX, DI
+	XORQ    R8, R8
+	CMPQ    R8, AX
+	JGE     l4
+	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Z4

@@ -14,7 +14,7 @@ func neonRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func neonDistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 
 //go:noescape
-func neonListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
+func neonListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 
 //go:noescape
 func neonPeakF32(turns int) (operations int)
@@ -125,7 +125,7 @@ func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, 
 func neonPartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func neontransposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
+func neoninterleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 
 //go:noescape
 func neonroundF32(dst []float32, src []float64, offset float64)
@@ -146,7 +146,7 @@ func neonRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 func neonDistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 
 //go:noescape
-func neonListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
+func neonListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 
 //go:noescape
 func neonPeakF64(turns int) (operations int)
@@ -257,7 +257,7 @@ func neonStepF64(grad []float64, barrier []float64, ki []float64, kj []float64, 
 func neonPartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 
 //go:noescape
-func neontransposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
+func neoninterleaveF64(dst []float64, stride int, rows [][]float64, columns int)
 
 //go:noescape
 func neonroundF64(dst []float64, src []float64, offset float64)
@@ -281,7 +281,7 @@ func neonBackwardF64(x []float64, l []float64, rows int)
 func neonDistancesF64(dst []float64, points []float64, query []float64)
 
 //go:noescape
-func neonOnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
+func neonOnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
 
 //go:noescape
 func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)

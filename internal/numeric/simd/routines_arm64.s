@@ -622,20 +622,19 @@ l4:
 l2:
 	RET
 
-// func neonListF32(dst []float32, b []float32, stride int, list []uint32, factors []float32, add bool)
-TEXT ·neonListF32(SB), NOSPLIT, $0-105
+// func neonListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
+TEXT ·neonListF32(SB), NOSPLIT, $0-97
 	MOVD dst_base+0(FP), R0
 	MOVD b_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
-	MOVD stride+48(FP), R3
-	MOVD list_base+56(FP), R4
-	MOVD list_len+64(FP), R5
-	MOVD factors_base+80(FP), R6
-	MOVD R2, R7
-	AND $-32, R7
-	SUB R7, R2
+	MOVD offsets_base+48(FP), R3
+	MOVD offsets_len+56(FP), R4
+	MOVD factors_base+72(FP), R5
+	MOVD R2, R6
+	AND $-32, R6
+	SUB R6, R2
 	MOVD ZR, R2
-	CMP R7, R2
+	CMP R6, R2
 	BGE l2
 
 l1:
@@ -647,71 +646,69 @@ l1:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD ZR, R8
-	CMP R5, R8
+	MOVD ZR, R7
+	CMP R4, R7
 	BGE l4
 
 l3:
-	MOVWU (R4)(R8<<2), R9
-	MUL R3, R9
-	ADD R9<<2, R1, R9
-	FMOVS (R6)(R8<<2), F8
-	FMOVQ 0(R9), F9
+	MOVWU (R3)(R7<<2), R8
+	ADD R8<<2, R1, R8
+	FMOVS (R5)(R7<<2), F8
+	FMOVQ 0(R8), F9
 	WORD $0x4f881120 // fmla v0.4s, v9.4s, v8.s[0]
-	FMOVQ 16(R9), F9
+	FMOVQ 16(R8), F9
 	WORD $0x4f881121 // fmla v1.4s, v9.4s, v8.s[0]
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R8), F9
 	WORD $0x4f881122 // fmla v2.4s, v9.4s, v8.s[0]
-	FMOVQ 48(R9), F9
+	FMOVQ 48(R8), F9
 	WORD $0x4f881123 // fmla v3.4s, v9.4s, v8.s[0]
-	FMOVQ 64(R9), F9
+	FMOVQ 64(R8), F9
 	WORD $0x4f881124 // fmla v4.4s, v9.4s, v8.s[0]
-	FMOVQ 80(R9), F9
+	FMOVQ 80(R8), F9
 	WORD $0x4f881125 // fmla v5.4s, v9.4s, v8.s[0]
-	FMOVQ 96(R9), F9
+	FMOVQ 96(R8), F9
 	WORD $0x4f881126 // fmla v6.4s, v9.4s, v8.s[0]
-	FMOVQ 112(R9), F9
+	FMOVQ 112(R8), F9
 	WORD $0x4f881127 // fmla v7.4s, v9.4s, v8.s[0]
-	ADD $1, R8
-	CMP R5, R8
+	ADD $1, R7
+	CMP R4, R7
 	BLT l3
 
 l4:
-	MOVD stride+48(FP), R8
-	MOVBU add+104(FP), R8
-	CBZ R8, l5
-	MOVD R0, R8
-	FMOVQ 0(R8), F9
+	MOVBU add+96(FP), R7
+	CBZ R7, l5
+	MOVD R0, R7
+	FMOVQ 0(R7), F9
 	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
-	FMOVQ 16(R8), F9
+	FMOVQ 16(R7), F9
 	WORD $0x4e29d421 // fadd v1.4s, v1.4s, v9.4s
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R7), F9
 	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R7), F9
 	WORD $0x4e29d463 // fadd v3.4s, v3.4s, v9.4s
-	FMOVQ 64(R8), F9
+	FMOVQ 64(R7), F9
 	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
-	FMOVQ 80(R8), F9
+	FMOVQ 80(R7), F9
 	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	FMOVQ 96(R8), F9
+	FMOVQ 96(R7), F9
 	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R7), F9
 	WORD $0x4e29d4e7 // fadd v7.4s, v7.4s, v9.4s
 
 l5:
-	MOVD R0, R8
-	FMOVQ F0, 0(R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	FMOVQ F4, 64(R8)
-	FMOVQ F5, 80(R8)
-	FMOVQ F6, 96(R8)
-	FMOVQ F7, 112(R8)
+	MOVD R0, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
 	ADD $128, R0
 	ADD $128, R1
 	ADD $32, R2
-	CMP R7, R2
+	CMP R6, R2
 	BLT l1
 
 l2:
@@ -4301,27 +4298,35 @@ l2:
 	FMOVD F13, gap+128(FP)
 	RET
 
-// func neontransposeF32(dst []float32, dstStride int, src []float32, srcStride int, columns int)
-TEXT ·neontransposeF32(SB), NOSPLIT, $0-72
+// func neoninterleaveF32(dst []float32, stride int, rows [][]float32, columns int)
+TEXT ·neoninterleaveF32(SB), NOSPLIT, $0-64
 	MOVD dst_base+0(FP), R0
-	MOVD dstStride+24(FP), R1
-	MOVD src_base+32(FP), R2
-	MOVD srcStride+56(FP), R3
-	MOVD columns+64(FP), R4
-	MOVD ZR, R5
-	CMP R4, R5
+	MOVD stride+24(FP), R1
+	MOVD rows_len+40(FP), R2
+	MOVD columns+56(FP), R3
+	MOVD ZR, R4
+	CMP R3, R4
 	BGE l2
 
 l1:
-	MOVD R2, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F3
-	ADD R3<<2, R6, R6
+	MOVD rows_base+32(FP), R5
+	MOVD ZR, R6
+	CMP R2, R6
+	BGE l4
+
+l3:
+	MOVD 0(R5), R7
+	ADD R4<<2, R7, R7
+	FMOVQ 0(R7), F0
+	MOVD 24(R5), R7
+	ADD R4<<2, R7, R7
+	FMOVQ 0(R7), F1
+	MOVD 48(R5), R7
+	ADD R4<<2, R7, R7
+	FMOVQ 0(R7), F2
+	MOVD 72(R5), R7
+	ADD R4<<2, R7, R7
+	FMOVQ 0(R7), F3
 	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
 	WORD $0x4e827802 // zip2 v2.4s, v0.4s, v2.4s
 	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
@@ -4331,96 +4336,30 @@ l1:
 	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
 	WORD $0x4e837843 // zip2 v3.4s, v2.4s, v3.4s
 	MOVD R0, R7
-	FMOVQ F1, 0(R7)
+	ADD R6<<2, R7, R8
+	FMOVQ F1, 0(R8)
 	ADD R1<<2, R7, R7
-	FMOVQ F0, 0(R7)
+	ADD R6<<2, R7, R8
+	FMOVQ F0, 0(R8)
 	ADD R1<<2, R7, R7
-	FMOVQ F4, 0(R7)
+	ADD R6<<2, R7, R8
+	FMOVQ F4, 0(R8)
 	ADD R1<<2, R7, R7
-	FMOVQ F3, 0(R7)
+	ADD R6<<2, R7, R8
+	FMOVQ F3, 0(R8)
 	ADD R1<<2, R7, R7
-	FMOVQ 0(R6), F3
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F4
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<2, R6, R6
-	WORD $0x4e803862 // zip1 v2.4s, v3.4s, v0.4s
-	WORD $0x4e807860 // zip2 v0.4s, v3.4s, v0.4s
-	WORD $0x4e813883 // zip1 v3.4s, v4.4s, v1.4s
-	WORD $0x4e817881 // zip2 v1.4s, v4.4s, v1.4s
-	WORD $0x4e833844 // zip1 v4.4s, v2.4s, v3.4s
-	WORD $0x4e837843 // zip2 v3.4s, v2.4s, v3.4s
-	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
-	WORD $0x4e817801 // zip2 v1.4s, v0.4s, v1.4s
-	MOVD R0, R7
-	FMOVQ F4, 16(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F3, 16(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F2, 16(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F1, 16(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ 0(R6), F1
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F3
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F4
-	ADD R3<<2, R6, R6
-	WORD $0x4e833820 // zip1 v0.4s, v1.4s, v3.4s
-	WORD $0x4e837823 // zip2 v3.4s, v1.4s, v3.4s
-	WORD $0x4e843841 // zip1 v1.4s, v2.4s, v4.4s
-	WORD $0x4e847844 // zip2 v4.4s, v2.4s, v4.4s
-	WORD $0x4e813802 // zip1 v2.4s, v0.4s, v1.4s
-	WORD $0x4e817801 // zip2 v1.4s, v0.4s, v1.4s
-	WORD $0x4e843860 // zip1 v0.4s, v3.4s, v4.4s
-	WORD $0x4e847864 // zip2 v4.4s, v3.4s, v4.4s
-	MOVD R0, R7
-	FMOVQ F2, 32(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F1, 32(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F0, 32(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ F4, 32(R7)
-	ADD R1<<2, R7, R7
-	FMOVQ 0(R6), F4
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<2, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<2, R6, R6
-	WORD $0x4e813883 // zip1 v3.4s, v4.4s, v1.4s
-	WORD $0x4e817881 // zip2 v1.4s, v4.4s, v1.4s
-	WORD $0x4e823804 // zip1 v4.4s, v0.4s, v2.4s
-	WORD $0x4e827802 // zip2 v2.4s, v0.4s, v2.4s
-	WORD $0x4e843860 // zip1 v0.4s, v3.4s, v4.4s
-	WORD $0x4e847864 // zip2 v4.4s, v3.4s, v4.4s
-	WORD $0x4e823823 // zip1 v3.4s, v1.4s, v2.4s
-	WORD $0x4e827822 // zip2 v2.4s, v1.4s, v2.4s
-	MOVD R0, R6
-	FMOVQ F0, 48(R6)
-	ADD R1<<2, R6, R6
-	FMOVQ F4, 48(R6)
-	ADD R1<<2, R6, R6
-	FMOVQ F3, 48(R6)
-	ADD R1<<2, R6, R6
-	FMOVQ F2, 48(R6)
-	ADD R1<<2, R6, R6
+	ADD $96, R5
+	ADD $4, R6
+	CMP R2, R6
+	BLT l3
+
+l4:
 	ADD R1<<2, R0, R0
 	ADD R1<<2, R0, R0
 	ADD R1<<2, R0, R0
 	ADD R1<<2, R0, R0
-	ADD $16, R2
-	ADD $4, R5
-	CMP R4, R5
+	ADD $4, R4
+	CMP R3, R4
 	BLT l1
 
 l2:
@@ -5054,20 +4993,19 @@ l4:
 l2:
 	RET
 
-// func neonListF64(dst []float64, b []float64, stride int, list []uint32, factors []float64, add bool)
-TEXT ·neonListF64(SB), NOSPLIT, $0-105
+// func neonListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
+TEXT ·neonListF64(SB), NOSPLIT, $0-97
 	MOVD dst_base+0(FP), R0
 	MOVD b_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
-	MOVD stride+48(FP), R3
-	MOVD list_base+56(FP), R4
-	MOVD list_len+64(FP), R5
-	MOVD factors_base+80(FP), R6
-	MOVD R2, R7
-	AND $-16, R7
-	SUB R7, R2
+	MOVD offsets_base+48(FP), R3
+	MOVD offsets_len+56(FP), R4
+	MOVD factors_base+72(FP), R5
+	MOVD R2, R6
+	AND $-16, R6
+	SUB R6, R2
 	MOVD ZR, R2
-	CMP R7, R2
+	CMP R6, R2
 	BGE l2
 
 l1:
@@ -5079,71 +5017,69 @@ l1:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD ZR, R8
-	CMP R5, R8
+	MOVD ZR, R7
+	CMP R4, R7
 	BGE l4
 
 l3:
-	MOVWU (R4)(R8<<2), R9
-	MUL R3, R9
-	ADD R9<<3, R1, R9
-	FMOVD (R6)(R8<<3), F8
-	FMOVQ 0(R9), F9
+	MOVWU (R3)(R7<<2), R8
+	ADD R8<<3, R1, R8
+	FMOVD (R5)(R7<<3), F8
+	FMOVQ 0(R8), F9
 	WORD $0x4fc81120 // fmla v0.2d, v9.2d, v8.d[0]
-	FMOVQ 16(R9), F9
+	FMOVQ 16(R8), F9
 	WORD $0x4fc81121 // fmla v1.2d, v9.2d, v8.d[0]
-	FMOVQ 32(R9), F9
+	FMOVQ 32(R8), F9
 	WORD $0x4fc81122 // fmla v2.2d, v9.2d, v8.d[0]
-	FMOVQ 48(R9), F9
+	FMOVQ 48(R8), F9
 	WORD $0x4fc81123 // fmla v3.2d, v9.2d, v8.d[0]
-	FMOVQ 64(R9), F9
+	FMOVQ 64(R8), F9
 	WORD $0x4fc81124 // fmla v4.2d, v9.2d, v8.d[0]
-	FMOVQ 80(R9), F9
+	FMOVQ 80(R8), F9
 	WORD $0x4fc81125 // fmla v5.2d, v9.2d, v8.d[0]
-	FMOVQ 96(R9), F9
+	FMOVQ 96(R8), F9
 	WORD $0x4fc81126 // fmla v6.2d, v9.2d, v8.d[0]
-	FMOVQ 112(R9), F9
+	FMOVQ 112(R8), F9
 	WORD $0x4fc81127 // fmla v7.2d, v9.2d, v8.d[0]
-	ADD $1, R8
-	CMP R5, R8
+	ADD $1, R7
+	CMP R4, R7
 	BLT l3
 
 l4:
-	MOVD stride+48(FP), R8
-	MOVBU add+104(FP), R8
-	CBZ R8, l5
-	MOVD R0, R8
-	FMOVQ 0(R8), F9
+	MOVBU add+96(FP), R7
+	CBZ R7, l5
+	MOVD R0, R7
+	FMOVQ 0(R7), F9
 	WORD $0x4e69d400 // fadd v0.2d, v0.2d, v9.2d
-	FMOVQ 16(R8), F9
+	FMOVQ 16(R7), F9
 	WORD $0x4e69d421 // fadd v1.2d, v1.2d, v9.2d
-	FMOVQ 32(R8), F9
+	FMOVQ 32(R7), F9
 	WORD $0x4e69d442 // fadd v2.2d, v2.2d, v9.2d
-	FMOVQ 48(R8), F9
+	FMOVQ 48(R7), F9
 	WORD $0x4e69d463 // fadd v3.2d, v3.2d, v9.2d
-	FMOVQ 64(R8), F9
+	FMOVQ 64(R7), F9
 	WORD $0x4e69d484 // fadd v4.2d, v4.2d, v9.2d
-	FMOVQ 80(R8), F9
+	FMOVQ 80(R7), F9
 	WORD $0x4e69d4a5 // fadd v5.2d, v5.2d, v9.2d
-	FMOVQ 96(R8), F9
+	FMOVQ 96(R7), F9
 	WORD $0x4e69d4c6 // fadd v6.2d, v6.2d, v9.2d
-	FMOVQ 112(R8), F9
+	FMOVQ 112(R7), F9
 	WORD $0x4e69d4e7 // fadd v7.2d, v7.2d, v9.2d
 
 l5:
-	MOVD R0, R8
-	FMOVQ F0, 0(R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	FMOVQ F4, 64(R8)
-	FMOVQ F5, 80(R8)
-	FMOVQ F6, 96(R8)
-	FMOVQ F7, 112(R8)
+	MOVD R0, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
 	ADD $128, R0
 	ADD $128, R1
 	ADD $16, R2
-	CMP R7, R2
+	CMP R6, R2
 	BLT l1
 
 l2:
@@ -8802,112 +8738,48 @@ l2:
 	FMOVD F13, gap+128(FP)
 	RET
 
-// func neontransposeF64(dst []float64, dstStride int, src []float64, srcStride int, columns int)
-TEXT ·neontransposeF64(SB), NOSPLIT, $0-72
+// func neoninterleaveF64(dst []float64, stride int, rows [][]float64, columns int)
+TEXT ·neoninterleaveF64(SB), NOSPLIT, $0-64
 	MOVD dst_base+0(FP), R0
-	MOVD dstStride+24(FP), R1
-	MOVD src_base+32(FP), R2
-	MOVD srcStride+56(FP), R3
-	MOVD columns+64(FP), R4
-	MOVD ZR, R5
-	CMP R4, R5
+	MOVD stride+24(FP), R1
+	MOVD rows_len+40(FP), R2
+	MOVD columns+56(FP), R3
+	MOVD ZR, R4
+	CMP R3, R4
 	BGE l2
 
 l1:
-	MOVD R2, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
+	MOVD rows_base+32(FP), R5
+	MOVD ZR, R6
+	CMP R2, R6
+	BGE l4
+
+l3:
+	MOVD 0(R5), R7
+	ADD R4<<3, R7, R7
+	FMOVQ 0(R7), F0
+	MOVD 24(R5), R7
+	ADD R4<<3, R7, R7
+	FMOVQ 0(R7), F1
 	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
 	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
 	MOVD R0, R7
-	FMOVQ F2, 0(R7)
+	ADD R6<<3, R7, R8
+	FMOVQ F2, 0(R8)
 	ADD R1<<3, R7, R7
-	FMOVQ F1, 0(R7)
+	ADD R6<<3, R7, R8
+	FMOVQ F1, 0(R8)
 	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<3, R6, R6
-	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
-	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
-	MOVD R0, R7
-	FMOVQ F0, 16(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F2, 16(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F2
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<3, R6, R6
-	WORD $0x4ec03841 // zip1 v1.2d, v2.2d, v0.2d
-	WORD $0x4ec07840 // zip2 v0.2d, v2.2d, v0.2d
-	MOVD R0, R7
-	FMOVQ F1, 32(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F0, 32(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F0
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
-	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
-	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
-	MOVD R0, R7
-	FMOVQ F2, 48(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F1, 48(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<3, R6, R6
-	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
-	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
-	MOVD R0, R7
-	FMOVQ F0, 64(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F2, 64(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F2
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F0
-	ADD R3<<3, R6, R6
-	WORD $0x4ec03841 // zip1 v1.2d, v2.2d, v0.2d
-	WORD $0x4ec07840 // zip2 v0.2d, v2.2d, v0.2d
-	MOVD R0, R7
-	FMOVQ F1, 80(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F0, 80(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F0
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
-	WORD $0x4ec13802 // zip1 v2.2d, v0.2d, v1.2d
-	WORD $0x4ec17801 // zip2 v1.2d, v0.2d, v1.2d
-	MOVD R0, R7
-	FMOVQ F2, 96(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ F1, 96(R7)
-	ADD R1<<3, R7, R7
-	FMOVQ 0(R6), F1
-	ADD R3<<3, R6, R6
-	FMOVQ 0(R6), F2
-	ADD R3<<3, R6, R6
-	WORD $0x4ec23820 // zip1 v0.2d, v1.2d, v2.2d
-	WORD $0x4ec27822 // zip2 v2.2d, v1.2d, v2.2d
-	MOVD R0, R6
-	FMOVQ F0, 112(R6)
-	ADD R1<<3, R6, R6
-	FMOVQ F2, 112(R6)
-	ADD R1<<3, R6, R6
+	ADD $48, R5
+	ADD $2, R6
+	CMP R2, R6
+	BLT l3
+
+l4:
 	ADD R1<<3, R0, R0
 	ADD R1<<3, R0, R0
-	ADD $16, R2
-	ADD $2, R5
-	CMP R4, R5
+	ADD $2, R4
+	CMP R3, R4
 	BLT l1
 
 l2:
@@ -9946,20 +9818,19 @@ l4:
 l2:
 	RET
 
-// func neonOnesList(dst []uint32, b []uint32, stride int, list []uint32, factors []uint32, add bool)
-TEXT ·neonOnesList(SB), NOSPLIT, $0-105
+// func neonOnesList(dst []uint32, b []uint32, offsets []uint32, factors []uint32, add bool)
+TEXT ·neonOnesList(SB), NOSPLIT, $0-97
 	MOVD dst_base+0(FP), R0
 	MOVD b_base+24(FP), R1
 	MOVD dst_len+8(FP), R2
-	MOVD stride+48(FP), R3
-	MOVD list_base+56(FP), R4
-	MOVD list_len+64(FP), R5
-	MOVD factors_base+80(FP), R6
-	MOVD R2, R6
-	AND $-32, R6
-	SUB R6, R2
-	MOVD ZR, R7
-	CMP R6, R7
+	MOVD offsets_base+48(FP), R3
+	MOVD offsets_len+56(FP), R4
+	MOVD factors_base+72(FP), R5
+	MOVD R2, R5
+	AND $-32, R5
+	SUB R5, R2
+	MOVD ZR, R6
+	CMP R5, R6
 	BGE l2
 
 l1:
@@ -9971,39 +9842,13 @@ l1:
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
-	MOVD ZR, R8
-	CMP R5, R8
+	MOVD ZR, R7
+	CMP R4, R7
 	BGE l4
 
 l3:
-	MOVWU (R4)(R8<<2), R9
-	MUL R3, R9
-	ADD R9<<2, R1, R9
-	FMOVQ 0(R9), F8
-	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
-	FMOVQ 16(R9), F8
-	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
-	FMOVQ 32(R9), F8
-	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
-	FMOVQ 48(R9), F8
-	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
-	FMOVQ 64(R9), F8
-	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
-	FMOVQ 80(R9), F8
-	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
-	FMOVQ 96(R9), F8
-	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
-	FMOVQ 112(R9), F8
-	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
-	ADD $1, R8
-	CMP R5, R8
-	BLT l3
-
-l4:
-	MOVD stride+48(FP), R8
-	MOVBU add+104(FP), R8
-	CBZ R8, l5
-	MOVD R0, R8
+	MOVWU (R3)(R7<<2), R8
+	ADD R8<<2, R1, R8
 	FMOVQ 0(R8), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R8), F8
@@ -10020,29 +9865,53 @@ l4:
 	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
 	FMOVQ 112(R8), F8
 	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
+	ADD $1, R7
+	CMP R4, R7
+	BLT l3
+
+l4:
+	MOVBU add+96(FP), R7
+	CBZ R7, l5
+	MOVD R0, R7
+	FMOVQ 0(R7), F8
+	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
+	FMOVQ 16(R7), F8
+	WORD $0x4ea88421 // add v1.4s, v1.4s, v8.4s
+	FMOVQ 32(R7), F8
+	WORD $0x4ea88442 // add v2.4s, v2.4s, v8.4s
+	FMOVQ 48(R7), F8
+	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
+	FMOVQ 64(R7), F8
+	WORD $0x4ea88484 // add v4.4s, v4.4s, v8.4s
+	FMOVQ 80(R7), F8
+	WORD $0x4ea884a5 // add v5.4s, v5.4s, v8.4s
+	FMOVQ 96(R7), F8
+	WORD $0x4ea884c6 // add v6.4s, v6.4s, v8.4s
+	FMOVQ 112(R7), F8
+	WORD $0x4ea884e7 // add v7.4s, v7.4s, v8.4s
 
 l5:
-	MOVD R0, R8
-	FMOVQ F0, 0(R8)
-	FMOVQ F1, 16(R8)
-	FMOVQ F2, 32(R8)
-	FMOVQ F3, 48(R8)
-	FMOVQ F4, 64(R8)
-	FMOVQ F5, 80(R8)
-	FMOVQ F6, 96(R8)
-	FMOVQ F7, 112(R8)
+	MOVD R0, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	FMOVQ F4, 64(R7)
+	FMOVQ F5, 80(R7)
+	FMOVQ F6, 96(R7)
+	FMOVQ F7, 112(R7)
 	ADD $128, R0
 	ADD $128, R1
-	ADD $32, R7
-	CMP R6, R7
+	ADD $32, R6
+	CMP R5, R6
 	BLT l1
 
 l2:
-	MOVD R2, R7
-	AND $-16, R7
-	SUB R7, R2
+	MOVD R2, R6
+	AND $-16, R6
+	SUB R6, R2
 	MOVD ZR, R2
-	CMP R7, R2
+	CMP R6, R2
 	BGE l7
 
 l6:
@@ -10050,50 +9919,48 @@ l6:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD ZR, R6
-	CMP R5, R6
+	MOVD ZR, R5
+	CMP R4, R5
 	BGE l9
 
 l8:
-	MOVWU (R4)(R6<<2), R8
-	MUL R3, R8
-	ADD R8<<2, R1, R8
-	FMOVQ 0(R8), F3
+	MOVWU (R3)(R5<<2), R7
+	ADD R7<<2, R1, R7
+	FMOVQ 0(R7), F3
 	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
-	FMOVQ 16(R8), F3
+	FMOVQ 16(R7), F3
 	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
-	FMOVQ 32(R8), F3
+	FMOVQ 32(R7), F3
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
-	FMOVQ 48(R8), F3
+	FMOVQ 48(R7), F3
 	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
-	ADD $1, R6
-	CMP R5, R6
+	ADD $1, R5
+	CMP R4, R5
 	BLT l8
 
 l9:
-	MOVD stride+48(FP), R6
-	MOVBU add+104(FP), R6
-	CBZ R6, l10
-	MOVD R0, R6
-	FMOVQ 0(R6), F3
+	MOVBU add+96(FP), R5
+	CBZ R5, l10
+	MOVD R0, R5
+	FMOVQ 0(R5), F3
 	WORD $0x4ea384e7 // add v7.4s, v7.4s, v3.4s
-	FMOVQ 16(R6), F3
+	FMOVQ 16(R5), F3
 	WORD $0x4ea384c6 // add v6.4s, v6.4s, v3.4s
-	FMOVQ 32(R6), F3
+	FMOVQ 32(R5), F3
 	WORD $0x4ea384a5 // add v5.4s, v5.4s, v3.4s
-	FMOVQ 48(R6), F3
+	FMOVQ 48(R5), F3
 	WORD $0x4ea38484 // add v4.4s, v4.4s, v3.4s
 
 l10:
-	MOVD R0, R6
-	FMOVQ F7, 0(R6)
-	FMOVQ F6, 16(R6)
-	FMOVQ F5, 32(R6)
-	FMOVQ F4, 48(R6)
+	MOVD R0, R5
+	FMOVQ F7, 0(R5)
+	FMOVQ F6, 16(R5)
+	FMOVQ F5, 32(R5)
+	FMOVQ F4, 48(R5)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $16, R2
-	CMP R7, R2
+	CMP R6, R2
 	BLT l6
 
 l7:

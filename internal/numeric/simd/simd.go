@@ -27,6 +27,8 @@ const (
 	ScanBlock = 16
 	// MaxScan is the longest array that a scan takes.
 	MaxScan = 1 << 15
+	// MostInterleaved rows fill a cache line with each of their columns.
+	MostInterleaved = 16
 	// Barrier keeps an entry of a scan from being chosen.
 	Barrier = 1e300
 )
@@ -65,12 +67,12 @@ type Product[W Word] struct {
 	Row      TileFunc[W] // for a[0] alone
 }
 
-// A ListFunc adds up the listed rows of b. It sets, or adds to,
+// A ListFunc adds up the rows of b that start at the listed offsets. It sets, or adds to,
 //
-//	dst[j]  the sum over k < len(list) of  factors[k] · b[list[k]*stride + j]
+//	dst[j]  the sum over k < len(offsets) of  factors[k] · b[offsets[k] + j]
 //
 // in the order of the list. Block divides the length of dst.
-type ListFunc[W Word] func(dst, b []W, stride int, list []uint32, factors []W, add bool)
+type ListFunc[W Word] func(dst, b []W, offsets []uint32, factors []W, add bool)
 
 // A Metric is a function of two values that a tile sums in place of their product.
 type Metric int
@@ -94,6 +96,10 @@ type Narrow struct {
 	// List multiplies by the same arithmetic, for rows with many words that are zero. It is nil where it would not pay.
 	List ListFunc[uint32]
 }
+
+// Ones returns the product of a supported level for columns of 0 and 1, of which a row lists its ones. It has only List,
+// which adds up bytes and takes no factors. No count may pass 255, and Block divides the number of bytes in dst.
+func Ones(level Level) Narrow { return Narrow{Shifts: portableBits.Shifts, List: onesList(level)} }
 
 // A Map names an elementwise function of u = affine[0]·x + affine[1] and v = affine[2]·y + affine[3].
 type Map int
@@ -168,11 +174,9 @@ type Routines[T Float] struct {
 	dot          func(x, y []T) T
 	axpy         func(y []float64, a float64, x []T)
 	round        func(dst []T, src []float64, offset float64)
-	// transpose takes transposeRows rows of src, and a multiple of 4 columns.
-	transpose func(dst []T, dstStride int, src []T, srcStride, columns int)
+	// interleave takes a multiple of 4 columns, and a number of rows that is a multiple of Product.Width or of MostInterleaved.
+	interleave func(dst []T, stride int, rows [][]T, columns int)
 }
-
-const transposeRows = 16
 
 // For returns the routines of a supported level.
 func For[T Float](level Level) *Routines[T] {
@@ -215,21 +219,26 @@ func (r *Routines[T]) Round(dst []T, src []float64, offset float64) {
 	round(dst[n:], src[n:], offset)
 }
 
+// Interleave sets dst[k*stride+i] to rows[i][k]. The rows have one length.
+// It is fast if there are [MostInterleaved] of them, or as many as a panel is wide.
+func (r *Routines[T]) Interleave(dst []T, stride int, rows [][]T) {
+	columns, done := len(rows[0]), 0
+	if columns >= 4 && (len(rows) == MostInterleaved || len(rows) == r.Product.Width) {
+		done = columns &^ 3
+		r.interleave(dst[:(done-1)*stride+len(rows)], stride, rows, done)
+	}
+	interleave(dst, stride, rows, done, columns)
+}
+
 // Transpose sets dst[j*dstStride+i] to src[i*srcStride+j], for each i < rows and j < columns.
 func (r *Routines[T]) Transpose(dst []T, dstStride int, src []T, srcStride, rows, columns int) {
-	if rows == 0 || columns == 0 {
-		return
-	}
-	_, _ = dst[(columns-1)*dstStride+rows-1], src[(rows-1)*srcStride+columns-1]
-	for i := 0; i < rows; i += transposeRows {
-		height, done := min(transposeRows, rows-i), 0
-		if height == transposeRows {
-			done = columns &^ 3
-			r.transpose(dst[i:], dstStride, src[i*srcStride:], srcStride, done)
+	var some [MostInterleaved][]T
+	for first := 0; first < rows && columns > 0; first += len(some) {
+		count := min(len(some), rows-first)
+		for i := range count {
+			some[i] = src[(first+i)*srcStride:][:columns]
 		}
-		if done < columns {
-			transpose(dst[done*dstStride+i:], dstStride, src[i*srcStride+done:], srcStride, height, columns-done)
-		}
+		r.Interleave(dst[first:], dstStride, some[:count])
 	}
 }
 

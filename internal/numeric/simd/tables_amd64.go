@@ -44,7 +44,7 @@ var avx2F32 = Routines[float32]{
 	AxpyTile:           avx2AxpyTileF32,
 	Step:               avx2StepF32,
 	Partner:            avx2PartnerF32,
-	transpose:          avx2transposeF32,
+	interleave:         avx2interleaveF32,
 	round:              avx2roundF32,
 	ToHalves:           avx2ToHalvesF32,
 	FromHalves:         avx2FromHalvesF32,
@@ -90,7 +90,7 @@ var avx2F64 = Routines[float64]{
 	AxpyTile:           avx2AxpyTileF64,
 	Step:               avx2StepF64,
 	Partner:            avx2PartnerF64,
-	transpose:          avx2transposeF64,
+	interleave:         avx2interleaveF64,
 	round:              avx2roundF64,
 }
 
@@ -143,7 +143,7 @@ var avx512F32 = Routines[float32]{
 	AxpyTile:           avx512AxpyTileF32,
 	Step:               avx512StepF32,
 	Partner:            avx512PartnerF32,
-	transpose:          avx512transposeF32,
+	interleave:         avx512interleaveF32,
 	round:              avx512roundF32,
 	ToHalves:           avx512ToHalvesF32,
 	FromHalves:         avx512FromHalvesF32,
@@ -189,7 +189,7 @@ var avx512F64 = Routines[float64]{
 	AxpyTile:           avx512AxpyTileF64,
 	Step:               avx512StepF64,
 	Partner:            avx512PartnerF64,
-	transpose:          avx512transposeF64,
+	interleave:         avx512interleaveF64,
 	round:              avx512roundF64,
 }
 

@@ -44,7 +44,7 @@ var neonF32 = Routines[float32]{
 	AxpyTile:           neonAxpyTileF32,
 	Step:               neonStepF32,
 	Partner:            neonPartnerF32,
-	transpose:          neontransposeF32,
+	interleave:         neoninterleaveF32,
 	round:              neonroundF32,
 	ToHalves:           neonToHalvesF32,
 	FromHalves:         neonFromHalvesF32,
@@ -90,7 +90,7 @@ var neonF64 = Routines[float64]{
 	AxpyTile:           neonAxpyTileF64,
 	Step:               neonStepF64,
 	Partner:            neonPartnerF64,
-	transpose:          neontransposeF64,
+	interleave:         neoninterleaveF64,
 	round:              neonroundF64,
 }
 

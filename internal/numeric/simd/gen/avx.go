@@ -6,6 +6,7 @@ import (
 
 	"github.com/mmcloughlin/avo/attr"
 	"github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	"github.com/mmcloughlin/avo/operand"
 )
 
@@ -54,6 +55,11 @@ func (x avx) leave() {
 }
 
 func (avx) place(l label) { build.Label(string(l)) }
+
+// A loop that fills every pipe can lose a fifth of its speed by where it starts.
+func (avx) align() {
+	build.Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []value{operand.U8(64)}})
+}
 
 func (avx) jumpIf(below bool, i word, n value, to label) {
 	build.CMPQ(i, n)
@@ -105,11 +111,7 @@ func (avx) compute(op wordOp, to, by value) {
 	case decrement:
 		build.DECQ(to)
 	case times:
-		if _, ok := by.(operand.Constant); ok {
-			build.IMUL3Q(by, to, to)
-		} else {
-			build.IMULQ(by, to)
-		}
+		build.IMUL3Q(by, to, to)
 	case setUint32:
 		build.MOVLQZX(by, to)
 	default:

@@ -48,6 +48,8 @@ type machine interface {
 
 	newLabel() label
 	place(l label)
+	// align starts the next instruction on a cache line, where that matters.
+	align()
 	// jumpIf jumps if whether i < n is as given.
 	jumpIf(below bool, i word, n value, to label)
 	jumpUnless(flag memory, to label)

@@ -47,7 +47,7 @@ func describe(s shape, m machine) string {
 		t.outers()
 		t.reductions()
 		t.scans()
-		t.transpose()
+		t.interleave()
 		t.rounding()
 		if !double {
 			t.halfConversions()

@@ -67,7 +67,7 @@ func (t *target) elementwise(name string, arity int, f func(in []group) group) {
 			factors = append(factors, t.broadcast(memory{Base: affine, Disp: (2*i + j) * t.size()}))
 		}
 	}
-	t.loop(t.length("dst"), t.unroll*t.lanes(), func(i word) {
+	t.hotLoop(t.length("dst"), t.unroll*t.lanes(), func(i word) {
 		in := make([]group, arity)
 		for n := range in {
 			in[n] = t.each(func(v int) vector { return t.scale(t.load(t.at(arrays[n], i, v)), factors[2*n], factors[2*n+1]) })

@@ -20,9 +20,9 @@ func (x avx) narrowTiles() {
 	}
 	t.narrowTile("Bit", x.nibbleCounts())
 	halves := arithmetic{
-		word:   "uint32",
-		factor: x.factor,
-		step:   func(sum vector, a, b value) { build.VPADDD(x.fresh(build.VPMADDWD, b, a), sum, sum) },
+		word:    "uint32",
+		factor:  x.factor,
+		product: func(a, b value) vector { return x.fresh(build.VPMADDWD, b, a) },
 	}
 	t.narrowTile("Half", halves)
 	t.list(t.prefix+"HalfList", block, halves)

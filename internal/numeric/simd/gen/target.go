@@ -43,10 +43,16 @@ func (t *target) text(name, signature string) {
 }
 
 // loop emits body for i = 0, step, 2·step, … while i < n.
-func (t *target) loop(n value, step int, body func(i word)) {
+func (t *target) loop(n value, step int, body func(i word)) { t.loopAfter(func() {}, n, step, body) }
+
+// hotLoop is loop for the innermost one of a routine that is bound by arithmetic.
+func (t *target) hotLoop(n value, step int, body func(i word)) { t.loopAfter(t.align, n, step, body) }
+
+func (t *target) loopAfter(start func(), n value, step int, body func(i word)) {
 	i, top, done := t.newWord(), t.newLabel(), t.newLabel()
 	t.compute(setZero, i, nil)
 	t.jumpIf(false, i, n, done)
+	start()
 	t.place(top)
 	body(i)
 	t.compute(plus, i, operand.U32(step))

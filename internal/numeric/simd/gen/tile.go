@@ -18,10 +18,28 @@ type arithmetic struct {
 	factor func(from memory) value
 	// step adds the products of the factor a and the vector b to sum.
 	step func(sum vector, a, b value)
+	// product, if not nil, takes the place of step, and returns the integers to add.
+	product func(a, b value) vector
 	// inMemory leaves the panel's vectors in memory, to free their registers.
 	inMemory bool
 	// finish, if not nil, turns a sum into its 32-bit result.
 	finish func(sum vector)
+}
+
+// addProducts adds the products of a factor and each vector to its sum.
+func (t *target) addProducts(math arithmetic, sums group, a value, b []value) {
+	if math.product == nil {
+		for v, sum := range sums {
+			math.step(sum, a, b[v])
+		}
+		return
+	}
+	// An addition that follows its product at once tends to take the pipe that the next product needs.
+	for first := 0; first < len(sums); first += 4 {
+		for v, product := range several(min(4, len(sums)-first), func(v int) vector { return math.product(a, b[first+v]) }) {
+			t.apply(addBits, sums[first+v], sums[first+v], product)
+		}
+	}
 }
 
 func (t *target) floatTiles() {
@@ -67,7 +85,7 @@ func (t *target) tiles(tile, row string, math arithmetic) {
 
 // tile emits simd.TileFunc for a number of rows.
 func (t *target) tile(name string, rows int, math arithmetic) {
-	t.tileLoop(name, rows, math, "add bool", func(c, _ word, sums []group) { t.storeTile(c, sums, math) })
+	t.tileLoop(name, rows, math, "add bool", func(c, _ word, sums []group) { t.storeTile(c, t.integer("stride"), sums, math) })
 }
 
 // tileLoop emits a routine that takes some parameters after those of every tile, and has store put away each panel's sums.
@@ -89,7 +107,7 @@ func (t *target) tileLoop(name string, rows int, math arithmetic, parameters str
 			sums[r] = t.zeros(t.unroll)
 		}
 		b := t.word(panel)
-		t.loop(depth, 1, func(k word) {
+		t.hotLoop(depth, 1, func(k word) {
 			columns := make([]value, t.unroll)
 			for v := range columns {
 				if columns[v] = (memory{Base: b, Disp: v * t.bytes}); !math.inMemory {
@@ -97,10 +115,7 @@ func (t *target) tileLoop(name string, rows int, math arithmetic, parameters str
 				}
 			}
 			for r := range rows {
-				x := math.factor(t.at(a[r], k, 0))
-				for v, sum := range sums[r] {
-					math.step(sum, x, columns[v])
-				}
+				t.addProducts(math, sums[r], math.factor(t.at(a[r], k, 0)), columns)
 			}
 			t.compute(plus, b, width)
 		})
@@ -124,8 +139,7 @@ func (t *target) eachSum(c, stride word, sums []group, emit func(place memory, s
 	}
 }
 
-func (t *target) storeTile(c word, sums []group, math arithmetic) {
-	stride := t.integer("stride")
+func (t *target) storeTile(c, stride word, sums []group, math arithmetic) {
 	eachSum := func(emit func(place memory, sum vector)) { t.eachSum(c, stride, sums, emit) }
 	if math.finish != nil {
 		eachSum(func(_ memory, sum vector) { math.finish(sum) })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mercer-kernels/mercer"
+	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -58,5 +59,17 @@ func TestAnUnseenCategoryOfATrendIsAsUncertainAsTheOthersDiffer(t *testing.T) {
 	// A fifth draw differs from the mean of four by the variance s²(1 + 1/4).
 	if want := math.Sqrt(296.0 / 3 * 1.25); seen.Std > 0.1 || !(math.Abs(unseen.Value-2) < 0.2) || !(math.Abs(unseen.Std-want) < 0.02*want) {
 		t.Errorf("got %v ± %v for a known site, and %v ± %v for a new one; want 2 ± %v", seen.Value, seen.Std, unseen.Value, unseen.Std, want)
+	}
+}
+
+func TestAStrayCellDoesNotOverflowAPolynomial(t *testing.T) {
+	d := drawn(t, 1, "a,y", 60, func(rng *rand.Rand, i int) []any {
+		if a := rng.NormFloat64(); i != 7 {
+			return []any{a, a * a}
+		}
+		return []any{1e20, 0.5}
+	})
+	if m := trained(t, d, mercer.Options{Method: mercer.SVR, Kernel: kernel.MustParse("(1 + t)^3"), Folds: 3}); m.Schema().Scale() != data.ScaleStandard {
+		t.Errorf("the scaling is %v", m.Schema().Scale())
 	}
 }

@@ -149,6 +149,9 @@ func (t *Totals) order(other *Totals, i, j int, merged []Column) (int, error) {
 	return 0, fmt.Errorf("%w: look at %q", errOtherColumns, cmp.Or(a.Name, b.Name))
 }
 
+// Layout describes the columns of all the rows.
+func (t *Totals) Layout() Layout { return t.layout }
+
 // Schema returns what [Fit] would for all the rows, up to rounding.
 func (t *Totals) Schema(scale Scale) (*Schema, error) {
 	if t.weight == 0 {

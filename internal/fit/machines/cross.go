@@ -197,6 +197,7 @@ func (c *crossValidation) addKernels(ctx context.Context, trials []Trial) error 
 func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 	ctx, release := resource.Scope(resource.Quiet(ctx))
 	defer release()
+	c.Scale = prepare.ScaleFor(path.kernel, dataset.RowsOf(c.x).Layout(), c.Scale)
 	path.adapts = !expr.Of(path.kernel).IsPlain() || c.Scale >= data.ScaleLearn
 	opts := c.preparation()
 	if opts.Scale >= data.ScaleLearn {

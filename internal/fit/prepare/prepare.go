@@ -17,6 +17,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -100,7 +101,7 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 	if err := resource.Take(ctx, fmt.Sprintf("%s %d rows of %d columns", job, p.Len, x.Columns()), bytes+scaled); err != nil {
 		return nil, err
 	}
-	if p.Schema, p.Rows, err = data.Fit(p.raw, p.Weights, opts.Scale); err != nil {
+	if p.Schema, p.Rows, err = data.Fit(p.raw, p.Weights, ScaleFor(p.Kernel, dataset.RowsOf(x).Layout(), opts.Scale)); err != nil {
 		return nil, err
 	}
 	if p.Kernel, p.Schema, err = lang.Adapt(p.Kernel, p.Schema, p.Rows, p.Weights); err != nil {
@@ -116,6 +117,15 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows, opts Options) (*Pr
 		return p, nil
 	}
 	return p, p.Settle(ctx, p.Kernel, p.Schema)
+}
+
+// ScaleFor returns the scaling to fit for a kernel. A table's default leaves a stray value far out, which a function
+// of distances ignores. A function of inner products would grow without bound there, so it gets the standard scaling.
+func ScaleFor(k *kernel.Kernel, layout dataset.Layout, scale data.Scale) data.Scale {
+	if expr.Of(k).Uses(expr.T, expr.S, expr.Overlap) {
+		return cmp.Or(scale, layout.Scale)
+	}
+	return scale
 }
 
 // positive lists the rows of positive weight, and their weights.
@@ -185,7 +195,7 @@ func Surveyed(ctx context.Context, k *kernel.Kernel, survey *basis.Survey, opts 
 		return nil, err
 	}
 	p.Survey = functions.SurveyOf(survey)
-	schema, err := p.Survey.Totals.Schema(opts.Scale)
+	schema, err := p.Survey.Totals.Schema(ScaleFor(p.Kernel, p.Survey.Totals.Layout(), opts.Scale))
 	if err != nil {
 		return nil, err
 	}

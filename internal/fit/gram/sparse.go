@@ -141,45 +141,48 @@ type sparseSum[T Float] struct {
 	affine   [4]T
 	spare    []T
 
-	// Of one row.
-	found   []feature
-	common  []uint32
-	factors []T
+	// For the features of one row, in two lists.
+	common                     []uint32
+	rare                       []feature
+	commonFactors, rareFactors []T
+}
+
+// split looks a row's features up. Nothing branches on what it finds, so that the cache misses overlap.
+func (s *sparseSum[T]) split(x *invertedIndex[T], row data.Row) {
+	n := len(row.Value)
+	common, commonFactors := simd.Resize(s.common, n), simd.Resize(s.commonFactors, n)
+	rare, rareFactors := slices.Grow(s.rare[:0], n)[:n], simd.Resize(s.rareFactors, n)
+	for k, v := range row.Value {
+		rare[k] = feature{}
+		if column := row.Column(k); column < x.columns && T(v) != 0 {
+			rare[k] = x.table[x.find(column)]
+		}
+	}
+	c, r := 0, 0
+	for k, v := range row.Value {
+		f := rare[k]
+		common[c], commonFactors[c], rare[r], rareFactors[r] = uint32(f.start), T(v), f, T(v)
+		c, r = c+int(uint32(f.count)>>31), r+int(uint32(-f.count)>>31)
+	}
+	s.common, s.commonFactors, s.rare, s.rareFactors = common[:c], commonFactors[:c], rare[:r], rareFactors[:r]
 }
 
 // set computes the sums of a row with the indexed rows: the terms of the common features, and then the others.
 func (s *sparseSum[T]) set(dst []T, x *invertedIndex[T], row data.Row) {
-	// Looking every feature up before using any lets their cache misses overlap.
-	found, common, factors := s.found[:0], s.common[:0], s.factors[:0]
-	for k, v := range row.Value {
-		var f feature
-		if column := row.Column(k); column < x.columns && T(v) != 0 {
-			f = x.table[x.find(column)]
-		}
-		found = append(found, f)
-	}
-	for k, f := range found {
-		if f.count < 0 {
-			common, factors = append(common, uint32(f.start)), append(factors, T(row.Value[k]))
-		}
-	}
-	s.found, s.common, s.factors = found, common, factors
+	s.split(x, row)
 	if s.sum == expr.T {
-		s.routines.List(dst, x.common, common, factors, false)
-	} else {
-		clear(dst)
-		for k, offset := range common {
-			s.addCommon(dst, factors[k], x.common[offset:])
+		s.routines.List(dst, x.common, s.common, s.commonFactors, false)
+		for k, f := range s.rare {
+			addProducts(dst, s.rareFactors[k], x.postingsOf(f))
 		}
+		return
 	}
-	for k, f := range found {
-		switch a := T(row.Value[k]); {
-		case f.count <= 0:
-		case s.sum == expr.T:
-			addProducts(dst, a, x.postingsOf(f))
-		default:
-			s.addPostings(dst, a, x.postingsOf(f))
-		}
+	clear(dst)
+	for k, offset := range s.common {
+		s.addCommon(dst, s.commonFactors[k], x.common[offset:])
+	}
+	for k, f := range s.rare {
+		s.addPostings(dst, s.rareFactors[k], x.postingsOf(f))
 	}
 }
 

@@ -237,14 +237,14 @@ func precisionOf[T Float]() Precision { return Precision(2 - simd.Size[T]()/4) }
 
 // floatRows returns a function that gives row i in float storage, for which it may use a buffer.
 func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) []T, error) {
-	depth, precision := v.depth, precisionOf[T]()
+	depth, precision, routines := v.depth, precisionOf[T](), simd.For[T](v.level)
 	var direct any
 	switch {
 	case v.copied[precision]:
 		copied, err := v.copies[precision].get(func() (*any, error) {
 			values := simd.Make[T](v.rows.Len() * depth)
 			return new(any(values)), v.eachRow(ctx, func(e *encoder, i int) bool {
-				round(values[i*depth:][:depth], e.centred(v.rows.RowIn(&e.widened, i)))
+				routines.Round(values[i*depth:][:depth], e.centred(v.rows.RowIn(&e.widened, i)), 0)
 				return true
 			})
 		})
@@ -266,7 +266,7 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 		e := encoders.Get().(*encoder)
 		defer encoders.Put(e)
 		*buffer = simd.Resize(*buffer, depth)
-		round(*buffer, e.centred(v.rows.RowIn(&e.widened, i)))
+		routines.Round(*buffer, e.centred(v.rows.RowIn(&e.widened, i)), 0)
 		return *buffer
 	}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -260,24 +261,56 @@ func (e *encoder) pack(row data.Row, words []uint32) (stat, bool) {
 	if e.rounds {
 		return e.roundRow(row, words)
 	}
+	if row.Index != nil && e.centre == nil {
+		return e.packSparse(row, words)
+	}
 	s, x := e.measure(row)
+	sum, ok := e.code(x)
+	if !ok {
+		return s, false
+	}
+	return e.store(s, sum, words)
+}
+
+// code sets the encoder's first codes to those of some values, and returns their sum if all are exact.
+func (e *encoder) code(x []float64) (sum uint64, ok bool) {
 	// A value k/255 and the product k·(1/255) can differ in their last place.
 	unit, inverse, top, slack := e.unit, 1/e.unit, uint64(e.top), 0.0
 	if unit != 1 {
 		slack = 0x1p-51 * unit * (e.top - e.low)
 	}
-	codes, sum := e.codes[:len(x)], uint64(0)
+	codes := e.codes[:len(x)]
 	for j, v := range x {
 		const rounder = 0x1.8p52 // adding it leaves the nearest integer in the low bits
 		rounded := v*inverse + rounder
 		code := math.Float64bits(rounded) - math.Float64bits(rounder)
 		if code > top || math.Abs((rounded-rounder)*unit-v) > slack {
-			return s, false
+			return 0, false
 		}
 		codes[j] = uint8(code)
 		sum += code
 	}
-	return e.store(s, sum, words)
+	return sum, true
+}
+
+// packSparse is pack in a time that depends on a row's entries, and not on the columns.
+func (e *encoder) packSparse(row data.Row, words []uint32) (stat, bool) {
+	length, shifts := e.sizeOf(row.Value), e.narrow.Shifts
+	held, _ := slices.BinarySearch(row.Index, int32(e.columns))
+	sum, ok := e.code(row.Value[:held])
+	clear(words)
+	log := bits.TrailingZeros(uint(len(shifts))) // their number is a power of two
+	for k, column := range row.Index[:held] {
+		words[column>>log] |= uint32(e.codes[k]) << (shifts[int(column)&(len(shifts)-1)] & 31)
+	}
+	s, fits := e.complete(stat{size: length, length: length}, sum)
+	return s, ok && fits
+}
+
+// complete finishes the stat of a row whose codes add up to sum, and reports whether the coding holds so many.
+func (e *encoder) complete(s stat, sum uint64) (stat, bool) {
+	s.bias = e.unit * e.unit * float64(e.narrow.Offset) * float64(sum)
+	return s, e.listing != listedOnes || sum <= mostOnes
 }
 
 // packRow is pack for row i of x. A row that is already bytes can be its own codes.
@@ -296,18 +329,14 @@ func (e *encoder) packRow(x *data.Rows, i int, words []uint32) (stat, bool) {
 	return s, ok && used <= uint64(e.top) // The top is one less than a power of two.
 }
 
-// store packs the encoder's codes, which add up to sum, completes their stat, and reports whether the coding holds so many.
+// store packs the encoder's codes, which add up to sum, and completes their stat.
 func (e *encoder) store(s stat, sum uint64, words []uint32) (stat, bool) {
-	if e.listing == listedOnes && sum > mostOnes {
-		return s, false
-	}
-	s.bias = e.unit * e.unit * float64(e.narrow.Offset) * float64(sum)
 	codes := e.codes
 	if slices.Equal(e.narrow.Shifts, []uint8{0, 8, 16, 24}) {
 		for w := range words {
 			words[w] = binary.LittleEndian.Uint32(codes[4*w:])
 		}
-		return s, true
+		return e.complete(s, sum)
 	}
 	for w := range words {
 		var word uint32
@@ -316,5 +345,5 @@ func (e *encoder) store(s stat, sum uint64, words []uint32) (stat, bool) {
 		}
 		words[w], codes = word, codes[len(e.narrow.Shifts):]
 	}
-	return s, true
+	return e.complete(s, sum)
 }

@@ -130,6 +130,9 @@ func (c *computed) multiply(ctx context.Context, precision Precision, dst []floa
 }
 
 func (c *computed) diagonal(i int) float64 {
+	if c.linear != nil {
+		return c.linear.slope*c.views[0].stats[i].length + c.linear.offset
+	}
 	return c.at(func(view int) expr.Point { return c.views[view].onDiagonal(i) })
 }
 

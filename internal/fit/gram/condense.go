@@ -5,6 +5,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/numeric/pages"
 )
 
 // condensed returns rows that have the same dot products and distances, up to rounding.
@@ -14,7 +15,7 @@ func condensed(x *data.Rows) *data.Rows {
 	if !x.IsSparse() {
 		return x
 	}
-	places := make([]int32, x.Columns())
+	places := pages.Make[int32](x.Columns())
 	for i := range x.Len() {
 		for _, column := range x.Row(i).Index {
 			places[column]++
@@ -32,7 +33,7 @@ func condensed(x *data.Rows) *data.Rows {
 		return x
 	}
 	entries := dataset.RowsOf(x).Entries() - private + x.Len()
-	starts, indices, values := make([]int, 1, x.Len()+1), make([]int32, 0, entries), make([]float64, 0, entries)
+	starts, indices, values := make([]int, 1, x.Len()+1), pages.Make[int32](entries)[:0], pages.Make[float64](entries)[:0]
 	for i := range x.Len() {
 		row, square := x.Row(i), 0.0
 		for k, v := range row.Value {

@@ -69,7 +69,7 @@ func (e *encoder) roundRow(row data.Row, words []uint32) (stat, bool) {
 	// Any order of the columns gives the same products.
 	whole := len(x) &^ (simd.Block - 1)
 	e.singles = simd.Resize(e.singles, whole)
-	round(e.singles, x)
+	e.singleRoutines.Round(e.singles, x, 0)
 	if whole > 0 {
 		e.singleRoutines.ToHalves(words[:whole/2], e.singles, float32(1/e.unit))
 	}

@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -34,15 +33,16 @@ func (r *run) primalPays() bool {
 // The next round takes those β as its centres, and a smaller width.
 type primal struct {
 	*run
-	x          *data.Rows
-	slope      float64
-	buffer     []float64
-	theta      []float64 // u, and then the two levels
-	pull       []float64 // Σβx, and then what each group's sum lacks
-	hessian    *linalg.Lower[float64]
-	all        []smoothed
-	near, free []*smoothed // those that may move in this round, and those of them that are free
-	steps      int
+	*design
+	slope   float64
+	theta   []float64 // u, and then the two levels
+	pull    []float64 // Σβx, and then what each group's sum lacks
+	hessian *linalg.Lower[float64]
+	all     []smoothed
+	near    []*smoothed // those that may move in this round
+	moving  []*smoothed // those of them that do not stay at a bound along this step
+	free    []*smoothed
+	steps   int
 }
 
 // A smoothed is one variable of a primal.
@@ -65,6 +65,17 @@ func (s *smoothed) at(z float64) (beta float64, free bool) {
 	return beta, true
 }
 
+// rests reports whether β stays at its bound from the present z to another. Which bound that is takes no branch.
+func (s *smoothed) rests(z float64) bool {
+	beta := s.centre - s.rate*z
+	return min(max(beta, s.lower), s.upper) == s.beta && beta != s.beta
+}
+
+// canMove reports whether β has room in a direction that z favours, or opposes by less than a radius.
+func (s *smoothed) canMove(z, radius float64) bool {
+	return max(min(radius-z, s.upper-s.beta), min(radius+z, s.beta-s.lower)) > 0
+}
+
 // solvePrimal brings the gap to about the target, or as far as it can, and leaves every row set aside.
 // All variables must be active.
 func (r *run) solvePrimal(ctx context.Context, target float64) error {
@@ -78,9 +89,9 @@ func (r *run) solvePrimal(ctx context.Context, target float64) error {
 		p.load(stride, levels)
 		for p.round(ctx, width, radius, 0) && width > target && 5*len(p.free) > len(p.all) {
 			width /= sharpening
-			p.refresh()
+			p.refresh(ctx)
 		}
-		p.extend(width)
+		p.extend(ctx, width)
 	} else {
 		p.load(1, levels)
 	}
@@ -92,7 +103,7 @@ func (r *run) solvePrimal(ctx context.Context, target float64) error {
 		if !p.round(ctx, width, radius, exact) {
 			break
 		}
-		moved, violation := p.refresh()
+		moved, violation := p.refresh(ctx)
 		if width <= target && violation <= target/2 {
 			break
 		}
@@ -111,8 +122,8 @@ func newPrimal(r *run) *primal {
 	d := x.Columns()
 	n := len(r.beta)
 	return &primal{
-		run: r, x: x, slope: slope, theta: make([]float64, d+2), pull: make([]float64, d+2), hessian: linalg.NewLower[float64](d + 2),
-		all: make([]smoothed, n), near: make([]*smoothed, 0, n), free: make([]*smoothed, 0, n),
+		run: r, design: newDesign(x, r.Rows, r.memory.packedBytes()), slope: slope, theta: make([]float64, d+2), pull: make([]float64, d+2), hessian: linalg.NewLower[float64](d + 2),
+		all: make([]smoothed, n), near: make([]*smoothed, 0, n),
 	}
 }
 
@@ -123,9 +134,9 @@ func (p *primal) list(stride int) {
 	clear(p.pull)
 	for i, v := range variables {
 		s := &p.all[i]
-		*s = smoothed{lower: copies * p.Lower[v], upper: copies * p.Upper[v], beta: copies * p.beta[v], row: int32(p.Rows[p.row(int(v))]), variable: v}
+		*s = smoothed{lower: copies * p.Lower[v], upper: copies * p.Upper[v], beta: copies * p.beta[v], row: int32(p.row(int(v))), variable: v}
 		if s.beta != 0 {
-			p.addRow(p.pull, s.beta, int(s.row))
+			p.addTo(p.pull, s.beta, int(s.row))
 		}
 	}
 }
@@ -135,7 +146,7 @@ func (p *primal) load(stride int, levels [2]float64) {
 	p.list(1)
 	d := p.x.Columns()
 	linalg.Axpy(p.theta[:d], p.slope, p.pull[:d])
-	constant := p.output[0] - dot(p.theta, p.x.RowIn(&p.buffer, p.Rows[0])) // from the kernel's offset
+	constant := p.output[0] - p.dotsWith(p.theta)(0) // from the kernel's offset
 	p.theta[d], p.theta[d+1] = levels[0]-constant, levels[1]-constant
 	if stride > 1 {
 		p.list(stride)
@@ -147,9 +158,9 @@ func (p *primal) load(stride int, levels [2]float64) {
 }
 
 // extend goes from a sample to all variables, each of which starts where the sample's weights put it.
-func (p *primal) extend(width float64) {
+func (p *primal) extend(ctx context.Context, width float64) {
 	p.list(1)
-	p.refresh()
+	p.refresh(ctx)
 	for i := range p.all {
 		s := &p.all[i]
 		s.centre, s.rate = s.lower/2+s.upper/2, (s.upper-s.lower)/width
@@ -163,7 +174,7 @@ func (p *primal) round(ctx context.Context, width, radius, exact float64) bool {
 	p.near = p.near[:0]
 	for i := range p.all {
 		s := &p.all[i]
-		if s.z < radius && s.beta < s.upper || s.z > -radius && s.beta > s.lower {
+		if s.canMove(s.z, radius) {
 			s.centre, s.rate = s.beta, (s.upper-s.lower)/width
 			p.near = append(p.near, s)
 		}
@@ -173,60 +184,58 @@ func (p *primal) round(ctx context.Context, width, radius, exact float64) bool {
 
 func (p *primal) move(s *smoothed, beta float64) {
 	if beta != s.beta {
-		p.addRow(p.pull, beta-s.beta, int(s.row))
+		p.addTo(p.pull, beta-s.beta, int(s.row))
 		p.pull[p.level(s)] -= beta - s.beta
 		s.beta = beta
 	}
 }
 
-// differentiate sets the change in each near variable's z when theta falls by a step.
-func (p *primal) differentiate(ctx context.Context, step []float64) {
+// inPieces cuts n variables into pieces for the threads. It returns the sum of the first figure of each, and the largest second.
+func (p *primal) inPieces(ctx context.Context, n int, task func(from, to int) (sum, most float64)) (sum, most float64) {
+	size := 1 + (1<<15)/(8+dataset.RowsOf(p.x).Entries()/p.x.Len())
+	figures := make([][2]float64, n/size+1)
 	// The tasks cannot fail, and the caller looks at the context.
-	_ = parallel.Ranges(ctx, len(p.near), 1+(1<<16)/(1+dataset.RowsOf(p.x).Entries()/p.x.Len()), func(from, to int) error {
-		var buffer []float64
-		for _, s := range p.near[from:to] {
-			s.change = step[p.level(s)] - dot(step, p.x.RowIn(&buffer, int(s.row)))
-		}
+	_ = parallel.Ranges(ctx, n, size, func(from, to int) error {
+		figures[from/size][0], figures[from/size][1] = task(from, to)
 		return nil
 	})
+	for _, f := range figures {
+		sum, most = sum+f[0], max(most, f[1])
+	}
+	return sum, most
 }
 
-func dot(u []float64, row data.Row) (sum float64) {
-	if row.Index == nil {
-		return linalg.Dot(row.Value, u[:len(row.Value)])
-	}
-	values := row.Value[:len(row.Index)]
-	for k, column := range row.Index {
-		sum += u[column] * values[k]
-	}
-	return sum
-}
-
-func (p *primal) addRow(u []float64, weight float64, i int) {
-	row := p.x.RowIn(&p.buffer, i)
-	if row.Index == nil {
-		linalg.Axpy(u[:len(row.Value)], weight, row.Value)
-		return
-	}
-	for k, column := range row.Index {
-		u[column] += weight * row.Value[k]
-	}
+// differentiate sets the change in each near variable's z when theta falls by a step, and returns the sum of their squares.
+func (p *primal) differentiate(ctx context.Context, step []float64) float64 {
+	squares, _ := p.inPieces(ctx, len(p.near), func(from, to int) (squares, _ float64) {
+		dot := p.dotsWith(step)
+		for _, s := range p.near[from:to] {
+			s.change = step[p.level(s)] - dot(int(s.row))
+			squares += s.change * s.change
+		}
+		return squares, 0
+	})
+	return squares
 }
 
 // level returns the position of a variable's level in theta.
 func (p *primal) level(s *smoothed) int { return len(p.theta) - 2 + p.group(int(s.variable)) }
 
 // refresh ends a round. It returns the root mean square by which z has moved in it, and the largest violation of the optimality conditions.
-func (p *primal) refresh() (moved, violation float64) {
-	for i := range p.all {
-		s := &p.all[i]
-		z := dot(p.theta, p.x.RowIn(&p.buffer, int(s.row))) + p.Linear[s.variable] - p.theta[p.level(s)]
-		moved += (z - s.z) * (z - s.z)
-		s.z = z
-		if size := math.Abs(z); size > violation && (z < 0 && s.beta < s.upper || z > 0 && s.beta > s.lower) {
-			violation = size
+func (p *primal) refresh(ctx context.Context) (moved, violation float64) {
+	moved, violation = p.inPieces(ctx, len(p.all), func(from, to int) (moved, violation float64) {
+		dot := p.dotsWith(p.theta)
+		for i := from; i < to; i++ {
+			s := &p.all[i]
+			z := dot(int(s.row)) + p.Linear[s.variable] - p.theta[p.level(s)]
+			moved += (z - s.z) * (z - s.z)
+			s.z = z
+			if s.canMove(z, -violation) {
+				violation = math.Abs(z)
+			}
 		}
-	}
+		return moved, violation
+	})
 	return math.Sqrt(moved / float64(len(p.all))), violation
 }
 
@@ -235,6 +244,7 @@ func (p *primal) refresh() (moved, violation float64) {
 func (p *primal) minimise(ctx context.Context, enough float64, exact float64) bool {
 	d := p.x.Columns()
 	gradient := make([]float64, d+2)
+	p.moving = append(p.moving[:0], p.near...)
 	for length, moved := 0.0, math.Inf(1); ; p.steps++ {
 		p.advance(length)
 		for j := range gradient {
@@ -250,11 +260,7 @@ func (p *primal) minimise(ctx context.Context, enough float64, exact float64) bo
 		if p.steps >= mostPrimalSteps || p.factor(ctx) != nil || p.hessian.Solve(ctx, [][]float64{step}) != nil {
 			return false
 		}
-		moved = 0
-		p.differentiate(ctx, step)
-		for _, s := range p.near {
-			moved += s.change * s.change
-		}
+		moved = p.differentiate(ctx, step)
 		length = p.search(-linalg.Dot(gradient, step), linalg.Dot(step[:d], step[:d])/p.slope)
 		if !(length > 0 && length*moved < math.MaxFloat64) {
 			return false
@@ -269,6 +275,8 @@ func (p *primal) advance(length float64) {
 	p.free = p.free[:0]
 	for _, s := range p.near {
 		s.z += length * s.change
+	}
+	for _, s := range p.moving {
 		beta, isFree := s.at(s.z)
 		p.move(s, beta)
 		if isFree {
@@ -291,19 +299,9 @@ func (p *primal) factor(ctx context.Context) error {
 	for k := range count {
 		s := free[(k*len(free)+p.steps%len(free))/count]
 		weight, level := s.rate*float64(len(free))/float64(count), p.level(s)
-		p.addRow(rows[level], -weight, int(s.row))
+		p.addTo(rows[level], -weight, int(s.row))
 		rows[level][level] += weight
-		row := p.x.RowIn(&p.buffer, int(s.row))
-		for a, v := range row.Value {
-			if row.Index == nil {
-				linalg.Axpy(rows[a], weight*v, row.Value[:a+1])
-				continue
-			}
-			target := rows[row.Index[a]]
-			for b, column := range row.Index[:a+1] {
-				target[column] += weight * v * row.Value[b]
-			}
-		}
+		p.addSquareTo(rows, weight, int(s.row))
 	}
 	for j, row := range rows {
 		// Without a free variable, a level moves as if it had one. The rest covers the rounding, and the columns that a sample misses.
@@ -315,13 +313,27 @@ func (p *primal) factor(ctx context.Context) error {
 	return h.Cholesky(ctx)
 }
 
+// findMoving lists the near variables that a step of up to some length moves.
+func (p *primal) findMoving(reach float64) {
+	p.moving = p.moving[:0]
+	for _, s := range p.near {
+		if !s.rests(s.z + reach*s.change) {
+			p.moving = append(p.moving, s)
+		}
+	}
+}
+
 // search returns the length of step at which the objective is about least, given its slope at 0 and the curvature of its first term.
 // The slope is piecewise linear and rising, so it takes Newton steps within a bracket.
 func (p *primal) search(start, curvature float64) float64 {
-	length, low, high := 1.0, 0.0, math.Inf(1)
+	length, low, high, reach := 1.0, 0.0, math.Inf(1), 0.0
 	for range 30 {
+		if length > reach {
+			reach = length
+			p.findMoving(reach)
+		}
 		slope, bend := start+length*curvature, curvature
-		for _, s := range p.near {
+		for _, s := range p.moving {
 			beta, free := s.at(s.z + length*s.change)
 			slope -= (beta - s.beta) * s.change
 			if free {

@@ -126,18 +126,24 @@ class Trial:
             runs.append((peer, self.in_process(peer, limits | {"fit": fastest})))
         return runs
 
+    def finalists(self, limits: dict[str, float]) -> list[Peer]:
+        """Returns the fastest peer to fit a fifth of the rows, and the fastest to predict if it is clearly faster."""
+        parts = (replace(p, x=p.x[: len(p.y) // 5], y=p.y[: len(p.y) // 5]) for p in (self.train, self.test))
+        heat = dict(Trial(self.job, *parts).race(self.job.peers, limits))
+        fitter = min(heat, key=lambda peer: heat[peer]["fit"])
+        predicts = {peer: times.get("predict", np.inf) for peer, times in heat.items()}
+        predictor = min(heat, key=lambda peer: predicts[peer])
+        return [predictor, fitter] if predicts[predictor] < 0.8 * predicts[fitter] else [fitter]
+
     def fastest_peer(self, ours: Times, patience: float) -> Times:
         """Returns the least of the peers' times at each step, with the name and score of the fastest to fit."""
         limits = {}
         for step in {"fit", "predict"} & ours.keys():
-            limits[step] = max(1, min(patience * ours[step], max(LONG, patience / 2.5 * ours[step])))
+            seconds = ours["fit"] + ours["predict"] if self.job.as_one else ours[step]
+            limits[step] = max(1, min(patience * seconds, max(LONG, patience / 2.5 * seconds)))
         peers = self.job.peers
         if len(peers) > 1 and limits["fit"] > SLOW:
-            rows = len(self.train.y) // 5
-            part = replace(self.train, x=self.train.x[:rows], y=self.train.y[:rows])
-            heat = replace(self, train=part).race(peers, limits)
-            winners = {min(heat, key=lambda run: run[1].get(step, np.inf))[0] for step in ("fit", "predict")}
-            peers = [peer for peer in peers if peer in winners]
+            peers = self.finalists(limits)
         runs = sorted((times for _, times in self.race(peers, limits)), key=lambda t: (t["fit"], "stopped" in t))
         best = dict(runs[0])
         for other in runs[1:]:

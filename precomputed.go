@@ -71,7 +71,7 @@ func (j *job) takeMatrix(ctx context.Context, kernels ...*kernel.Kernel) (*data.
 	return dataset.Unsupervised(schema), err
 }
 
-// symmetric returns a square matrix as it is or, if its halves differ by the rounding of their digits, their mean.
+// symmetric returns a square matrix as it is or, if its halves differ by more than float64's last bits, their mean.
 func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
 	if row := dataset.RowsOf(x).SingleRow; row(0) != nil {
 		return symmetricIn(ctx, &expr.Matrix{Len: x.Len(), Single: row}, row)
@@ -81,7 +81,7 @@ func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
 }
 
 func symmetricIn[T linalg.Float](ctx context.Context, m *expr.Matrix, row func(int) []T) (*expr.Matrix, error) {
-	const tolerance = 1e-3
+	const tolerance, lastBits = 1e-3, 0x1p-48 // A solver's own rounding hides the latter.
 	n := m.Len
 	largest, gaps, columns := make([]float64, n), make([]float64, n), make([]int, n)
 	err := eachMirrored(ctx, n, row, true, func(i, left int, own, mirrored []T) {
@@ -97,7 +97,7 @@ func symmetricIn[T linalg.Float](ctx context.Context, m *expr.Matrix, row func(i
 		largest[i], gaps[i] = size, worst
 	})
 	i := floats.MaxIdx(gaps)
-	if err != nil || gaps[i] == 0 {
+	if err != nil || gaps[i] <= lastBits*slices.Max(largest) {
 		return m, err
 	}
 	if j := columns[i]; gaps[i] > tolerance*slices.Max(largest) {

@@ -20,13 +20,19 @@ func (s *Schema) Apply(x *Rows) (*Rows, error) {
 	if s == nil || x == nil {
 		return nil, errors.New("the schema or the rows are nil")
 	}
-	to, homes, err := s.match(x)
+	var to, homes []int32
+	var err error
+	unchanged := s.IsIdentity() && !x.HasMissing() && x.IsSparse() == s.sparse && x.columns == s.inputs
+	// Sparse rows can have far more columns than entries, and positions need no matching.
+	if !unchanged || !s.layout.isPositional() || !x.layout.isPositional() {
+		to, homes, err = s.match(x)
+	}
 	switch {
 	case err != nil:
 		return nil, err
 	case x.HasMissing() && (s.fills == nil || s.sparse && s.layout.Columns == nil):
 		return nil, ErrNoFills
-	case s.IsIdentity() && !x.HasMissing() && x.IsSparse() == s.sparse && x.columns == s.inputs && inPlace(to):
+	case unchanged && inPlace(to):
 		out := *x
 		out.layout = Layout{hasStrays: len(s.strays) > 0}
 		return &out, nil
@@ -108,6 +114,8 @@ func (s *Schema) applyOne(indices []uint64, values []float64, scratch *Scratch) 
 	scratch.to = to
 	return s.transform(Row{Value: values}, nil, to, s.width(to), scratch)
 }
+
+func (l Layout) isPositional() bool { return l.Columns == nil && l.Indices == nil }
 
 func inPlace(to []int32) bool {
 	for k, j := range to {

@@ -157,12 +157,14 @@ def chart(results: list[Result], path: Path) -> None:
     for panel, (step, title) in zip(panels, STEPS.items(), strict=True):
         ratios = [0.7, 20.0]
         for line, r in enumerate(shown):
+            matters = r.is_noticeable(step) or (r.seconds(r.job.routes[0], step) or 0) > NOTICEABLE
             for route, size in (("command", 7.5), ("python", 6), ("go", 4)):
-                if r.is_noticeable(step) and (ratio := r.ratio(route, step)):
+                if matters and (ratio := r.ratio(route, step)):
                     panel.plot(ratio, line, ">" if r.is_bound(step) else "o", color=colours[route], markersize=size)
                     ratios.append(ratio)
         low, high = min(ratios) / 1.3, max(ratios) * 1.3
-        ticks = [tick for power in range(-2, 4) for digit in (1, 2, 5) if low < (tick := digit * 10.0**power) < high]
+        digits = (1, 2, 5) if high < 500 * low else (1,)
+        ticks = [tick for power in range(-4, 4) for digit in digits if low < (tick := digit * 10.0**power) < high]
         panel.set(xscale="log", xlim=(low, high), ylim=(-1, len(shown)), title=title)
         panel.set_xlabel("the peer's time over mercer's")
         panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])

@@ -108,14 +108,30 @@ func portable[T Float](tiny T) Routines[T] {
 				dst[k], dst[len(src)+k] = scale*T(int16(word)), scale*T(int16(word>>16))
 			}
 		},
-		SumTile:      weightedSums[T](TileRows),
-		SumRow:       weightedSums[T](1),
+		SumTile:     weightedSums[float64, T](TileRows),
+		DotTile:     weightedSums[T, T](TileRows),
+		CombineTile: axpyTile[T, T],
+		SumIntegers: func(sums []float64, step int, tile []uint32, stride int, weights []float64) {
+			for i := range TileRows {
+				for j, w := range weights {
+					sums[i*step] += w * float64(int32(tile[i*stride+j]))
+				}
+			}
+		},
+		AxpyIntegers: func(y, weights []float64, tile []uint32, stride int) {
+			for i, w := range weights[:TileRows] {
+				for j := range y {
+					y[j] += w * float64(int32(tile[i*stride+j]))
+				}
+			}
+		},
+		SumRow:       weightedSums[float64, T](1),
 		Step:         step[T],
 		Partner:      partner[T],
 		firstOutside: firstOutside[T],
 		dot:          dot[T],
-		AxpyTile:     axpyTile[T],
-		axpy:         axpy[T],
+		AxpyTile:     axpyTile[float64, T],
+		axpy:         axpy[float64, T],
 		round:        round[T],
 		interleave:   func(dst []T, stride int, rows [][]T, columns int) { interleave(dst, stride, rows, 0, columns) },
 	}
@@ -271,14 +287,14 @@ func portableMaps[T Float](tiny T) [mapCount]MapFunc[T] {
 	}
 }
 
-func weightedSums[T Float](rows int) SumFunc[T] {
-	return func(sums []float64, step int, tile []T, stride int, weights []float64) {
+func weightedSums[S, T Float](rows int) func([]S, int, []T, int, []S) {
+	return func(sums []S, step int, tile []T, stride int, weights []S) {
 		for i := range rows {
-			var even, odd float64
+			var even, odd S
 			row := tile[i*stride:][:len(weights)]
 			for j := 0; j+1 < len(weights); j += 2 {
-				even += float64(row[j]) * weights[j]
-				odd += float64(row[j+1]) * weights[j+1]
+				even += S(row[j]) * weights[j]
+				odd += S(row[j+1]) * weights[j+1]
 			}
 			sums[i*step] += even + odd
 		}
@@ -325,13 +341,13 @@ func dot[T Float](x, y []T) (sum T) {
 	return sum
 }
 
-func axpy[T Float](y []float64, a float64, x []T) {
+func axpy[S, T Float](y []S, a S, x []T) {
 	for i := range y {
-		y[i] += a * float64(x[i])
+		y[i] += a * S(x[i])
 	}
 }
 
-func axpyTile[T Float](y, weights []float64, tile []T, stride int) {
+func axpyTile[S, T Float](y, weights []S, tile []T, stride int) {
 	for i, w := range weights[:TileRows] {
 		axpy(y, w, tile[i*stride:])
 	}

@@ -119,6 +119,18 @@ func avx2axpyF32(y []float64, a float64, x []float32)
 func avx2AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
 
 //go:noescape
+func avx2DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+
+//go:noescape
+func avx2CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+
+//go:noescape
+func avx2SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+
+//go:noescape
+func avx2AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
+
+//go:noescape
 func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
 
 //go:noescape
@@ -411,6 +423,18 @@ func avx512axpyF32(y []float64, a float64, x []float32)
 
 //go:noescape
 func avx512AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
+
+//go:noescape
+func avx512DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+
+//go:noescape
+func avx512CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+
+//go:noescape
+func avx512SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+
+//go:noescape
+func avx512AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
 
 //go:noescape
 func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)

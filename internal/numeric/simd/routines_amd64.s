@@ -2823,6 +2823,286 @@ l2:
 	VZEROUPPER
 	RET
 
+// func avx2DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+// Requires: AVX, FMA3
+TEXT ·avx2DotTileF32(SB), NOSPLIT, $0-88
+	MOVQ   tile_base+32(FP), AX
+	MOVQ   stride+56(FP), CX
+	MOVQ   weights_base+64(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	LEAQ   (AX)(CX*4), BX
+	VXORPS Y2, Y2, Y2
+	LEAQ   (BX)(CX*4), SI
+	VXORPS Y3, Y3, Y3
+	LEAQ   (SI)(CX*4), DI
+	VXORPS Y4, Y4, Y4
+	LEAQ   (DI)(CX*4), R8
+	VXORPS Y5, Y5, Y5
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   weights_len+72(FP), R9
+	XORQ   R10, R10
+	CMPQ   R10, R9
+	JGE    l2
+
+l1:
+	VMOVUPS     (DX)(R10*4), Y6
+	VMOVUPS     (AX)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y0
+	VMOVUPS     (BX)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y1
+	VMOVUPS     (SI)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y2
+	VMOVUPS     (DI)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y3
+	VMOVUPS     (R8)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y4
+	VMOVUPS     (CX)(R10*4), Y7
+	VFMADD231PS Y7, Y6, Y5
+	ADDQ        $0x00000008, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         step+24(FP), CX
+	VEXTRACTF128 $0x01, Y0, X6
+	VADDPS       X6, X0, X0
+	VUNPCKHPD    X0, X0, X6
+	VADDPS       X6, X0, X0
+	VMOVSHDUP    X0, X6
+	VADDPS       X6, X0, X0
+	VADDSS       (AX), X0, X0
+	VMOVSS       X0, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPS       X0, X1, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDPS       X0, X1, X1
+	VMOVSHDUP    X1, X0
+	VADDPS       X0, X1, X1
+	VADDSS       (AX), X1, X1
+	VMOVSS       X1, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPS       X0, X2, X2
+	VUNPCKHPD    X2, X2, X0
+	VADDPS       X0, X2, X2
+	VMOVSHDUP    X2, X0
+	VADDPS       X0, X2, X2
+	VADDSS       (AX), X2, X2
+	VMOVSS       X2, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPS       X0, X3, X3
+	VUNPCKHPD    X3, X3, X0
+	VADDPS       X0, X3, X3
+	VMOVSHDUP    X3, X0
+	VADDPS       X0, X3, X3
+	VADDSS       (AX), X3, X3
+	VMOVSS       X3, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPS       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPS       X0, X4, X4
+	VMOVSHDUP    X4, X0
+	VADDPS       X0, X4, X4
+	VADDSS       (AX), X4, X4
+	VMOVSS       X4, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VEXTRACTF128 $0x01, Y5, X0
+	VADDPS       X0, X5, X5
+	VUNPCKHPD    X5, X5, X0
+	VADDPS       X0, X5, X5
+	VMOVSHDUP    X5, X0
+	VADDPS       X0, X5, X5
+	VADDSS       (AX), X5, X5
+	VMOVSS       X5, (AX)
+	LEAQ         (AX)(CX*4), AX
+	VZEROUPPER
+	RET
+
+// func avx2CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+// Requires: AVX, FMA3
+TEXT ·avx2CombineTileF32(SB), NOSPLIT, $0-80
+	MOVQ         y_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         tile_base+48(FP), BX
+	VBROADCASTSS (CX), Y0
+	VBROADCASTSS 4(CX), Y1
+	VBROADCASTSS 8(CX), Y2
+	VBROADCASTSS 12(CX), Y3
+	VBROADCASTSS 16(CX), Y4
+	VBROADCASTSS 20(CX), Y5
+	LEAQ         (BX)(DX*4), CX
+	LEAQ         (CX)(DX*4), SI
+	LEAQ         (SI)(DX*4), DI
+	LEAQ         (DI)(DX*4), R8
+	LEAQ         (R8)(DX*4), DX
+	MOVQ         y_len+8(FP), R9
+	XORQ         R10, R10
+	CMPQ         R10, R9
+	JGE          l2
+
+l1:
+	VMOVUPS     (AX)(R10*4), Y6
+	VMOVUPS     (BX)(R10*4), Y7
+	VFMADD231PS Y7, Y0, Y6
+	VMOVUPS     (CX)(R10*4), Y7
+	VFMADD231PS Y7, Y1, Y6
+	VMOVUPS     (SI)(R10*4), Y7
+	VFMADD231PS Y7, Y2, Y6
+	VMOVUPS     (DI)(R10*4), Y7
+	VFMADD231PS Y7, Y3, Y6
+	VMOVUPS     (R8)(R10*4), Y7
+	VFMADD231PS Y7, Y4, Y6
+	VMOVUPS     (DX)(R10*4), Y7
+	VFMADD231PS Y7, Y5, Y6
+	VMOVUPS     Y6, (AX)(R10*4)
+	ADDQ        $0x00000008, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+// Requires: AVX, FMA3
+TEXT ·avx2SumIntegersF32(SB), NOSPLIT, $0-88
+	MOVQ   tile_base+32(FP), AX
+	MOVQ   stride+56(FP), CX
+	MOVQ   weights_base+64(FP), DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	LEAQ   (AX)(CX*4), BX
+	VXORPS Y2, Y2, Y2
+	LEAQ   (BX)(CX*4), SI
+	VXORPS Y3, Y3, Y3
+	LEAQ   (SI)(CX*4), DI
+	VXORPS Y4, Y4, Y4
+	LEAQ   (DI)(CX*4), R8
+	VXORPS Y5, Y5, Y5
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   weights_len+72(FP), R9
+	XORQ   R10, R10
+	CMPQ   R10, R9
+	JGE    l2
+
+l1:
+	VMOVUPD     (DX)(R10*8), Y6
+	VCVTDQ2PD   (AX)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y0
+	VCVTDQ2PD   (BX)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y1
+	VCVTDQ2PD   (SI)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y2
+	VCVTDQ2PD   (DI)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y3
+	VCVTDQ2PD   (R8)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y4
+	VCVTDQ2PD   (CX)(R10*4), Y7
+	VFMADD231PD Y7, Y6, Y5
+	ADDQ        $0x00000004, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	MOVQ         sums_base+0(FP), AX
+	MOVQ         step+24(FP), CX
+	VEXTRACTF128 $0x01, Y0, X6
+	VADDPD       X6, X0, X0
+	VUNPCKHPD    X0, X0, X6
+	VADDPD       X6, X0, X0
+	VADDSD       (AX), X0, X0
+	VMOVSD       X0, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VEXTRACTF128 $0x01, Y1, X0
+	VADDPD       X0, X1, X1
+	VUNPCKHPD    X1, X1, X0
+	VADDPD       X0, X1, X1
+	VADDSD       (AX), X1, X1
+	VMOVSD       X1, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VEXTRACTF128 $0x01, Y2, X0
+	VADDPD       X0, X2, X2
+	VUNPCKHPD    X2, X2, X0
+	VADDPD       X0, X2, X2
+	VADDSD       (AX), X2, X2
+	VMOVSD       X2, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VEXTRACTF128 $0x01, Y3, X0
+	VADDPD       X0, X3, X3
+	VUNPCKHPD    X3, X3, X0
+	VADDPD       X0, X3, X3
+	VADDSD       (AX), X3, X3
+	VMOVSD       X3, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VEXTRACTF128 $0x01, Y4, X0
+	VADDPD       X0, X4, X4
+	VUNPCKHPD    X4, X4, X0
+	VADDPD       X0, X4, X4
+	VADDSD       (AX), X4, X4
+	VMOVSD       X4, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VEXTRACTF128 $0x01, Y5, X0
+	VADDPD       X0, X5, X5
+	VUNPCKHPD    X5, X5, X0
+	VADDPD       X0, X5, X5
+	VADDSD       (AX), X5, X5
+	VMOVSD       X5, (AX)
+	LEAQ         (AX)(CX*8), AX
+	VZEROUPPER
+	RET
+
+// func avx2AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
+// Requires: AVX, FMA3
+TEXT ·avx2AxpyIntegersF32(SB), NOSPLIT, $0-80
+	MOVQ         y_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         tile_base+48(FP), BX
+	VBROADCASTSD (CX), Y0
+	VBROADCASTSD 8(CX), Y1
+	VBROADCASTSD 16(CX), Y2
+	VBROADCASTSD 24(CX), Y3
+	VBROADCASTSD 32(CX), Y4
+	VBROADCASTSD 40(CX), Y5
+	LEAQ         (BX)(DX*4), CX
+	LEAQ         (CX)(DX*4), SI
+	LEAQ         (SI)(DX*4), DI
+	LEAQ         (DI)(DX*4), R8
+	LEAQ         (R8)(DX*4), DX
+	MOVQ         y_len+8(FP), R9
+	XORQ         R10, R10
+	CMPQ         R10, R9
+	JGE          l2
+
+l1:
+	VMOVUPD     (AX)(R10*8), Y6
+	VCVTDQ2PD   (BX)(R10*4), Y7
+	VFMADD231PD Y7, Y0, Y6
+	VCVTDQ2PD   (CX)(R10*4), Y7
+	VFMADD231PD Y7, Y1, Y6
+	VCVTDQ2PD   (SI)(R10*4), Y7
+	VFMADD231PD Y7, Y2, Y6
+	VCVTDQ2PD   (DI)(R10*4), Y7
+	VFMADD231PD Y7, Y3, Y6
+	VCVTDQ2PD   (R8)(R10*4), Y7
+	VFMADD231PD Y7, Y4, Y6
+	VCVTDQ2PD   (DX)(R10*4), Y7
+	VFMADD231PD Y7, Y5, Y6
+	VMOVUPD     Y6, (AX)(R10*8)
+	ADDQ        $0x00000004, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2StepF32(SB), NOSPLIT, $0-112
@@ -11088,6 +11368,310 @@ l1:
 	VCVTPS2PD   (R8)(R10*4), Z7
 	VFMADD231PD Z7, Z4, Z6
 	VCVTPS2PD   (DX)(R10*4), Z7
+	VFMADD231PD Z7, Z5, Z6
+	VMOVUPD     Z6, (AX)(R10*8)
+	ADDQ        $0x00000008, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512DotTileF32(SB), NOSPLIT, $0-88
+	MOVQ   tile_base+32(FP), AX
+	MOVQ   stride+56(FP), CX
+	MOVQ   weights_base+64(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	LEAQ   (AX)(CX*4), BX
+	VXORPS Z2, Z2, Z2
+	LEAQ   (BX)(CX*4), SI
+	VXORPS Z3, Z3, Z3
+	LEAQ   (SI)(CX*4), DI
+	VXORPS Z4, Z4, Z4
+	LEAQ   (DI)(CX*4), R8
+	VXORPS Z5, Z5, Z5
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   weights_len+72(FP), R9
+	XORQ   R10, R10
+	CMPQ   R10, R9
+	JGE    l2
+
+l1:
+	VMOVUPS     (DX)(R10*4), Z6
+	VMOVUPS     (AX)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z0
+	VMOVUPS     (BX)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z1
+	VMOVUPS     (SI)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z2
+	VMOVUPS     (DI)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z3
+	VMOVUPS     (R8)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z4
+	VMOVUPS     (CX)(R10*4), Z7
+	VFMADD231PS Z7, Z6, Z5
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	MOVQ          sums_base+0(FP), AX
+	MOVQ          step+24(FP), CX
+	VEXTRACTF64X4 $0x01, Z0, Y6
+	VADDPS        Y6, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X6
+	VADDPS        X6, X0, X0
+	VUNPCKHPD     X0, X0, X6
+	VADDPS        X6, X0, X0
+	VMOVSHDUP     X0, X6
+	VADDPS        X6, X0, X0
+	VADDSS        (AX), X0, X0
+	VMOVSS        X0, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPS        Y0, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VADDPS        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VADDPS        X0, X1, X1
+	VMOVSHDUP     X1, X0
+	VADDPS        X0, X1, X1
+	VADDSS        (AX), X1, X1
+	VMOVSS        X1, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPS        Y0, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X0
+	VADDPS        X0, X2, X2
+	VUNPCKHPD     X2, X2, X0
+	VADDPS        X0, X2, X2
+	VMOVSHDUP     X2, X0
+	VADDPS        X0, X2, X2
+	VADDSS        (AX), X2, X2
+	VMOVSS        X2, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPS        Y0, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X0
+	VADDPS        X0, X3, X3
+	VUNPCKHPD     X3, X3, X0
+	VADDPS        X0, X3, X3
+	VMOVSHDUP     X3, X0
+	VADDPS        X0, X3, X3
+	VADDSS        (AX), X3, X3
+	VMOVSS        X3, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPS        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPS        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPS        X0, X4, X4
+	VMOVSHDUP     X4, X0
+	VADDPS        X0, X4, X4
+	VADDSS        (AX), X4, X4
+	VMOVSS        X4, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VADDPS        Y0, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X0
+	VADDPS        X0, X5, X5
+	VUNPCKHPD     X5, X5, X0
+	VADDPS        X0, X5, X5
+	VMOVSHDUP     X5, X0
+	VADDPS        X0, X5, X5
+	VADDSS        (AX), X5, X5
+	VMOVSS        X5, (AX)
+	LEAQ          (AX)(CX*4), AX
+	VZEROUPPER
+	RET
+
+// func avx512CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+// Requires: AVX, AVX512F
+TEXT ·avx512CombineTileF32(SB), NOSPLIT, $0-80
+	MOVQ         y_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         tile_base+48(FP), BX
+	VBROADCASTSS (CX), Z0
+	VBROADCASTSS 4(CX), Z1
+	VBROADCASTSS 8(CX), Z2
+	VBROADCASTSS 12(CX), Z3
+	VBROADCASTSS 16(CX), Z4
+	VBROADCASTSS 20(CX), Z5
+	LEAQ         (BX)(DX*4), CX
+	LEAQ         (CX)(DX*4), SI
+	LEAQ         (SI)(DX*4), DI
+	LEAQ         (DI)(DX*4), R8
+	LEAQ         (R8)(DX*4), DX
+	MOVQ         y_len+8(FP), R9
+	XORQ         R10, R10
+	CMPQ         R10, R9
+	JGE          l2
+
+l1:
+	VMOVUPS     (AX)(R10*4), Z6
+	VMOVUPS     (BX)(R10*4), Z7
+	VFMADD231PS Z7, Z0, Z6
+	VMOVUPS     (CX)(R10*4), Z7
+	VFMADD231PS Z7, Z1, Z6
+	VMOVUPS     (SI)(R10*4), Z7
+	VFMADD231PS Z7, Z2, Z6
+	VMOVUPS     (DI)(R10*4), Z7
+	VFMADD231PS Z7, Z3, Z6
+	VMOVUPS     (R8)(R10*4), Z7
+	VFMADD231PS Z7, Z4, Z6
+	VMOVUPS     (DX)(R10*4), Z7
+	VFMADD231PS Z7, Z5, Z6
+	VMOVUPS     Z6, (AX)(R10*4)
+	ADDQ        $0x00000010, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SumIntegersF32(SB), NOSPLIT, $0-88
+	MOVQ   tile_base+32(FP), AX
+	MOVQ   stride+56(FP), CX
+	MOVQ   weights_base+64(FP), DX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	LEAQ   (AX)(CX*4), BX
+	VXORPS Z2, Z2, Z2
+	LEAQ   (BX)(CX*4), SI
+	VXORPS Z3, Z3, Z3
+	LEAQ   (SI)(CX*4), DI
+	VXORPS Z4, Z4, Z4
+	LEAQ   (DI)(CX*4), R8
+	VXORPS Z5, Z5, Z5
+	LEAQ   (R8)(CX*4), CX
+	MOVQ   weights_len+72(FP), R9
+	XORQ   R10, R10
+	CMPQ   R10, R9
+	JGE    l2
+
+l1:
+	VMOVUPD     (DX)(R10*8), Z6
+	VCVTDQ2PD   (AX)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z0
+	VCVTDQ2PD   (BX)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z1
+	VCVTDQ2PD   (SI)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z2
+	VCVTDQ2PD   (DI)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z3
+	VCVTDQ2PD   (R8)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z4
+	VCVTDQ2PD   (CX)(R10*4), Z7
+	VFMADD231PD Z7, Z6, Z5
+	ADDQ        $0x00000008, R10
+	CMPQ        R10, R9
+	JL          l1
+
+l2:
+	MOVQ          sums_base+0(FP), AX
+	MOVQ          step+24(FP), CX
+	VEXTRACTF64X4 $0x01, Z0, Y6
+	VADDPD        Y6, Y0, Y0
+	VEXTRACTF128  $0x01, Y0, X6
+	VADDPD        X6, X0, X0
+	VUNPCKHPD     X0, X0, X6
+	VADDPD        X6, X0, X0
+	VADDSD        (AX), X0, X0
+	VMOVSD        X0, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VEXTRACTF64X4 $0x01, Z1, Y0
+	VADDPD        Y0, Y1, Y1
+	VEXTRACTF128  $0x01, Y1, X0
+	VADDPD        X0, X1, X1
+	VUNPCKHPD     X1, X1, X0
+	VADDPD        X0, X1, X1
+	VADDSD        (AX), X1, X1
+	VMOVSD        X1, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VEXTRACTF64X4 $0x01, Z2, Y0
+	VADDPD        Y0, Y2, Y2
+	VEXTRACTF128  $0x01, Y2, X0
+	VADDPD        X0, X2, X2
+	VUNPCKHPD     X2, X2, X0
+	VADDPD        X0, X2, X2
+	VADDSD        (AX), X2, X2
+	VMOVSD        X2, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VEXTRACTF64X4 $0x01, Z3, Y0
+	VADDPD        Y0, Y3, Y3
+	VEXTRACTF128  $0x01, Y3, X0
+	VADDPD        X0, X3, X3
+	VUNPCKHPD     X3, X3, X0
+	VADDPD        X0, X3, X3
+	VADDSD        (AX), X3, X3
+	VMOVSD        X3, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VADDPD        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VADDPD        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VADDPD        X0, X4, X4
+	VADDSD        (AX), X4, X4
+	VMOVSD        X4, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VEXTRACTF64X4 $0x01, Z5, Y0
+	VADDPD        Y0, Y5, Y5
+	VEXTRACTF128  $0x01, Y5, X0
+	VADDPD        X0, X5, X5
+	VUNPCKHPD     X5, X5, X0
+	VADDPD        X0, X5, X5
+	VADDSD        (AX), X5, X5
+	VMOVSD        X5, (AX)
+	LEAQ          (AX)(CX*8), AX
+	VZEROUPPER
+	RET
+
+// func avx512AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
+// Requires: AVX, AVX512F
+TEXT ·avx512AxpyIntegersF32(SB), NOSPLIT, $0-80
+	MOVQ         y_base+0(FP), AX
+	MOVQ         weights_base+24(FP), CX
+	MOVQ         stride+72(FP), DX
+	MOVQ         tile_base+48(FP), BX
+	VBROADCASTSD (CX), Z0
+	VBROADCASTSD 8(CX), Z1
+	VBROADCASTSD 16(CX), Z2
+	VBROADCASTSD 24(CX), Z3
+	VBROADCASTSD 32(CX), Z4
+	VBROADCASTSD 40(CX), Z5
+	LEAQ         (BX)(DX*4), CX
+	LEAQ         (CX)(DX*4), SI
+	LEAQ         (SI)(DX*4), DI
+	LEAQ         (DI)(DX*4), R8
+	LEAQ         (R8)(DX*4), DX
+	MOVQ         y_len+8(FP), R9
+	XORQ         R10, R10
+	CMPQ         R10, R9
+	JGE          l2
+
+l1:
+	VMOVUPD     (AX)(R10*8), Z6
+	VCVTDQ2PD   (BX)(R10*4), Z7
+	VFMADD231PD Z7, Z0, Z6
+	VCVTDQ2PD   (CX)(R10*4), Z7
+	VFMADD231PD Z7, Z1, Z6
+	VCVTDQ2PD   (SI)(R10*4), Z7
+	VFMADD231PD Z7, Z2, Z6
+	VCVTDQ2PD   (DI)(R10*4), Z7
+	VFMADD231PD Z7, Z3, Z6
+	VCVTDQ2PD   (R8)(R10*4), Z7
+	VFMADD231PD Z7, Z4, Z6
+	VCVTDQ2PD   (DX)(R10*4), Z7
 	VFMADD231PD Z7, Z5, Z6
 	VMOVUPD     Z6, (AX)(R10*8)
 	ADDQ        $0x00000008, R10

@@ -119,6 +119,18 @@ func neonaxpyF32(y []float64, a float64, x []float32)
 func neonAxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
 
 //go:noescape
+func neonDotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+
+//go:noescape
+func neonCombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+
+//go:noescape
+func neonSumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+
+//go:noescape
+func neonAxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
+
+//go:noescape
 func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
 
 //go:noescape

@@ -4032,6 +4032,618 @@ l1:
 l2:
 	RET
 
+// func neonDotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
+TEXT ·neonDotTileF32(SB), NOSPLIT, $0-88
+	MOVD tile_base+32(FP), R0
+	MOVD stride+56(FP), R1
+	MOVD weights_base+64(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	ADD R1<<2, R0, R3
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	ADD R1<<2, R3, R4
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	ADD R1<<2, R4, R5
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	ADD R1<<2, R5, R6
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	ADD R1<<2, R6, R1
+	MOVD weights_len+72(FP), R7
+	MOVD ZR, R8
+	CMP R7, R8
+	BGE l2
+
+l1:
+	ADD R8<<2, R2, R9
+	FMOVQ 0(R9), F24
+	ADD R8<<2, R0, R10
+	FMOVQ 0(R10), F25
+	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
+	ADD R8<<2, R3, R11
+	FMOVQ 0(R11), F25
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
+	ADD R8<<2, R4, R12
+	FMOVQ 0(R12), F25
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	ADD R8<<2, R5, R13
+	FMOVQ 0(R13), F25
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	ADD R8<<2, R6, R14
+	FMOVQ 0(R14), F25
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R8<<2, R1, R15
+	FMOVQ 0(R15), F25
+	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
+	FMOVQ 16(R9), F25
+	FMOVQ 16(R10), F24
+	WORD $0x4e38cf21 // fmla v1.4s, v25.4s, v24.4s
+	FMOVQ 16(R11), F24
+	WORD $0x4e38cf25 // fmla v5.4s, v25.4s, v24.4s
+	FMOVQ 16(R12), F24
+	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
+	FMOVQ 16(R13), F24
+	WORD $0x4e38cf2d // fmla v13.4s, v25.4s, v24.4s
+	FMOVQ 16(R14), F24
+	WORD $0x4e38cf31 // fmla v17.4s, v25.4s, v24.4s
+	FMOVQ 16(R15), F24
+	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
+	FMOVQ 32(R9), F24
+	FMOVQ 32(R10), F25
+	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
+	FMOVQ 32(R11), F25
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
+	FMOVQ 32(R12), F25
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	FMOVQ 32(R13), F25
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	FMOVQ 32(R14), F25
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	FMOVQ 32(R15), F25
+	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
+	FMOVQ 48(R9), F25
+	FMOVQ 48(R10), F24
+	WORD $0x4e38cf23 // fmla v3.4s, v25.4s, v24.4s
+	FMOVQ 48(R11), F24
+	WORD $0x4e38cf27 // fmla v7.4s, v25.4s, v24.4s
+	FMOVQ 48(R12), F24
+	WORD $0x4e38cf2b // fmla v11.4s, v25.4s, v24.4s
+	FMOVQ 48(R13), F24
+	WORD $0x4e38cf2f // fmla v15.4s, v25.4s, v24.4s
+	FMOVQ 48(R14), F24
+	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
+	FMOVQ 48(R15), F24
+	WORD $0x4e38cf37 // fmla v23.4s, v25.4s, v24.4s
+	ADD $16, R8
+	CMP R7, R8
+	BLT l1
+
+l2:
+	MOVD sums_base+0(FP), R8
+	MOVD step+24(FP), R7
+	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
+	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
+	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
+	FMOVS 0(R8), F1
+	FADDS F1, F3
+	FMOVS F3, 0(R8)
+	ADD R7<<2, R8, R8
+	WORD $0x4e25d485 // fadd v5.4s, v4.4s, v5.4s
+	WORD $0x4e27d4c7 // fadd v7.4s, v6.4s, v7.4s
+	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
+	WORD $0x6e27d4e7 // faddp v7.4s, v7.4s, v7.4s
+	WORD $0x6e27d4e7 // faddp v7.4s, v7.4s, v7.4s
+	FMOVS 0(R8), F5
+	FADDS F5, F7
+	FMOVS F7, 0(R8)
+	ADD R7<<2, R8, R8
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
+	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
+	WORD $0x4e2bd52b // fadd v11.4s, v9.4s, v11.4s
+	WORD $0x6e2bd56b // faddp v11.4s, v11.4s, v11.4s
+	WORD $0x6e2bd56b // faddp v11.4s, v11.4s, v11.4s
+	FMOVS 0(R8), F9
+	FADDS F9, F11
+	FMOVS F11, 0(R8)
+	ADD R7<<2, R8, R8
+	WORD $0x4e2dd58d // fadd v13.4s, v12.4s, v13.4s
+	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
+	WORD $0x4e2fd5af // fadd v15.4s, v13.4s, v15.4s
+	WORD $0x6e2fd5ef // faddp v15.4s, v15.4s, v15.4s
+	WORD $0x6e2fd5ef // faddp v15.4s, v15.4s, v15.4s
+	FMOVS 0(R8), F13
+	FADDS F13, F15
+	FMOVS F15, 0(R8)
+	ADD R7<<2, R8, R8
+	WORD $0x4e31d611 // fadd v17.4s, v16.4s, v17.4s
+	WORD $0x4e33d653 // fadd v19.4s, v18.4s, v19.4s
+	WORD $0x4e33d633 // fadd v19.4s, v17.4s, v19.4s
+	WORD $0x6e33d673 // faddp v19.4s, v19.4s, v19.4s
+	WORD $0x6e33d673 // faddp v19.4s, v19.4s, v19.4s
+	FMOVS 0(R8), F17
+	FADDS F17, F19
+	FMOVS F19, 0(R8)
+	ADD R7<<2, R8, R8
+	WORD $0x4e35d695 // fadd v21.4s, v20.4s, v21.4s
+	WORD $0x4e37d6d7 // fadd v23.4s, v22.4s, v23.4s
+	WORD $0x4e37d6b7 // fadd v23.4s, v21.4s, v23.4s
+	WORD $0x6e37d6f7 // faddp v23.4s, v23.4s, v23.4s
+	WORD $0x6e37d6f7 // faddp v23.4s, v23.4s, v23.4s
+	FMOVS 0(R8), F21
+	FADDS F21, F23
+	FMOVS F23, 0(R8)
+	ADD R7<<2, R8, R8
+	RET
+
+// func neonCombineTileF32(y []float32, weights []float32, tile []float32, stride int)
+TEXT ·neonCombineTileF32(SB), NOSPLIT, $0-80
+	MOVD y_base+0(FP), R0
+	MOVD weights_base+24(FP), R1
+	MOVD stride+72(FP), R2
+	MOVD tile_base+48(FP), R3
+	FMOVS 0(R1), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS 4(R1), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS 8(R1), F2
+	VDUP V2.S[0], V2.S4
+	FMOVS 12(R1), F3
+	VDUP V3.S[0], V3.S4
+	FMOVS 16(R1), F4
+	VDUP V4.S[0], V4.S4
+	FMOVS 20(R1), F5
+	VDUP V5.S[0], V5.S4
+	ADD R2<<2, R3, R1
+	ADD R2<<2, R1, R4
+	ADD R2<<2, R4, R5
+	ADD R2<<2, R5, R6
+	ADD R2<<2, R6, R2
+	MOVD y_len+8(FP), R7
+	MOVD ZR, R8
+	CMP R7, R8
+	BGE l2
+
+l1:
+	ADD R8<<2, R0, R9
+	FMOVQ 0(R9), F6
+	ADD R8<<2, R3, R10
+	FMOVQ 0(R10), F7
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	ADD R8<<2, R1, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	ADD R8<<2, R4, R12
+	FMOVQ 0(R12), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	ADD R8<<2, R5, R13
+	FMOVQ 0(R13), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	ADD R8<<2, R6, R14
+	FMOVQ 0(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	ADD R8<<2, R2, R15
+	FMOVQ 0(R15), F7
+	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
+	FMOVQ F6, 0(R9)
+	FMOVQ 16(R9), F6
+	FMOVQ 16(R10), F7
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ 16(R11), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 16(R12), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 16(R13), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 16(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	FMOVQ 16(R15), F7
+	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
+	FMOVQ F6, 16(R9)
+	FMOVQ 32(R9), F6
+	FMOVQ 32(R10), F7
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ 32(R11), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 32(R12), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 32(R13), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 32(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	FMOVQ 32(R15), F7
+	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
+	FMOVQ F6, 32(R9)
+	FMOVQ 48(R9), F6
+	FMOVQ 48(R10), F7
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ 48(R11), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 48(R12), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 48(R13), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 48(R14), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	FMOVQ 48(R15), F7
+	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
+	FMOVQ F6, 48(R9)
+	ADD $16, R8
+	CMP R7, R8
+	BLT l1
+
+l2:
+	RET
+
+// func neonSumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
+TEXT ·neonSumIntegersF32(SB), NOSPLIT, $0-88
+	MOVD tile_base+32(FP), R0
+	MOVD stride+56(FP), R1
+	MOVD weights_base+64(FP), R2
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	ADD R1<<2, R0, R3
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	ADD R1<<2, R3, R4
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	ADD R1<<2, R4, R5
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	ADD R1<<2, R5, R6
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	ADD R1<<2, R6, R1
+	MOVD weights_len+72(FP), R7
+	MOVD ZR, R8
+	CMP R7, R8
+	BGE l2
+
+l1:
+	ADD R8<<3, R2, R9
+	FMOVQ 0(R9), F24
+	ADD R8<<2, R0, R10
+	FMOVD 0(R10), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf00 // fmla v0.2d, v24.2d, v25.2d
+	ADD R8<<2, R3, R11
+	FMOVD 0(R11), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf04 // fmla v4.2d, v24.2d, v25.2d
+	ADD R8<<2, R4, R12
+	FMOVD 0(R12), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf08 // fmla v8.2d, v24.2d, v25.2d
+	ADD R8<<2, R5, R13
+	FMOVD 0(R13), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf0c // fmla v12.2d, v24.2d, v25.2d
+	ADD R8<<2, R6, R14
+	FMOVD 0(R14), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	ADD R8<<2, R1, R15
+	FMOVD 0(R15), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf14 // fmla v20.2d, v24.2d, v25.2d
+	FMOVQ 16(R9), F25
+	FMOVD 8(R10), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf21 // fmla v1.2d, v25.2d, v24.2d
+	FMOVD 8(R11), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf25 // fmla v5.2d, v25.2d, v24.2d
+	FMOVD 8(R12), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
+	FMOVD 8(R13), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf2d // fmla v13.2d, v25.2d, v24.2d
+	FMOVD 8(R14), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf31 // fmla v17.2d, v25.2d, v24.2d
+	FMOVD 8(R15), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf35 // fmla v21.2d, v25.2d, v24.2d
+	FMOVQ 32(R9), F24
+	FMOVD 16(R10), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf02 // fmla v2.2d, v24.2d, v25.2d
+	FMOVD 16(R11), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf06 // fmla v6.2d, v24.2d, v25.2d
+	FMOVD 16(R12), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf0a // fmla v10.2d, v24.2d, v25.2d
+	FMOVD 16(R13), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf0e // fmla v14.2d, v24.2d, v25.2d
+	FMOVD 16(R14), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	FMOVD 16(R15), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf16 // fmla v22.2d, v24.2d, v25.2d
+	FMOVQ 48(R9), F25
+	FMOVD 24(R10), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf23 // fmla v3.2d, v25.2d, v24.2d
+	FMOVD 24(R11), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf27 // fmla v7.2d, v25.2d, v24.2d
+	FMOVD 24(R12), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf2b // fmla v11.2d, v25.2d, v24.2d
+	FMOVD 24(R13), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf2f // fmla v15.2d, v25.2d, v24.2d
+	FMOVD 24(R14), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
+	FMOVD 24(R15), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf37 // fmla v23.2d, v25.2d, v24.2d
+	ADD $8, R8
+	CMP R7, R8
+	BLT l1
+
+l2:
+	MOVD sums_base+0(FP), R8
+	MOVD step+24(FP), R7
+	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
+	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
+	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
+	WORD $0x6e63d463 // faddp v3.2d, v3.2d, v3.2d
+	FMOVD 0(R8), F1
+	FADDD F1, F3
+	FMOVD F3, 0(R8)
+	ADD R7<<3, R8, R8
+	WORD $0x4e65d485 // fadd v5.2d, v4.2d, v5.2d
+	WORD $0x4e67d4c7 // fadd v7.2d, v6.2d, v7.2d
+	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
+	WORD $0x6e67d4e7 // faddp v7.2d, v7.2d, v7.2d
+	FMOVD 0(R8), F5
+	FADDD F5, F7
+	FMOVD F7, 0(R8)
+	ADD R7<<3, R8, R8
+	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x4e6bd54b // fadd v11.2d, v10.2d, v11.2d
+	WORD $0x4e6bd52b // fadd v11.2d, v9.2d, v11.2d
+	WORD $0x6e6bd56b // faddp v11.2d, v11.2d, v11.2d
+	FMOVD 0(R8), F9
+	FADDD F9, F11
+	FMOVD F11, 0(R8)
+	ADD R7<<3, R8, R8
+	WORD $0x4e6dd58d // fadd v13.2d, v12.2d, v13.2d
+	WORD $0x4e6fd5cf // fadd v15.2d, v14.2d, v15.2d
+	WORD $0x4e6fd5af // fadd v15.2d, v13.2d, v15.2d
+	WORD $0x6e6fd5ef // faddp v15.2d, v15.2d, v15.2d
+	FMOVD 0(R8), F13
+	FADDD F13, F15
+	FMOVD F15, 0(R8)
+	ADD R7<<3, R8, R8
+	WORD $0x4e71d611 // fadd v17.2d, v16.2d, v17.2d
+	WORD $0x4e73d653 // fadd v19.2d, v18.2d, v19.2d
+	WORD $0x4e73d633 // fadd v19.2d, v17.2d, v19.2d
+	WORD $0x6e73d673 // faddp v19.2d, v19.2d, v19.2d
+	FMOVD 0(R8), F17
+	FADDD F17, F19
+	FMOVD F19, 0(R8)
+	ADD R7<<3, R8, R8
+	WORD $0x4e75d695 // fadd v21.2d, v20.2d, v21.2d
+	WORD $0x4e77d6d7 // fadd v23.2d, v22.2d, v23.2d
+	WORD $0x4e77d6b7 // fadd v23.2d, v21.2d, v23.2d
+	WORD $0x6e77d6f7 // faddp v23.2d, v23.2d, v23.2d
+	FMOVD 0(R8), F21
+	FADDD F21, F23
+	FMOVD F23, 0(R8)
+	ADD R7<<3, R8, R8
+	RET
+
+// func neonAxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
+TEXT ·neonAxpyIntegersF32(SB), NOSPLIT, $0-80
+	MOVD y_base+0(FP), R0
+	MOVD weights_base+24(FP), R1
+	MOVD stride+72(FP), R2
+	MOVD tile_base+48(FP), R3
+	FMOVD 0(R1), F0
+	VDUP V0.D[0], V0.D2
+	FMOVD 8(R1), F1
+	VDUP V1.D[0], V1.D2
+	FMOVD 16(R1), F2
+	VDUP V2.D[0], V2.D2
+	FMOVD 24(R1), F3
+	VDUP V3.D[0], V3.D2
+	FMOVD 32(R1), F4
+	VDUP V4.D[0], V4.D2
+	FMOVD 40(R1), F5
+	VDUP V5.D[0], V5.D2
+	ADD R2<<2, R3, R1
+	ADD R2<<2, R1, R4
+	ADD R2<<2, R4, R5
+	ADD R2<<2, R5, R6
+	ADD R2<<2, R6, R2
+	MOVD y_len+8(FP), R7
+	MOVD ZR, R8
+	CMP R7, R8
+	BGE l2
+
+l1:
+	ADD R8<<3, R0, R9
+	FMOVQ 0(R9), F6
+	ADD R8<<2, R3, R10
+	FMOVD 0(R10), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	ADD R8<<2, R1, R11
+	FMOVD 0(R11), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	ADD R8<<2, R4, R12
+	FMOVD 0(R12), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	ADD R8<<2, R5, R13
+	FMOVD 0(R13), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	ADD R8<<2, R6, R14
+	FMOVD 0(R14), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	ADD R8<<2, R2, R15
+	FMOVD 0(R15), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 0(R9)
+	FMOVQ 16(R9), F6
+	FMOVD 8(R10), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 8(R11), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 8(R12), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 8(R13), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 8(R14), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 8(R15), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 16(R9)
+	FMOVQ 32(R9), F6
+	FMOVD 16(R10), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 16(R11), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 16(R12), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 16(R13), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 16(R14), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 16(R15), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 32(R9)
+	FMOVQ 48(R9), F6
+	FMOVD 24(R10), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 24(R11), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 24(R12), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 24(R13), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 24(R14), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 24(R15), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 48(R9)
+	ADD $8, R8
+	CMP R7, R8
+	BLT l1
+
+l2:
+	RET
+
 // func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
 TEXT ·neonStepF32(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R0

@@ -153,6 +153,12 @@ type Routines[T Float] struct {
 	SumRow     SumFunc[T] // for one
 	// AxpyTile adds Σ_i weights[i]·tile[i*stride+j], over TileRows rows, to each y[j]. SumBlock divides the length of y.
 	AxpyTile func(y, weights []float64, tile []T, stride int)
+	// These are SumTile and AxpyTile with their sums in T. ScanBlock divides their lengths.
+	DotTile     func(sums []T, step int, tile []T, stride int, weights []T)
+	CombineTile func(y, weights, tile []T, stride int)
+	// And these are for a tile of signed integers. Only float32 has them.
+	SumIntegers  func(sums []float64, step int, tile []uint32, stride int, weights []float64)
+	AxpyIntegers func(y, weights []float64, tile []uint32, stride int)
 	// WeightedDistances returns Σ_ij weights[i*stride+j]·|rows[i] − columns[j]|. Block divides the length of columns.
 	WeightedDistances func(weights []T, stride int, rows, columns []T) T
 

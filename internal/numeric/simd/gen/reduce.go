@@ -1,20 +1,44 @@
 package main
 
-import "github.com/mmcloughlin/avo/operand"
+import (
+	"fmt"
+
+	"github.com/mmcloughlin/avo/operand"
+)
 
 func (t *target) reductions() {
-	t.weightedSums("SumTile", tileRows)
-	t.weightedSums("SumRow", 1)
+	widened := summand{"T", t.doubles(), t.widened}
+	t.weightedSums("SumTile", tileRows, widened)
+	t.weightedSums("SumRow", 1, widened)
 	t.firstOutside()
 	t.dot()
 	t.axpy()
-	t.axpyTile()
+	t.axpyTile("AxpyTile", widened)
+	if t.double {
+		fmt.Fprintf(t.table, "DotTile: %s,\nCombineTile: %s,\n", t.name("SumTile"), t.name("AxpyTile"))
+		return
+	}
+	plain := summand{"T", t, func(array, i word, v int) vector { return t.load(t.at(array, i, v)) }}
+	t.weightedSums("DotTile", tileRows, plain)
+	t.axpyTile("CombineTile", plain)
+	integer := summand{"uint32", t.doubles(), func(array, i word, v int) vector {
+		return t.doubles().do(fromIntegers, t.at(array, i, 0).Offset(v*t.bytes/2))
+	}}
+	t.weightedSums("SumIntegers", tileRows, integer)
+	t.axpyTile("AxpyIntegers", integer)
+}
+
+// A summand says what a tile holds, and how a vector of it is loaded in the type of the sums.
+type summand struct {
+	word string
+	sums *target
+	load func(array, i word, vector int) vector
 }
 
 // weightedSums emits simd.SumFunc for a number of rows. Every row is summed in the same order.
-func (t *target) weightedSums(name string, rows int) {
-	t.begin(name, "func(sums []float64, step int, tile []T, stride int, weights []float64)")
-	d := t.doubles()
+func (t *target) weightedSums(name string, rows int, s summand) {
+	d := s.sums
+	t.begin(name, fmt.Sprintf("func(sums []%[1]s, step int, tile []%[2]s, stride int, weights []%[1]s)", d.float(), s.word))
 	tile, stride, weights := []word{t.base("tile")}, t.integer("stride"), t.base("weights")
 	sums := []group{t.zeros(t.chains)}
 	for r := 1; r < rows; r++ {
@@ -25,7 +49,7 @@ func (t *target) weightedSums(name string, rows int) {
 		for v := range t.chains {
 			w := d.load(d.at(weights, i, v))
 			for r, sum := range sums {
-				d.accumulate(sum[v], w, t.widened(tile[r], i, v))
+				d.accumulate(sum[v], w, s.load(tile[r], i, v))
 			}
 		}
 	})
@@ -86,9 +110,9 @@ func (t *target) axpy() {
 	t.leave()
 }
 
-func (t *target) axpyTile() {
-	t.begin("AxpyTile", "func(y, weights []float64, tile []T, stride int)")
-	d := t.doubles()
+func (t *target) axpyTile(name string, s summand) {
+	d := s.sums
+	t.begin(name, fmt.Sprintf("func(y, weights []%s, tile []%s, stride int)", d.float(), s.word))
 	y, weights, stride, rows := t.base("y"), t.base("weights"), t.integer("stride"), []word{t.base("tile")}
 	factors := several(tileRows, func(r int) vector { return d.broadcast(memory{Base: weights, Disp: r * d.size()}) })
 	for r := 1; r < tileRows; r++ {
@@ -99,7 +123,7 @@ func (t *target) axpyTile() {
 		for v := range t.chains {
 			sum := d.load(d.at(y, i, v))
 			for r, row := range rows {
-				d.accumulate(sum, factors[r], t.widened(row, i, v))
+				d.accumulate(sum, factors[r], s.load(row, i, v))
 			}
 			d.store(d.at(y, i, v), sum)
 		}

@@ -1,11 +1,6 @@
 package gram
 
-import (
-	"context"
-
-	"github.com/mercer-kernels/mercer/internal/dataset"
-	"github.com/mercer-kernels/mercer/internal/numeric/simd"
-)
+import "context"
 
 // Columns are some columns of a [Matrix], for a solver that asks for their rows a few at a time.
 // The zero value is ready for [Columns.Set].
@@ -16,19 +11,12 @@ type Columns[T Float] struct {
 	panels panels[T]
 }
 
-// ColumnBytes returns about what a column takes once it is packed in float32.
-func (m *Matrix) ColumnBytes() (bytes int64) {
-	c, ok := m.source.(*computed)
-	if !ok {
-		return 0
+// PackedBytes returns about what so many columns take once they are packed in the precision T.
+func PackedBytes[T Float](m *Matrix, columns int) int64 {
+	if c, ok := m.source.(*computed); ok {
+		return panelBytes[T](c.points, columns)
 	}
-	for _, v := range c.views {
-		bytes += 4 * int64(v.depth+4)
-		if v.storage == sparseStorage {
-			bytes += indexBytes * int64(dataset.RowsOf(v.rows).Entries()/c.count+1)
-		}
-	}
-	return bytes
+	return 0
 }
 
 // Set chooses the columns, and keeps their list. It packs them once and for all if that takes no more than the given
@@ -36,7 +24,7 @@ func (m *Matrix) ColumnBytes() (bytes int64) {
 func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes int64) error {
 	c.matrix, c.list, c.engine = m, columns, nil
 	source, ok := m.source.(*computed)
-	if !ok || int64(len(columns)*simd.Size[T]()/4)*m.ColumnBytes() > bytes {
+	if !ok || PackedBytes[T](m, len(columns)) > bytes {
 		return nil
 	}
 	l, ok := any(&source.single).(*lazy[engine[T]])

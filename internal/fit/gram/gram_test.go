@@ -89,7 +89,7 @@ func samples(n int) []sample {
 		{"sparse bits", table(n, 70, sometimes(0.03, func() float64 { return 1 })), true, narrowStorage},
 		{"few ones", table(n, 90, sometimes(0.03, func() float64 { return 0.5 })), false, narrowStorage},
 		{"dark pixels", table(n, 230, sometimes(0.04, func() float64 { return float64(1+rng.IntN(127)) / 256 })), false, narrowStorage},
-		{"pixels", table(n, 9, func() float64 { return float64(rng.IntN(256)) / 255 }), false, narrowStorage},
+		{"pixels", table(n, 17, func() float64 { return float64(rng.IntN(256)) / 255 }), false, narrowStorage},
 		{"signed bytes", table(n, 33, func() float64 { return float64(rng.IntN(200)-100) / 256 }), false, narrowStorage},
 	}
 	for _, s := range list {

@@ -12,8 +12,8 @@ import (
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
-// mostDirect is the most columns for which summing (a−b)² is no slower than expanding it, which loses digits.
-const mostDirect = 4
+// mostDirect is the most columns for which summing (a−b)² costs about as much as expanding it. That loses digits, which an SVM must then make up for in float64.
+const mostDirect = 16
 
 // points are a kernel and a set of rows, stored once for each selection and sum that the kernel needs.
 type points struct {

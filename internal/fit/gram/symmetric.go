@@ -21,6 +21,11 @@ func SymmetricRounded(ctx context.Context, m *Matrix, dst []float32, stride int,
 	return symmetric(ctx, m, dst, stride, rows, roundedBlock)
 }
 
+// BlockRounded is the same for [Block].
+func BlockRounded(ctx context.Context, m *Matrix, dst []float32, stride int, rows, columns []int) error {
+	return roundedBlock(ctx, m, dst, stride, listed(rows, m.n), listed(columns, m.n))
+}
+
 func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, rows, columns indices) error {
 	c, ok := m.source.(*computed)
 	if s, isCached := m.source.(*cached); isCached {

@@ -104,7 +104,7 @@ func (s *cache) withKernel(ctx context.Context, k *kernel.Kernel, opts *Options,
 		}
 		rows := folds.Every(n)
 		solver, err := dual.NewSolver(ctx, matrix, [][]int{rows}, bytes)
-		return &source{matrix, solver, rows}, err
+		return &source{matrix: matrix, solver: solver, rows: rows}, err
 	}
 	var b sources
 	var err error

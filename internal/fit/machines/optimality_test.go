@@ -1,12 +1,15 @@
 package machines
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
@@ -291,6 +294,43 @@ func TestCachedRowsChangeNoModel(t *testing.T) {
 		for output := range 3 {
 			if err != nil || !slices.Equal(p.coefficients(*fitted.Of(other), output), p.coefficients(*fitted.Of(m), output)) {
 				t.Errorf("a cache of %d bytes gives another machine %d (error %v)", bytes, output, err)
+			}
+		}
+	}
+}
+
+// Where every row is free, the pairs of classes share the rounded blocks within each class.
+func TestPairsShareTheBlocksOfTheirClasses(t *testing.T) {
+	p := randomInstance(rand.New(rand.NewPCG(9, 10)), SVC, twin{"exp(-r^2)", func(_, squared float64) float64 { return math.Exp(-squared) }}, 700, 100, 3)
+	p.options.Cost = 10
+	p.verify(t)
+	p.expect(t, dual.RoundedBlock)
+}
+
+// A row that is given several times is solved for once, and its coefficient spread over the copies within their bounds.
+func TestCopiesActAsWeights(t *testing.T) {
+	for _, kind := range types {
+		rng := rand.New(rand.NewPCG(11, uint64(kind)))
+		weighted := randomInstance(rng, kind, gaussian, 150, 3, 2)
+		weighted.options.Tolerance = 1e-7
+		copied := &instance{kernel: gaussian, options: weighted.options}
+		copied.options.Weights, copied.options.LIBSVM = nil, &LIBSVM{}
+		for i, x := range weighted.rows {
+			count := 1 + rng.IntN(3)
+			weighted.options.Weights[i] = float64(count)
+			copied.rows, copied.targets = append(copied.rows, slices.Repeat([][]float64{x}, count)...), append(copied.targets, slices.Repeat(weighted.targets[i:i+1], count)...)
+		}
+		want := weighted.coefficients(*fitted.Of(weighted.verify(t)), 0)
+		m, err := copied.fit(t)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := weighted.coefficients(*fitted.Of(m), 0); !floats.EqualApprox(got, want, 1e-9) {
+			t.Errorf("%v: the copies have the coefficients %v, and the weights %v", kind, got, want)
+		}
+		for _, term := range fitted.Of(m).Terms {
+			if most := floats.Norm(term.Weights, math.Inf(1)); kind != NuSVC && most > cmp.Or(copied.options.Cost, 1)*(1+1e-12) {
+				t.Errorf("%v: a copy has the coefficient %v", kind, most)
 			}
 		}
 	}

@@ -144,7 +144,12 @@ func (p *plan) planFolds(ctx context.Context, src *source, s *sample, m *machine
 
 	// Only a row near the margin can take the place of a support vector that is held out.
 	reserves := 32 + m.Support/4
-	others := slices.DeleteFunc(folds.Every(n), func(i int) bool { return m.raw[i] != 0 })
+	// A copy of a support vector is held out with it, and so changes the machine as well.
+	copies, supports := t.folding.Select(s.rows).Groups, map[int]bool{}
+	for i, group := range copies {
+		supports[group] = supports[group] || m.raw[i] != 0
+	}
+	others := slices.DeleteFunc(folds.Every(n), func(i int) bool { return m.raw[i] != 0 || copies != nil && supports[copies[i]] })
 	if len(others) <= 2*reserves || !independent {
 		return nil
 	}

@@ -91,14 +91,19 @@ func TestProbabilitiesOfTinyClasses(t *testing.T) {
 }
 
 func TestProbabilitiesOfCopiedNoiseAreFlat(t *testing.T) {
-	x, _ := overlapping(6, 200, 10, 1)
 	rows := slices.Repeat(folds.Every(200), 3)
-	m, err := Fit(t.Context(), kernel.MustParse("rbf(gamma=3)"), x.Select(rows), data.Numbers(slices.Repeat([]float64{0, 1}, 300)), Options{Probability: true})
-	if err != nil {
-		t.Fatal(err)
+	slopes := make([]float64, 8)
+	for seed := range slopes {
+		x, _ := overlapping(uint64(seed), 200, 10, 1)
+		m, err := Fit(t.Context(), kernel.MustParse("rbf(gamma=3)"), x.Select(rows), data.Numbers(slices.Repeat([]float64{0, 1}, 300)), Options{Probability: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		slopes[seed] = fitted.Of(m).Calibration.Slopes[0]
 	}
-	if slope := fitted.Of(m).Calibration.Slopes[0]; slope > 0.8 {
-		t.Errorf("the slope is %v", slope)
+	// Chance can make one steep. A leak between the copies makes all steeper than 1.
+	if slices.Sort(slopes); slopes[len(slopes)-2] > 0.8 {
+		t.Errorf("the slopes are %v", slopes)
 	}
 }
 

@@ -206,12 +206,18 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts fitted.Parts
 	if err != nil {
 		return parts, nil, err
 	}
+	var equals []int
+	if !matrix.IsLinear() { // whose solver takes no longer over a row than finding its equals does
+		if equals, err = folds.Equals(ctx, t.rows); err != nil {
+			return parts, nil, err
+		}
+	}
 	machines, calibration := make([]*machine, len(t.pairs)), t.newCalibration()
 	meter, setting := &meter{shares: make([]float64, len(t.pairs))}, newSetting(&t.Options, t.spread(t.counts))
 	err = parallel.For(ctx, len(t.pairs), func(i int) (err error) {
 		defer meter.set(ctx, i, 1)
 		s := t.sample(i)
-		src := &source{matrix, solver, s.rows}
+		src := &source{matrix, solver, s.rows, copiesIn(s, equals)}
 		if t.matrixRows != nil {
 			src.rows = folds.Pick(t.matrixRows, s.rows)
 		}

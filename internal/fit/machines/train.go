@@ -19,6 +19,7 @@ type source struct {
 	matrix *gram.Matrix
 	solver *dual.Solver
 	rows   []int // of the matrix, for each position in the sample
+	copies copies
 }
 
 // A machine is one function Σ unit·raw[i]·k(xᵢ, x) + bias over the positions i of a sample.
@@ -103,13 +104,14 @@ func (s setting) train(ctx context.Context, src *source, targets, weights []floa
 	if math.IsInf(s.cost, 1) {
 		return s.trainHard(ctx, src, targets, weights)
 	}
-	p, positions, err := s.problem(targets, weights, src.largestKernel())
+	merged := src.copies.merge(weights)
+	p, positions, err := s.problem(targets, merged, src.largestKernel())
 	if err != nil {
 		return nil, err
 	}
 	p.Rows = folds.Pick(src.rows, positions)
 	if near != nil {
-		startNear(p, folds.Pick(near.raw, positions), near.growth(s))
+		startNear(p, folds.Pick(src.copies.merge(near.raw), positions), near.growth(s))
 	}
 	solved, err := src.solve(ctx, p, progress)
 	if err != nil {
@@ -139,14 +141,18 @@ func (s setting) train(ctx context.Context, src *source, targets, weights []floa
 		sign := float64(2*(v/len(positions)) - 1)
 		m.Objective += solved.Beta[v] * (s.linear(sign, targets[positions[v%len(positions)]]) - p.Linear[v]) * m.unit * m.unit
 	}
-	var used, room float64
 	for i, c := range solved.Coefficients {
-		bound := s.box * weights[positions[i]]
-		m.raw[positions[i]], used, room = c, used+math.Abs(c), room+bound
+		m.raw[positions[i]] = c
+	}
+	m.raw = src.copies.spread(m.raw, weights, merged, s.box)
+	var used, room float64
+	for i, c := range m.raw {
+		bound := s.box * weights[i]
+		used, room = used+math.Abs(c), room+bound
 		if c != 0 {
 			m.Support++
 		}
-		if math.Abs(c) >= bound {
+		if c != 0 && math.Abs(c) >= bound {
 			m.Bounded++
 		}
 	}

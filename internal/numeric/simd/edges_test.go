@@ -119,9 +119,9 @@ func TestScansPassOverNaN(t *testing.T) { everyPath(t, scansWithNaN, scansWithNa
 
 func scansWithNaN[T Float](t *testing.T, r *Routines[T], _ float64) {
 	const n = 2 * ScanBlock
-	zeros, k := make([]float64, n), make([]T, n)
+	zeros, k := make([]T, n), make([]T, n)
 	for at := range n {
-		grad := slices.Repeat([]float64{math.NaN()}, n)
+		grad := slices.Repeat([]T{T(math.NaN())}, n)
 		grad[at] = 3
 		i := r.Step(grad, zeros, k, k, 1)
 		if j, gap := r.Partner(grad, zeros, zeros, k, 1, 1, 1); i != at || j != at || gap != 2 {
@@ -130,7 +130,7 @@ func scansWithNaN[T Float](t *testing.T, r *Routines[T], _ float64) {
 	}
 	// With nothing to choose, the index must still be one that the caller can look up.
 	for _, v := range []float64{math.NaN(), math.Inf(1), math.Inf(-1)} {
-		grad := slices.Repeat([]float64{v}, n)
+		grad := slices.Repeat([]T{T(v)}, n)
 		i := r.Step(grad, zeros, k, k, 1)
 		if j, _ := r.Partner(grad, zeros, zeros, k, 1, 1, 1); i >= n || j >= n {
 			t.Errorf("with only %v: got %d and %d", v, i, j)

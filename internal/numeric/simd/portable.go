@@ -301,10 +301,10 @@ func weightedSums[S, T Float](rows int) func([]S, int, []T, int, []S) {
 	}
 }
 
-func step[T Float](grad, barrier []float64, ki, kj []T, delta float64) (index int) {
-	least := math.Inf(1)
+func step[T Float](grad, barrier, ki, kj []T, delta T) (index int) {
+	least := T(math.Inf(1))
 	for i := range grad {
-		grad[i] += delta * (float64(ki[i]) - float64(kj[i]))
+		grad[i] += delta * (ki[i] - kj[i])
 		if v := grad[i] + barrier[i]; v < least {
 			index, least = i, v
 		}
@@ -312,12 +312,12 @@ func step[T Float](grad, barrier []float64, ki, kj []T, delta float64) (index in
 	return index
 }
 
-func partner[T Float](grad, barrier, diagonal []float64, ki []T, gi, kii, floor float64) (index int, gap float64) {
-	var best float64
+func partner[T Float](grad, barrier, diagonal, ki []T, gi, kii, floor T) (index int, gap T) {
+	var best T
 	for i, g := range grad {
 		if rise := g - gi - barrier[i]; rise > 0 {
 			gap = max(gap, rise)
-			if gain := rise * (rise / max(kii+diagonal[i]-2*float64(ki[i]), floor)); gain > best {
+			if gain := rise * (rise / max(kii+diagonal[i]-2*ki[i], floor)); gain > best {
 				index, best = i, gain
 			}
 		}

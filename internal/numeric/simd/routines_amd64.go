@@ -131,10 +131,10 @@ func avx2SumIntegersF32(sums []float64, step int, tile []uint32, stride int, wei
 func avx2AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
 
 //go:noescape
-func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+func avx2StepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 
 //go:noescape
-func avx2PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+func avx2PartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
 
 //go:noescape
 func avx2interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
@@ -437,10 +437,10 @@ func avx512SumIntegersF32(sums []float64, step int, tile []uint32, stride int, w
 func avx512AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
 
 //go:noescape
-func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+func avx512StepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 
 //go:noescape
-func avx512PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+func avx512PartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
 
 //go:noescape
 func avx512interleaveF32(dst []float32, stride int, rows [][]float32, columns int)

@@ -3103,107 +3103,89 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+// func avx2StepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2StepF32(SB), NOSPLIT, $0-112
 	MOVQ         grad_base+0(FP), AX
 	MOVQ         barrier_base+24(FP), CX
 	MOVQ         ki_base+48(FP), DX
 	MOVQ         kj_base+72(FP), BX
-	VBROADCASTSD delta+96(FP), Y0
-	VMOVUPD      laneNumbers<>+0(SB), Y1
-	VBROADCASTSD c0000000000000004<>+0(SB), Y2
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Y3
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Y4
+	VBROADCASTSS delta+96(FP), Y0
+	VMOVUPD      laneNumbers32<>+0(SB), Y1
+	VBROADCASTSS c00000008<>+0(SB), Y2
+	VBROADCASTSS c7f000000<>+0(SB), Y3
+	VBROADCASTSS c7f000000<>+0(SB), Y4
 	MOVQ         grad_len+8(FP), SI
 	XORQ         DI, DI
 	CMPQ         DI, SI
 	JGE          l2
 
 l1:
-	VCVTPS2PD   (DX)(DI*4), Y5
-	VCVTPS2PD   (BX)(DI*4), Y6
-	VSUBPD      Y6, Y5, Y5
-	VFMADD213PD (AX)(DI*8), Y0, Y5
-	VMOVUPD     Y5, (AX)(DI*8)
-	VADDPD      (CX)(DI*8), Y5, Y5
-	VPBLENDW    $0x11, Y1, Y5, Y5
-	VPADDQ      Y2, Y1, Y1
-	VMINPD      Y3, Y5, Y3
-	VCVTPS2PD   16(DX)(DI*4), Y5
-	VCVTPS2PD   16(BX)(DI*4), Y6
-	VSUBPD      Y6, Y5, Y5
-	VFMADD213PD 32(AX)(DI*8), Y0, Y5
-	VMOVUPD     Y5, 32(AX)(DI*8)
-	VADDPD      32(CX)(DI*8), Y5, Y5
-	VPBLENDW    $0x11, Y1, Y5, Y5
-	VPADDQ      Y2, Y1, Y1
-	VMINPD      Y4, Y5, Y4
-	VCVTPS2PD   32(DX)(DI*4), Y5
-	VCVTPS2PD   32(BX)(DI*4), Y6
-	VSUBPD      Y6, Y5, Y5
-	VFMADD213PD 64(AX)(DI*8), Y0, Y5
-	VMOVUPD     Y5, 64(AX)(DI*8)
-	VADDPD      64(CX)(DI*8), Y5, Y5
-	VPBLENDW    $0x11, Y1, Y5, Y5
-	VPADDQ      Y2, Y1, Y1
-	VMINPD      Y3, Y5, Y3
-	VCVTPS2PD   48(DX)(DI*4), Y5
-	VCVTPS2PD   48(BX)(DI*4), Y6
-	VSUBPD      Y6, Y5, Y5
-	VFMADD213PD 96(AX)(DI*8), Y0, Y5
-	VMOVUPD     Y5, 96(AX)(DI*8)
-	VADDPD      96(CX)(DI*8), Y5, Y5
-	VPBLENDW    $0x11, Y1, Y5, Y5
-	VPADDQ      Y2, Y1, Y1
-	VMINPD      Y4, Y5, Y4
+	VMOVUPS     (DX)(DI*4), Y5
+	VSUBPS      (BX)(DI*4), Y5, Y5
+	VFMADD213PS (AX)(DI*4), Y0, Y5
+	VMOVUPS     Y5, (AX)(DI*4)
+	VADDPS      (CX)(DI*4), Y5, Y5
+	VPBLENDW    $0x55, Y1, Y5, Y5
+	VPADDD      Y2, Y1, Y1
+	VMINPS      Y3, Y5, Y3
+	VMOVUPS     32(DX)(DI*4), Y5
+	VSUBPS      32(BX)(DI*4), Y5, Y5
+	VFMADD213PS 32(AX)(DI*4), Y0, Y5
+	VMOVUPS     Y5, 32(AX)(DI*4)
+	VADDPS      32(CX)(DI*4), Y5, Y5
+	VPBLENDW    $0x55, Y1, Y5, Y5
+	VPADDD      Y2, Y1, Y1
+	VMINPS      Y4, Y5, Y4
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, SI
 	JL          l1
 
 l2:
-	VMINPD       Y4, Y3, Y0
+	VMINPS       Y4, Y3, Y0
 	VEXTRACTF128 $0x01, Y0, X1
-	VMINPD       X1, X0, X0
+	VMINPS       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
-	VMINPD       X1, X0, X0
+	VMINPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMINPS       X1, X0, X0
 	VMOVQ        X0, AX
 	ANDQ         $0x0000ffff, AX
 	MOVQ         AX, index+104(FP)
 	VZEROUPPER
 	RET
 
-DATA laneNumbers<>+0(SB)/8, $0x0000000000000000
-DATA laneNumbers<>+8(SB)/8, $0x0000000000000001
-DATA laneNumbers<>+16(SB)/8, $0x0000000000000002
-DATA laneNumbers<>+24(SB)/8, $0x0000000000000003
-DATA laneNumbers<>+32(SB)/8, $0x0000000000000004
-DATA laneNumbers<>+40(SB)/8, $0x0000000000000005
-DATA laneNumbers<>+48(SB)/8, $0x0000000000000006
-DATA laneNumbers<>+56(SB)/8, $0x0000000000000007
-GLOBL laneNumbers<>(SB), RODATA|NOPTR, $64
+DATA laneNumbers32<>+0(SB)/8, $0x0000000100000000
+DATA laneNumbers32<>+8(SB)/8, $0x0000000300000002
+DATA laneNumbers32<>+16(SB)/8, $0x0000000500000004
+DATA laneNumbers32<>+24(SB)/8, $0x0000000700000006
+DATA laneNumbers32<>+32(SB)/8, $0x0000000900000008
+DATA laneNumbers32<>+40(SB)/8, $0x0000000b0000000a
+DATA laneNumbers32<>+48(SB)/8, $0x0000000d0000000c
+DATA laneNumbers32<>+56(SB)/8, $0x0000000f0000000e
+GLOBL laneNumbers32<>(SB), RODATA|NOPTR, $64
 
-DATA c0000000000000004<>+0(SB)/8, $0x0000000000000004
-GLOBL c0000000000000004<>(SB), RODATA|NOPTR, $8
+DATA c00000008<>+0(SB)/4, $0x00000008
+GLOBL c00000008<>(SB), RODATA|NOPTR, $4
 
-DATA c7fe0000000000000<>+0(SB)/8, $0x7fe0000000000000
-GLOBL c7fe0000000000000<>(SB), RODATA|NOPTR, $8
+DATA c7f000000<>+0(SB)/4, $0x7f000000
+GLOBL c7f000000<>(SB), RODATA|NOPTR, $4
 
-// func avx2PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+// func avx2PartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
 // Requires: AVX, AVX2, FMA3
-TEXT ·avx2PartnerF32(SB), NOSPLIT, $0-136
+TEXT ·avx2PartnerF32(SB), NOSPLIT, $0-124
 	MOVQ         grad_base+0(FP), AX
 	MOVQ         barrier_base+24(FP), CX
 	MOVQ         diagonal_base+48(FP), DX
 	MOVQ         ki_base+72(FP), BX
-	VBROADCASTSD gi+96(FP), Y0
-	VBROADCASTSD kii+104(FP), Y1
-	VBROADCASTSD floor+112(FP), Y2
-	VBROADCASTSD cc000000000000000<>+0(SB), Y3
+	VBROADCASTSS gi+96(FP), Y0
+	VBROADCASTSS kii+100(FP), Y1
+	VBROADCASTSS floor+104(FP), Y2
+	VBROADCASTSS cc0000000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Y5
-	VMOVUPD      laneNumbers<>+0(SB), Y6
-	VBROADCASTSD c0000000000000004<>+0(SB), Y7
+	VBROADCASTSS c7f000000<>+0(SB), Y5
+	VMOVUPD      laneNumbers32<>+0(SB), Y6
+	VBROADCASTSS c00000008<>+0(SB), Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
 	VXORPS       Y10, Y10, Y10
@@ -3213,59 +3195,60 @@ TEXT ·avx2PartnerF32(SB), NOSPLIT, $0-136
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(DI*8), Y11
-	VSUBPD      Y0, Y11, Y11
-	VSUBPD      (CX)(DI*8), Y11, Y11
-	VMAXPD      Y4, Y11, Y11
-	VMAXPD      Y10, Y11, Y10
-	VCVTPS2PD   (BX)(DI*4), Y12
-	VADDPD      (DX)(DI*8), Y1, Y13
-	VFMADD213PD Y13, Y3, Y12
-	VMAXPD      Y2, Y12, Y12
-	VPSUBQ      Y12, Y5, Y12
-	VMULPD      Y12, Y11, Y12
-	VMULPD      Y12, Y11, Y11
-	VPBLENDW    $0x11, Y6, Y11, Y11
-	VPADDQ      Y7, Y6, Y6
-	VMAXPD      Y8, Y11, Y8
-	VMOVUPD     32(AX)(DI*8), Y11
-	VSUBPD      Y0, Y11, Y11
-	VSUBPD      32(CX)(DI*8), Y11, Y11
-	VMAXPD      Y4, Y11, Y11
-	VMAXPD      Y10, Y11, Y10
-	VCVTPS2PD   16(BX)(DI*4), Y12
-	VADDPD      32(DX)(DI*8), Y1, Y13
-	VFMADD213PD Y13, Y3, Y12
-	VMAXPD      Y2, Y12, Y12
-	VPSUBQ      Y12, Y5, Y12
-	VMULPD      Y12, Y11, Y12
-	VMULPD      Y12, Y11, Y11
-	VPBLENDW    $0x11, Y6, Y11, Y11
-	VPADDQ      Y7, Y6, Y6
-	VMAXPD      Y9, Y11, Y9
-	ADDQ        $0x00000008, DI
+	VMOVUPS     (AX)(DI*4), Y11
+	VSUBPS      Y0, Y11, Y11
+	VSUBPS      (CX)(DI*4), Y11, Y11
+	VMAXPS      Y4, Y11, Y11
+	VMAXPS      Y10, Y11, Y10
+	VMOVUPS     (BX)(DI*4), Y12
+	VADDPS      (DX)(DI*4), Y1, Y13
+	VFMADD213PS Y13, Y3, Y12
+	VMAXPS      Y2, Y12, Y12
+	VPSUBD      Y12, Y5, Y12
+	VMULPS      Y12, Y11, Y12
+	VMULPS      Y12, Y11, Y11
+	VPBLENDW    $0x55, Y6, Y11, Y11
+	VPADDD      Y7, Y6, Y6
+	VMAXPS      Y8, Y11, Y8
+	VMOVUPS     32(AX)(DI*4), Y11
+	VSUBPS      Y0, Y11, Y11
+	VSUBPS      32(CX)(DI*4), Y11, Y11
+	VMAXPS      Y4, Y11, Y11
+	VMAXPS      Y10, Y11, Y10
+	VMOVUPS     32(BX)(DI*4), Y12
+	VADDPS      32(DX)(DI*4), Y1, Y13
+	VFMADD213PS Y13, Y3, Y12
+	VMAXPS      Y2, Y12, Y12
+	VPSUBD      Y12, Y5, Y12
+	VMULPS      Y12, Y11, Y12
+	VMULPS      Y12, Y11, Y11
+	VPBLENDW    $0x55, Y6, Y11, Y11
+	VPADDD      Y7, Y6, Y6
+	VMAXPS      Y9, Y11, Y9
+	ADDQ        $0x00000010, DI
 	CMPQ        DI, SI
 	JL          l1
 
 l2:
-	VMAXPD       Y9, Y8, Y0
+	VMAXPS       Y9, Y8, Y0
 	VEXTRACTF128 $0x01, Y0, X1
-	VMAXPD       X1, X0, X0
+	VMAXPS       X1, X0, X0
 	VUNPCKHPD    X0, X0, X1
-	VMAXPD       X1, X0, X0
+	VMAXPS       X1, X0, X0
+	VMOVSHDUP    X0, X1
+	VMAXPS       X1, X0, X0
 	VMOVQ        X0, AX
 	ANDQ         $0x0000ffff, AX
-	MOVQ         AX, index+120(FP)
+	MOVQ         AX, index+112(FP)
 	VEXTRACTF128 $0x01, Y10, X0
-	VMAXPD       X0, X10, X10
+	VMAXPS       X0, X10, X10
 	VUNPCKHPD    X10, X10, X0
-	VMAXPD       X0, X10, X10
-	VMOVSD       X10, gap+128(FP)
+	VMAXPS       X0, X10, X10
+	VMOVSHDUP    X10, X0
+	VMAXPS       X0, X10, X10
+	VMOVSS       X10, gap+120(FP)
 	VZEROUPPER
 	RET
-
-DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
-GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func avx2interleaveF32(dst []float32, stride int, rows [][]float32, columns int)
 // Requires: AVX
@@ -3801,6 +3784,9 @@ l2:
 	VLDMXCSR (SP)
 	VZEROUPPER
 	RET
+
+DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
+GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
 
 // func avx2ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 // Requires: AVX, FMA3
@@ -6410,7 +6396,7 @@ TEXT ·avx2StepF64(SB), NOSPLIT, $0-112
 	MOVQ         ki_base+48(FP), DX
 	MOVQ         kj_base+72(FP), BX
 	VBROADCASTSD delta+96(FP), Y0
-	VMOVUPD      laneNumbers<>+0(SB), Y1
+	VMOVUPD      laneNumbers64<>+0(SB), Y1
 	VBROADCASTSD c0000000000000004<>+0(SB), Y2
 	VBROADCASTSD c7fe0000000000000<>+0(SB), Y3
 	VBROADCASTSD c7fe0000000000000<>+0(SB), Y4
@@ -6421,8 +6407,7 @@ TEXT ·avx2StepF64(SB), NOSPLIT, $0-112
 
 l1:
 	VMOVUPD     (DX)(DI*8), Y5
-	VMOVUPD     (BX)(DI*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VSUBPD      (BX)(DI*8), Y5, Y5
 	VFMADD213PD (AX)(DI*8), Y0, Y5
 	VMOVUPD     Y5, (AX)(DI*8)
 	VADDPD      (CX)(DI*8), Y5, Y5
@@ -6430,8 +6415,7 @@ l1:
 	VPADDQ      Y2, Y1, Y1
 	VMINPD      Y3, Y5, Y3
 	VMOVUPD     32(DX)(DI*8), Y5
-	VMOVUPD     32(BX)(DI*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VSUBPD      32(BX)(DI*8), Y5, Y5
 	VFMADD213PD 32(AX)(DI*8), Y0, Y5
 	VMOVUPD     Y5, 32(AX)(DI*8)
 	VADDPD      32(CX)(DI*8), Y5, Y5
@@ -6439,8 +6423,7 @@ l1:
 	VPADDQ      Y2, Y1, Y1
 	VMINPD      Y4, Y5, Y4
 	VMOVUPD     64(DX)(DI*8), Y5
-	VMOVUPD     64(BX)(DI*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VSUBPD      64(BX)(DI*8), Y5, Y5
 	VFMADD213PD 64(AX)(DI*8), Y0, Y5
 	VMOVUPD     Y5, 64(AX)(DI*8)
 	VADDPD      64(CX)(DI*8), Y5, Y5
@@ -6448,8 +6431,7 @@ l1:
 	VPADDQ      Y2, Y1, Y1
 	VMINPD      Y3, Y5, Y3
 	VMOVUPD     96(DX)(DI*8), Y5
-	VMOVUPD     96(BX)(DI*8), Y6
-	VSUBPD      Y6, Y5, Y5
+	VSUBPD      96(BX)(DI*8), Y5, Y5
 	VFMADD213PD 96(AX)(DI*8), Y0, Y5
 	VMOVUPD     Y5, 96(AX)(DI*8)
 	VADDPD      96(CX)(DI*8), Y5, Y5
@@ -6472,6 +6454,22 @@ l2:
 	VZEROUPPER
 	RET
 
+DATA laneNumbers64<>+0(SB)/8, $0x0000000000000000
+DATA laneNumbers64<>+8(SB)/8, $0x0000000000000001
+DATA laneNumbers64<>+16(SB)/8, $0x0000000000000002
+DATA laneNumbers64<>+24(SB)/8, $0x0000000000000003
+DATA laneNumbers64<>+32(SB)/8, $0x0000000000000004
+DATA laneNumbers64<>+40(SB)/8, $0x0000000000000005
+DATA laneNumbers64<>+48(SB)/8, $0x0000000000000006
+DATA laneNumbers64<>+56(SB)/8, $0x0000000000000007
+GLOBL laneNumbers64<>(SB), RODATA|NOPTR, $64
+
+DATA c0000000000000004<>+0(SB)/8, $0x0000000000000004
+GLOBL c0000000000000004<>(SB), RODATA|NOPTR, $8
+
+DATA c7fe0000000000000<>+0(SB)/8, $0x7fe0000000000000
+GLOBL c7fe0000000000000<>(SB), RODATA|NOPTR, $8
+
 // func avx2PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 // Requires: AVX, AVX2, FMA3
 TEXT ·avx2PartnerF64(SB), NOSPLIT, $0-136
@@ -6485,7 +6483,7 @@ TEXT ·avx2PartnerF64(SB), NOSPLIT, $0-136
 	VBROADCASTSD cc000000000000000<>+0(SB), Y3
 	VXORPS       Y4, Y4, Y4
 	VBROADCASTSD c7fe0000000000000<>+0(SB), Y5
-	VMOVUPD      laneNumbers<>+0(SB), Y6
+	VMOVUPD      laneNumbers64<>+0(SB), Y6
 	VBROADCASTSD c0000000000000004<>+0(SB), Y7
 	VXORPS       Y8, Y8, Y8
 	VXORPS       Y9, Y9, Y9
@@ -11682,144 +11680,118 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512StepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+// func avx512StepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 // Requires: AVX, AVX512F
 TEXT ·avx512StepF32(SB), NOSPLIT, $0-112
 	MOVQ         grad_base+0(FP), AX
 	MOVQ         barrier_base+24(FP), CX
 	MOVQ         ki_base+48(FP), DX
 	MOVQ         kj_base+72(FP), BX
-	VBROADCASTSD delta+96(FP), Z0
-	VMOVUPD      laneNumbers<>+0(SB), Z1
-	VBROADCASTSD c0000000000000008<>+0(SB), Z2
-	VBROADCASTSD cffffffffffff0000<>+0(SB), Z3
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Z4
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Z5
+	VBROADCASTSS delta+96(FP), Z0
+	VMOVUPD      laneNumbers32<>+0(SB), Z1
+	VBROADCASTSS c00000010<>+0(SB), Z2
+	VBROADCASTSS cffff0000<>+0(SB), Z3
+	VBROADCASTSS c7f000000<>+0(SB), Z4
 	MOVQ         grad_len+8(FP), SI
 	XORQ         DI, DI
 	CMPQ         DI, SI
 	JGE          l2
 
 l1:
-	VCVTPS2PD   (DX)(DI*4), Z6
-	VCVTPS2PD   (BX)(DI*4), Z7
-	VSUBPD      Z7, Z6, Z6
-	VFMADD213PD (AX)(DI*8), Z0, Z6
-	VMOVUPD     Z6, (AX)(DI*8)
-	VADDPD      (CX)(DI*8), Z6, Z6
-	VPTERNLOGQ  $0xea, Z1, Z3, Z6
-	VPADDQ      Z2, Z1, Z1
-	VMINPD      Z4, Z6, Z4
-	VCVTPS2PD   32(DX)(DI*4), Z6
-	VCVTPS2PD   32(BX)(DI*4), Z7
-	VSUBPD      Z7, Z6, Z6
-	VFMADD213PD 64(AX)(DI*8), Z0, Z6
-	VMOVUPD     Z6, 64(AX)(DI*8)
-	VADDPD      64(CX)(DI*8), Z6, Z6
-	VPTERNLOGQ  $0xea, Z1, Z3, Z6
-	VPADDQ      Z2, Z1, Z1
-	VMINPD      Z5, Z6, Z5
+	VMOVUPS     (DX)(DI*4), Z5
+	VSUBPS      (BX)(DI*4), Z5, Z5
+	VFMADD213PS (AX)(DI*4), Z0, Z5
+	VMOVUPS     Z5, (AX)(DI*4)
+	VADDPS      (CX)(DI*4), Z5, Z5
+	VPTERNLOGQ  $0xea, Z1, Z3, Z5
+	VPADDD      Z2, Z1, Z1
+	VMINPS      Z4, Z5, Z4
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, SI
 	JL          l1
 
 l2:
-	VMINPD        Z5, Z4, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y1
-	VMINPD        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
-	VMINPD        X1, X0, X0
-	VUNPCKHPD     X0, X0, X1
-	VMINPD        X1, X0, X0
-	VMOVQ         X0, AX
+	VEXTRACTF64X4 $0x01, Z4, Y0
+	VMINPS        Y0, Y4, Y4
+	VEXTRACTF128  $0x01, Y4, X0
+	VMINPS        X0, X4, X4
+	VUNPCKHPD     X4, X4, X0
+	VMINPS        X0, X4, X4
+	VMOVSHDUP     X4, X0
+	VMINPS        X0, X4, X4
+	VMOVQ         X4, AX
 	ANDQ          $0x0000ffff, AX
 	MOVQ          AX, index+104(FP)
 	VZEROUPPER
 	RET
 
-DATA c0000000000000008<>+0(SB)/8, $0x0000000000000008
-GLOBL c0000000000000008<>(SB), RODATA|NOPTR, $8
+DATA c00000010<>+0(SB)/4, $0x00000010
+GLOBL c00000010<>(SB), RODATA|NOPTR, $4
 
-DATA cffffffffffff0000<>+0(SB)/8, $0xffffffffffff0000
-GLOBL cffffffffffff0000<>(SB), RODATA|NOPTR, $8
-
-// func avx512PartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+// func avx512PartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·avx512PartnerF32(SB), NOSPLIT, $0-136
+TEXT ·avx512PartnerF32(SB), NOSPLIT, $0-124
 	MOVQ         grad_base+0(FP), AX
 	MOVQ         barrier_base+24(FP), CX
 	MOVQ         diagonal_base+48(FP), DX
 	MOVQ         ki_base+72(FP), BX
-	VBROADCASTSD gi+96(FP), Z0
-	VBROADCASTSD kii+104(FP), Z1
-	VBROADCASTSD floor+112(FP), Z2
-	VBROADCASTSD cc000000000000000<>+0(SB), Z3
+	VBROADCASTSS gi+96(FP), Z0
+	VBROADCASTSS kii+100(FP), Z1
+	VBROADCASTSS floor+104(FP), Z2
+	VBROADCASTSS cc0000000<>+0(SB), Z3
 	VXORPS       Z4, Z4, Z4
-	VBROADCASTSD c7fe0000000000000<>+0(SB), Z5
-	VMOVUPD      laneNumbers<>+0(SB), Z6
-	VBROADCASTSD c0000000000000008<>+0(SB), Z7
-	VBROADCASTSD cffffffffffff0000<>+0(SB), Z8
+	VBROADCASTSS c7f000000<>+0(SB), Z5
+	VMOVUPD      laneNumbers32<>+0(SB), Z6
+	VBROADCASTSS c00000010<>+0(SB), Z7
+	VBROADCASTSS cffff0000<>+0(SB), Z8
 	VXORPS       Z9, Z9, Z9
 	VXORPS       Z10, Z10, Z10
-	VXORPS       Z11, Z11, Z11
 	MOVQ         grad_len+8(FP), SI
 	XORQ         DI, DI
 	CMPQ         DI, SI
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(DI*8), Z12
-	VSUBPD      Z0, Z12, Z12
-	VSUBPD      (CX)(DI*8), Z12, Z12
-	VMAXPD      Z4, Z12, Z12
-	VMAXPD      Z11, Z12, Z11
-	VCVTPS2PD   (BX)(DI*4), Z13
-	VADDPD      (DX)(DI*8), Z1, Z14
-	VFMADD213PD Z14, Z3, Z13
-	VMAXPD      Z2, Z13, Z13
-	VPSUBQ      Z13, Z5, Z13
-	VMULPD      Z13, Z12, Z13
-	VMULPD      Z13, Z12, Z12
-	VPTERNLOGQ  $0xea, Z6, Z8, Z12
-	VPADDQ      Z7, Z6, Z6
-	VMAXPD      Z9, Z12, Z9
-	VMOVUPD     64(AX)(DI*8), Z12
-	VSUBPD      Z0, Z12, Z12
-	VSUBPD      64(CX)(DI*8), Z12, Z12
-	VMAXPD      Z4, Z12, Z12
-	VMAXPD      Z11, Z12, Z11
-	VCVTPS2PD   32(BX)(DI*4), Z13
-	VADDPD      64(DX)(DI*8), Z1, Z14
-	VFMADD213PD Z14, Z3, Z13
-	VMAXPD      Z2, Z13, Z13
-	VPSUBQ      Z13, Z5, Z13
-	VMULPD      Z13, Z12, Z13
-	VMULPD      Z13, Z12, Z12
-	VPTERNLOGQ  $0xea, Z6, Z8, Z12
-	VPADDQ      Z7, Z6, Z6
-	VMAXPD      Z10, Z12, Z10
+	VMOVUPS     (AX)(DI*4), Z11
+	VSUBPS      Z0, Z11, Z11
+	VSUBPS      (CX)(DI*4), Z11, Z11
+	VMAXPS      Z4, Z11, Z11
+	VMAXPS      Z10, Z11, Z10
+	VMOVUPS     (BX)(DI*4), Z12
+	VADDPS      (DX)(DI*4), Z1, Z13
+	VFMADD213PS Z13, Z3, Z12
+	VMAXPS      Z2, Z12, Z12
+	VPSUBD      Z12, Z5, Z12
+	VMULPS      Z12, Z11, Z12
+	VMULPS      Z12, Z11, Z11
+	VPTERNLOGQ  $0xea, Z6, Z8, Z11
+	VPADDD      Z7, Z6, Z6
+	VMAXPS      Z9, Z11, Z9
 	ADDQ        $0x00000010, DI
 	CMPQ        DI, SI
 	JL          l1
 
 l2:
-	VMAXPD        Z10, Z9, Z0
-	VEXTRACTF64X4 $0x01, Z0, Y1
-	VMAXPD        Y1, Y0, Y0
-	VEXTRACTF128  $0x01, Y0, X1
-	VMAXPD        X1, X0, X0
-	VUNPCKHPD     X0, X0, X1
-	VMAXPD        X1, X0, X0
-	VMOVQ         X0, AX
+	VEXTRACTF64X4 $0x01, Z9, Y0
+	VMAXPS        Y0, Y9, Y9
+	VEXTRACTF128  $0x01, Y9, X0
+	VMAXPS        X0, X9, X9
+	VUNPCKHPD     X9, X9, X0
+	VMAXPS        X0, X9, X9
+	VMOVSHDUP     X9, X0
+	VMAXPS        X0, X9, X9
+	VMOVQ         X9, AX
 	ANDQ          $0x0000ffff, AX
-	MOVQ          AX, index+120(FP)
-	VEXTRACTF64X4 $0x01, Z11, Y0
-	VMAXPD        Y0, Y11, Y11
-	VEXTRACTF128  $0x01, Y11, X0
-	VMAXPD        X0, X11, X11
-	VUNPCKHPD     X11, X11, X0
-	VMAXPD        X0, X11, X11
-	VMOVSD        X11, gap+128(FP)
+	MOVQ          AX, index+112(FP)
+	VEXTRACTF64X4 $0x01, Z10, Y0
+	VMAXPS        Y0, Y10, Y10
+	VEXTRACTF128  $0x01, Y10, X0
+	VMAXPS        X0, X10, X10
+	VUNPCKHPD     X10, X10, X0
+	VMAXPS        X0, X10, X10
+	VMOVSHDUP     X10, X0
+	VMAXPS        X0, X10, X10
+	VMOVSS        X10, gap+120(FP)
 	VZEROUPPER
 	RET
 
@@ -15566,7 +15538,7 @@ TEXT ·avx512StepF64(SB), NOSPLIT, $0-112
 	MOVQ         ki_base+48(FP), DX
 	MOVQ         kj_base+72(FP), BX
 	VBROADCASTSD delta+96(FP), Z0
-	VMOVUPD      laneNumbers<>+0(SB), Z1
+	VMOVUPD      laneNumbers64<>+0(SB), Z1
 	VBROADCASTSD c0000000000000008<>+0(SB), Z2
 	VBROADCASTSD cffffffffffff0000<>+0(SB), Z3
 	VBROADCASTSD c7fe0000000000000<>+0(SB), Z4
@@ -15578,8 +15550,7 @@ TEXT ·avx512StepF64(SB), NOSPLIT, $0-112
 
 l1:
 	VMOVUPD     (DX)(DI*8), Z6
-	VMOVUPD     (BX)(DI*8), Z7
-	VSUBPD      Z7, Z6, Z6
+	VSUBPD      (BX)(DI*8), Z6, Z6
 	VFMADD213PD (AX)(DI*8), Z0, Z6
 	VMOVUPD     Z6, (AX)(DI*8)
 	VADDPD      (CX)(DI*8), Z6, Z6
@@ -15587,8 +15558,7 @@ l1:
 	VPADDQ      Z2, Z1, Z1
 	VMINPD      Z4, Z6, Z4
 	VMOVUPD     64(DX)(DI*8), Z6
-	VMOVUPD     64(BX)(DI*8), Z7
-	VSUBPD      Z7, Z6, Z6
+	VSUBPD      64(BX)(DI*8), Z6, Z6
 	VFMADD213PD 64(AX)(DI*8), Z0, Z6
 	VMOVUPD     Z6, 64(AX)(DI*8)
 	VADDPD      64(CX)(DI*8), Z6, Z6
@@ -15613,6 +15583,12 @@ l2:
 	VZEROUPPER
 	RET
 
+DATA c0000000000000008<>+0(SB)/8, $0x0000000000000008
+GLOBL c0000000000000008<>(SB), RODATA|NOPTR, $8
+
+DATA cffffffffffff0000<>+0(SB)/8, $0xffffffffffff0000
+GLOBL cffffffffffff0000<>(SB), RODATA|NOPTR, $8
+
 // func avx512PartnerF64(grad []float64, barrier []float64, diagonal []float64, ki []float64, gi float64, kii float64, floor float64) (index int, gap float64)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512PartnerF64(SB), NOSPLIT, $0-136
@@ -15626,7 +15602,7 @@ TEXT ·avx512PartnerF64(SB), NOSPLIT, $0-136
 	VBROADCASTSD cc000000000000000<>+0(SB), Z3
 	VXORPS       Z4, Z4, Z4
 	VBROADCASTSD c7fe0000000000000<>+0(SB), Z5
-	VMOVUPD      laneNumbers<>+0(SB), Z6
+	VMOVUPD      laneNumbers64<>+0(SB), Z6
 	VBROADCASTSD c0000000000000008<>+0(SB), Z7
 	VBROADCASTSD cffffffffffff0000<>+0(SB), Z8
 	VXORPS       Z9, Z9, Z9

@@ -131,10 +131,10 @@ func neonSumIntegersF32(sums []float64, step int, tile []uint32, stride int, wei
 func neonAxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
 
 //go:noescape
-func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+func neonStepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 
 //go:noescape
-func neonPartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
+func neonPartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
 
 //go:noescape
 func neoninterleaveF32(dst []float32, stride int, rows [][]float32, columns int)

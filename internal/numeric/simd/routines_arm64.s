@@ -56,93 +56,99 @@ DATA constants<>+368(SB)/8, $0xff800000ff800000
 DATA constants<>+376(SB)/8, $0xff800000ff800000
 DATA constants<>+384(SB)/8, $0x8000000080000000
 DATA constants<>+392(SB)/8, $0x8000000080000000
-DATA constants<>+400(SB)/8, $0x0000000000000000
-DATA constants<>+408(SB)/8, $0x0000000000000001
-DATA constants<>+416(SB)/8, $0x0000000000000002
-DATA constants<>+424(SB)/8, $0x0000000000000002
-DATA constants<>+432(SB)/8, $0x000000000000ffff
-DATA constants<>+440(SB)/8, $0x000000000000ffff
-DATA constants<>+448(SB)/8, $0x7fe0000000000000
-DATA constants<>+456(SB)/8, $0x7fe0000000000000
-DATA constants<>+464(SB)/8, $0xc000000000000000
-DATA constants<>+472(SB)/8, $0xc000000000000000
-DATA constants<>+480(SB)/8, $0x4b4000004b400000
-DATA constants<>+488(SB)/8, $0x4b4000004b400000
-DATA constants<>+496(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+504(SB)/8, $0x0000ffff0000ffff
-DATA constants<>+512(SB)/8, $0x3780000037800000
-DATA constants<>+520(SB)/8, $0x3780000037800000
-DATA constants<>+528(SB)/8, $0xffff0000ffff0000
-DATA constants<>+536(SB)/8, $0xffff0000ffff0000
-DATA constants<>+544(SB)/8, $0x0010000000000000
-DATA constants<>+552(SB)/8, $0x0010000000000000
-DATA constants<>+560(SB)/8, $0xc08ff80000000000
-DATA constants<>+568(SB)/8, $0xc08ff80000000000
-DATA constants<>+576(SB)/8, $0x4090000000000000
-DATA constants<>+584(SB)/8, $0x4090000000000000
-DATA constants<>+592(SB)/8, $0x43380000000003ff
-DATA constants<>+600(SB)/8, $0x43380000000003ff
-DATA constants<>+608(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+616(SB)/8, $0x3dfe9ec209f91048
-DATA constants<>+624(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+632(SB)/8, $0x3e3e60640a3f1a6b
-DATA constants<>+640(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+648(SB)/8, $0x3e7b524ebd0b2e7c
-DATA constants<>+656(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+664(SB)/8, $0x3eb62bfd476c72ad
-DATA constants<>+672(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+680(SB)/8, $0x3eeffcbfc6da7290
-DATA constants<>+688(SB)/8, $0x3f243091309701a7
-DATA constants<>+696(SB)/8, $0x3f243091309701a7
-DATA constants<>+704(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+712(SB)/8, $0x3f55d87fe78a3f9b
-DATA constants<>+720(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+728(SB)/8, $0x3f83b2ab6fba1dd8
-DATA constants<>+736(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+744(SB)/8, $0x3fac6b08d704a0c6
-DATA constants<>+752(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+760(SB)/8, $0x3fcebfbdff82c598
-DATA constants<>+768(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+776(SB)/8, $0x3fe62e42fefa39ef
-DATA constants<>+784(SB)/8, $0x3ff0000000000000
-DATA constants<>+792(SB)/8, $0x3ff0000000000000
-DATA constants<>+800(SB)/8, $0x00095f619980c433
-DATA constants<>+808(SB)/8, $0x00095f619980c433
-DATA constants<>+816(SB)/8, $0x000fffffffffffff
-DATA constants<>+824(SB)/8, $0x000fffffffffffff
-DATA constants<>+832(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+840(SB)/8, $0x3fe6a09e667f3bcd
-DATA constants<>+848(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+856(SB)/8, $0x3fbaf286bca1af28
-DATA constants<>+864(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+872(SB)/8, $0x3fbe1e1e1e1e1e1e
-DATA constants<>+880(SB)/8, $0x3fc1111111111111
-DATA constants<>+888(SB)/8, $0x3fc1111111111111
-DATA constants<>+896(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+904(SB)/8, $0x3fc3b13b13b13b14
-DATA constants<>+912(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+920(SB)/8, $0x3fc745d1745d1746
-DATA constants<>+928(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+936(SB)/8, $0x3fcc71c71c71c71c
-DATA constants<>+944(SB)/8, $0x3fd2492492492492
-DATA constants<>+952(SB)/8, $0x3fd2492492492492
-DATA constants<>+960(SB)/8, $0x3fd999999999999a
-DATA constants<>+968(SB)/8, $0x3fd999999999999a
-DATA constants<>+976(SB)/8, $0x3fe5555555555555
-DATA constants<>+984(SB)/8, $0x3fe5555555555555
-DATA constants<>+992(SB)/8, $0x4000000000000000
-DATA constants<>+1000(SB)/8, $0x4000000000000000
-DATA constants<>+1008(SB)/8, $0x4330000000000000
-DATA constants<>+1016(SB)/8, $0x4330000000000000
-DATA constants<>+1024(SB)/8, $0x43300000000003ff
-DATA constants<>+1032(SB)/8, $0x43300000000003ff
-DATA constants<>+1040(SB)/8, $0x7ff8000000000001
-DATA constants<>+1048(SB)/8, $0x7ff8000000000001
-DATA constants<>+1056(SB)/8, $0xfff0000000000000
-DATA constants<>+1064(SB)/8, $0xfff0000000000000
-DATA constants<>+1072(SB)/8, $0x8000000000000000
-DATA constants<>+1080(SB)/8, $0x8000000000000000
-GLOBL constants<>(SB), RODATA|NOPTR, $1088
+DATA constants<>+400(SB)/8, $0x0000000100000000
+DATA constants<>+408(SB)/8, $0x0000000300000002
+DATA constants<>+416(SB)/8, $0x0000000400000004
+DATA constants<>+424(SB)/8, $0x0000000400000004
+DATA constants<>+432(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+440(SB)/8, $0x0000ffff0000ffff
+DATA constants<>+448(SB)/8, $0x7f0000007f000000
+DATA constants<>+456(SB)/8, $0x7f0000007f000000
+DATA constants<>+464(SB)/8, $0x4b4000004b400000
+DATA constants<>+472(SB)/8, $0x4b4000004b400000
+DATA constants<>+480(SB)/8, $0x3780000037800000
+DATA constants<>+488(SB)/8, $0x3780000037800000
+DATA constants<>+496(SB)/8, $0xffff0000ffff0000
+DATA constants<>+504(SB)/8, $0xffff0000ffff0000
+DATA constants<>+512(SB)/8, $0xc000000000000000
+DATA constants<>+520(SB)/8, $0xc000000000000000
+DATA constants<>+528(SB)/8, $0x0010000000000000
+DATA constants<>+536(SB)/8, $0x0010000000000000
+DATA constants<>+544(SB)/8, $0xc08ff80000000000
+DATA constants<>+552(SB)/8, $0xc08ff80000000000
+DATA constants<>+560(SB)/8, $0x4090000000000000
+DATA constants<>+568(SB)/8, $0x4090000000000000
+DATA constants<>+576(SB)/8, $0x43380000000003ff
+DATA constants<>+584(SB)/8, $0x43380000000003ff
+DATA constants<>+592(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+600(SB)/8, $0x3dfe9ec209f91048
+DATA constants<>+608(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+616(SB)/8, $0x3e3e60640a3f1a6b
+DATA constants<>+624(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+632(SB)/8, $0x3e7b524ebd0b2e7c
+DATA constants<>+640(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+648(SB)/8, $0x3eb62bfd476c72ad
+DATA constants<>+656(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+664(SB)/8, $0x3eeffcbfc6da7290
+DATA constants<>+672(SB)/8, $0x3f243091309701a7
+DATA constants<>+680(SB)/8, $0x3f243091309701a7
+DATA constants<>+688(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+696(SB)/8, $0x3f55d87fe78a3f9b
+DATA constants<>+704(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+712(SB)/8, $0x3f83b2ab6fba1dd8
+DATA constants<>+720(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+728(SB)/8, $0x3fac6b08d704a0c6
+DATA constants<>+736(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+744(SB)/8, $0x3fcebfbdff82c598
+DATA constants<>+752(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+760(SB)/8, $0x3fe62e42fefa39ef
+DATA constants<>+768(SB)/8, $0x3ff0000000000000
+DATA constants<>+776(SB)/8, $0x3ff0000000000000
+DATA constants<>+784(SB)/8, $0x00095f619980c433
+DATA constants<>+792(SB)/8, $0x00095f619980c433
+DATA constants<>+800(SB)/8, $0x000fffffffffffff
+DATA constants<>+808(SB)/8, $0x000fffffffffffff
+DATA constants<>+816(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+824(SB)/8, $0x3fe6a09e667f3bcd
+DATA constants<>+832(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+840(SB)/8, $0x3fbaf286bca1af28
+DATA constants<>+848(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+856(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA constants<>+864(SB)/8, $0x3fc1111111111111
+DATA constants<>+872(SB)/8, $0x3fc1111111111111
+DATA constants<>+880(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+888(SB)/8, $0x3fc3b13b13b13b14
+DATA constants<>+896(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+904(SB)/8, $0x3fc745d1745d1746
+DATA constants<>+912(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+920(SB)/8, $0x3fcc71c71c71c71c
+DATA constants<>+928(SB)/8, $0x3fd2492492492492
+DATA constants<>+936(SB)/8, $0x3fd2492492492492
+DATA constants<>+944(SB)/8, $0x3fd999999999999a
+DATA constants<>+952(SB)/8, $0x3fd999999999999a
+DATA constants<>+960(SB)/8, $0x3fe5555555555555
+DATA constants<>+968(SB)/8, $0x3fe5555555555555
+DATA constants<>+976(SB)/8, $0x4000000000000000
+DATA constants<>+984(SB)/8, $0x4000000000000000
+DATA constants<>+992(SB)/8, $0x4330000000000000
+DATA constants<>+1000(SB)/8, $0x4330000000000000
+DATA constants<>+1008(SB)/8, $0x43300000000003ff
+DATA constants<>+1016(SB)/8, $0x43300000000003ff
+DATA constants<>+1024(SB)/8, $0x7ff8000000000001
+DATA constants<>+1032(SB)/8, $0x7ff8000000000001
+DATA constants<>+1040(SB)/8, $0xfff0000000000000
+DATA constants<>+1048(SB)/8, $0xfff0000000000000
+DATA constants<>+1056(SB)/8, $0x8000000000000000
+DATA constants<>+1064(SB)/8, $0x8000000000000000
+DATA constants<>+1072(SB)/8, $0x0000000000000000
+DATA constants<>+1080(SB)/8, $0x0000000000000001
+DATA constants<>+1088(SB)/8, $0x0000000000000002
+DATA constants<>+1096(SB)/8, $0x0000000000000002
+DATA constants<>+1104(SB)/8, $0x000000000000ffff
+DATA constants<>+1112(SB)/8, $0x000000000000ffff
+DATA constants<>+1120(SB)/8, $0x7fe0000000000000
+DATA constants<>+1128(SB)/8, $0x7fe0000000000000
+GLOBL constants<>(SB), RODATA|NOPTR, $1136
 
 // func neonTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonTileF32(SB), NOSPLIT, $0-81
@@ -4644,15 +4650,15 @@ l1:
 l2:
 	RET
 
-// func neonStepF32(grad []float64, barrier []float64, ki []float32, kj []float32, delta float64) (index int)
+// func neonStepF32(grad []float32, barrier []float32, ki []float32, kj []float32, delta float32) (index int)
 TEXT ·neonStepF32(SB), NOSPLIT, $0-112
 	MOVD $constants<>(SB), R0
 	MOVD grad_base+0(FP), R1
 	MOVD barrier_base+24(FP), R2
 	MOVD ki_base+48(FP), R3
 	MOVD kj_base+72(FP), R4
-	FMOVD delta+96(FP), F0
-	VDUP V0.D[0], V0.D2
+	FMOVS delta+96(FP), F0
+	VDUP V0.S[0], V0.S4
 	FMOVQ 400(R0), F1
 	FMOVQ 416(R0), F2
 	FMOVQ 432(R0), F3
@@ -4667,141 +4673,82 @@ TEXT ·neonStepF32(SB), NOSPLIT, $0-112
 
 l1:
 	ADD R5<<2, R3, R6
-	FMOVD 0(R6), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
+	FMOVQ 0(R6), F8
 	ADD R5<<2, R4, R7
-	FMOVD 0(R7), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
-	ADD R5<<3, R1, R8
+	FMOVQ 0(R7), F9
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
+	ADD R5<<2, R1, R8
 	FMOVQ 0(R8), F8
-	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
 	FMOVQ F8, 0(R8)
-	ADD R5<<3, R2, R9
+	ADD R5<<2, R2, R9
 	FMOVQ 0(R9), F9
-	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
 	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
-	FMOVD 8(R6), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	FMOVD 8(R7), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea4c524 // fminnm v4.4s, v9.4s, v4.4s
+	FMOVQ 16(R6), F9
+	FMOVQ 16(R7), F8
+	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
 	FMOVQ 16(R8), F9
-	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
 	FMOVQ F9, 16(R8)
 	FMOVQ 16(R9), F8
-	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
 	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
-	FMOVD 16(R6), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	FMOVD 16(R7), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea5c505 // fminnm v5.4s, v8.4s, v5.4s
+	FMOVQ 32(R6), F8
+	FMOVQ 32(R7), F9
+	WORD $0x4ea9d509 // fsub v9.4s, v8.4s, v9.4s
 	FMOVQ 32(R8), F8
-	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
+	WORD $0x4e20cd28 // fmla v8.4s, v9.4s, v0.4s
 	FMOVQ F8, 32(R8)
 	FMOVQ 32(R9), F9
-	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
+	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
 	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
-	FMOVD 24(R6), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	FMOVD 24(R7), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea6c526 // fminnm v6.4s, v9.4s, v6.4s
+	FMOVQ 48(R6), F9
+	FMOVQ 48(R7), F8
+	WORD $0x4ea8d528 // fsub v8.4s, v9.4s, v8.4s
 	FMOVQ 48(R8), F9
-	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
+	WORD $0x4e20cd09 // fmla v9.4s, v8.4s, v0.4s
 	FMOVQ F9, 48(R8)
 	FMOVQ 48(R9), F8
-	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
+	WORD $0x4e28d528 // fadd v8.4s, v9.4s, v8.4s
 	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
-	FMOVD 32(R6), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	FMOVD 32(R7), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
-	FMOVQ 64(R8), F8
-	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
-	FMOVQ F8, 64(R8)
-	FMOVQ 64(R9), F9
-	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee4c524 // fminnm v4.2d, v9.2d, v4.2d
-	FMOVD 40(R6), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	FMOVD 40(R7), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
-	FMOVQ 80(R8), F9
-	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
-	FMOVQ F9, 80(R8)
-	FMOVQ 80(R9), F8
-	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee5c505 // fminnm v5.2d, v8.2d, v5.2d
-	FMOVD 48(R6), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	FMOVD 48(R7), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	WORD $0x4ee9d509 // fsub v9.2d, v8.2d, v9.2d
-	FMOVQ 96(R8), F8
-	WORD $0x4e60cd28 // fmla v8.2d, v9.2d, v0.2d
-	FMOVQ F8, 96(R8)
-	FMOVQ 96(R9), F9
-	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
-	WORD $0x6ea31c29 // bit v9.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee6c526 // fminnm v6.2d, v9.2d, v6.2d
-	FMOVD 56(R6), F9
-	WORD $0x0e617929 // fcvtl v9.2d, v9.2s
-	FMOVD 56(R7), F8
-	WORD $0x0e617908 // fcvtl v8.2d, v8.2s
-	WORD $0x4ee8d528 // fsub v8.2d, v9.2d, v8.2d
-	FMOVQ 112(R8), F9
-	WORD $0x4e60cd09 // fmla v9.2d, v8.2d, v0.2d
-	FMOVQ F9, 112(R8)
-	FMOVQ 112(R9), F8
-	WORD $0x4e68d528 // fadd v8.2d, v9.2d, v8.2d
-	WORD $0x6ea31c28 // bit v8.16b, v1.16b, v3.16b
-	WORD $0x4ee28421 // add v1.2d, v1.2d, v2.2d
-	WORD $0x4ee7c507 // fminnm v7.2d, v8.2d, v7.2d
+	WORD $0x4ea28421 // add v1.4s, v1.4s, v2.4s
+	WORD $0x4ea7c507 // fminnm v7.4s, v8.4s, v7.4s
 	ADD $16, R5
 	CMP R0, R5
 	BLT l1
 
 l2:
-	WORD $0x4ee5c485 // fminnm v5.2d, v4.2d, v5.2d
-	WORD $0x4ee7c4c7 // fminnm v7.2d, v6.2d, v7.2d
-	WORD $0x4ee7c4a7 // fminnm v7.2d, v5.2d, v7.2d
-	WORD $0x6ee7c4e7 // fminnmp v7.2d, v7.2d, v7.2d
+	WORD $0x4ea5c485 // fminnm v5.4s, v4.4s, v5.4s
+	WORD $0x4ea7c4c7 // fminnm v7.4s, v6.4s, v7.4s
+	WORD $0x4ea7c4a7 // fminnm v7.4s, v5.4s, v7.4s
+	WORD $0x6ea7c4e7 // fminnmp v7.4s, v7.4s, v7.4s
+	WORD $0x6ea7c4e7 // fminnmp v7.4s, v7.4s, v7.4s
 	FMOVD F7, R5
 	AND $65535, R5
 	MOVD R5, index+104(FP)
 	RET
 
-// func neonPartnerF32(grad []float64, barrier []float64, diagonal []float64, ki []float32, gi float64, kii float64, floor float64) (index int, gap float64)
-TEXT ·neonPartnerF32(SB), NOSPLIT, $0-136
+// func neonPartnerF32(grad []float32, barrier []float32, diagonal []float32, ki []float32, gi float32, kii float32, floor float32) (index int, gap float32)
+TEXT ·neonPartnerF32(SB), NOSPLIT, $0-124
 	MOVD $constants<>(SB), R0
 	MOVD grad_base+0(FP), R1
 	MOVD barrier_base+24(FP), R2
 	MOVD diagonal_base+48(FP), R3
 	MOVD ki_base+72(FP), R4
-	FMOVD gi+96(FP), F0
-	VDUP V0.D[0], V0.D2
-	FMOVD kii+104(FP), F1
-	VDUP V1.D[0], V1.D2
-	FMOVD floor+112(FP), F2
-	VDUP V2.D[0], V2.D2
-	FMOVQ 464(R0), F3
+	FMOVS gi+96(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS kii+100(FP), F1
+	VDUP V1.S[0], V1.S4
+	FMOVS floor+104(FP), F2
+	VDUP V2.S[0], V2.S4
+	FMOVQ 0(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	FMOVQ 448(R0), F5
 	FMOVQ 400(R0), F6
@@ -4818,96 +4765,94 @@ TEXT ·neonPartnerF32(SB), NOSPLIT, $0-136
 	BGE l2
 
 l1:
-	ADD R5<<3, R1, R6
+	ADD R5<<2, R1, R6
 	FMOVQ 0(R6), F14
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
-	ADD R5<<3, R2, R7
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
+	ADD R5<<2, R2, R7
 	FMOVQ 0(R7), F15
-	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
-	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
-	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
+	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
+	WORD $0x4e24c5ef // fmaxnm v15.4s, v15.4s, v4.4s
+	WORD $0x4e2dc5ed // fmaxnm v13.4s, v15.4s, v13.4s
 	ADD R5<<2, R4, R8
-	FMOVD 0(R8), F14
-	WORD $0x0e6179ce // fcvtl v14.2d, v14.2s
-	ADD R5<<3, R3, R9
+	FMOVQ 0(R8), F14
+	ADD R5<<2, R3, R9
 	FMOVQ 0(R9), F16
-	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
-	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
-	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
-	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
-	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
-	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x4e30d430 // fadd v16.4s, v1.4s, v16.4s
+	WORD $0x4e23cdd0 // fmla v16.4s, v14.4s, v3.4s
+	WORD $0x4e22c610 // fmaxnm v16.4s, v16.4s, v2.4s
+	WORD $0x6eb084b0 // sub v16.4s, v5.4s, v16.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
 	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4e69c609 // fmaxnm v9.2d, v16.2d, v9.2d
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e29c609 // fmaxnm v9.4s, v16.4s, v9.4s
 	FMOVQ 16(R6), F16
-	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	WORD $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
 	FMOVQ 16(R7), F15
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
-	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
-	FMOVD 8(R8), F16
-	WORD $0x0e617a10 // fcvtl v16.2d, v16.2s
+	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
+	WORD $0x4e24c5ef // fmaxnm v15.4s, v15.4s, v4.4s
+	WORD $0x4e2dc5ed // fmaxnm v13.4s, v15.4s, v13.4s
+	FMOVQ 16(R8), F16
 	FMOVQ 16(R9), F14
-	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
-	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
-	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
-	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
-	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
-	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x4e2ed42e // fadd v14.4s, v1.4s, v14.4s
+	WORD $0x4e23ce0e // fmla v14.4s, v16.4s, v3.4s
+	WORD $0x4e22c5ce // fmaxnm v14.4s, v14.4s, v2.4s
+	WORD $0x6eae84ae // sub v14.4s, v5.4s, v14.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
 	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4e6ac5ca // fmaxnm v10.2d, v14.2d, v10.2d
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e2ac5ca // fmaxnm v10.4s, v14.4s, v10.4s
 	FMOVQ 32(R6), F14
-	WORD $0x4ee0d5ce // fsub v14.2d, v14.2d, v0.2d
+	WORD $0x4ea0d5ce // fsub v14.4s, v14.4s, v0.4s
 	FMOVQ 32(R7), F15
-	WORD $0x4eefd5cf // fsub v15.2d, v14.2d, v15.2d
-	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
-	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
-	FMOVD 16(R8), F14
-	WORD $0x0e6179ce // fcvtl v14.2d, v14.2s
+	WORD $0x4eafd5cf // fsub v15.4s, v14.4s, v15.4s
+	WORD $0x4e24c5ef // fmaxnm v15.4s, v15.4s, v4.4s
+	WORD $0x4e2dc5ed // fmaxnm v13.4s, v15.4s, v13.4s
+	FMOVQ 32(R8), F14
 	FMOVQ 32(R9), F16
-	WORD $0x4e70d430 // fadd v16.2d, v1.2d, v16.2d
-	WORD $0x4e63cdd0 // fmla v16.2d, v14.2d, v3.2d
-	WORD $0x4e62c610 // fmaxnm v16.2d, v16.2d, v2.2d
-	WORD $0x6ef084b0 // sub v16.2d, v5.2d, v16.2d
-	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
-	WORD $0x6e70ddf0 // fmul v16.2d, v15.2d, v16.2d
+	WORD $0x4e30d430 // fadd v16.4s, v1.4s, v16.4s
+	WORD $0x4e23cdd0 // fmla v16.4s, v14.4s, v3.4s
+	WORD $0x4e22c610 // fmaxnm v16.4s, v16.4s, v2.4s
+	WORD $0x6eb084b0 // sub v16.4s, v5.4s, v16.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
 	WORD $0x6ea81cd0 // bit v16.16b, v6.16b, v8.16b
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4e6bc60b // fmaxnm v11.2d, v16.2d, v11.2d
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e2bc60b // fmaxnm v11.4s, v16.4s, v11.4s
 	FMOVQ 48(R6), F16
-	WORD $0x4ee0d610 // fsub v16.2d, v16.2d, v0.2d
+	WORD $0x4ea0d610 // fsub v16.4s, v16.4s, v0.4s
 	FMOVQ 48(R7), F15
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-	WORD $0x4e64c5ef // fmaxnm v15.2d, v15.2d, v4.2d
-	WORD $0x4e6dc5ed // fmaxnm v13.2d, v15.2d, v13.2d
-	FMOVD 24(R8), F16
-	WORD $0x0e617a10 // fcvtl v16.2d, v16.2s
+	WORD $0x4eafd60f // fsub v15.4s, v16.4s, v15.4s
+	WORD $0x4e24c5ef // fmaxnm v15.4s, v15.4s, v4.4s
+	WORD $0x4e2dc5ed // fmaxnm v13.4s, v15.4s, v13.4s
+	FMOVQ 48(R8), F16
 	FMOVQ 48(R9), F14
-	WORD $0x4e6ed42e // fadd v14.2d, v1.2d, v14.2d
-	WORD $0x4e63ce0e // fmla v14.2d, v16.2d, v3.2d
-	WORD $0x4e62c5ce // fmaxnm v14.2d, v14.2d, v2.2d
-	WORD $0x6eee84ae // sub v14.2d, v5.2d, v14.2d
-	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
-	WORD $0x6e6eddee // fmul v14.2d, v15.2d, v14.2d
+	WORD $0x4e2ed42e // fadd v14.4s, v1.4s, v14.4s
+	WORD $0x4e23ce0e // fmla v14.4s, v16.4s, v3.4s
+	WORD $0x4e22c5ce // fmaxnm v14.4s, v14.4s, v2.4s
+	WORD $0x6eae84ae // sub v14.4s, v5.4s, v14.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
+	WORD $0x6e2eddee // fmul v14.4s, v15.4s, v14.4s
 	WORD $0x6ea81cce // bit v14.16b, v6.16b, v8.16b
-	WORD $0x4ee784c6 // add v6.2d, v6.2d, v7.2d
-	WORD $0x4e6cc5cc // fmaxnm v12.2d, v14.2d, v12.2d
-	ADD $8, R5
+	WORD $0x4ea784c6 // add v6.4s, v6.4s, v7.4s
+	WORD $0x4e2cc5cc // fmaxnm v12.4s, v14.4s, v12.4s
+	ADD $16, R5
 	CMP R0, R5
 	BLT l1
 
 l2:
-	WORD $0x4e6ac52a // fmaxnm v10.2d, v9.2d, v10.2d
-	WORD $0x4e6cc56c // fmaxnm v12.2d, v11.2d, v12.2d
-	WORD $0x4e6cc54c // fmaxnm v12.2d, v10.2d, v12.2d
-	WORD $0x6e6cc58c // fmaxnmp v12.2d, v12.2d, v12.2d
+	WORD $0x4e2ac52a // fmaxnm v10.4s, v9.4s, v10.4s
+	WORD $0x4e2cc56c // fmaxnm v12.4s, v11.4s, v12.4s
+	WORD $0x4e2cc54c // fmaxnm v12.4s, v10.4s, v12.4s
+	WORD $0x6e2cc58c // fmaxnmp v12.4s, v12.4s, v12.4s
+	WORD $0x6e2cc58c // fmaxnmp v12.4s, v12.4s, v12.4s
 	FMOVD F12, R5
 	AND $65535, R5
-	MOVD R5, index+120(FP)
-	WORD $0x6e6dc5ad // fmaxnmp v13.2d, v13.2d, v13.2d
-	FMOVD F13, gap+128(FP)
+	MOVD R5, index+112(FP)
+	WORD $0x6e2dc5ad // fmaxnmp v13.4s, v13.4s, v13.4s
+	WORD $0x6e2dc5ad // fmaxnmp v13.4s, v13.4s, v13.4s
+	FMOVS F13, gap+120(FP)
 	RET
 
 // func neoninterleaveF32(dst []float32, stride int, rows [][]float32, columns int)
@@ -5039,8 +4984,8 @@ TEXT ·neonToHalvesF32(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R0
 	FMOVS scale+48(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 480(R0), F1
-	FMOVQ 496(R0), F2
+	FMOVQ 464(R0), F1
+	FMOVQ 432(R0), F2
 	MOVD src_base+24(FP), R0
 	MOVD dst_base+0(FP), R1
 	MOVD dst_len+8(FP), R2
@@ -5086,9 +5031,9 @@ TEXT ·neonFromHalvesF32(SB), NOSPLIT, $0-52
 	MOVD $constants<>(SB), R0
 	FMOVS scale+48(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 512(R0), F1
+	FMOVQ 480(R0), F1
 	WORD $0x6e21dc01 // fmul v1.4s, v0.4s, v1.4s
-	FMOVQ 528(R0), F0
+	FMOVQ 496(R0), F0
 	MOVD dst_base+0(FP), R0
 	MOVD src_base+24(FP), R1
 	MOVD src_len+32(FP), R2
@@ -5477,7 +5422,7 @@ l4:
 	MUL R11, R12
 	MOVD columns_base+104(FP), R11
 	ADD R11, R12
-	FMOVQ 464(R0), F28
+	FMOVQ 512(R0), F28
 	MOVD rows_base+80(FP), R11
 	FMOVD 0(R11), F27
 	VDUP V27.D[0], V27.D2
@@ -6349,7 +6294,7 @@ l2:
 // func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 544(R0), F0
+	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 24(R0), R2
@@ -6641,7 +6586,7 @@ l2:
 // func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
-	FMOVQ 544(R0), F0
+	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
 	MOVD 0(R0), R1
 	MOVD 8(R0), R0
@@ -7349,8 +7294,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 560(R0), F2
-	FMOVQ 576(R0), F7
+	FMOVQ 544(R0), F2
+	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
@@ -7359,7 +7304,7 @@ l1:
 	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 592(R0), F7
+	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -7372,97 +7317,97 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
+	FMOVQ 592(R0), F2
+	FMOVQ 592(R0), F5
+	FMOVQ 592(R0), F4
+	FMOVQ 592(R0), F3
+	FMOVQ 608(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 608(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 608(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 608(R0), F4
-	FMOVQ 608(R0), F3
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 624(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
 	FMOVQ 624(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
 	FMOVQ 624(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
 	FMOVQ 624(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 624(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 640(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
 	FMOVQ 640(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
 	FMOVQ 640(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
 	FMOVQ 640(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 640(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 656(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
 	FMOVQ 656(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 656(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
 	FMOVQ 656(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 656(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 672(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
 	FMOVQ 672(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
 	FMOVQ 672(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
 	FMOVQ 672(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 672(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
+	FMOVQ 688(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 688(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 688(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 688(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 688(R0), F3
-	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 704(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 704(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 704(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 704(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 720(R0), F3
+	FMOVQ 704(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 720(R0), F14
+	FMOVQ 704(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 720(R0), F2
+	FMOVQ 704(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 720(R0), F5
+	FMOVQ 704(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 736(R0), F4
+	FMOVQ 720(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 736(R0), F3
+	FMOVQ 720(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 736(R0), F14
+	FMOVQ 720(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 736(R0), F2
+	FMOVQ 720(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 752(R0), F5
+	FMOVQ 736(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 752(R0), F4
+	FMOVQ 736(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 752(R0), F3
+	FMOVQ 736(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 752(R0), F14
+	FMOVQ 736(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 768(R0), F2
+	FMOVQ 752(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 768(R0), F5
+	FMOVQ 752(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 768(R0), F4
+	FMOVQ 752(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 768(R0), F3
+	FMOVQ 752(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 784(R0), F14
+	FMOVQ 768(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 784(R0), F2
+	FMOVQ 768(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 784(R0), F5
+	FMOVQ 768(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 784(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66ddc6 // fmul v6.2d, v14.2d, v6.2d
@@ -7513,8 +7458,8 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 560(R0), F2
-	FMOVQ 576(R0), F7
+	FMOVQ 544(R0), F2
+	FMOVQ 560(R0), F7
 	WORD $0x4e63f443 // fmax v3.2d, v2.2d, v3.2d
 	WORD $0x4e64f444 // fmax v4.2d, v2.2d, v4.2d
 	WORD $0x4e65f445 // fmax v5.2d, v2.2d, v5.2d
@@ -7523,7 +7468,7 @@ l1:
 	WORD $0x4ee4f4e4 // fmin v4.2d, v7.2d, v4.2d
 	WORD $0x4ee5f4e5 // fmin v5.2d, v7.2d, v5.2d
 	WORD $0x4ee2f4e2 // fmin v2.2d, v7.2d, v2.2d
-	FMOVQ 592(R0), F7
+	FMOVQ 576(R0), F7
 	WORD $0x4e67d466 // fadd v6.2d, v3.2d, v7.2d
 	WORD $0x4e67d488 // fadd v8.2d, v4.2d, v7.2d
 	WORD $0x4e67d4a9 // fadd v9.2d, v5.2d, v7.2d
@@ -7536,89 +7481,89 @@ l1:
 	WORD $0x4eecd48c // fsub v12.2d, v4.2d, v12.2d
 	WORD $0x4eedd4ad // fsub v13.2d, v5.2d, v13.2d
 	WORD $0x4ee7d447 // fsub v7.2d, v2.2d, v7.2d
+	FMOVQ 592(R0), F2
+	FMOVQ 592(R0), F5
+	FMOVQ 592(R0), F4
+	FMOVQ 592(R0), F3
+	FMOVQ 608(R0), F14
+	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
 	FMOVQ 608(R0), F2
+	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
 	FMOVQ 608(R0), F5
+	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
 	FMOVQ 608(R0), F4
-	FMOVQ 608(R0), F3
+	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	FMOVQ 624(R0), F3
+	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
 	FMOVQ 624(R0), F14
-	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
+	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
 	FMOVQ 624(R0), F2
-	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
+	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
 	FMOVQ 624(R0), F5
-	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 624(R0), F4
-	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
+	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	FMOVQ 640(R0), F4
+	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
 	FMOVQ 640(R0), F3
-	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
+	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
 	FMOVQ 640(R0), F14
-	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
+	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
 	FMOVQ 640(R0), F2
-	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 640(R0), F5
-	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
+	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	FMOVQ 656(R0), F5
+	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
 	FMOVQ 656(R0), F4
-	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
+	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
 	FMOVQ 656(R0), F3
-	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
+	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
 	FMOVQ 656(R0), F14
-	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 656(R0), F2
-	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
+	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
+	FMOVQ 672(R0), F2
+	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
 	FMOVQ 672(R0), F5
-	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
+	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
 	FMOVQ 672(R0), F4
-	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
+	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
 	FMOVQ 672(R0), F3
-	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 672(R0), F14
-	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 688(R0), F2
-	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 688(R0), F5
-	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 688(R0), F4
-	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 688(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
-	FMOVQ 704(R0), F14
+	FMOVQ 688(R0), F14
 	WORD $0x4e6bcc4e // fmla v14.2d, v2.2d, v11.2d
-	FMOVQ 704(R0), F2
+	FMOVQ 688(R0), F2
 	WORD $0x4e6ccca2 // fmla v2.2d, v5.2d, v12.2d
-	FMOVQ 704(R0), F5
+	FMOVQ 688(R0), F5
 	WORD $0x4e6dcc85 // fmla v5.2d, v4.2d, v13.2d
-	FMOVQ 704(R0), F4
+	FMOVQ 688(R0), F4
 	WORD $0x4e67cc64 // fmla v4.2d, v3.2d, v7.2d
-	FMOVQ 720(R0), F3
+	FMOVQ 704(R0), F3
 	WORD $0x4e6bcdc3 // fmla v3.2d, v14.2d, v11.2d
-	FMOVQ 720(R0), F14
+	FMOVQ 704(R0), F14
 	WORD $0x4e6ccc4e // fmla v14.2d, v2.2d, v12.2d
-	FMOVQ 720(R0), F2
+	FMOVQ 704(R0), F2
 	WORD $0x4e6dcca2 // fmla v2.2d, v5.2d, v13.2d
-	FMOVQ 720(R0), F5
+	FMOVQ 704(R0), F5
 	WORD $0x4e67cc85 // fmla v5.2d, v4.2d, v7.2d
-	FMOVQ 736(R0), F4
+	FMOVQ 720(R0), F4
 	WORD $0x4e6bcc64 // fmla v4.2d, v3.2d, v11.2d
-	FMOVQ 736(R0), F3
+	FMOVQ 720(R0), F3
 	WORD $0x4e6ccdc3 // fmla v3.2d, v14.2d, v12.2d
-	FMOVQ 736(R0), F14
+	FMOVQ 720(R0), F14
 	WORD $0x4e6dcc4e // fmla v14.2d, v2.2d, v13.2d
-	FMOVQ 736(R0), F2
+	FMOVQ 720(R0), F2
 	WORD $0x4e67cca2 // fmla v2.2d, v5.2d, v7.2d
-	FMOVQ 752(R0), F5
+	FMOVQ 736(R0), F5
 	WORD $0x4e6bcc85 // fmla v5.2d, v4.2d, v11.2d
-	FMOVQ 752(R0), F4
+	FMOVQ 736(R0), F4
 	WORD $0x4e6ccc64 // fmla v4.2d, v3.2d, v12.2d
-	FMOVQ 752(R0), F3
+	FMOVQ 736(R0), F3
 	WORD $0x4e6dcdc3 // fmla v3.2d, v14.2d, v13.2d
-	FMOVQ 752(R0), F14
+	FMOVQ 736(R0), F14
 	WORD $0x4e67cc4e // fmla v14.2d, v2.2d, v7.2d
-	FMOVQ 768(R0), F2
+	FMOVQ 752(R0), F2
 	WORD $0x4e6bcca2 // fmla v2.2d, v5.2d, v11.2d
-	FMOVQ 768(R0), F5
+	FMOVQ 752(R0), F5
 	WORD $0x4e6ccc85 // fmla v5.2d, v4.2d, v12.2d
-	FMOVQ 768(R0), F4
+	FMOVQ 752(R0), F4
 	WORD $0x4e6dcc64 // fmla v4.2d, v3.2d, v13.2d
-	FMOVQ 768(R0), F3
+	FMOVQ 752(R0), F3
 	WORD $0x4e67cdc3 // fmla v3.2d, v14.2d, v7.2d
 	WORD $0x6e62dd62 // fmul v2.2d, v11.2d, v2.2d
 	WORD $0x6e65dd85 // fmul v5.2d, v12.2d, v5.2d
@@ -7632,7 +7577,7 @@ l1:
 	WORD $0x6e65dc85 // fmul v5.2d, v4.2d, v5.2d
 	VSHL $52, V10.D2, V4.D2
 	WORD $0x6e64dc64 // fmul v4.2d, v3.2d, v4.2d
-	FMOVQ 784(R0), F3
+	FMOVQ 768(R0), F3
 	VSHL $52, V6.D2, V6.D2
 	WORD $0x6e66dc66 // fmul v6.2d, v3.2d, v6.2d
 	VSHL $52, V8.D2, V8.D2
@@ -7690,22 +7635,22 @@ l1:
 	FMOVQ 48(R5), F2
 	VMOV V1.B16, V6.B16
 	WORD $0x4e60cc46 // fmla v6.2d, v2.2d, v0.2d
-	FMOVQ 800(R0), F2
+	FMOVQ 784(R0), F2
 	WORD $0x4ee28467 // add v7.2d, v3.2d, v2.2d
 	WORD $0x4ee28488 // add v8.2d, v4.2d, v2.2d
 	WORD $0x4ee284a9 // add v9.2d, v5.2d, v2.2d
 	WORD $0x4ee284c2 // add v2.2d, v6.2d, v2.2d
-	FMOVQ 816(R0), F10
+	FMOVQ 800(R0), F10
 	WORD $0x4e2a1ceb // and v11.16b, v7.16b, v10.16b
 	WORD $0x4e2a1d0c // and v12.16b, v8.16b, v10.16b
 	WORD $0x4e2a1d2d // and v13.16b, v9.16b, v10.16b
 	WORD $0x4e2a1c4a // and v10.16b, v2.16b, v10.16b
-	FMOVQ 832(R0), F14
+	FMOVQ 816(R0), F14
 	WORD $0x4eee856b // add v11.2d, v11.2d, v14.2d
 	WORD $0x4eee858c // add v12.2d, v12.2d, v14.2d
 	WORD $0x4eee85ad // add v13.2d, v13.2d, v14.2d
 	WORD $0x4eee854e // add v14.2d, v10.2d, v14.2d
-	FMOVQ 784(R0), F10
+	FMOVQ 768(R0), F10
 	WORD $0x4eead56f // fsub v15.2d, v11.2d, v10.2d
 	WORD $0x4eead590 // fsub v16.2d, v12.2d, v10.2d
 	WORD $0x4eead5b1 // fsub v17.2d, v13.2d, v10.2d
@@ -7722,149 +7667,149 @@ l1:
 	WORD $0x6e6cdd91 // fmul v17.2d, v12.2d, v12.2d
 	WORD $0x6e6dddb0 // fmul v16.2d, v13.2d, v13.2d
 	WORD $0x6e6add4f // fmul v15.2d, v10.2d, v10.2d
+	FMOVQ 832(R0), F14
+	FMOVQ 832(R0), F19
+	FMOVQ 832(R0), F20
+	FMOVQ 832(R0), F21
+	FMOVQ 848(R0), F22
+	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
 	FMOVQ 848(R0), F14
+	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
 	FMOVQ 848(R0), F19
+	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
 	FMOVQ 848(R0), F20
-	FMOVQ 848(R0), F21
+	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	FMOVQ 864(R0), F21
+	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
 	FMOVQ 864(R0), F22
-	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
+	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
 	FMOVQ 864(R0), F14
-	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
+	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
 	FMOVQ 864(R0), F19
-	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 864(R0), F20
-	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
+	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	FMOVQ 880(R0), F20
+	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
 	FMOVQ 880(R0), F21
-	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
+	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
 	FMOVQ 880(R0), F22
-	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
+	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
 	FMOVQ 880(R0), F14
-	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 880(R0), F19
-	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
+	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
+	FMOVQ 896(R0), F19
+	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
 	FMOVQ 896(R0), F20
-	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
+	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
 	FMOVQ 896(R0), F21
-	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
+	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
 	FMOVQ 896(R0), F22
-	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 896(R0), F14
-	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 912(R0), F19
-	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 912(R0), F20
-	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 912(R0), F21
-	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 912(R0), F22
 	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
-	FMOVQ 928(R0), F14
+	FMOVQ 912(R0), F14
 	WORD $0x4e72ce6e // fmla v14.2d, v19.2d, v18.2d
-	FMOVQ 928(R0), F19
+	FMOVQ 912(R0), F19
 	WORD $0x4e71ce93 // fmla v19.2d, v20.2d, v17.2d
-	FMOVQ 928(R0), F20
+	FMOVQ 912(R0), F20
 	WORD $0x4e70ceb4 // fmla v20.2d, v21.2d, v16.2d
-	FMOVQ 928(R0), F21
+	FMOVQ 912(R0), F21
 	WORD $0x4e6fced5 // fmla v21.2d, v22.2d, v15.2d
-	FMOVQ 944(R0), F22
+	FMOVQ 928(R0), F22
 	WORD $0x4e72cdd6 // fmla v22.2d, v14.2d, v18.2d
-	FMOVQ 944(R0), F14
+	FMOVQ 928(R0), F14
 	WORD $0x4e71ce6e // fmla v14.2d, v19.2d, v17.2d
-	FMOVQ 944(R0), F19
+	FMOVQ 928(R0), F19
 	WORD $0x4e70ce93 // fmla v19.2d, v20.2d, v16.2d
-	FMOVQ 944(R0), F20
+	FMOVQ 928(R0), F20
 	WORD $0x4e6fceb4 // fmla v20.2d, v21.2d, v15.2d
-	FMOVQ 960(R0), F21
+	FMOVQ 944(R0), F21
 	WORD $0x4e72ced5 // fmla v21.2d, v22.2d, v18.2d
-	FMOVQ 960(R0), F22
+	FMOVQ 944(R0), F22
 	WORD $0x4e71cdd6 // fmla v22.2d, v14.2d, v17.2d
-	FMOVQ 960(R0), F14
+	FMOVQ 944(R0), F14
 	WORD $0x4e70ce6e // fmla v14.2d, v19.2d, v16.2d
-	FMOVQ 960(R0), F19
+	FMOVQ 944(R0), F19
 	WORD $0x4e6fce93 // fmla v19.2d, v20.2d, v15.2d
-	FMOVQ 976(R0), F20
+	FMOVQ 960(R0), F20
 	WORD $0x4e72ceb4 // fmla v20.2d, v21.2d, v18.2d
-	FMOVQ 976(R0), F21
+	FMOVQ 960(R0), F21
 	WORD $0x4e71ced5 // fmla v21.2d, v22.2d, v17.2d
-	FMOVQ 976(R0), F22
+	FMOVQ 960(R0), F22
 	WORD $0x4e70cdd6 // fmla v22.2d, v14.2d, v16.2d
-	FMOVQ 976(R0), F14
+	FMOVQ 960(R0), F14
 	WORD $0x4e6fce6e // fmla v14.2d, v19.2d, v15.2d
-	FMOVQ 992(R0), F19
+	FMOVQ 976(R0), F19
 	WORD $0x4e72ce93 // fmla v19.2d, v20.2d, v18.2d
-	FMOVQ 992(R0), F20
+	FMOVQ 976(R0), F20
 	WORD $0x4e71ceb4 // fmla v20.2d, v21.2d, v17.2d
-	FMOVQ 992(R0), F21
+	FMOVQ 976(R0), F21
 	WORD $0x4e70ced5 // fmla v21.2d, v22.2d, v16.2d
-	FMOVQ 992(R0), F22
+	FMOVQ 976(R0), F22
 	WORD $0x4e6fcdd6 // fmla v22.2d, v14.2d, v15.2d
 	WORD $0x6e73dd73 // fmul v19.2d, v11.2d, v19.2d
 	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
 	WORD $0x6e75ddb5 // fmul v21.2d, v13.2d, v21.2d
 	WORD $0x6e76dd56 // fmul v22.2d, v10.2d, v22.2d
 	VUSHR $52, V7.D2, V7.D2
-	FMOVQ 1008(R0), F10
+	FMOVQ 992(R0), F10
 	WORD $0x4eaa1cea // orr v10.16b, v7.16b, v10.16b
-	FMOVQ 1024(R0), F7
+	FMOVQ 1008(R0), F7
 	WORD $0x4ee7d547 // fsub v7.2d, v10.2d, v7.2d
-	FMOVQ 768(R0), F10
+	FMOVQ 752(R0), F10
 	WORD $0x4e6accf3 // fmla v19.2d, v7.2d, v10.2d
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x4e6acc73 // fmla v19.2d, v3.2d, v10.2d
 	WORD $0x6ee3e54a // fcmgt v10.2d, v10.2d, v3.2d
-	FMOVQ 1040(R0), F7
+	FMOVQ 1024(R0), F7
 	WORD $0x6eaa1cf3 // bit v19.16b, v7.16b, v10.16b
-	FMOVQ 544(R0), F7
+	FMOVQ 528(R0), F7
 	WORD $0x6ee3ece7 // facgt v7.2d, v7.2d, v3.2d
-	FMOVQ 1056(R0), F3
+	FMOVQ 1040(R0), F3
 	WORD $0x6ea71c73 // bit v19.16b, v3.16b, v7.16b
 	VUSHR $52, V8.D2, V8.D2
-	FMOVQ 1008(R0), F3
+	FMOVQ 992(R0), F3
 	WORD $0x4ea31d03 // orr v3.16b, v8.16b, v3.16b
-	FMOVQ 1024(R0), F8
+	FMOVQ 1008(R0), F8
 	WORD $0x4ee8d468 // fsub v8.2d, v3.2d, v8.2d
-	FMOVQ 768(R0), F3
+	FMOVQ 752(R0), F3
 	WORD $0x4e63cd14 // fmla v20.2d, v8.2d, v3.2d
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	WORD $0x4e63cc94 // fmla v20.2d, v4.2d, v3.2d
 	WORD $0x6ee4e463 // fcmgt v3.2d, v3.2d, v4.2d
-	FMOVQ 1040(R0), F8
+	FMOVQ 1024(R0), F8
 	WORD $0x6ea31d14 // bit v20.16b, v8.16b, v3.16b
-	FMOVQ 544(R0), F8
+	FMOVQ 528(R0), F8
 	WORD $0x6ee4ed08 // facgt v8.2d, v8.2d, v4.2d
-	FMOVQ 1056(R0), F4
+	FMOVQ 1040(R0), F4
 	WORD $0x6ea81c94 // bit v20.16b, v4.16b, v8.16b
 	VUSHR $52, V9.D2, V9.D2
-	FMOVQ 1008(R0), F4
+	FMOVQ 992(R0), F4
 	WORD $0x4ea41d24 // orr v4.16b, v9.16b, v4.16b
-	FMOVQ 1024(R0), F9
+	FMOVQ 1008(R0), F9
 	WORD $0x4ee9d489 // fsub v9.2d, v4.2d, v9.2d
-	FMOVQ 768(R0), F4
+	FMOVQ 752(R0), F4
 	WORD $0x4e64cd35 // fmla v21.2d, v9.2d, v4.2d
 	WORD $0x6f00e404 // movi v4.2d, #0x0
 	WORD $0x4e64ccb5 // fmla v21.2d, v5.2d, v4.2d
 	WORD $0x6ee5e484 // fcmgt v4.2d, v4.2d, v5.2d
-	FMOVQ 1040(R0), F9
+	FMOVQ 1024(R0), F9
 	WORD $0x6ea41d35 // bit v21.16b, v9.16b, v4.16b
-	FMOVQ 544(R0), F9
+	FMOVQ 528(R0), F9
 	WORD $0x6ee5ed29 // facgt v9.2d, v9.2d, v5.2d
-	FMOVQ 1056(R0), F5
+	FMOVQ 1040(R0), F5
 	WORD $0x6ea91cb5 // bit v21.16b, v5.16b, v9.16b
 	VUSHR $52, V2.D2, V2.D2
-	FMOVQ 1008(R0), F5
+	FMOVQ 992(R0), F5
 	WORD $0x4ea51c45 // orr v5.16b, v2.16b, v5.16b
-	FMOVQ 1024(R0), F2
+	FMOVQ 1008(R0), F2
 	WORD $0x4ee2d4a2 // fsub v2.2d, v5.2d, v2.2d
-	FMOVQ 768(R0), F5
+	FMOVQ 752(R0), F5
 	WORD $0x4e65cc56 // fmla v22.2d, v2.2d, v5.2d
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x4e65ccd6 // fmla v22.2d, v6.2d, v5.2d
 	WORD $0x6ee6e4a5 // fcmgt v5.2d, v5.2d, v6.2d
-	FMOVQ 1040(R0), F2
+	FMOVQ 1024(R0), F2
 	WORD $0x6ea51c56 // bit v22.16b, v2.16b, v5.16b
-	FMOVQ 544(R0), F2
+	FMOVQ 528(R0), F2
 	WORD $0x6ee6ec42 // facgt v2.2d, v2.2d, v6.2d
-	FMOVQ 1056(R0), F6
+	FMOVQ 1040(R0), F6
 	WORD $0x6ea21cd6 // bit v22.16b, v6.16b, v2.16b
 	ADD R4<<3, R1, R5
 	FMOVQ F19, 0(R5)
@@ -8327,19 +8272,19 @@ l1:
 	FMOVQ 48(R6), F4
 	VMOV V3.B16, V12.B16
 	WORD $0x4e62cc8c // fmla v12.2d, v4.2d, v2.2d
-	FMOVQ 1072(R0), F4
+	FMOVQ 1056(R0), F4
 	WORD $0x4e641ca5 // bic v5.16b, v5.16b, v4.16b
 	WORD $0x4e241d24 // and v4.16b, v9.16b, v4.16b
 	WORD $0x4ea41ca4 // orr v4.16b, v5.16b, v4.16b
-	FMOVQ 1072(R0), F5
+	FMOVQ 1056(R0), F5
 	WORD $0x4e651cc6 // bic v6.16b, v6.16b, v5.16b
 	WORD $0x4e251d45 // and v5.16b, v10.16b, v5.16b
 	WORD $0x4ea51cc5 // orr v5.16b, v6.16b, v5.16b
-	FMOVQ 1072(R0), F6
+	FMOVQ 1056(R0), F6
 	WORD $0x4e661ce7 // bic v7.16b, v7.16b, v6.16b
 	WORD $0x4e261d66 // and v6.16b, v11.16b, v6.16b
 	WORD $0x4ea61ce6 // orr v6.16b, v7.16b, v6.16b
-	FMOVQ 1072(R0), F7
+	FMOVQ 1056(R0), F7
 	WORD $0x4e671d08 // bic v8.16b, v8.16b, v7.16b
 	WORD $0x4e271d87 // and v7.16b, v12.16b, v7.16b
 	WORD $0x4ea71d07 // orr v7.16b, v8.16b, v7.16b
@@ -9113,13 +9058,13 @@ TEXT ·neonStepF64(SB), NOSPLIT, $0-112
 	MOVD kj_base+72(FP), R4
 	FMOVD delta+96(FP), F0
 	VDUP V0.D[0], V0.D2
-	FMOVQ 400(R0), F1
-	FMOVQ 416(R0), F2
-	FMOVQ 432(R0), F3
-	FMOVQ 448(R0), F4
-	FMOVQ 448(R0), F5
-	FMOVQ 448(R0), F6
-	FMOVQ 448(R0), F7
+	FMOVQ 1072(R0), F1
+	FMOVQ 1088(R0), F2
+	FMOVQ 1104(R0), F3
+	FMOVQ 1120(R0), F4
+	FMOVQ 1120(R0), F5
+	FMOVQ 1120(R0), F6
+	FMOVQ 1120(R0), F7
 	MOVD grad_len+8(FP), R0
 	MOVD ZR, R5
 	CMP R0, R5
@@ -9245,12 +9190,12 @@ TEXT ·neonPartnerF64(SB), NOSPLIT, $0-136
 	VDUP V1.D[0], V1.D2
 	FMOVD floor+112(FP), F2
 	VDUP V2.D[0], V2.D2
-	FMOVQ 464(R0), F3
+	FMOVQ 512(R0), F3
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	FMOVQ 448(R0), F5
-	FMOVQ 400(R0), F6
-	FMOVQ 416(R0), F7
-	FMOVQ 432(R0), F8
+	FMOVQ 1120(R0), F5
+	FMOVQ 1072(R0), F6
+	FMOVQ 1088(R0), F7
+	FMOVQ 1104(R0), F8
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
@@ -9958,19 +9903,19 @@ l9:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R13), F16
 	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 784(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R6)
-	FMOVQ 784(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffe2f // fdiv v15.2d, v17.2d, v15.2d
 	FMOVQ F15, 16(R6)
-	FMOVQ 784(R0), F15
+	FMOVQ 768(R0), F15
 	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
 	WORD $0x6e72fdf2 // fdiv v18.2d, v15.2d, v18.2d
 	FMOVQ F18, 32(R6)
-	FMOVQ 784(R0), F18
+	FMOVQ 768(R0), F18
 	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
 	WORD $0x6e6efe4e // fdiv v14.2d, v18.2d, v14.2d
 	FMOVQ F14, 48(R6)
@@ -10085,19 +10030,19 @@ l11:
 	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 784(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R7)
-	FMOVQ 784(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fe24 // fdiv v4.2d, v17.2d, v4.2d
 	FMOVQ F4, 16(R7)
-	FMOVQ 784(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
 	WORD $0x6e6ffc8f // fdiv v15.2d, v4.2d, v15.2d
 	FMOVQ F15, 32(R7)
-	FMOVQ 784(R0), F15
+	FMOVQ 768(R0), F15
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fde5 // fdiv v5.2d, v15.2d, v5.2d
 	FMOVQ F5, 48(R7)
@@ -10182,19 +10127,19 @@ l13:
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
 	FMOVQ 48(R14), F16
 	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 784(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R8)
-	FMOVQ 784(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfe2b // fdiv v11.2d, v17.2d, v11.2d
 	FMOVQ F11, 16(R8)
-	FMOVQ 784(R0), F11
+	FMOVQ 768(R0), F11
 	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
 	WORD $0x6e64fd64 // fdiv v4.2d, v11.2d, v4.2d
 	FMOVQ F4, 32(R8)
-	FMOVQ 784(R0), F4
+	FMOVQ 768(R0), F4
 	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
 	WORD $0x6e6afc8a // fdiv v10.2d, v4.2d, v10.2d
 	FMOVQ F10, 48(R8)
@@ -10249,19 +10194,19 @@ l15:
 	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
 	FMOVQ 48(R9), F16
 	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 784(R0), F16
+	FMOVQ 768(R0), F16
 	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
 	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
 	FMOVQ F17, 0(R9)
-	FMOVQ 784(R0), F17
+	FMOVQ 768(R0), F17
 	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
 	WORD $0x6e68fe28 // fdiv v8.2d, v17.2d, v8.2d
 	FMOVQ F8, 16(R9)
-	FMOVQ 784(R0), F8
+	FMOVQ 768(R0), F8
 	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
 	WORD $0x6e6bfd0b // fdiv v11.2d, v8.2d, v11.2d
 	FMOVQ F11, 32(R9)
-	FMOVQ 784(R0), F11
+	FMOVQ 768(R0), F11
 	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
 	WORD $0x6e65fd65 // fdiv v5.2d, v11.2d, v5.2d
 	FMOVQ F5, 48(R9)

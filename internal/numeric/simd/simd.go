@@ -29,8 +29,6 @@ const (
 	MaxScan = 1 << 15
 	// MostInterleaved rows fill a cache line with each of their columns.
 	MostInterleaved = 16
-	// Barrier keeps an entry of a scan from being chosen.
-	Barrier = 1e300
 )
 
 // A Level is an instruction set.
@@ -162,14 +160,14 @@ type Routines[T Float] struct {
 	// WeightedDistances returns Σ_ij weights[i*stride+j]·|rows[i] − columns[j]|. Block divides the length of columns.
 	WeightedDistances func(weights []T, stride int, rows, columns []T) T
 
-	// Step adds delta·(ki − kj) to grad, and returns where grad + barrier is then least.
-	// The scans may confuse values that agree to 36 bits. They pass over NaN, and may choose any entry
+	// Step adds delta·(ki − kj) to grad, and returns where grad + barrier is then least. A large barrier keeps an entry from being chosen.
+	// The scans may confuse values that agree in all but their last 16 bits. They pass over NaN, and may choose any entry
 	// if one is infinite.
-	Step func(grad, barrier []float64, ki, kj []T, delta float64) (index int)
+	Step func(grad, barrier, ki, kj []T, delta T) (index int)
 	// Partner returns where rise²/max(kii + diagonal − 2·ki, floor) is largest, and the largest rise,
 	// for rise = max(grad − gi − barrier, 0). It divides roughly, so the entry chosen may have only 8/9 of the largest quotient.
 	// The largest rise is exact.
-	Partner func(grad, barrier, diagonal []float64, ki []T, gi, kii, floor float64) (index int, gap float64)
+	Partner func(grad, barrier, diagonal, ki []T, gi, kii, floor T) (index int, gap T)
 
 	// Peak runs only multiply-adds, and counts their operations: the yardstick of benchmarks.
 	// The portable level has none.

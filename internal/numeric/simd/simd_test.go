@@ -257,25 +257,25 @@ func reductions[T Float](t *testing.T, r *Routines[T], _ float64) {
 
 func TestScansFindTheBestEntry(t *testing.T) { everyPath(t, scans, scans) }
 
-func scans[T Float](t *testing.T, r *Routines[T], _ float64) {
-	rng := rand.New(rand.NewPCG(7, 8))
+func scans[T Float](t *testing.T, r *Routines[T], eps float64) {
+	rng, confusion := rand.New(rand.NewPCG(7, 8)), T(0x1p17*eps)
 	for _, n := range []int{ScanBlock, 5 * ScanBlock, MaxScan} {
-		grad, barrier, diagonal := wholes[float64](rng, n, 1e6), wholes[float64](rng, n, 2), wholes[float64](rng, n, 99)
+		grad, barrier, diagonal := wholes[T](rng, n, 1e6), wholes[T](rng, n, 2), wholes[T](rng, n, 99)
 		ki, kj := wholes[T](rng, n, 50), wholes[T](rng, n, 50)
-		var least, gap, best float64 = math.Inf(1), 0, 0
-		want := make([]float64, n)
-		gain := func(i int) float64 { return math.Pow(want[i]-1000, 2) / max(30+diagonal[i]-2*float64(ki[i]), 0.5) }
+		var least, gap, best T = 1e30, 0, 0
+		want := make([]T, n)
+		gain := func(i int) T { return (want[i] - 1000) * (want[i] - 1000) / max(30+diagonal[i]-2*ki[i], 0.5) }
 		for i := range grad {
-			want[i] = grad[i] - 2*float64(ki[i]-kj[i])
-			if barrier[i] *= Barrier; barrier[i] == 0 {
+			want[i] = grad[i] - 2*(ki[i]-kj[i])
+			if barrier[i] *= 1e30; barrier[i] == 0 {
 				least, gap, best = min(least, want[i]), max(gap, want[i]-1000), max(best, gain(i))
 			}
 		}
-		if i := r.Step(grad, barrier, ki, kj, -2); !slices.Equal(grad, want) || grad[i]+barrier[i] != least {
+		if i := r.Step(grad, barrier, ki, kj, -2); !slices.Equal(grad, want) || grad[i]+barrier[i]-least > confusion*max(least, -least) {
 			t.Errorf("step of %d chose %v, want %v", n, grad[i], least)
 		}
 		// For x = 1+f, the reciprocal is taken as 1 − f/2, which is at most 9/8 of 1/x.
-		if j, got := r.Partner(grad, barrier, diagonal, ki, 1000, 30, 0.5); got != gap || barrier[j] != 0 || gain(j) < best*8/9*(1-0x1p-35) {
+		if j, got := r.Partner(grad, barrier, diagonal, ki, 1000, 30, 0.5); got != gap || barrier[j] != 0 || gain(j) < best*8/9*(1-confusion) {
 			t.Errorf("partner of %d has gain %v and gap %v, want %v and %v", n, gain(j), got, best, gap)
 		}
 	}

@@ -2,7 +2,6 @@ package dual
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
@@ -18,15 +17,17 @@ func (p *subproblem[T]) open(ctx context.Context, r *run) error {
 		return nil
 	}
 	p.isPacked = false
-	if len(r.working) < len(r.active) || len(p.rows.local) <= 64 {
+	if len(r.working) < len(r.active) || len(p.rows.local) <= 2*firstSample && r.support() == 0 {
 		if p.reset(p.rows); r.used&StoredMatrix != 0 && r.precision == gram.Single {
 			return nil // a row is read as cheaply later
 		}
 		return p.fill(ctx, r)
 	}
-	p.block, p.earlier = p.earlier, p.block
+	if len(p.columns.local) > 0 || cap(p.earlier.values) > cap(p.values) {
+		p.block, p.earlier = p.earlier, p.block
+	}
 	p.reset(p.rows)
-	if err := p.inherit(ctx, r, &p.earlier, p.isFree); err != nil || p.held > 0 || !r.allFree && !r.narrow {
+	if err := p.inherit(ctx, r, &p.earlier, p.isFree); err != nil || p.held() > 0 || !r.allFree && !r.narrow {
 		return err
 	}
 	return p.fill(ctx, r)
@@ -48,13 +49,13 @@ func (p *subproblem[T]) start(ctx context.Context, r *run) error {
 		for i := span[0]; i < span[1]; i++ {
 			switch {
 			case p.has(i):
-				p.diagonal[i] = float64(p.row(i)[i])
+				p.diagonal[i] = p.row(i)[i]
 			case p.isFree(i):
 				p.entering = append(p.entering, i)
 			case p.noRise[i] == 0:
-				p.waiting[k][0], p.noRise[i] = append(p.waiting[k][0], int32(i)), simd.Barrier
+				p.waiting[k][0], p.noRise[i] = append(p.waiting[k][0], int32(i)), p.barrier
 			case p.noFall[i] == 0:
-				p.waiting[k][1], p.noFall[i] = append(p.waiting[k][1], int32(i)), simd.Barrier
+				p.waiting[k][1], p.noFall[i] = append(p.waiting[k][1], int32(i)), p.barrier
 			}
 		}
 	}
@@ -72,7 +73,7 @@ func (p *subproblem[T]) enter(ctx context.Context, r *run) error {
 		}
 		p.isPacked = true
 	}
-	dst, rows := p.values[p.held*len(p.slots):], make([]int, len(p.entering))
+	dst, rows := p.values[p.held()*len(p.slots):], make([]int, len(p.entering))
 	for k, i := range p.entering {
 		rows[k] = p.columns.matrix[i]
 		p.add(i)
@@ -81,7 +82,7 @@ func (p *subproblem[T]) enter(ctx context.Context, r *run) error {
 		return err
 	}
 	for _, i := range p.entering {
-		p.diagonal[i] = float64(p.row(i)[i])
+		p.diagonal[i] = p.row(i)[i]
 		p.set(i, p.beta[i])
 	}
 	return nil
@@ -102,33 +103,43 @@ func (p *subproblem[T]) admitAll(ctx context.Context, r *run) error {
 // It returns their number. If that is 0, the gap over all is within the tolerance once the gap over those that can move is.
 func (p *subproblem[T]) admit(ctx context.Context, r *run, tolerance float64) (int, error) {
 	p.entering = p.entering[:0]
-	least := simd.TileRows
-	if r.entriesAreCostly() {
-		least *= 4
+	share := 3
+	if entriesAreCostly(r.matrix) {
+		share = 6
 	}
-	batch := simd.RoundUp(max(least, p.held/6), simd.TileRows)
+	batch := simd.RoundUp(max(24, p.held()/share), simd.TileRows)
 	for k, span := range p.ranges {
 		waiting := &p.waiting[k]
 		if len(waiting[0])+len(waiting[1]) == 0 {
 			continue
 		}
 		// A merit is −g for rising and g for falling, so that a pair violates by the sum of its merits.
-		moving := [2]float64{math.Inf(-1), math.Inf(-1)}
-		for i := span[0]; i < span[1]; i++ {
-			if up := -p.grad[i] - p.noRise[i]; up > moving[0] {
-				moving[0] = up
+		rise, fall := -p.barrier, -p.barrier
+		for _, i := range p.holders {
+			if int(i) < span[0] || int(i) >= span[1] {
+				continue
 			}
-			if down := p.grad[i] - p.noFall[i]; down > moving[1] {
-				moving[1] = down
+			if up := -p.grad[i] - p.noRise[i]; up > rise {
+				rise = up
+			}
+			if down := p.grad[i] - p.noFall[i]; down > fall {
+				fall = down
 			}
 		}
+		moving := [2]float64{float64(rise), float64(fall)}
 		worst, lists := moving, [2][]candidate{r.candidates[:0], r.sample[:0]}
 		for side, sign := range [2]float64{-1, 1} {
+			list, count, floor, most := slices.Grow(lists[side], len(waiting[side]))[:len(waiting[side])], 0, moving[side], moving[side]
 			for at, i := range waiting[side] {
-				if merit := sign * p.grad[i]; merit > moving[side] {
-					lists[side], worst[side] = append(lists[side], candidate{merit, int32(at)}), max(worst[side], merit)
+				merit := sign * float64(p.grad[i])
+				if list[count] = (candidate{merit, int32(at)}); merit > floor {
+					count++
+				}
+				if merit > most {
+					most = merit
 				}
 			}
+			lists[side], worst[side] = list[:count], most
 		}
 		r.candidates, r.sample = lists[0], lists[1]
 		for side, list := range lists {

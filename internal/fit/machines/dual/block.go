@@ -1,6 +1,7 @@
 package dual
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -14,9 +15,10 @@ type block[T gram.Float] struct {
 	columns rowSet // the row of each place
 	values  []T
 	slots   []int32 // for each place, where among the values its row lies, or −1
-	held    int
+	holders []int32 // the place of each row among the values
 }
 
+func (b *block[T]) held() int          { return len(b.holders) }
 func (b *block[T]) has(place int) bool { return b.slots[place] >= 0 }
 func (b *block[T]) row(place int) []T  { return b.slot(int(b.slots[place])) }
 func (b *block[T]) slot(i int) []T     { return b.values[i*len(b.slots):][:len(b.slots)] }
@@ -25,13 +27,12 @@ func (b *block[T]) slot(i int) []T     { return b.values[i*len(b.slots):][:len(b
 func (b *block[T]) reset(columns rowSet) {
 	n := len(columns.local)
 	b.columns = rowSet{append(b.columns.local[:0], columns.local...), append(b.columns.matrix[:0], columns.matrix...)}
-	b.values, b.slots, b.held = simd.Resize(b.values, n*n), append(b.slots[:0], slices.Repeat([]int32{-1}, n)...), 0
+	b.values, b.slots, b.holders = simd.Resize(b.values, n*n), append(b.slots[:0], slices.Repeat([]int32{-1}, n)...), b.holders[:0]
 }
 
 // add makes room for the row of a place.
 func (b *block[T]) add(place int) {
-	b.slots[place] = int32(b.held)
-	b.held++
+	b.slots[place], b.holders = int32(b.held()), append(b.holders, int32(place))
 }
 
 // placesOf returns for each row a place that it has in the block, with its values if possible, or −1. It counts the latter.
@@ -59,9 +60,9 @@ func (b *block[T]) fill(ctx context.Context, r *run) error {
 		b.add(place)
 	}
 	if single, ok := any(b.values).([]float32); ok && r.precision == gram.Double {
-		return gram.SymmetricRounded(ctx, r.matrix, single, b.held, b.columns.matrix)
+		return r.fillRounded(ctx, single, b.columns.matrix)
 	}
-	return gram.Symmetric(ctx, r.matrix, b.values, b.held, b.columns.matrix)
+	return gram.Symmetric(ctx, r.matrix, b.values, b.held(), b.columns.matrix)
 }
 
 // inherit gives an empty block the wanted rows that an earlier one holds, and computes only their new columns.
@@ -106,7 +107,7 @@ func (b *block[T]) inherit(ctx context.Context, r *run, earlier *block[T], wante
 // addProduct adds to the rows' outputs the part of K[rows][columns]·weights that the block holds, and returns the rest of the columns and weights.
 func (b *block[T]) addProduct(ctx context.Context, r *run, rows, columns rowSet, weights []float64) (rest rowSet, restWeights []float64, err error) {
 	places, missing := b.placesOf(r, rows.local)
-	if missing > 0 || 4*len(places) < len(b.slots) {
+	if missing > 0 || 4*(len(places)+simd.ScanBlock) < len(b.slots) {
 		return columns, weights, nil
 	}
 	sources, _ := b.placesOf(r, columns.local)
@@ -125,8 +126,9 @@ func (b *block[T]) addProduct(ctx context.Context, r *run, rows, columns rowSet,
 		}
 		return nil
 	})
-	for i, row := range rows.local {
-		r.output[row] += sums[places[i]]
+	r.sums = simd.Resize(r.sums, len(places))
+	for i, place := range places {
+		r.sums[i] = sums[place]
 	}
-	return rest, restWeights, err
+	return rest, restWeights, cmp.Or(err, r.addSums(rows))
 }

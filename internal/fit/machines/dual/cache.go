@@ -15,7 +15,7 @@ import (
 const (
 	cachedCost            = 2.5 // the nanoseconds for a kernel value from which keeping it pays
 	mostCacheBytes        = 4 << 30
-	leastStrip, mostStrip = 256, 1024 // columns
+	leastStrip, mostStrip = 256, 4096 // columns
 	pageValues            = 2 << 20
 )
 
@@ -31,8 +31,9 @@ type cache struct {
 	shared shelf
 	packed sync.Pool // of *gram.Columns[float32]
 
+	allowance *allowance
+
 	mutex sync.Mutex
-	bytes int64       // that it may still take
 	idle  [][]float32 // pages
 }
 
@@ -58,17 +59,17 @@ type shelvedStrip struct {
 	rows  map[int][]float32
 }
 
-// MostCacheBytes returns the most of a solver's budget that its cache can use, if no problem has more than so many rows.
+// MostCacheBytes returns the most of a solver's budget that it can use for all problems together, if no problem has more than so many rows.
 func MostCacheBytes(m *gram.Matrix, rows int) int64 {
-	if m.IsLinear() || m.EntryCost(gram.Single) <= cachedCost {
+	if !entriesAreCostly(m) {
 		return 0
 	}
-	return min(mostCacheBytes, int64(m.Len())*(5*int64(rows)+m.ColumnBytes()))
+	return min(mostCacheBytes, 5*int64(m.Len())*int64(rows)+gram.PackedBytes[float32](m, m.Len()))
 }
 
 // newCache is given the rows of each class.
-func newCache(m *gram.Matrix, classes [][]int, bytes int64) *cache {
-	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), bytes: bytes}
+func newCache(m *gram.Matrix, classes [][]int, a *allowance) *cache {
+	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), allowance: a}
 	c.packed.New = func() any { return new(gram.Columns[float32]) }
 	for class, rows := range classes {
 		stages := make([][]int, max(1, bits.Len(uint(len(rows)/leastStrip))))
@@ -206,10 +207,10 @@ func (c *cache) columnsOf(ctx context.Context, s *strip) (*gram.Columns[float32]
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.packed == nil {
-		c.mutex.Lock()
-		bytes := min(c.bytes, int64(len(s.members))*c.matrix.ColumnBytes())
-		c.bytes -= bytes
-		c.mutex.Unlock()
+		bytes := gram.PackedBytes[float32](c.matrix, len(s.members))
+		if !c.allowance.take(bytes) {
+			bytes = 0
+		}
 		packed := new(gram.Columns[float32])
 		if err := packed.Set(ctx, c.matrix, s.members, bytes); err != nil {
 			return nil, err
@@ -249,12 +250,11 @@ func (c *cache) allocate(s *shelf, rows, width int) []float32 {
 func (c *cache) page() (page []float32) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	values := min(pageValues, len(c.places)*mostStrip/4+mostStrip)
-	bytes := int64(values) * 9 / 2 // with the maps
+	values := min(pageValues, len(c.places)*256+mostStrip)
 	if last := len(c.idle) - 1; last >= 0 {
 		page, c.idle = c.idle[last], c.idle[:last]
-	} else if bytes <= c.bytes {
-		page, c.bytes = simd.Make[float32](values), c.bytes-bytes
+	} else if c.allowance.take(int64(values) * 9 / 2) { // with the maps
+		page = simd.Make[float32](values)
 	}
 	return page
 }

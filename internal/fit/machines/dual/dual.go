@@ -66,10 +66,12 @@ const (
 
 // A Solver solves problems on the rows of one matrix. It is safe for concurrent use.
 type Solver struct {
-	matrix   *gram.Matrix
-	rounding gram.Rounding
-	memory   *memory
-	cache    *cache // nil unless kernel values are costly
+	matrix    *gram.Matrix
+	rounding  gram.Rounding
+	memory    *memory
+	cache     *cache              // nil unless kernel values are costly
+	classes   map[int]*classBlock // by their first rows, if there are several pairs
+	allowance *allowance          // for those two
 	// storedError is the relative error of an entry in a product, once a run has stored its matrix.
 	storedError float64
 }
@@ -82,12 +84,16 @@ func NewSolver(ctx context.Context, m *gram.Matrix, classes [][]int, bytes int64
 	if err != nil {
 		return nil, err
 	}
-	s := &Solver{matrix: m, rounding: rounding}
-	if most := MostCacheBytes(m, m.Len()); most > 0 {
-		share := min(bytes/3, most)
-		s.cache, bytes = newCache(m, classes, share), bytes-share
+	share := min(bytes/3, MostCacheBytes(m, m.Len()))
+	s := &Solver{matrix: m, rounding: rounding, memory: newMemory(bytes - share), allowance: &allowance{bytes: share}, classes: map[int]*classBlock{}}
+	if !m.IsLinear() && m.EntryCost(gram.Single) > cachedCost {
+		s.cache = newCache(m, classes, s.allowance)
 	}
-	s.memory = newMemory(bytes)
+	for _, rows := range classes {
+		if len(rows) > 0 && len(classes) > 2 {
+			s.classes[rows[0]] = &classBlock{rows: rows}
+		}
+	}
 	return s, nil
 }
 

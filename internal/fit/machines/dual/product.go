@@ -14,7 +14,7 @@ func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, co
 		return nil
 	}
 	var err error
-	if precision == gram.Single && !r.matrix.IsLinear() {
+	if precision == gram.Single && !r.matrix.IsLinear() && r.used&StoredMatrix == 0 { // whose own sums are more accurate
 		columns, weights, err = r.single.earlier.addProduct(ctx, r, rows, columns, weights)
 	}
 	r.sums = simd.Resize(r.sums, len(rows.local))
@@ -30,6 +30,10 @@ func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, co
 	if err != nil {
 		return err
 	}
+	return r.addSums(rows)
+}
+
+func (r *run) addSums(rows rowSet) error {
 	for i, row := range rows.local {
 		r.output[row] += r.sums[i]
 		if !(math.Abs(r.output[row]) < 1e150) {

@@ -142,12 +142,16 @@ func (r *run) solve(ctx context.Context) error {
 	}
 	// With steps as long as the box allows, float32 must at least tell the gradient's sign.
 	r.active = upTo(len(r.beta))
-	if r.rounding.Relative[gram.Single]*r.maxChange < 10*r.Tolerance+0.01*r.scan(false).gap() {
+	if r.suitsSingle() && r.rounding.Relative[gram.Single]*r.maxChange < 10*r.Tolerance+0.01*r.scan(false).gap() {
 		if err := r.iterate(ctx, gram.Single); !gram.IsUndefined(err) || r.precision == gram.Double {
 			return err
 		}
 	}
 	return r.iterate(ctx, gram.Double)
+}
+
+func (r *run) suitsSingle() bool {
+	return 1/singleRange < r.largest*r.largest && r.largest*r.largest < singleRange
 }
 
 // iterate solves until the gap over all variables is confirmed.
@@ -226,13 +230,7 @@ func (r *run) descend(ctx context.Context, w *monitor, target float64) error {
 		if err := r.selectWorkingSet(ctx, e, target); err != nil {
 			return err
 		}
-		tolerance := gap / 10
-		if whole := len(r.working) == len(r.active); whole && r.narrow {
-			tolerance = max(gap/5, 0.4*target) // The rest is room for the rounding.
-		} else if whole {
-			tolerance = max(gap/5, 0.7*target)
-		}
-		outcome, err := r.solveWorkingSet(ctx, tolerance)
+		outcome, err := r.solveWorkingSet(ctx, e, target)
 		if err == nil {
 			err = r.adapt(ctx, w, gap, outcome)
 		}
@@ -244,68 +242,6 @@ func (r *run) descend(ctx context.Context, w *monitor, target float64) error {
 
 func (r *run) failure(gap float64) error {
 	return &ConvergenceError{Gap: gap, Tolerance: r.Tolerance, LargestKernel: r.largest * r.largest}
-}
-
-// narrowing is the relative error of rounding to float32.
-const narrowing = 0x1p-24
-
-// An outcome describes one round.
-type outcome struct {
-	stalled  bool    // steps on pairs did not reach the working set's tolerance
-	decrease float64 // of the objective
-	noise    float64 // the likely rounding error that the round added to a gradient
-}
-
-// solveWorkingSet optimises the working set's variables, and updates the active rows' outputs.
-func (r *run) solveWorkingSet(ctx context.Context, tolerance float64) (result outcome, err error) {
-	var solved *state
-	narrow := r.narrow && !r.pairsStall && len(r.working) == len(r.active)
-	if r.precision == gram.Single || narrow {
-		solved, err = r.single.solve(ctx, r, tolerance)
-	} else {
-		solved, err = r.double.solve(ctx, r, tolerance)
-	}
-	if err != nil {
-		return result, err
-	}
-	r.steps += solved.steps
-	r.moved.clear()
-	r.moves = r.moves[:0]
-	squares, total := 0.0, 0.0
-	for i, v := range r.working {
-		at := solved.place(i)
-		move, row := solved.beta[at]-r.beta[v], r.row(v)
-		if move == 0 {
-			continue
-		}
-		result.decrease -= move * (solved.grad[at] + r.gradient(v) - solved.shift[r.group(v)]) / 2
-		squares, total = squares+move*move*r.scale[row]*r.scale[row], total+math.Abs(move)*r.scale[row]
-		r.note(row, r.coefficient[row])
-		r.set(v, solved.beta[at])
-		r.addRow(&r.moved, row)
-		r.moves = append(r.moves, move)
-	}
-	result.stalled, r.zigzags = solved.stalled, float64(solved.steps) > 0.8*float64(len(r.moves))
-	result.noise = r.rounding.Relative[r.precision] / 4 * r.largest * math.Sqrt(squares)
-	r.sharedError += r.errorOfSum(r.precision, r.moved, r.moves)
-	if len(r.working) == len(r.active) && !solved.stalled && !r.matrix.IsLinear() {
-		// The working set has kept every active gradient up to date, with a rounding at each step.
-		// A linear kernel's product is cheap, and its error bound counts on float64.
-		size := 0.0
-		for i, v := range r.working {
-			r.output[r.row(v)] = solved.grad[solved.place(i)] + solved.shift[r.group(v)] - r.linearScale*r.Linear[v]
-			size = max(size, math.Abs(r.beta[v])*r.scale[r.row(v)])
-		}
-		r.sharedError += 0x1p-51 * size * float64(solved.steps)
-		if narrow {
-			r.sharedError += narrowing * total
-			r.used |= RoundedBlock
-		}
-		return result, nil
-	}
-	r.uncached += float64(len(r.moves)) + float64(len(r.working)*len(r.working))/float64(len(r.active))
-	r.spent += float64(len(r.activeRows.local) * len(r.moves))
-	return result, r.addProduct(ctx, r.precision, r.activeRows, r.moved, r.moves)
 }
 
 // support counts the rows that have a coefficient.

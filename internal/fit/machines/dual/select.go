@@ -103,7 +103,7 @@ func (r *run) addViolators(e extremes, size int, fewFree bool) {
 // cachingPays reports whether to store the active variables' block: it does once about as much
 // work has gone, or is sure to go, into kernel rows that are used only once.
 func (r *run) cachingPays(e extremes, target float64) bool {
-	if !r.entriesAreCostly() {
+	if !entriesAreCostly(r.matrix) {
 		return false
 	}
 	moving := 0
@@ -179,9 +179,7 @@ func best(list []candidate, count int) []candidate {
 }
 
 // entriesAreCostly reports whether computing a kernel value again takes longer than keeping it.
-func (r *run) entriesAreCostly() bool {
-	return !r.matrix.IsLinear() && r.matrix.EntryCost(gram.Single) > 0.6
-}
+func entriesAreCostly(m *gram.Matrix) bool { return !m.IsLinear() && m.EntryCost(gram.Single) > 0.6 }
 
 // addSpread adds to the working set up to count evenly spaced variables whose merits exceed the level.
 func (r *run) addSpread(variables []int32, merits []float64, level float64, count int) {

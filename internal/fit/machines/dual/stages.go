@@ -62,7 +62,7 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 	for len(r.Rows) >= 2*stride*firstSample {
 		stride *= 2
 	}
-	if stride == 1 || !r.entriesAreCostly() && len(r.beta) < stagedSize {
+	if stride == 1 || !entriesAreCostly(r.matrix) && len(r.beta) < stagedSize {
 		return false, nil
 	}
 	r.used |= Sampling
@@ -85,9 +85,14 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 		}
 		if !r.mayStore() && 10*free*stride > 9*len(r.Rows) && r.linearScale == 1 {
 			// Nearly every row will be free, and will have to be confirmed in float64. One stored block serves both.
-			if r.allFree = true; r.entriesAreCostly() && r.affords(len(r.beta), gram.Double) {
+			if r.allFree = true; entriesAreCostly(r.matrix) && r.affords(len(r.beta), gram.Double) {
+				narrow := r.roundingIsHarmless(stride)
+				// The sample's solution is not worth a product.
+				for v, beta := range r.Start {
+					r.set(v, beta)
+				}
 				r.restart(gram.Double)
-				r.narrow = r.roundingIsHarmless(stride)
+				r.narrow = narrow
 			}
 			return false, r.activate(ctx, upTo(len(r.beta)))
 		}
@@ -112,7 +117,7 @@ func (r *run) roundingIsHarmless(stride int) bool {
 	for row, c := range r.coefficient {
 		size += math.Abs(c) * r.scale[row]
 	}
-	return narrowing*r.largest*size*float64(stride) < r.Tolerance/4 && 0x1p-30 < r.largest && r.rounding.Relative[gram.Single] < 1
+	return narrowing*r.largest*size*float64(stride) < r.Tolerance/4 && r.suitsSingle() && r.rounding.Relative[gram.Single] < 1
 }
 
 // uncertainRows estimates how many rows may yet cross the margin.

@@ -17,7 +17,7 @@ func (r *run) storingPays(stride int, share float64) bool {
 }
 
 func (r *run) mayStore() bool {
-	return r.linearScale == 1 && r.largest < 0x1p30 && r.precision == gram.Single && r.entriesAreCostly() && len(r.Rows) > leastSize &&
+	return r.linearScale == 1 && r.precision == gram.Single && entriesAreCostly(r.matrix) && len(r.Rows) > leastSize &&
 		r.matrix.EntryCost(gram.Single) > storedCost && len(r.Rows) <= maxSize && 5*int64(len(r.Rows))*int64(len(r.Rows)) <= r.memory.bytes
 }
 

@@ -8,82 +8,16 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
-// state holds the variables of a working set. Each group takes a range of places,
-// padded for the vector scans with variables that cannot move.
-type state struct {
-	ranges [][2]int
-	places []int  // of each member of the working set
-	rows   rowSet // for each place
-
-	beta, lower, upper []float64
-	grad               []float64  // less its group's shift, which keeps it small
-	shift              [2]float64 // for each group
-	diagonal           []float64
-	noRise, noFall     []float64 // simd.Barrier where the variable is at that bound, else 0
-
-	steps   int
-	stalled bool
-}
-
-func (s *state) place(member int) int { return s.places[member] }
-
-// set moves a variable, putting it exactly on a bound that it has reached.
-func (s *state) set(i int, beta float64) {
-	s.noRise[i], s.noFall[i] = 0, 0
-	if beta >= s.upper[i] {
-		beta, s.noRise[i] = s.upper[i], simd.Barrier
-	}
-	if beta <= s.lower[i] {
-		beta, s.noFall[i] = s.lower[i], simd.Barrier
-	}
-	s.beta[i] = beta
-}
-
-func (s *state) isFree(i int) bool { return s.noRise[i] == 0 && s.noFall[i] == 0 }
-
-// load copies the working set of a run.
-func (s *state) load(r *run) {
-	s.ranges, s.steps, s.stalled = s.ranges[:0], 0, false
-	s.rows.clear()
-	s.places = append(s.places[:0], r.working...)
-	for group := range 2 {
-		from := len(s.rows.local)
-		for member, v := range r.working {
-			if r.group(v) == group {
-				s.places[member], s.shift[group] = len(s.rows.local), r.gradient(v)
-				r.addRow(&s.rows, r.row(v))
-			}
-		}
-		for len(s.rows.local)%simd.ScanBlock != 0 {
-			r.addRow(&s.rows, int(s.rows.local[from]))
-		}
-		if len(s.rows.local) > from {
-			s.ranges = append(s.ranges, [2]int{from, len(s.rows.local)})
-		}
-	}
-	for _, array := range []*[]float64{&s.beta, &s.lower, &s.upper, &s.grad, &s.diagonal, &s.noRise, &s.noFall} {
-		*array = simd.Resize(*array, len(s.rows.local))
-		clear(*array)
-	}
-	for member, v := range r.working {
-		i := s.places[member]
-		s.beta[i], s.lower[i], s.upper[i], s.grad[i] = r.beta[v], r.Lower[v], r.Upper[v], r.gradient(v)-s.shift[r.group(v)]
-	}
-	for i, beta := range s.beta {
-		s.set(i, beta)
-	}
-}
-
 // A subproblem is a working set with its block of the kernel matrix.
 type subproblem[T gram.Float] struct {
-	state
+	state[T]
 	block[T]
 	earlier  block[T] // from which it inherited
 	packed   gram.Columns[T]
 	isPacked bool
 	routines *simd.Routines[T]
-	floor    float64 // the least curvature that rounding lets a pair show
-	rising   [2]int  // for each range, the variable that can rise with the least gradient
+	floor    T      // the least curvature that rounding lets a pair show
+	rising   [2]int // for each range, the variable that can rise with the least gradient
 	factor   factor
 
 	waiting  [2][2][]int32 // for each range, the variables without a row that could rise, and those that could fall
@@ -92,10 +26,14 @@ type subproblem[T gram.Float] struct {
 
 var level = simd.Best()
 
+// singleRange bounds the kernel values, and their reciprocals, for which steps are chosen in float32.
+const singleRange = 0x1p40
+
 // solve brings the gap within the run's working set down to the tolerance, or else as far as is cheap.
-func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*state, error) {
+func (p *subproblem[T]) solve(ctx context.Context, r *run, e extremes, tolerance float64) error {
 	p.routines = simd.For[T](level)
-	p.load(r)
+	p.load(r, e)
+	tolerance /= p.unit
 	err := p.start(ctx, r)
 	if err == nil {
 		err = p.takeSteps(ctx, r, tolerance)
@@ -109,7 +47,7 @@ func (p *subproblem[T]) solve(ctx context.Context, r *run, tolerance float64) (*
 	if err != nil {
 		p.forget()
 	}
-	return &p.state, err
+	return err
 }
 
 // takeSteps alternates between admitting variables and steps on pairs, until the gap is within the tolerance or the steps stall.
@@ -120,18 +58,20 @@ func (p *subproblem[T]) takeSteps(ctx context.Context, r *run, tolerance float64
 			least = scale
 		}
 	}
-	p.floor = max(1e-150, 0x1p-50*least*least)
+	if p.floor = T(max(1e-150, 0x1p-50*least*least)); simd.Size[T]() == 4 {
+		p.floor = T(0x1p-30 * max(1/singleRange, least*least))
+	}
 	limit := 20 * n
 	if r.pairsStall {
 		limit = 4 * n
 	}
-	for count, solved := 16, p.held == 0; ctx.Err() == nil; solved = p.pairSteps(count, tolerance) {
+	for count, solved := 16, p.held() == 0; ctx.Err() == nil; solved = p.pairSteps(count, tolerance) {
 		admitted, err := p.admit(ctx, r, tolerance)
 		if err != nil || solved && admitted == 0 {
 			return err
 		}
 		if count = min(n, 2*count); admitted > 0 {
-			count = max(admitted, 12)
+			count = max(admitted, 24)
 		}
 		if p.steps >= limit {
 			// Newton's method costs about as much as f²/2 steps, for f free variables.
@@ -167,9 +107,9 @@ func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
 			row := p.row(up)
 			down, groupGap := p.routines.Partner(p.grad[from:to], p.noFall[from:], p.diagonal[from:], row[from:], p.grad[up], p.diagonal[up], p.floor)
 			down += from
-			rise := p.grad[down] - p.grad[up]
-			step := rise / max(p.diagonal[up]+p.diagonal[down]-2*float64(row[down]), p.floor)
-			gap = max(gap, groupGap)
+			rise := float64(p.grad[down] - p.grad[up])
+			step := rise / max(float64(p.diagonal[up])+float64(p.diagonal[down])-2*float64(row[down]), float64(p.floor))
+			gap = max(gap, float64(groupGap))
 			if rise > 0 && p.noFall[down] == 0 && rise*step > gain {
 				i, j, gain, delta = up, down, rise*step, step
 			}
@@ -177,13 +117,13 @@ func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
 		if gap <= tolerance || gain == 0 {
 			return true
 		}
-		if 5*p.steps > 3*p.held {
+		if 5*p.steps > 3*p.held() {
 			delta *= overRelaxation
 		}
-		delta = min(delta, p.upper[i]-p.beta[i], p.beta[j]-p.lower[j])
+		delta = min(delta*p.unit, p.upper[i]-p.beta[i], p.beta[j]-p.lower[j])
 		p.set(i, moved(p.beta[i], delta, p.upper[i]))
 		p.set(j, moved(p.beta[j], -delta, p.lower[j]))
-		p.move(p.row(i), p.row(j), delta)
+		p.move(p.row(i), p.row(j), T(delta/p.unit))
 		p.steps++
 	}
 	return false
@@ -198,7 +138,7 @@ func moved(beta, delta, bound float64) float64 {
 }
 
 // move updates the gradients for a rise of one variable and a fall of another by delta, given their rows.
-func (p *subproblem[T]) move(ki, kj []T, delta float64) {
+func (p *subproblem[T]) move(ki, kj []T, delta T) {
 	for k, span := range p.ranges {
 		from, to := span[0], span[1]
 		p.rising[k] = from + p.routines.Step(p.grad[from:to], p.noRise[from:], ki[from:], kj[from:], delta)

@@ -238,9 +238,9 @@ func (x avx) replace(v vector, lanes value, with vector) {
 
 func (x avx) tagger() func(v, index vector) {
 	if !x.wide() {
-		return func(v, index vector) { build.VPBLENDW(operand.U8(0x11), index, v, v) }
+		return func(v, index vector) { build.VPBLENDW(choose[operand.U8](x.double, 0x11, 0x55), index, v, v) }
 	}
-	keep := x.pattern(1<<64 - 1<<indexBits)
+	keep := x.pattern(choose[uint64](x.double, 1<<64-1<<indexBits, 1<<32-1<<indexBits))
 	return func(v, index vector) { build.VPTERNLOGQ(operand.U8(0xEA), index, keep, v) }
 }
 
@@ -279,7 +279,11 @@ func avxTable(name string, lanes [8]uint64) memory {
 }
 
 func (x avx) laneNumbers() vector {
-	return x.fresh(build.VMOVUPD, avxTable("laneNumbers", [8]uint64{0, 1, 2, 3, 4, 5, 6, 7}))
+	var table [8]uint64
+	for i := range uint64(len(table)) {
+		table[i] = x.laneNumber(i)
+	}
+	return x.fresh(build.VMOVUPD, avxTable("laneNumbers"+choose(x.double, "64", "32"), table))
 }
 
 func (x avx) reduce(op vectorOp, v vector) value {

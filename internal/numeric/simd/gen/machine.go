@@ -35,6 +35,9 @@ func (s shape) lanes() int    { return s.bytes / s.size() }
 // partBytes is the size of the parts of a vector, within which shuffles are cheap.
 const partBytes = 16
 
+// laneNumber returns 64 bits of the sequence 0, 1, … in integers of the float's size.
+func (s shape) laneNumber(i uint64) uint64 { return choose(s.double, i, (2*i+1)<<32|2*i) }
+
 // A machine emits the instructions of one instruction set for one type of float.
 // Destinations come first.
 type machine interface {
@@ -78,7 +81,7 @@ type machine interface {
 	// replace sets v to x in the lanes of mask.
 	replace(v vector, mask value, x vector)
 
-	// tagger returns a function that overwrites the lowest indexBits of each float64 of v with those of an index.
+	// tagger returns a function that overwrites the lowest indexBits of each float of v with those of an index.
 	tagger() func(v, index vector)
 
 	broadcast(from memory) vector
@@ -88,7 +91,7 @@ type machine interface {
 	pattern(bits uint64) vector
 	// addend is pattern for the last operand of scale, or the source of a move.
 	addend(bits uint64) value
-	// laneNumbers returns 0, 1, … as 64-bit integers.
+	// laneNumbers returns 0, 1, … as integers of the float's size.
 	laneNumbers() vector
 
 	// reduce combines the lanes of v, which it may overwrite, into the lowest lane of its result.

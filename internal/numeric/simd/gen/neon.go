@@ -217,7 +217,9 @@ func (n neon) pattern(bits uint64) vector {
 	return n.loadBytes(n.newVector(), n.addend(bits).(memory), n.bytes)
 }
 
-func (n neon) laneNumbers() vector { return n.loadBytes(n.newVector(), n.pooled(0, 1), n.bytes) }
+func (n neon) laneNumbers() vector {
+	return n.loadBytes(n.newVector(), n.pooled(n.laneNumber(0), n.laneNumber(1)), n.bytes)
+}
 
 func (n neon) reduce(op vectorOp, v vector) value {
 	for left := n.lanes(); left > 1; left /= 2 {

@@ -48,40 +48,32 @@ func (c *centred) around(multiply product) product {
 // exact multiplies by K in float64, without storing it.
 func (c *centred) exact(ctx context.Context) product {
 	return func(dst, x linalg.Matrix[float64]) error {
-		in, out := linalg.NewMatrix[float64](x.Rows+1, x.Columns), linalg.NewMatrix[float64](x.Rows+1, x.Columns)
-		linalg.Convert(in, x)
-		floats.MulTo(in.Row(x.Rows), c.roots, c.roots)
-		err := kernelmatrix.Multiply(ctx, out, in, c.matrix)
-		linalg.Convert(dst, out.Band(0, x.Rows))
-		c.rowSums = out.Row(x.Rows)
-		return err
+		c.rowSums = make([]float64, x.Columns)
+		weights := floats.MulTo(make([]float64, x.Columns), c.roots, c.roots)
+		return kernelmatrix.Multiply(ctx, append(dst.Vectors(), c.rowSums), append(x.Vectors(), weights), c.matrix)
 	}
 }
 
-// rough multiplies by K in float32, and stores it if asked to.
-func (c *centred) rough(ctx context.Context, store bool) (_ product, err error) {
-	multiply := func(ctx context.Context, dst, x linalg.Matrix[float32]) error {
-		return kernelmatrix.Multiply(ctx, dst, x, c.matrix)
-	}
-	if store {
-		k := linalg.NewLower[float32](c.matrix.Len())
-		multiply, err = k.MulRows, kernelmatrix.Fill(ctx, k, kernelmatrix.Blocks[float32](ctx, c.matrix))
-	}
-	var in, out linalg.Matrix[float32]
-	return func(dst, x linalg.Matrix[float64]) error {
-		in.Resize(x.Rows, x.Columns)
-		out.Resize(x.Rows, x.Columns)
-		linalg.Convert(in, x)
-		out.Clear()
-		err := multiply(ctx, out, in)
-		linalg.Convert(dst, out)
+// steer takes a search as far as products in float32 lead, given their rounding.
+func (c *centred) steer(ctx context.Context, s *search, rounding float64) error {
+	const patience = 8
+	ctx, release := resource.Scope(ctx)
+	defer release()
+	defer func() { s.guide = nil }()
+	if err := c.approximate(ctx, s); err != nil {
 		return err
-	}, err
+	}
+	k, err := kernelmatrix.Kept(ctx, c.matrix)
+	if err == nil {
+		rough := func(dst, x linalg.Matrix[float64]) error { return k.Mul(ctx, dst.Vectors(), x.Vectors()) }
+		_, _, err = s.improve(ctx, c.around(rough), 0.7*tolerance, rounding, patience)
+	}
+	return err
 }
 
 // exactAxes lets float32 steer the search where it can, and confirms its result in float64.
 func exactAxes(ctx context.Context, rows *prepare.Problem, count int) (*axes, error) {
-	const worthwhile, patience = 500, 8
+	const worthwhile = 500
 	n, weights := rows.Len, rows.Weights
 	matrix, err := gram.New(ctx, rows.Kernel, rows.Rows)
 	if err != nil {
@@ -102,11 +94,8 @@ func exactAxes(ctx context.Context, rows *prepare.Problem, count int) (*axes, er
 	}
 	s.rounding = 4 * rounding.Relative[gram.Double] * trace
 	if size := trace / c.total; n >= worthwhile && 0x1p-30 < min(size, trace) && max(size, trace) < 0x1p50 && !matrix.IsLinear() {
-		rough, err := c.rough(ctx, resource.Take(ctx, "the kernel matrix", linalg.LowerBytes[float32](n)) == nil)
-		if err == nil {
-			// The entries' errors are unrelated, so they amount to far less than their bound.
-			_, _, err = s.improve(ctx, c.around(rough), tolerance/3, 0x1p-24*trace/math.Sqrt(float64(n)), patience)
-		}
+		// The entries' errors are unrelated, so they amount to far less than their bound.
+		err := c.steer(ctx, s, 0x1p-24*trace/math.Sqrt(float64(n)))
 		if err != nil && !gram.IsUndefined(err) {
 			return nil, err
 		}

@@ -1,6 +1,7 @@
 package kpca
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -24,6 +25,8 @@ type search struct {
 	seed            uint64
 	rounding        float64 // bounds the error of a product in float64
 	vectors         linalg.Matrix[float64]
+	// guide, if not nil, turns the residuals into better directions.
+	guide func(*linalg.Eigenpairs) error
 }
 
 func newSearch(p *prepare.Problem, count, n int) *search {
@@ -45,6 +48,7 @@ func (s *search) improve(ctx context.Context, multiply product, goal, rounding f
 		}
 	}
 	worst, best, idle := 0.0, math.Inf(1), 0
+	var failure error
 	pairs, err := linalg.Lanczos(ctx, multiply, s.vectors, func(p *linalg.Eigenpairs) bool {
 		worst = 0
 		for c, value := range p.Values[:min(s.count, len(p.Values))] {
@@ -55,8 +59,13 @@ func (s *search) improve(ctx context.Context, multiply product, goal, rounding f
 			best, idle = worst, 0
 		}
 		resource.Report(ctx, 1+math.Log(best)/math.Log(goal))
-		return worst <= 1 || idle > patience
+		done := worst <= 1 || idle > patience
+		if !done && s.guide != nil {
+			failure = s.guide(p)
+		}
+		return done || failure != nil
 	})
+	err = cmp.Or(err, failure)
 	if err == nil {
 		s.vectors = pairs.Vectors
 	}

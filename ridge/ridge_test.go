@@ -50,7 +50,8 @@ func TestEverySolverMatchesTheBorderedSystem(t *testing.T) {
 	}{
 		{"rbf(gamma=0.5)", "Cholesky", 1, 0, ridge.Options{Lambda: 0.1}},
 		{"rbf(gamma=0.5)", "Cholesky", 200, 0, ridge.Options{Lambda: 1e-5}},
-		{"rbf(gamma=0.5)", "Cholesky in float32", 510, 0, ridge.Options{Lambda: 0.1}},
+		{"rbf(gamma=0.5)", "conjugate gradients", 510, 0, ridge.Options{Lambda: 0.1}},
+		{"rbf(gamma=0.5)", "conjugate gradients", 510, 0, ridge.Options{Lambda: 5e-5}},
 		{"laplace(gamma=0.5)", "conjugate gradients", 510, 2_700_000, ridge.Options{Lambda: 0.1}},
 		{"-r", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
 		{"(1+t)^2", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
@@ -183,8 +184,8 @@ func TestMemoryDoesNotChangeTheModel(t *testing.T) {
 	y := data.Numbers(fittest.Wave(x, 0.5))
 	ample := fittest.Must(ridge.Fit(t.Context(), nil, x, y, ridge.Options{}))
 	tight := fittest.Must(ridge.Fit(resource.With(t.Context(), resource.Options{Memory: 16_000_000}), nil, x, y, ridge.Options{}))
-	if a, b := ample.Summary().Solver, tight.Summary().Solver; !strings.HasPrefix(a, "Cholesky") || !strings.HasPrefix(b, "conjugate gradients") {
-		t.Errorf("the solvers are %s and %s", a, b)
+	if slices.Equal(fittest.Values(t, tight, test), fittest.Values(t, ample, test)) {
+		t.Error("the budget did not change the solver's path")
 	}
 	fittest.Near(t, "prediction", fittest.Values(t, tight, test), fittest.Values(t, ample, test), 1e-6)
 }

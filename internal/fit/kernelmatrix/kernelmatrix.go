@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -38,13 +39,18 @@ func Fill[T linalg.Float](ctx context.Context, l *linalg.Lower[T], block linalg.
 	})
 }
 
-// Multiply adds x times m to dst, computing each entry below the diagonal once for both triangles.
-func Multiply[T linalg.Float](ctx context.Context, dst, x linalg.Matrix[T], m *gram.Matrix) error {
-	all, block := Span(0, m.Len()), Blocks[T](ctx, m)
-	return linalg.MulSymmetric(ctx, dst, x, func(tile *linalg.Matrix[T], top, bottom, left, right int) (linalg.Matrix[T], error) {
-		tile.Resize(bottom-top, right-left)
-		return *tile, block(*tile, all[top:bottom], all[left:right])
-	})
+// Kept debits and returns m for repeated products in float32. It keeps as many entries as most of the spare memory holds.
+func Kept(ctx context.Context, m *gram.Matrix) (*linalg.Symmetric[float32], error) {
+	bytes := min(linalg.SymmetricBytes[float32](m.Len()), resource.Spare(ctx)*3/4)
+	if err := resource.Take(ctx, "keeping kernel values", bytes); err != nil {
+		return nil, err
+	}
+	return linalg.NewSymmetric(m.Len(), Blocks[float32](ctx, m), bytes), nil
+}
+
+// Multiply sets each dst[c] to m·x[c] in float64, computing each entry below the diagonal once for both triangles.
+func Multiply(ctx context.Context, dst, x [][]float64, m *gram.Matrix) error {
+	return linalg.NewSymmetric(m.Len(), Blocks[float64](ctx, m), 0).Mul(ctx, dst, x)
 }
 
 // Of returns the matrix of a kernel on some rows.

@@ -53,7 +53,7 @@ func Exact(ctx context.Context, rows Sample) (Likelihood, error) {
 		}
 		amplitude, value := Profile(c.Amplitude, fit.Form, targets*fit.LogDeterminant, n)
 		return value, func(ctx context.Context, g *Gradient) error {
-			if err := factor.Invert(ctx); err != nil {
+			if err := invert(ctx, factor, c, rows); err != nil {
 				return err
 			}
 			// Each target adds ααᵀ/amplitude − (K + ratio·W⁻¹)⁻¹, which is halved on the diagonal.
@@ -78,4 +78,19 @@ func Exact(ctx context.Context, rows Sample) (Likelihood, error) {
 			return g.AddMatrix(ctx, factor)
 		}, nil
 	}, err
+}
+
+// invert replaces the factor of a covariance by its inverse. A gradient only steers, so float32 serves where its
+// rounding, about 2⁻²⁵ of the inverse's largest entries in each of n² terms, moves a derivative by under 0.03.
+func invert(ctx context.Context, factor *linalg.Lower[float64], c Covariance, rows Sample) error {
+	const worthwhile, mostContrast = 600, 3e6
+	n := factor.Len()
+	if n < worthwhile {
+		return factor.Invert(ctx)
+	}
+	largest, noise := floats.Max(kernelmatrix.Diagonal(c.Kernel, rows.Rows)), c.Ratio/floats.Max(rows.Weights)
+	if float64(n)*largest < mostContrast*noise && noise > 0x1p-40 && c.Ratio/floats.Min(rows.Weights) < 0x1p40 {
+		return linalg.InvertRoughly(ctx, factor)
+	}
+	return factor.Invert(ctx)
 }

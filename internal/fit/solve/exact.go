@@ -39,9 +39,9 @@ type Exact struct {
 	weights  []float64
 	matrix   *gram.Matrix
 	rounding gram.Rounding
-	offsets  []float64          // the centred entry is K[i][j] + offsets[i] + offsets[j]
-	diagonal []float64          // of the centred matrix
-	cache    tileCache[float32] // while an iteration runs
+	offsets  []float64                  // the centred entry is K[i][j] + offsets[i] + offsets[j]
+	diagonal []float64                  // of the centred matrix
+	single   *linalg.Symmetric[float32] // while an iteration runs
 }
 
 // NewExact returns the system of some scaled rows with positive weights.
@@ -109,7 +109,7 @@ func centredBlocks[T linalg.Float](ctx context.Context, e *Exact) linalg.BlockFu
 
 // takeVectors debits what solving for some targets takes besides a factor.
 func (e *Exact) takeVectors(ctx context.Context, targets int) error {
-	const vectorsEach = 7 + productShards
+	const vectorsEach = 10
 	return resource.Take(ctx, e.job(), 8*int64(len(e.weights))*int64(16+vectorsEach*targets))
 }
 
@@ -146,8 +146,8 @@ func (e *Exact) solve(ctx context.Context, y [][]float64, probes int, lambda flo
 			return &r.Solution, nil
 		case err == nil:
 			failure.Residual = min(failure.Residual, r.Residual)
-		case failure.Indefinite && last && e.AllowIndefinite && methods[i].steps > 0:
-			methods = append(methods, method{"LU", newLU, gram.Double, 0})
+		case failure.Indefinite && last && e.AllowIndefinite && methods[i].name != "LU":
+			methods = append(methods, method{name: "LU", build: direct(newLU)})
 		case !failure.Indefinite && (last || !gram.IsUndefined(err)): // An overflow may be only that of float32.
 			return nil, err
 		}
@@ -161,8 +161,11 @@ type refinement struct {
 	Solution
 	y, r    [][]float64 // the standard targets and their residuals
 	targets int         // that are not probes
+	// The weighted sizes of the targets, and of the residuals at which a round ends. The last goal is for a vector of ones.
+	spreads, goals []float64
 	// improvable is whether a residual is above both the tolerance and the rounding of the product that measures it.
 	improvable bool
+	exhausted  bool // the latest round ran out of steps
 }
 
 func (r *refinement) solved() bool { return !r.improvable && r.Residual <= mostRounding }
@@ -171,69 +174,95 @@ func (r *refinement) solved() bool { return !r.improvable && r.Residual <= mostR
 func (r *refinement) run(ctx context.Context, m method) error {
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	raw, err := m.build(ctx, r.Exact, r.Lambda)
+	raw, err := m.build(ctx, r, m)
 	if err != nil {
 		return err
 	}
-	precondition, _, err := r.constrained(raw)
-	if err != nil {
-		return err
-	}
-	if m.precision == gram.Single && !r.matrix.IsLinear() {
-		defer func() { r.cache = nil }()
-		if r.cache, err = newTileCache(ctx, len(r.weights)); err != nil {
+	precondition, _ := r.constrained(raw)
+	if m.precision == gram.Single && m.steps > 0 && !r.matrix.IsLinear() {
+		defer func() { r.single = nil }()
+		if r.single, err = kernelmatrix.Kept(ctx, r.matrix); err != nil {
 			return err
 		}
 	}
-	spreads, goals := make([]float64, len(r.y)), make([]float64, len(r.y))
+	r.spreads, r.goals = make([]float64, len(r.y)), make([]float64, len(r.y)+1)
 	for c, y := range r.y {
 		copy(r.r[c], y)
-		spreads[c] = weightedNorm(y, r.weights)
+		r.spreads[c] = weightedNorm(y, r.weights)
 	}
 	for before := 1.0; ; before = r.Residual {
-		for c := range goals {
-			goals[c] = r.Tolerance / 2 * spreads[c]
-			if c >= r.targets {
-				goals[c] = probeTolerance * spreads[c]
-			}
-			if m.precision == gram.Single {
-				// The rounded matrix is only so close to the true one.
-				goals[c] = max(goals[c], 5e-5*weightedNorm(r.r[c], r.weights))
-			}
-		}
-		steps, err := r.improve(ctx, m, precondition, func(c int, residual []float64, _ float64) bool {
-			size := weightedNorm(residual, r.weights)
-			if c == 0 && m.steps != factorSteps && size < spreads[c] {
-				resource.Report(ctx, math.Log(size/spreads[c])/math.Log(r.Tolerance))
-			}
-			return size <= goals[c]
-		})
+		r.setGoals(m)
+		err := r.improve(ctx, m, precondition)
 		if err == nil {
-			err = r.confirm(ctx, spreads)
+			err = r.confirm(ctx)
 		}
-		if err != nil || !r.improvable || !(r.Residual < before/2) || steps == m.steps && r.Residual > before/1000 {
+		if err != nil || !r.improvable || !(r.Residual < before/2) || r.exhausted && r.Residual > before/1000 {
 			return err
 		}
 	}
 }
 
-func (r *refinement) improve(ctx context.Context, m method, precondition linalg.Operator, stop linalg.Stop) (steps int, err error) {
+// A round in float32 can reduce a residual by these factors: on the whole matrix, and on a Schur complement.
+const singleGain, schurGain = 5e-5, 4e-4
+
+// setGoals shares out what is left to gain among the fewest rounds. A rounded matrix is only so close to the true one.
+func (r *refinement) setGoals(m method) {
+	const leastGain = 0.25 // A round that does not halve the residual is the last.
+	gain := 0x1p-1000
+	if m.precision == gram.Single && m.inner > 0 {
+		gain = schurGain
+	} else if m.precision == gram.Single {
+		gain = singleGain
+	}
+	least := 1.0
+	for c, spread := range r.spreads {
+		size := weightedNorm(r.r[c], r.weights)
+		r.goals[c] = probeTolerance * spread
+		if c < r.targets {
+			r.goals[c] = r.Tolerance / 2 * spread
+		}
+		if wanted := r.goals[c] / size; wanted < 1 {
+			each := min(leastGain, math.Pow(wanted, 1/math.Ceil(math.Log(wanted)/math.Log(gain))))
+			r.goals[c], least = size*each, min(least, each)
+		}
+	}
+	r.goals[len(r.y)] = least * math.Sqrt(floats.Sum(r.weights))
+}
+
+// reached reports whether a system's residual of some weighted size ends its round.
+func (r *refinement) reached(ctx context.Context, c int, size float64) bool {
+	if c == 0 && size < r.spreads[c] {
+		resource.Report(ctx, math.Log(size/r.spreads[c])/math.Log(r.Tolerance))
+	}
+	return size <= r.goals[c]
+}
+
+func (r *refinement) improve(ctx context.Context, m method, precondition linalg.Operator) error {
+	r.exhausted = false
 	if m.steps == 0 {
 		change := linalg.Vectors(len(r.r), len(r.weights))
 		err := precondition(change, r.r)
 		for c := range change {
 			floats.Add(r.Coefficients[c], change[c])
 		}
-		return 1, err
+		return err
 	}
-	return linalg.ConjugateGradients(func(dst, x [][]float64) error {
+	reporting := ctx
+	if m.name != byNeighbours { // A factorisation has reported its own progress.
+		reporting = resource.Quiet(ctx)
+	}
+	steps, err := linalg.ConjugateGradients(func(dst, x [][]float64) error {
 		_, err := r.multiply(ctx, m.precision, r.Lambda, dst, x)
 		return err
-	}, precondition, r.Coefficients, r.r, m.steps, stop)
+	}, precondition, r.Coefficients, r.r, m.steps, func(c int, residual []float64, _ float64) bool {
+		return r.reached(reporting, c, weightedNorm(residual, r.weights))
+	})
+	r.exhausted = steps == m.steps
+	return err
 }
 
 // confirm computes the residuals afresh, and with them the intercepts.
-func (r *refinement) confirm(ctx context.Context, spreads []float64) error {
+func (r *refinement) confirm(ctx context.Context) error {
 	means, err := r.multiply(ctx, gram.Double, r.Lambda, r.r, r.Coefficients)
 	if err != nil {
 		return err
@@ -245,9 +274,9 @@ func (r *refinement) confirm(ctx context.Context, spreads []float64) error {
 		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
 		rounding := r.rounding.Relative[gram.Double] * floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
 		r.Bias[c] = -means[c]
-		if size := weightedNorm(r.r[c], r.weights); spreads[c] > 0 && c < r.targets {
-			r.Residual = max(r.Residual, (size+rounding)/spreads[c])
-			r.improvable = r.improvable || !(size+rounding <= r.Tolerance*spreads[c] || size <= rounding && rounding > r.Tolerance*spreads[c]/2)
+		if size := weightedNorm(r.r[c], r.weights); r.spreads[c] > 0 && c < r.targets {
+			r.Residual = max(r.Residual, (size+rounding)/r.spreads[c])
+			r.improvable = r.improvable || !(size+rounding <= r.Tolerance*r.spreads[c] || size <= rounding && rounding > r.Tolerance*r.spreads[c]/2)
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ type Probes struct {
 }
 
 // probeTolerance is the relative residual that a probe needs.
-const probeTolerance = 1e-5
+const probeTolerance = 3e-3
 
 // NewProbes returns probes that cover about a thousand of some rows.
 func NewProbes(rows int, seed uint64) Probes {

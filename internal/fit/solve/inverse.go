@@ -2,16 +2,14 @@ package solve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
-	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
@@ -19,25 +17,31 @@ import (
 type inverse func(v [][]float64) error
 
 // constrained turns the inverse M⁻¹ into the solver M⁻¹ − uuᵀ for coefficients that sum to zero.
-// It also returns u, which is M⁻¹1/√(1ᵀM⁻¹1), or zero without an intercept.
-func (e *Exact) constrained(raw inverse) (_ linalg.Operator, _ []float64, err error) {
-	u := make([]float64, len(e.weights))
-	total := 1.0
-	if !e.NoIntercept {
-		floats.AddConst(1, u)
-		err = raw([][]float64{u})
-		total = floats.Sum(u)
-	}
+// Its first call also sets u, which is M⁻¹1/√(1ᵀM⁻¹1), or zero without an intercept.
+func (e *Exact) constrained(raw inverse) (_ linalg.Operator, u []float64) {
+	u = make([]float64, len(e.weights))
+	root := 0.0
 	return func(dst, x [][]float64) error {
 		for c := range x {
 			copy(dst[c], x[c])
 		}
-		err := raw(dst)
+		if e.NoIntercept {
+			return raw(dst)
+		}
+		var err error
+		if root == 0 {
+			floats.AddConst(1, u)
+			err = raw(append(slices.Clip(dst), u))
+			root = math.Sqrt(math.Abs(floats.Sum(u)))
+			floats.Scale(1/root, u)
+		} else {
+			err = raw(dst)
+		}
 		for _, v := range dst {
-			linalg.Axpy(v, -floats.Sum(v)/total, u)
+			linalg.Axpy(v, -floats.Sum(v)/floats.Sum(u), u)
 		}
 		return err
-	}, floats.ScaleTo(make([]float64, len(u)), 1/math.Sqrt(total), u), err
+	}, u
 }
 
 func newCholesky[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (inverse, error) {
@@ -46,63 +50,6 @@ func newCholesky[T linalg.Float](ctx context.Context, e *Exact, lambda float64) 
 	}
 	l := linalg.NewLower[T](len(e.weights))
 	return func(v [][]float64) error { return l.Solve(ctx, v) }, factor(ctx, l, centredBlocks[T](ctx, e), e.weights, lambda)
-}
-
-// newNystrom returns the inverse of FFᵀ + D, with as many columns in F as are worthwhile and fit in memory. F comes from
-// randomly pivoted Cholesky (Díaz, Epperly, Frangella, Tropp and Webber, "Robust, randomized preconditioning for
-// kernel ridge regression"), and D is λW⁻¹.
-func newNystrom[T linalg.Float](ctx context.Context, e *Exact, lambda float64) (inverse, error) {
-	const leastRank, chunk = 16, 384
-	n := len(e.weights)
-	bytes := func(rank int) int64 {
-		return int64(n*simd.Size[T]())*int64(rank+2*simd.Block) + linalg.LowerBytes[float64](rank) + 24*chunk*int64(rank)
-	}
-	rank := e.nystromRank(lambda)
-	for rank > leastRank && bytes(rank) > e.spare(ctx) {
-		rank -= 1 + rank/64
-	}
-	if err := resource.Take(ctx, e.job(), bytes(rank)); err != nil {
-		return nil, err
-	}
-	partial, err := kernelmatrix.Pivoted(ctx, e.diagonal, centredBlocks[T](ctx, e), rank, e.Seed)
-	if err != nil {
-		return nil, err
-	}
-	f, scales := partial.Factor, make([]float64, n) // D⁻¹
-	for i, w := range e.weights {
-		scales[i] = w / lambda
-	}
-	core := linalg.NewLower[float64](f.Columns) // I + FᵀD⁻¹F
-	var rows linalg.Matrix[float64]
-	for top := 0; top < n; top += chunk {
-		rows.Resize(min(chunk, n-top), f.Columns)
-		rows.Clear()
-		for i := range rows.Rows {
-			linalg.Axpy(rows.Row(i), math.Sqrt(scales[top+i]), f.Row(top+i))
-		}
-		if err := core.AddGram(ctx, rows); err != nil {
-			return nil, err
-		}
-	}
-	for i := range f.Columns {
-		core.Row(i)[i]++
-	}
-	return woodbury(ctx, f, scales, core), core.Cholesky(ctx)
-}
-
-// woodbury applies D⁻¹ − D⁻¹F (I + FᵀD⁻¹F)⁻¹ FᵀD⁻¹, given D⁻¹ and the factor of the middle matrix.
-func woodbury[T linalg.Float](ctx context.Context, f linalg.Matrix[T], scales []float64, core *linalg.Lower[float64]) inverse {
-	return func(v [][]float64) error {
-		scaled, small := linalg.Clone(v), linalg.Vectors(len(v), f.Columns)
-		for c := range v {
-			floats.Mul(scaled[c], scales)
-		}
-		err := errors.Join(f.MulVecTransposed(ctx, small, -1, scaled), core.Solve(ctx, small), f.MulVec(ctx, v, small))
-		for c := range v {
-			floats.Mul(v[c], scales)
-		}
-		return err
-	}
 }
 
 // maxIndefinite bounds the rows of an indefinite system, whose factorisation is slow and cannot be interrupted.

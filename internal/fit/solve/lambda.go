@@ -1,7 +1,6 @@
 package solve
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,9 +95,9 @@ func (e *Exact) leftOutMisses(ctx context.Context, l *linalg.Lower[float64], y [
 	if err := factor(ctx, l, centredBlocks[float64](ctx, e), e.weights, lambda); err != nil {
 		return nil, err
 	}
-	solve, u, err := e.constrained(func(v [][]float64) error { return l.Solve(ctx, v) })
+	solve, u := e.constrained(func(v [][]float64) error { return l.Solve(ctx, v) })
 	misses := linalg.Vectors(len(y), l.Len())
-	if err := cmp.Or(err, solve(misses, y)); err != nil {
+	if err := solve(misses, y); err != nil {
 		return nil, err
 	}
 	diagonal, err := l.InverseDiagonal(ctx)
@@ -246,12 +245,10 @@ func (e *Exact) nearby(ctx context.Context, y [][]float64, lambdas []float64, ac
 	} else if err != nil {
 		return nil, err
 	}
-	solve, _, err := e.constrained(raw)
+	solve, _ := e.constrained(raw)
 	y, means, units := standardise(y, e.centre)
 	previous, current, next := linalg.Vectors(len(y), n), linalg.Vectors(len(y), n), linalg.Vectors(len(y), n)
-	if err == nil {
-		err = solve(current, y)
-	}
+	err = solve(current, y)
 	// With x = 2λ₀θ − 1 and q = √(λ/λ₀), 1/(1 + (λ − λ₀)θ) = (1 + 2Σ ρᵏTₖ(x))/q for ρ = (1 − q)/(1 + q).
 	solutions, widest := make([]*Solution, len(lambdas)), math.Sqrt(middle/lambdas[0])
 	for i, lambda := range lambdas {

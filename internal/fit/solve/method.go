@@ -19,18 +19,27 @@ import (
 // A method is one way to reduce a residual.
 type method struct {
 	name      string
-	build     func(ctx context.Context, e *Exact, lambda float64) (inverse, error)
+	build     func(ctx context.Context, r *refinement, m method) (inverse, error)
 	precision gram.Precision // of the products while it iterates
 	steps     int            // the most in one round; 0 for plain iterative refinement
+	inner     int            // the most that an inverse takes if it iterates itself
+}
+
+// direct adapts an inverse that needs only the system.
+func direct(build func(context.Context, *Exact, float64) (inverse, error)) func(context.Context, *refinement, method) (inverse, error) {
+	return func(ctx context.Context, r *refinement, _ method) (inverse, error) {
+		return build(ctx, r.Exact, r.Lambda)
+	}
 }
 
 // The most steps in a round with a factor, and without one to fall back on.
 const factorSteps, iterativeSteps = 40, 5000
 
-// The names of the iterative solvers.
+// The names of the solvers.
 const (
 	byNeighbours = "conjugate gradients with nearest neighbours"
-	byNystrom    = "conjugate gradients"
+	byIncomplete = "conjugate gradients"
+	byCholesky   = "Cholesky"
 )
 
 // singleServes reports whether λ lies well above the error of float32.
@@ -49,57 +58,49 @@ func (e *Exact) spare(ctx context.Context) int64 {
 	return resource.Spare(ctx)
 }
 
-// methods lists those that fit in memory, from the fastest to the surest. An iteration comes
-// before a factorisation if it should take less work, and gives way once it has taken as much.
+// methods lists those that fit in memory, from the fastest to the surest. An iteration gives way once it has taken
+// several times the work of a factorisation.
 func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list []method, iterative bool, err error) {
-	// Work is in multiply-adds of float32.
-	const perNanosecond, perTarget, perCached = 70, 6, 6
 	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
-	precision, nystrom, bytes, work := gram.Double, newNystrom[float64], linalg.LowerBytes[float64](n), 2.0
+	iterative = linalg.LowerBytes[float64](n) > spare
+	precision, work := gram.Double, 2.0
 	if e.singleServes(lambda) {
-		precision, nystrom, bytes, work = gram.Single, newNystrom[float32], linalg.LowerBytes[float32](n), 1
+		precision, work = gram.Single, perNarrow
 	}
-	product := perNanosecond * e.matrix.EntryCost(precision)
-	if precision == gram.Single && bytes+bytes/2 <= spare {
-		product = min(product, perCached)
+	steps := work * float64(n) / 3 / e.productWork(precision, targets, spare) // that cost as much as a factorisation
+	most := int(max(factorSteps, 4*steps))
+	if iterative {
+		steps, most = iterativeSteps, iterativeSteps
 	}
-	product += perTarget * float64(targets)
-	steps := work * float64(n) / 6 / product // that cost as much as a factorisation
-	if bytes > spare {
-		steps = iterativeSteps
-	}
-	local := math.Inf(1) // steps with neighbours
 	if steps > leastSteps*digits && n > leastLocalRows && neighbours.InverseBytes(n, preconditioningNeighbours)+2*e.rows.Bytes() < spare/2 {
-		if local, err = e.localSteps(ctx, lambda); err != nil {
+		local, err := e.localSteps(ctx, lambda)
+		if err != nil {
 			return nil, false, err
 		}
-		local *= digits
+		if local*digits < steps/2 && local < incompleteSteps {
+			list = append(list, method{byNeighbours, direct(newNeighbours), precision, int(5 * local * digits), 0})
+		}
 	}
-	rank := float64(e.nystromRank(lambda))
-	lowRank := nystromSteps*digits + 2*work*rank*rank/float64(n)/product
-	if local < steps && local < lowRank {
-		list = append(list, method{byNeighbours, newNeighbours, precision, int(min(steps, 5*local))})
+	// A round of steps in float32 gains the less, the nearer λ is to their rounding. Its factor can still precondition.
+	if e.singleServes(lambda / max(1, math.Sqrt(float64(n))/12)) {
+		list = append(list, method{byIncomplete, newSchur[float32], gram.Single, 0, most})
+	} else if precision == gram.Single {
+		list = append(list, method{byIncomplete, newSchur[float32], gram.Double, most, 0})
 	}
-	if bytes > spare || list == nil && 1.5*lowRank < steps {
-		list = append(list, method{byNystrom, nystrom, precision, int(steps)})
+	if iterative || precision == gram.Double && steps > 2*incompleteSteps*digits {
+		list = append(list, method{byIncomplete, newSchur[float64], gram.Double, 0, most})
 	}
-	if precision == gram.Single && bytes <= spare {
-		list = append(list, method{"Cholesky in float32", newCholesky[float32], gram.Double, factorSteps})
+	if !iterative {
+		list = append(list, method{byCholesky, direct(newCholesky[float64]), gram.Double, factorSteps, 0})
 	}
-	if linalg.LowerBytes[float64](n) <= spare {
-		return append(list, method{"Cholesky", newCholesky[float64], gram.Double, factorSteps}), false, nil
-	}
-	if precision == gram.Single {
-		list = append(list, method{byNystrom, newNystrom[float64], gram.Double, iterativeSteps})
-	}
-	return list, true, nil
+	return list, iterative, nil
 }
 
 const (
-	// Conjugate gradients take about so many steps for each digit: with neighbours at best, and with a low rank.
-	leastSteps, nystromSteps  = 3, 14
-	leastLocalRows            = 1000
-	preconditioningNeighbours = 60
+	// Each digit takes about the work of so many steps: with neighbours at best, and with an incomplete factor.
+	leastSteps, incompleteSteps = 3, 9
+	leastLocalRows              = 1000
+	preconditioningNeighbours   = 60
 )
 
 func (e *Exact) order() []int { return rand.New(rand.NewPCG(e.Seed, 1)).Perm(len(e.weights)) }
@@ -131,11 +132,4 @@ func (e *Exact) localSteps(ctx context.Context, lambda float64) (float64, error)
 func newNeighbours(ctx context.Context, e *Exact, lambda float64) (inverse, error) {
 	v, err := neighbours.NewInverse(ctx, e.kernel, e.rows, e.order(), neighbours.Noise(lambda, e.weights), preconditioningNeighbours)
 	return func(x [][]float64) error { return v.Apply(ctx, x) }, err
-}
-
-// nystromRank is that beyond which building the factor costs more than the products that it saves.
-// They are more for more digits, and for a λ that is small beside the kernel.
-func (e *Exact) nystromRank(lambda float64) int {
-	n, contrast := len(e.weights), max(0, floats.Dot(e.diagonal, e.weights))/float64(len(e.weights))/lambda
-	return min(n, int(max(3, -3*math.Log10(e.Tolerance), min(16, math.Sqrt(contrast)/2))*math.Sqrt(float64(n))))
 }

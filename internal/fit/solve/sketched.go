@@ -18,12 +18,13 @@ import (
 )
 
 // sketchSteps is about how many products a sketch needs.
-const sketchSteps = 20
+const sketchSteps = 28
 
 // Sketched finds the coefficients on a basis of points without forming the normal equations, for rows in memory.
 // It returns nil if forming them is faster, or if its iteration fails.
 //
-// It runs conjugate gradients, preconditioned by the equations of a sketch with twice as many rows as the basis.
+// It runs conjugate gradients, preconditioned by the equations of a sketch with a few more rows than the basis.
+// Where memory allows, the steps read the kernel values rounded to 32 bits, and only the residuals compute them afresh.
 func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float64, seed uint64) (*Solution, error) {
 	if b.Points() == nil {
 		return nil, nil
@@ -34,18 +35,28 @@ func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float
 	if err != nil {
 		return nil, err
 	}
-	// Times are in nanoseconds of one core.
-	const multiplyAdd, perTarget = 1.0 / 40, 0.2
-	n, m := float64(batch.Rows.Len()), float64(b.Len())
-	iterating := m*m*m*multiplyAdd + sketchSteps*n*m*(points.EntryCost(gram.Double)+perTarget*float64(len(batch.Targets)))
-	bytes := batch.Rows.Bytes() + 8*int64(b.Len())*int64(b.Len()+3*sketchBand)
-	if iterating > n*m*m/2*multiplyAdd || bytes+NormalBytes(Features{Basis: b}) > resource.Spare(ctx)*9/10 {
+	n, m := batch.Rows.Len(), b.Len()
+	bytes, storing := batch.Rows.Bytes()+8*int64(m)*int64(m+3*sketchBand), linalg.FixedBytes(n, m)
+	spare := resource.Spare(ctx)*9/10 - bytes - NormalBytes(Features{Basis: b})
+	// The work is for each kernel value, of which the sums take m.
+	const passes = 3
+	stores, entry := storing <= spare/2, perNanosecond*points.EntryCost(gram.Double)
+	step := entry
+	if stores {
+		step = perStored
+	}
+	step += 2 * perTarget * float64(len(batch.Targets))
+	if spare < 0 || float64(m)*float64(sketchRows(n, m))/float64(n)+passes*entry+sketchSteps*step > float64(m) {
 		return nil, nil
 	}
 	weight := floats.Sum(batch.Weights)
 	orthonormal, err := jitterHides(ctx, points, weight, lambda)
 	if err == nil && orthonormal {
 		orthonormal, err = NeedsOrthonormal(ctx, b, weight, lambda)
+	}
+	stores = stores && !orthonormal // They would magnify the rounding.
+	if stores {
+		bytes += storing
 	}
 	if err := cmp.Or(err, Take(ctx, b, bytes)); err != nil {
 		return nil, err
@@ -57,8 +68,8 @@ func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float
 	y, means, units := Standardise(batch.Targets, batch.Weights)
 	batch.Targets = y
 	s := &sketch{Batch: batch, features: features, seed: seed, mean: make([]float64, b.Len())}
-	solution, halves, err := s.solve(ctx, lambda)
-	// The sums take what float32 or the sketch cannot, and name the row if the kernel is undefined.
+	solution, halves, err := s.solve(ctx, lambda, stores)
+	// The sums take what the sketch cannot, and name the row if the kernel is undefined.
 	if linalg.IsIndefinite(err) || gram.IsUndefined(err) || err == nil && !(solution.Residual <= Tolerance) {
 		return nil, nil
 	} else if err != nil {
@@ -82,30 +93,50 @@ type sketch struct {
 	features Features
 	seed     uint64
 	normal   *Normal
-	design   *design[float64]
+	design   design
 	mean     []float64 // of each function
 }
 
-// solve also returns ½‖g − b‖² for each target.
-func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution, halves []float64, err error) {
-	const maxSteps, fitTolerance = 4 * sketchSteps, 2e-6
+// precondition factors the equations of the sketch, and returns their right sides.
+func (s *sketch) precondition(ctx context.Context, lambda float64, stores bool) (sides [][]float64, err error) {
+	s.design.rows, s.design.blocks.New = s.Rows, func() any { return new(linalg.Matrix[float64]) }
+	if s.design.points, err = gram.NewBasis[float64](ctx, s.features.Kernel(), s.features.Points()); err != nil {
+		return nil, err
+	}
 	if s.normal, err = NewNormal(ctx, s.features); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	r, err := s.gather(ctx)
+	if stores {
+		s.design.rounded = linalg.NewFixed(s.Rows.Len(), len(s.mean))
+	}
+	cells, err := s.survey(ctx)
+	if err == nil {
+		sides, err = s.gather(ctx, cells)
+	}
 	if err == nil && s.features.Factor != nil {
-		err = s.features.Factor.Forward(ctx, r)
+		err = s.features.Factor.Forward(ctx, sides)
 	}
+	if err == nil {
+		_, err = s.normal.factor(ctx, lambda, leastJitter(len(s.mean)))
+	}
+	return sides, err
+}
+
+// solve also returns ½‖g − b‖² for each target.
+func (s *sketch) solve(ctx context.Context, lambda float64, stores bool) (solution *Solution, halves []float64, err error) {
+	const (
+		maxSteps, rounds, roundedRounds = 4 * sketchSteps, 7, 3
+		// These bound the errors of fitted values: of a target, of a probe, and as far as rounded kernel values lead.
+		fitTolerance, probeFit, roundedFit = 2e-6, 3e-3, 1e-5
+	)
+	r, err := s.precondition(ctx, lambda, stores)
 	if err != nil {
 		return nil, nil, err
 	}
 	x, sizes := linalg.Vectors(len(r), len(s.mean)), make([]float64, len(r))
 	solution = &Solution{Coefficients: x, Lambda: lambda, Solver: "conjugate gradients"}
-	if _, err := s.normal.factor(ctx, lambda, leastJitter(len(s.mean))); err != nil {
-		return nil, nil, err
-	}
-	gradient := func(dst, x, y [][]float64) (err error) {
-		if err = s.scatter(ctx, dst, x, y); err == nil {
+	gradient := func(dst, x, y [][]float64, rounded bool) (err error) {
+		if err = s.scatter(ctx, rounded, dst, x, y); err == nil {
 			halves, err = s.normal.addPenalty(ctx, lambda, make([]float64, len(s.mean)), dst, x)
 		}
 		return err
@@ -116,24 +147,28 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 		}
 		return s.normal.Factor.Solve(ctx, dst)
 	}
+	round, steps := 0, 0
 	stop := func(c int, r []float64, energy float64) bool {
 		sizes[c] = cmp.Or(sizes[c], floats.Norm(r, 2), 1)
-		residual := floats.Norm(r, 2) / sizes[c]
+		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
+		residual, fit := floats.Norm(r, 2)/sizes[c], math.Sqrt(energy)/max(weightedNorm(s.Targets[c], s.Weights), 0x1p-500)
 		if c == 0 {
 			resource.Report(ctx, math.Log(residual)/math.Log(Tolerance))
 		}
-		if c >= len(s.Targets)-s.Probes {
-			return residual <= 10*probeTolerance
+		switch {
+		case c >= len(s.Targets)-s.Probes:
+			return fit <= probeFit
+		case stores && round == 0:
+			return fit <= roundedFit
 		}
-		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
-		return residual <= 0.9*Tolerance && math.Sqrt(energy) <= fitTolerance*weightedNorm(s.Targets[c], s.Weights)
+		return residual <= 0.9*Tolerance && fit <= fitTolerance
 	}
-	// Orthonormal features magnify the rounding of the right sides, so each further round starts from the true residual.
-	steps := 0
-	for round := 0; round < 5 && steps < maxSteps && (round == 0 || steps > 0) && err == nil; round++ {
-		steps, err = linalg.ConjugateGradients(func(dst, x [][]float64) error { return gradient(dst, x, nil) }, precondition, x, r, maxSteps, stop)
+	// Each further round starts from the true residual, which rounding has moved the iteration's own away from.
+	for ; round < rounds && steps < maxSteps && (round <= 1 || steps > 0) && err == nil; round++ {
+		multiply := func(dst, x [][]float64) error { return gradient(dst, x, nil, stores && round < roundedRounds) }
+		steps, err = linalg.ConjugateGradients(multiply, precondition, x, r, maxSteps, stop)
 		if err == nil && (round == 0 || steps > 0) {
-			err = gradient(r, x, s.Targets)
+			err = gradient(r, x, s.Targets, false)
 			for _, v := range r {
 				floats.Scale(-1, v)
 			}
@@ -155,7 +190,7 @@ func (s *sketch) solve(ctx context.Context, lambda float64) (solution *Solution,
 }
 
 // scatter sets each dst[c] to Σ w(φ − mean)((φ − mean)·x[c] − y[c]) over the rows' features φ. A nil y stands for zeros.
-func (s *sketch) scatter(ctx context.Context, dst, x, y [][]float64) error {
+func (s *sketch) scatter(ctx context.Context, rounded bool, dst, x, y [][]float64) error {
 	n, means, x := s.Rows.Len(), make([]float64, len(x)), linalg.Clone(x)
 	if err := s.features.Expand(ctx, x); err != nil {
 		return err
@@ -166,8 +201,8 @@ func (s *sketch) scatter(ctx context.Context, dst, x, y [][]float64) error {
 	sums, errs := make([][][]float64, shards), linalg.Vectors(len(x), n)
 	err := parallel.For(ctx, shards, func(shard int) error {
 		sums[shard] = linalg.Vectors(len(x), len(s.mean))
-		return s.design.eachBlock(ctx, nil, shard*n/shards, (shard+1)*n/shards, func(block linalg.Matrix[float64], top int) {
-			part := linalg.Parts(errs, top, top+block.Rows)
+		return s.design.eachBand(ctx, rounded, shard*n/shards, (shard+1)*n/shards, func(block band, top, bottom int) {
+			part := linalg.Parts(errs, top, bottom)
 			block.AddProducts(part, x)
 			for c := range part {
 				for k := range part[c] {

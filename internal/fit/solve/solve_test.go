@@ -88,3 +88,33 @@ func TestProbesFindWhatLeavingARowOutDoes(t *testing.T) {
 		}
 	}
 }
+
+// The budgets leave room for all that the solver wants, for a part of the matrix, and for little more than one strip.
+func TestIncompleteFactorsMeetTheEquations(t *testing.T) {
+	if testing.Short() {
+		t.Skip("large")
+	}
+	k, rows := kernel.MustParse("rbf(gamma=0.02)"), waves(2000, 8, 0.1)
+	matrix := fittest.Gram(k, rows.Rows, rows.Rows)
+	for _, c := range []struct {
+		lambda float64
+		opts   solve.Options
+		memory int64
+	}{
+		{0.3, solve.Options{}, 0}, {0.1, solve.Options{NoIntercept: true}, 9_000_000}, {0.03, solve.Options{}, 6_000_000},
+		{0.01, solve.Options{Tolerance: 1e-3}, 0}, {1e-4, solve.Options{}, 0}, {2e-6, solve.Options{}, 20_000_000},
+	} {
+		ctx := resource.With(t.Context(), resource.Options{Memory: c.memory})
+		e := fittest.Must(solve.NewExact(ctx, k, rows.Rows, rows.Weights, c.opts))
+		s := fittest.Must(e.Solve(ctx, rows.Targets, c.lambda))
+		alpha, missed, spread := s.Coefficients[0], 0.0, 0.0
+		for i, w := range rows.Weights {
+			y := rows.Targets[0][i]
+			missed += w * math.Pow(floats.Dot(matrix.RawRowView(i), alpha)+s.Bias[0]+c.lambda*alpha[i]/w-y, 2)
+			spread += w * y * y
+		}
+		if got := math.Sqrt(missed / spread); s.Solver != "conjugate gradients" || !(got <= max(e.Tolerance, s.Residual)) || !(s.Residual < 100*e.Tolerance) {
+			t.Errorf("%+v: %s leaves a residual of %g, and reports %g", c, s.Solver, got, s.Residual)
+		}
+	}
+}

@@ -1,10 +1,12 @@
 package linalg
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
+	"unsafe"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -62,6 +64,24 @@ func (l *Lower[T]) ReportedCholesky(ctx context.Context, report func(done float6
 
 // factorBlock factors a small square, and returns its size or else the row and value of a bad pivot.
 func factorBlock[T Float](a Matrix[T]) (row int, pivot float64) {
+	const step = 4 * simd.TileRows
+	s := borrow[T]()
+	defer s.release()
+	for left := 0; left < a.Rows; left += step {
+		right := min(a.Rows, left+step)
+		corner, below := a.Slice(left, right, left, right), a.Slice(right, a.Rows, left, right)
+		if row, pivot := factorCorner(corner); row < corner.Rows {
+			return left + row, pivot
+		}
+		s.resize(corner.Rows, below.Rows)
+		s.divide(0, below, corner)
+		s.addTo(a.Slice(right, a.Rows, right, a.Rows), below, 0, 0)
+	}
+	return a.Rows, 0
+}
+
+// factorCorner is [factorBlock] an entry at a time.
+func factorCorner[T Float](a Matrix[T]) (row int, pivot float64) {
 	r := routines[T]()
 	for j := range a.Rows {
 		done := a.Row(j)[:j]
@@ -205,6 +225,31 @@ func (l *Lower[T]) LogDeterminant() (sum float64) {
 
 // Invert replaces L by the symmetric matrix (LLᵀ)⁻¹.
 func (l *Lower[T]) Invert(ctx context.Context) error { return l.invert(ctx, nil) }
+
+// InvertRoughly is [Lower.Invert] in float32, which takes half the time. It works in the matrix's own memory.
+func InvertRoughly(ctx context.Context, l *Lower[float64]) error {
+	rough := &Lower[float32]{n: l.n, height: l.height}
+	for _, s := range l.strips {
+		data := unsafe.Slice((*float32)(unsafe.Pointer(&s.Data[0])), 2*len(s.Data))
+		rough.strips = append(rough.strips, Matrix[float32]{s.Rows, s.Columns, 2 * s.Stride, data})
+	}
+	err := l.EachStrip(ctx, func(strip Matrix[float64], top int) error {
+		Convert(rough.strips[top/l.height], strip)
+		return nil
+	})
+	if err := cmp.Or(err, rough.Invert(ctx)); err != nil {
+		return err
+	}
+	return l.EachStrip(ctx, func(strip Matrix[float64], top int) error {
+		kept := make([]float32, strip.Columns)
+		for i, row := range strip.Vectors() {
+			copy(kept, rough.strips[top/l.height].Row(i))
+			clear(row)
+			Axpy(row, 1, kept)
+		}
+		return nil
+	})
+}
 
 // InverseDiagonal returns the diagonal of (LLᵀ)⁻¹, in half the time of [Lower.Invert]. It spoils L.
 func (l *Lower[T]) InverseDiagonal(ctx context.Context) ([]float64, error) {

@@ -13,6 +13,7 @@ type Eigenpairs struct {
 	Values    []float64
 	Vectors   Matrix[float64] // orthonormal rows
 	Residuals []float64       // ‖Av − λv‖ for each
+	Next      Matrix[float64] // Av − λv for each
 }
 
 // LanczosBytes returns the memory that [Lanczos] takes for a block of vectors of length n.
@@ -26,6 +27,8 @@ func lanczosRoom(block, n int) int { return min(n, max(3*block, min(8*block, 256
 // Lanczos grows a Krylov space from the rows of start, a block at a time, and restarts from its best
 // vectors when the space is full. It returns as many pairs as start has independent rows, once done
 // accepts them or the space stops growing. multiply sets each row of dst to the matrix times that row of x.
+//
+// The space grows by the residuals of the pairs. If done changes them, as a preconditioner does, this is Davidson's method.
 func Lanczos(ctx context.Context, multiply func(dst, x Matrix[float64]) error, start Matrix[float64], done func(*Eigenpairs) bool) (*Eigenpairs, error) {
 	n, room := start.Columns, lanczosRoom(start.Rows, start.Columns)
 	space, images, projected := NewMatrix[float64](room, n), NewMatrix[float64](room, n), NewMatrix[float64](room, room)
@@ -60,6 +63,7 @@ func Lanczos(ctx context.Context, multiply func(dst, x Matrix[float64]) error, s
 			floats.AddScaledTo(next.Row(c), bestImages.Row(c), -value, pairs.Vectors.Row(c))
 			pairs.Residuals = append(pairs.Residuals, floats.Norm(next.Row(c), 2))
 		}
+		pairs.Next = next
 		if done(pairs) {
 			return pairs, nil
 		}

@@ -58,7 +58,7 @@ func checkRows[T Float](t *testing.T, what string, row func(int) []T, want mat.M
 
 func testProducts[T Float](t *testing.T, eps float64) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	for _, size := range [][3]int{{1, 1, 1}, {5, 63, 7}, {7, 65, 385}, {193, 20, 9}, {12, 390, 3}} {
+	for _, size := range [][3]int{{1, 1, 1}, {5, 63, 7}, {7, 65, 385}, {193, 20, 9}, {12, 390, 3}, {2, 3, 16*maxDepth + 1}} {
 		c, want := normals[T](rng, size[0], size[1])
 		a, denseA := normals[T](rng, size[0], size[2])
 		b, denseB := normals[T](rng, size[2], size[1])
@@ -109,11 +109,6 @@ func testCholesky[T Float](t *testing.T, eps float64) {
 			}
 		}
 		var want mat.Dense
-		want.Mul(denseX, dense)
-		images := NewMatrix[T](x.Rows, n)
-		must(t, l.MulRows(ctx, images, x))
-		checkRows(t, "MulRows", images.Row, &want, tolerance)
-
 		must(t, l.AddGram(ctx, b))
 		dense.SymRankK(dense, 1, denseB.T())
 		checkRows(t, "AddGram", l.Row, dense, tolerance)

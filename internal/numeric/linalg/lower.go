@@ -139,14 +139,6 @@ func (l *Lower[T]) MulVec(ctx context.Context, dst, x [][]float64) error {
 	return err
 }
 
-// MulRows adds x times the symmetric matrix to dst, in the matrix's precision. It needs the
-// diagonal blocks whole, as they are when each strip was filled to its end.
-func (l *Lower[T]) MulRows(ctx context.Context, dst, x Matrix[T]) error {
-	return MulSymmetric(ctx, dst, x, func(_ *Matrix[T], top, bottom, left, right int) (Matrix[T], error) {
-		return l.strips[top/l.height].Slice(top%l.height, top%l.height+bottom-top, left, right), nil
-	})
-}
-
 // Add adds to l alpha times as many rows of another matrix.
 func Add(l *Lower[float64], alpha float64, other *Lower[float64]) {
 	for i := range l.n {

@@ -61,8 +61,13 @@ func (m Matrix[T]) Clear() {
 
 // Convert sets dst to src, which has the same shape.
 func Convert[D, T Float](dst Matrix[D], src Matrix[T]) {
+	wide, isWide := any(src).(Matrix[float64])
 	for i := range src.Rows {
 		row := dst.Row(i)[:src.Columns]
+		if isWide {
+			routines[D]().Round(row, wide.Row(i), 0)
+			continue
+		}
 		for j, v := range src.Row(i) {
 			row[j] = D(v)
 		}
@@ -70,22 +75,27 @@ func Convert[D, T Float](dst Matrix[D], src Matrix[T]) {
 }
 
 // Transpose sets dst to alpha·srcᵀ.
-func Transpose[D, T Float](dst Matrix[D], alpha T, src Matrix[T]) {
-	const together = 8
-	i := 0
-	for ; i+together <= src.Rows; i += together {
-		n := src.Columns
-		a, b, c, d := src.Row(i)[:n], src.Row(i + 1)[:n], src.Row(i + 2)[:n], src.Row(i + 3)[:n]
-		e, f, g, h := src.Row(i + 4)[:n], src.Row(i + 5)[:n], src.Row(i + 6)[:n], src.Row(i + 7)[:n]
-		for j := range n {
-			out := (*[together]D)(dst.Data[j*dst.Stride+i:])
-			out[0], out[1], out[2], out[3] = D(alpha*a[j]), D(alpha*b[j]), D(alpha*c[j]), D(alpha*d[j])
-			out[4], out[5], out[6], out[7] = D(alpha*e[j]), D(alpha*f[j]), D(alpha*g[j]), D(alpha*h[j])
-		}
+func Transpose[D, T Float](dst Matrix[D], alpha D, src Matrix[T]) {
+	same, ok := any(src).(Matrix[D])
+	if !ok {
+		same = NewMatrix[D](src.Rows, src.Columns)
+		Convert(same, src)
 	}
-	for ; i < src.Rows; i++ {
-		for j, v := range src.Row(i) {
-			dst.Data[j*dst.Stride+i] = D(alpha * v)
+	r := routines[D]()
+	r.Transpose(dst.Data, dst.Stride, same.Data, same.Stride, src.Rows, src.Columns)
+	if alpha == 1 {
+		return
+	}
+	dst.Rows, dst.Columns = src.Columns, src.Rows
+	if dst.Stride == dst.Columns {
+		dst.Rows, dst.Columns = 1, dst.Rows*dst.Columns
+	}
+	affine, bulk := [4]D{alpha}, dst.Columns&-simd.Block
+	for i := range dst.Rows {
+		row := dst.Row(i)
+		r.Maps[simd.Affine](row[:bulk], row, nil, &affine, nil, 0)
+		for j := bulk; j < len(row); j++ {
+			row[j] *= alpha
 		}
 	}
 }

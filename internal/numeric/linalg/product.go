@@ -3,6 +3,7 @@ package linalg
 import (
 	"context"
 	"sync"
+	"unsafe"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -26,7 +27,8 @@ type panels[T Float] struct {
 // A scratch is working memory that is used again, since fresh pages are slow.
 type scratch[T Float] struct {
 	panels[T]
-	rows Matrix[T]
+	rows     Matrix[T]
+	integers []uint32
 }
 
 var singleScratch, doubleScratch sync.Pool
@@ -59,12 +61,36 @@ func (p *panels[T]) panel(column int) Matrix[T] {
 
 // pack stores the columns of b from the column first on.
 func (p *panels[T]) pack(first int, b Matrix[T]) {
-	for k := range b.Rows {
-		row := b.Row(k)
-		for j := 0; j < len(row); j += p.Width {
-			out := p.data[(first+j)*p.depth+k*p.Width:][:p.Width]
-			clear(out[copy(out, row[j:]):])
+	width, whole, line := p.Width, b.Columns-b.Columns%p.Width, 64/simd.Size[T]()
+	if width < line {
+		whole = 0
+	}
+	for j := 0; j < whole; j += line {
+		copyLines(p.data[(first+j&-width)*p.depth+j&(width-1):], width, b.Data[j:], b.Stride, b.Rows)
+	}
+	for j := whole; j < b.Columns; j += width {
+		for k := range b.Rows {
+			out := p.data[(first+j)*p.depth+k*width:][:width]
+			clear(out[copy(out, b.Row(k)[j:]):])
 		}
+	}
+}
+
+// copyLines copies runs of 64 bytes, which lie some steps apart. Unlike copy, it takes no call for each.
+func copyLines[T Float](dst []T, dstStep int, src []T, srcStep, count int) {
+	type line = struct{ a, b, c, d [16]byte }
+	if count == 0 {
+		return
+	}
+	size := simd.Size[T]()
+	_, _ = dst[(count-1)*dstStep+64/size-1], src[(count-1)*srcStep+64/size-1]
+	to, from := unsafe.Pointer(&dst[0]), unsafe.Pointer(&src[0])
+	for k := range count {
+		out, in := (*line)(unsafe.Add(to, k*dstStep*size)), (*line)(unsafe.Add(from, k*srcStep*size))
+		out.a = in.a
+		out.b = in.b
+		out.c = in.c
+		out.d = in.d
 	}
 }
 
@@ -131,6 +157,21 @@ func MulTransposed[T Float](ctx context.Context, c Matrix[T], alpha T, a, b Matr
 // multiply adds a·b to c, where pack stores the rows of b from k on and its columns from to to.
 // A task takes a range of columns and packs them itself; a tall product also shares out the rows.
 func multiply[T Float](ctx context.Context, c, a Matrix[T], pack func(p *panels[T], k, from, to int)) error {
+	const deep, parts = 16 * maxDepth, 8
+	if c.Rows <= taskRows && c.Columns <= 2*taskRows && a.Columns > deep { // Only the depth can be shared out.
+		sums, depth := NewMatrix[T](parts*c.Rows, c.Columns), simd.RoundUp(a.Columns/parts+1, maxDepth)
+		err := parallel.Ranges(ctx, a.Columns, depth, func(first, last int) error {
+			part := sums.Band(first/depth*c.Rows, (first/depth+1)*c.Rows)
+			return multiply(ctx, part, a.Slice(0, a.Rows, first, last), func(p *panels[T], k, from, to int) { pack(p, first+k, from, to) })
+		})
+		for i := range sums.Rows {
+			row := c.Row(i % c.Rows)
+			for j, v := range sums.Row(i) {
+				row[j] += v
+			}
+		}
+		return err
+	}
 	return parallel.Ranges(ctx, c.Columns, 2*taskRows, func(from, to int) error {
 		s := borrow[T]()
 		defer s.release()

@@ -104,3 +104,33 @@ func (m Matrix[T]) MulVecTransposed(ctx context.Context, dst [][]float64, alpha 
 		return nil
 	})
 }
+
+// AddDots adds m·x to dst, in the matrix's precision and on the caller's thread.
+func (m Matrix[T]) AddDots(dst, x []T) {
+	r, bulk, i := routines[T](), m.Columns&-simd.ScanBlock, 0
+	for ; i+simd.TileRows <= m.Rows; i += simd.TileRows {
+		r.DotTile(dst[i:i+simd.TileRows], 1, m.Data[i*m.Stride:], m.Stride, x[:bulk])
+	}
+	for k := 0; bulk < m.Columns && k < i; k++ {
+		dst[k] += r.Dot(m.Row(k)[bulk:], x[bulk:])
+	}
+	for ; i < m.Rows; i++ {
+		dst[i] += r.Dot(m.Row(i), x)
+	}
+}
+
+// AddRows adds mᵀ·x to dst, in the matrix's precision and on the caller's thread.
+func (m Matrix[T]) AddRows(dst, x []T) {
+	r, bulk, i := routines[T](), m.Columns&-simd.ScanBlock, 0
+	for ; i+simd.TileRows <= m.Rows; i += simd.TileRows {
+		r.CombineTile(dst[:bulk], x[i:i+simd.TileRows], m.Data[i*m.Stride:], m.Stride)
+	}
+	for ; i < m.Rows; i++ {
+		r.CombineTile(dst[:bulk], []T{simd.TileRows - 1: x[i]}, m.Data[i*m.Stride:], 0)
+	}
+	for k := 0; bulk < m.Columns && k < m.Rows; k++ {
+		for j, v := range m.Row(k)[bulk:] {
+			dst[bulk+j] += x[k] * v
+		}
+	}
+}

@@ -218,6 +218,11 @@ func (e *engine[T]) eachTask(ctx context.Context, rows int, task func(w *worker[
 	if e.depth > 512 || e.hasListedWords() {
 		size = minTaskRows
 	}
+	return e.eachTaskOf(ctx, rows, size, task)
+}
+
+// eachTaskOf is [engine.eachTask] with pieces of a given size.
+func (e *engine[T]) eachTaskOf(ctx context.Context, rows, size int, task func(w *worker[T], from, to int) error) error {
 	return parallel.Ranges(ctx, rows, size, func(from, to int) error {
 		w := e.workers.Get().(*worker[T])
 		defer e.workers.Put(w)

@@ -1,7 +1,6 @@
 package gram
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -11,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
 )
@@ -22,6 +22,8 @@ const (
 	probeSafety = 8
 	// The packed points that are kept take at most keptCopies times those of all the points, or else keptBytes.
 	keptCopies, keptBytes = 6, 32 << 20
+	// uncachedBytes of packed points are too many for the processor's caches.
+	uncachedBytes = 16 << 20
 )
 
 // A Rough evaluates any weighted sums over the points of an [Expansion], quickly and for rows like those points.
@@ -72,7 +74,15 @@ func (e *Expansion) InHalves(ctx context.Context) (r *Rough, bound float64, err 
 	exact, rough := make([]float64, probes*e.outputs), make([]float64, probes*e.outputs)
 	// A probe between two points may be shorter than both.
 	anyRow := slices.Repeat([]rowRange{{mostSize: math.Inf(1)}}, len(r.ranges))
-	err = cmp.Or(e.Evaluate(ctx, exact, x), r.Sums(e.outputs, e.terms).evaluate(ctx, rough, x, nil, anyRow))
+	if _, err := e.evaluator(ctx); err != nil {
+		return nil, 0, err
+	}
+	err = parallel.For(ctx, 3, func(task int) error { // so few rows would take one thread
+		if from := task * probes / 2; task < 2 {
+			return e.Evaluate(ctx, exact[from*e.outputs:], x.Slice(from, from+probes/2))
+		}
+		return r.Sums(e.outputs, e.terms).evaluate(ctx, rough, x, nil, anyRow)
+	})
 	for i := range exact {
 		bound = max(bound, probeSafety*math.Abs(rough[i]-exact[i]))
 	}
@@ -194,7 +204,7 @@ func (s *RoughSums) evaluate(ctx context.Context, dst []float64, x *data.Rows, r
 		return err
 	}
 	outputs, queries := s.plan.outputs, listed(rows, x.Len())
-	return e.eachTask(ctx, queries.len(), func(w *worker[float32], from, to int) error {
+	task := func(w *worker[float32], from, to int) error {
 		var places [maxTaskRows]int
 		w.open(x)
 		for i := from; i < to; i++ {
@@ -213,7 +223,13 @@ func (s *RoughSums) evaluate(ctx context.Context, dst []float64, x *data.Rows, r
 			copy(dst[place*outputs:][:outputs], w.sums[i*outputs:])
 		}
 		return err
-	})
+	}
+	if bytes < uncachedBytes || e.hasListedWords() {
+		return e.eachTask(ctx, queries.len(), task)
+	}
+	// Every task reads all the points from memory, so each thread gets as few tasks as may be.
+	tasks := simd.RoundUp(queries.len()/maxTaskRows+1, parallel.Threads(ctx))
+	return e.eachTaskOf(ctx, queries.len(), max(minTaskRows, simd.RoundUp(queries.len()/tasks+1, simd.TileRows)), task)
 }
 
 // addWithin makes a row one of the worker's queries, if it lies within the range of each view.

@@ -270,9 +270,3 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 		return *buffer
 	}, nil
 }
-
-func round[T Float](dst []T, x []float64) {
-	for j, v := range x[:len(dst)] {
-		dst[j] = T(v)
-	}
-}

@@ -121,11 +121,12 @@ func (x *invertedIndex[T]) postingsOf(f feature) []posting[T] {
 }
 
 // addProducts adds a times each value to its lane. As the lanes differ, it can load several before it stores any.
+//
+//nolint:unconvert // A conversion keeps a product from being fused with its sum, so both loops round alike.
 func addProducts[T Float](dst []T, a T, postings []posting[T]) {
 	for ; len(postings) >= 4; postings = postings[4:] {
 		p := (*[4]posting[T])(postings)
 		i, j, k, l := p[0].lane, p[1].lane, p[2].lane, p[3].lane
-		// The conversions keep a product from being fused with its sum, here and in the last loop alike.
 		dst[i], dst[j], dst[k], dst[l] = dst[i]+T(a*p[0].value), dst[j]+T(a*p[1].value), dst[k]+T(a*p[2].value), dst[l]+T(a*p[3].value)
 	}
 	for _, p := range postings {

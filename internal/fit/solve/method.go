@@ -82,9 +82,11 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 		}
 	}
 	// A round of steps in float32 gains the less, the nearer λ is to their rounding. Its factor can still precondition.
-	if e.singleServes(lambda / max(1, math.Sqrt(float64(n))/12)) {
-		list = append(list, method{byIncomplete, newSchur[float32], gram.Single, 0, most})
-	} else if precision == gram.Single {
+	if precision == gram.Single {
+		const leastShare = 1e-5 // of √n kernel values
+		if lambda/stat.Mean(e.weights, nil) > leastShare*floats.Dot(e.rounding.Scale, e.rounding.Scale)/math.Sqrt(float64(n)) {
+			list = append(list, method{byIncomplete, newSchur[float32], gram.Single, 0, most})
+		}
 		list = append(list, method{byIncomplete, newSchur[float32], gram.Double, most, 0})
 	}
 	if iterative || precision == gram.Double && steps > 2*incompleteSteps*digits {

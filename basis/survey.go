@@ -17,7 +17,7 @@ type Survey struct{ holder }
 
 type holder = functions.SurveyHolder
 
-func (s *Survey) parts() *functions.Survey { return functions.SurveyOf(s) }
+func (s *Survey) parts() *functions.Survey { return functions.SurveyOf(&s.holder) }
 
 // NewSurvey returns an empty survey that keeps enough rows for a choice of basis.
 func NewSurvey(c Choice, seed uint64) *Survey {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data/file"
+	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/fittest"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -30,7 +31,7 @@ func TestRetriedBundlesCountNothingTwice(t *testing.T) {
 	fittest.Must(0, os.WriteFile(in.Path, []byte(text), 0o666))
 	opts := FitOptions{Ridge: ridge.Options{Lambda: 0.1, Basis: basis.Choice{Size: 20}}}
 
-	first := &surveyFn{opts, fittest.Must(fittest.Must(firstColumns(ctx, []string{in.Path}, opts.Read)).AppendBinary(nil))}
+	first := &surveyFn{opts, fittest.Must(dataset.SchemaOf(fittest.Must(firstColumns(ctx, []string{in.Path}, opts.Read))).AppendBinary(nil))}
 	var survey *basis.Survey
 	for range 2 {
 		fittest.Must(0, first.ProcessElement(ctx, in, func(s *basis.Survey) { survey = s }, func(int) {}))

@@ -7,13 +7,18 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
-// Where kernel values are this costly in nanoseconds, and this share of the rows will be support vectors,
-// the working sets would compute each value several times over, and the confirmation once more in float64.
-const storedCost, storedShare = 3, 0.4
+// storedCost is the nanoseconds for a kernel value under which storing the whole matrix never pays.
+const storedCost = 3
 
 // storingPays judges whether to compute the whole matrix once, given the share of support vectors that a stage on one row in stride foretells.
+// It counts kernel values for each entry of the matrix. Storing takes about half, and some time for the memory. Otherwise a support
+// vector's row is computed about twice: more often if there are few rows, and less if pairs of classes share it.
 func (r *run) storingPays(stride int, share float64) bool {
-	return (stride <= 8 || len(r.Rows) >= 1000*stride) && share > storedShare && r.mayStore()
+	stored, repeats := 0.55+1.5/r.matrix.EntryCost(gram.Single), 1.4+30/math.Sqrt(float64(len(r.Rows)))
+	if len(r.classes) > 0 {
+		repeats *= 0.75
+	}
+	return (stride <= 8 || len(r.Rows) >= 1000*stride) && share*repeats > stored && r.mayStore()
 }
 
 func (r *run) mayStore() bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/machines/dual"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -296,6 +297,34 @@ func TestCachedRowsChangeNoModel(t *testing.T) {
 				t.Errorf("a cache of %d bytes gives another machine %d (error %v)", bytes, output, err)
 			}
 		}
+	}
+}
+
+// Rows without weight stay in a caller's matrix, so that the cache must count the others as the matrix does.
+func TestAMatrixWithUnweightedRowsIsCachedRightly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the cache needs many wide rows")
+	}
+	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, twin{formula: "exp(-r^2/20)"}, 1500, 270, 3)
+	p.options.Cost = 30
+	clear(p.options.Weights[:100])
+	want, err := p.fit(t)
+	x, rowsErr := data.FromSlices(p.rows)
+	if err := cmp.Or(err, rowsErr); err != nil {
+		t.Fatal(err)
+	}
+	matrix, err := gram.New(t.Context(), kernel.MustParse(p.kernel.formula), x)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.options.LIBSVM = &LIBSVM{}
+	got, err := FitMatrix(t.Context(), matrix, data.Numbers(p.targets), p.options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.expect(t, dual.RowCache)
+	if got, want := *got.Summary().Objective, *want.Summary().Objective; !(math.Abs(got-want) <= 1e-5*math.Abs(want)) {
+		t.Errorf("the objective is %v on the matrix, and %v on the rows", got, want)
 	}
 }
 

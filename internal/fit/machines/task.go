@@ -170,7 +170,19 @@ func (t *task) newSolver(ctx context.Context, matrix *gram.Matrix) (*dual.Solver
 	if err := resource.Take(ctx, job, min(cache, threads*dual.MostBytes(variables)+dual.MostCacheBytes(matrix, t.largestSample()), resource.Spare(ctx))); err != nil {
 		return nil, err
 	}
-	return dual.NewSolver(ctx, matrix, t.members, cache)
+	classes := make([][]int, len(t.members))
+	for class, rows := range t.members {
+		classes[class] = t.inMatrix(rows)
+	}
+	return dual.NewSolver(ctx, matrix, classes, cache)
+}
+
+// inMatrix returns the places of some of the task's rows in its matrix.
+func (t *task) inMatrix(rows []int) []int {
+	if t.matrixRows == nil {
+		return rows
+	}
+	return folds.Pick(t.matrixRows, rows)
 }
 
 // blame names the classes of the machine whose training failed.
@@ -217,10 +229,7 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts fitted.Parts
 	err = parallel.For(ctx, len(t.pairs), func(i int) (err error) {
 		defer meter.set(ctx, i, 1)
 		s := t.sample(i)
-		src := &source{matrix, solver, s.rows, copiesIn(s, equals)}
-		if t.matrixRows != nil {
-			src.rows = folds.Pick(t.matrixRows, s.rows)
-		}
+		src := &source{matrix, solver, t.inMatrix(s.rows), copiesIn(s, equals)}
 		progress := func(share float64) { meter.set(ctx, i, share) }
 		machines[i], err = setting.train(ctx, src, s.targets, s.weights, nil, progress)
 		if err == nil && calibration != nil {

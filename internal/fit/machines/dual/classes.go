@@ -30,18 +30,21 @@ func (s *Solver) fillRounded(ctx context.Context, dst []float32, rows []int) err
 	if first = find(rows); first != nil && len(first.rows) < n {
 		second = find(rows[len(first.rows):])
 	}
-	if second == nil || second == first {
+	isOther := func(row int) bool { return row != rows[0] } // than the padding
+	if second == nil || second == first || slices.ContainsFunc(rows[len(first.rows)+len(second.rows):], isOther) {
 		return gram.SymmetricRounded(ctx, s.matrix, dst, n, rows)
 	}
 	a, b := len(first.rows), len(second.rows)
-	err := cmp.Or(s.copyClass(ctx, dst, n, first), gram.BlockRounded(ctx, s.matrix, dst[a*n:], n, rows[a:], first.rows), s.copyClass(ctx, dst[a*n+a:], n, second))
-	if err == nil && a+b < n { // the padding
-		err = gram.BlockRounded(ctx, s.matrix, dst[(a+b)*n+a:], n, rows[a+b:], rows[a:])
-	}
-	routines := simd.For[float32](level)
-	routines.Transpose(dst[a:], n, dst[a*n:], n, n-a, a)
-	if a+b < n {
-		routines.Transpose(dst[a*n+a+b:], n, dst[(a+b)*n+a:], n, n-a-b, b)
+	err := cmp.Or(s.copyClass(ctx, dst, n, first), gram.BlockRounded(ctx, s.matrix, dst[a*n:], n, second.rows, first.rows), s.copyClass(ctx, dst[a*n+a:], n, second))
+	simd.For[float32](level).Transpose(dst[a:], n, dst[a*n:], n, b, a)
+	for i := range n {
+		row := dst[i*n:][:n]
+		if i >= a+b {
+			copy(row, dst)
+		}
+		for j := a + b; j < n; j++ {
+			row[j] = row[0]
+		}
 	}
 	return err
 }

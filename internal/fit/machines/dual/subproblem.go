@@ -19,6 +19,8 @@ type subproblem[T gram.Float] struct {
 	floor    T      // the least curvature that rounding lets a pair show
 	rising   [2]int // for each range, the variable that can rise with the least gradient
 	factor   factor
+	// plainSteps is about how many steps for each variable a well-conditioned kernel needs.
+	plainSteps float64
 
 	waiting  [2][2][]int32 // for each range, the variables without a row that could rise, and those that could fall
 	entering []int
@@ -33,6 +35,7 @@ const singleRange = 0x1p40
 func (p *subproblem[T]) solve(ctx context.Context, r *run, e extremes, tolerance float64) error {
 	p.routines = simd.For[T](level)
 	p.load(r, e)
+	p.plainSteps = 0.7 * max(1, math.Log10(e.gap()/tolerance))
 	tolerance /= p.unit
 	err := p.start(ctx, r)
 	if err == nil {
@@ -89,7 +92,7 @@ func (p *subproblem[T]) takeSteps(ctx context.Context, r *run, tolerance float64
 	return ctx.Err()
 }
 
-// overRelaxation lengthens the steps once they start to revisit variables, where they zigzag.
+// overRelaxation lengthens the steps once there are more than a well-conditioned kernel needs, as they then zigzag.
 const overRelaxation = 1.45
 
 // pairSteps takes up to count steps, and reports whether the gap is then within the tolerance.
@@ -117,7 +120,7 @@ func (p *subproblem[T]) pairSteps(count int, tolerance float64) bool {
 		if gap <= tolerance || gain == 0 {
 			return true
 		}
-		if 5*p.steps > 3*p.held() {
+		if float64(p.steps) > p.plainSteps*float64(p.held()) {
 			delta *= overRelaxation
 		}
 		delta = min(delta*p.unit, p.upper[i]-p.beta[i], p.beta[j]-p.lower[j])

@@ -99,9 +99,9 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 		// The last look is the most careful, as each row that it misses costs one more over all rows.
 		var fresh []int32
 		doubt := uncertainRows(free, len(r.Rows)/stride)
-		revisited, kept := 3*doubt, doubt/2
+		revisited, kept := 8*doubt, 3*doubt/5
 		if stride > 1 {
-			fresh, revisited, kept = r.sampled(stride/2, stride), doubt, doubt/8
+			fresh, revisited, kept = r.sampled(stride/2, stride), doubt/3, doubt/3
 		}
 		if err = r.activate(ctx, merge(r.nearest(seen, levels, revisited), fresh)); err == nil {
 			err = r.activate(ctx, r.nearest(r.active, levels, kept))

@@ -75,13 +75,16 @@ func (a *app) run(ctx context.Context, args []string) int {
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mercer",
-		Short: "Check a kernel formula, see its spectrum, and learn with it",
-		Long: `Mercer checks kernel formulas, computes their spectra, and learns with them.
+		Short: "Learn a kernel from a table, or check one and train with it",
+		Long: `Mercer learns a kernel from a table. It also checks a kernel that you write, computes its
+spectrum, and trains SVMs, kernel ridge, Gaussian processes and kernel PCA with it.
 
 A kernel is a formula in t (the inner product of two rows), r (their distance) and
 s (the product of their lengths), or a named one such as rbf(gamma=0.5).`,
-		Example: `  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model
-  mercer predict letter.model new.csv -o predictions.csv`,
+		Example: `  mercer train examples/concrete.csv -o concrete.model
+  mercer predict concrete.model examples/concrete.csv -o predictions.csv
+  mercer check 'exp(-r) * (1+t)^2'
+  mercer train examples/letter.csv --kernel '(1 + t/16)^4' -o letter.model`,
 		PersistentPreRun: a.setResources,
 		SilenceErrors:    true,
 		SilenceUsage:     true,

@@ -28,7 +28,7 @@ func (f *trainFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringVarP(&f.output, "output", "o", "", "`file` to save the model in")
 	flags.StringVar(&f.formula, "kernel", "rbf", "the kernel's `formula`")
 	f.kernel.register(cmd)
-	choiceFlag(cmd, &f.opts.Method, "method", "how to learn (default from the target)", words(mercer.Methods()...)...)
+	choiceFlag(cmd, &f.opts.Method, "method", "how to learn (default auto for a table, else svc or ridge)", words(mercer.Methods()...)...)
 	choiceFlag(cmd, &f.opts.Task, "task", "what to do with a target of integers", words(mercer.Regress, mercer.Classify)...)
 	svmFlags(cmd, &f.opts)
 	ridgeFlags(cmd, &f.opts)

@@ -19,7 +19,7 @@ func ridgeFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags.BoolVar(&o.NoIntercept, "no-intercept", false, "keep ridge's intercept at 0")
 	flags.StringSliceVar(&o.Targets, "targets", nil, "several `columns` for ridge to predict at once")
 	flags.Func("components", "`number` of principal components (default 2)", atLeast(1, &o.Components))
-	flags.Func("basis", "`all`, a number of functions, or a file of points (default all while that is affordable)",
+	flags.Func("basis", "a `number` of inducing points or neighbours, all, or a file of points (default chosen from the data)",
 		func(text string) error { return setBasis(o, text) })
 	choiceFlag(cmd, &o.Basis.Select, "select", "how a basis of some size is found", []option[basis.Selection]{
 		{"uniform", basis.Uniform}, {"pivoted", basis.Pivoted}, {"eigenfunctions", basis.Eigenfunctions}, {"neighbours", basis.Neighbours},

@@ -15,7 +15,7 @@ func svmFlags(cmd *cobra.Command, o *mercer.Options) {
 	flags := cmd.Flags()
 	flags.Var((*positive)(&o.Cost), "cost", "price of a margin error (default 1; in regression, the target's spread)")
 	flags.Var((*positive)(&o.Nu), "nu", "bound on the share of margin errors, up to 1 (default 0.5)")
-	flags.Func("epsilon", "largest `error` that svr ignores (default 0.1 times the target's spread)", notNegative(&o.Epsilon))
+	flags.Func("epsilon", "`size` of the largest error that svr ignores (default 0.1 times the target's spread)", notNegative(&o.Epsilon))
 	flags.Var((*positive)(&o.Tolerance), "tolerance", "gap at which an SVM stops (default 0.001; in regression, times the target's spread)")
 	flags.BoolVar(&o.Probability, "probability", false, "calibrate an SVM or ridge on held-out rows, so that predict can give probabilities or intervals")
 	flags.Func("class-weight", "multiply the weight of a class, as `LABEL=WEIGHT` (repeatable), or balanced", func(text string) error { return addClassWeights(o, text) })

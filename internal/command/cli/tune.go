@@ -62,6 +62,7 @@ method's main setting are searched.`,
 	flags.BoolVar(&f.opts.Exhaustive, "exhaustive", false, "score every cell on all rows, and drop none early")
 	f.register(a, cmd)
 	flags.Lookup("folds").Usage = "`number` of folds (default 5)"
+	flags.Lookup("method").Usage = "how to learn (default svc or ridge, by the target): svc, nu-svc, svr, nu-svr, ridge, gp"
 	k := flags.Lookup("kernel")
 	k.Value, k.Usage = &f.formulas, "a kernel's `formula` (repeatable)"
 	return cmd

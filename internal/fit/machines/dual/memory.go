@@ -58,7 +58,7 @@ func (a *allowance) take(bytes int64) bool {
 func blockBytes(size int, precision gram.Precision) int64 {
 	entry := int64(4 + 4)
 	if precision == gram.Double {
-		entry = 4 + 8 + 8
+		entry = 8 + 8 + 8
 	}
 	return int64(size) * int64(size) * entry
 }

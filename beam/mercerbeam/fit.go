@@ -41,7 +41,7 @@ func (o FitOptions) check() error {
 	case r.Weights != nil || len(r.Names) > 1:
 		return errors.New("many files are fitted for one target, with any weights in a column")
 	case r.Scale == data.ScaleLearn:
-		return errors.New("only gp learns a scale for each column: choose another scaling")
+		return errors.New("learning a scale for each column needs the rows on one machine: choose another scaling")
 	case !(r.Lambda >= 0):
 		return fmt.Errorf("lambda is %v, but must be positive", r.Lambda)
 	}

@@ -95,7 +95,7 @@ func (a *app) clusterTrainCommand(c Cluster) *cobra.Command {
 	}
 	f.register(a, cmd)
 	hide(cmd, "method", "folds", "metric", "groups", "ordered", "target-file", "weights-file", "targets",
-		"cost", "nu", "epsilon", "tolerance", "probability", "class-weight", "noise", "components")
+		"cost", "nu", "epsilon", "tolerance", "probability", "class-weight", "noise", "amplitude", "mean", "trend", "start", "components")
 	cmd.Flag("basis").Usage = "a `number` of functions, or a file of points (default from the number of rows)"
 	cmd.Flag("kernel").Usage, cmd.Flag("kernel").DefValue = "the kernel's `formula`", "rbf"
 	return cmd
@@ -124,7 +124,7 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 		Threads: a.threads, Memory: int64(a.memory),
 		Ridge: ridge.Options{
 			Lambda: opts.Lambda, Basis: opts.Basis, Classify: opts.Task == mercer.Classify, Scale: f.data.scale,
-			AllowIndefinite: opts.AllowIndefinite, Seed: a.seed,
+			NoIntercept: opts.NoIntercept, AllowIndefinite: opts.AllowIndefinite, Seed: a.seed,
 		},
 	})
 	if err != nil {

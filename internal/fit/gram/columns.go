@@ -1,14 +1,20 @@
 package gram
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
+)
 
 // Columns are some columns of a [Matrix], for a solver that asks for their rows a few at a time.
 // The zero value is ready for [Columns.Set].
 type Columns[T Float] struct {
 	matrix *Matrix
 	list   []int
-	engine *engine[T] // nil unless the columns are packed
-	panels panels[T]
+	engine *engine[T]  // nil unless the columns are packed
+	parts  []panels[T] // of a few megabytes each, so that the threads can share even a single row
 }
 
 // PackedBytes returns about what so many columns take once they are packed in the precision T.
@@ -19,7 +25,7 @@ func PackedBytes[T Float](m *Matrix, columns int) int64 {
 	return 0
 }
 
-// Set chooses the columns, and keeps their list. It packs them once and for all if that takes no more than the given
+// Set chooses one or more columns, and keeps their list. It packs them once and for all if that takes no more than the given
 // bytes, which changes no entry. It reuses its memory, so every call must be for matrices of one kernel.
 func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes int64) error {
 	c.matrix, c.list, c.engine = m, columns, nil
@@ -32,8 +38,13 @@ func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes in
 		l = any(&source.double).(*lazy[engine[T]])
 	}
 	e, err := l.get(func() (*engine[T], error) { return newEngine[T](ctx, source.points) })
-	if err == nil {
-		err = e.pack(ctx, &c.panels, listed(columns, m.n))
+	const partBytes = 8 << 20
+	count := int(1 + PackedBytes[T](m, len(columns))/partBytes)
+	size := simd.RoundUp((len(columns)+count-1)/count, simd.Block)
+	count = (len(columns) + size - 1) / size
+	c.parts = slices.Grow(c.parts[:0], count)[:count]
+	for i := 0; i < count && err == nil; i++ {
+		err = e.pack(ctx, &c.parts[i], listed(columns, m.n).slice(i*size, min(len(columns), (i+1)*size)))
 	}
 	if err == nil {
 		c.engine = e
@@ -46,8 +57,10 @@ func (c *Columns[T]) Block(ctx context.Context, dst []T, stride int, rows []int)
 	if c.engine == nil {
 		return Block(ctx, c.matrix, dst, stride, rows, c.list)
 	}
-	return c.engine.eachTask(ctx, len(rows), func(w *worker[T], from, to int) error {
-		w.load(listed(rows[from:to], 0))
-		return w.store(&c.panels, dst[from*stride:], stride)
+	return parallel.For(ctx, len(c.parts), func(i int) error {
+		return c.engine.eachTask(ctx, len(rows), func(w *worker[T], from, to int) error {
+			w.load(listed(rows[from:to], 0))
+			return w.store(&c.parts[i], dst[from*stride+c.parts[i].columns.from:], stride)
+		})
 	})
 }

@@ -38,7 +38,7 @@ func (a *app) setResources(cmd *cobra.Command, _ []string) {
 		runtime.GOMAXPROCS(a.threads)
 	}
 	if a.memory > 0 {
-		const runtimeAllowance = 32 << 20
+		const runtimeAllowance = 24 << 20 // With the program itself and a last allocation, that stays within 40 MB.
 		debug.SetMemoryLimit(int64(a.memory) + runtimeAllowance)
 	}
 }

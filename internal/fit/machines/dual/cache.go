@@ -25,11 +25,11 @@ const (
 // against the rows that have been looked at. Its values against its own class serve every pair of classes.
 // Once it is full it computes what it lacks each time. It gives the same sums whatever it holds.
 type cache struct {
-	matrix *gram.Matrix
-	places []stripPlace // for each row of the matrix
-	strips []*strip
-	shared shelf
-	packed sync.Pool // of *gram.Columns[float32]
+	matrix    *gram.Matrix
+	places    []stripPlace // for each row of the matrix
+	strips    []*strip
+	shared    shelf
+	scratches sync.Pool // of *scratch
 
 	allowance *allowance
 
@@ -67,10 +67,16 @@ func MostCacheBytes(m *gram.Matrix, rows int) int64 {
 	return min(mostCacheBytes, 5*int64(m.Len())*int64(rows)+gram.PackedBytes[float32](m, m.Len()))
 }
 
+// A scratch is the memory for rows that the cache has no room for.
+type scratch struct {
+	packed gram.Columns[float32]
+	batch  []float32
+}
+
 // newCache is given the rows of each class.
 func newCache(m *gram.Matrix, classes [][]int, a *allowance) *cache {
 	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), allowance: a}
-	c.packed.New = func() any { return new(gram.Columns[float32]) }
+	c.scratches.New = func() any { return new(scratch) }
 	for class, rows := range classes {
 		stages := make([][]int, max(1, bits.Len(uint(len(rows)/leastStrip))))
 		for rank, row := range rows {
@@ -136,24 +142,24 @@ func (c *cache) evaluateStrip(ctx context.Context, s sum, columns []int) ([]floa
 			lacking = append(lacking, s.rows[j])
 		}
 	}
-	packed, positions := c.packed.Get().(*gram.Columns[float32]), make([]int32, len(columns))
-	defer c.packed.Put(packed)
+	t, positions := c.scratches.Get().(*scratch), make([]int32, len(columns))
+	defer c.scratches.Put(t)
 	for at, column := range columns {
 		positions[at] = c.places[column].position
 	}
 	if err == nil && len(lacking) > 0 {
-		err = packed.Set(ctx, c.matrix, columns, leastPackedBytes)
+		err = t.packed.Set(ctx, c.matrix, columns, leastPackedBytes)
 	}
 	const batchRows = 96
 	routines, width := simd.For[float32](level), c.width(place.strip)
 	sums, spread := simd.Make[float64](width), make([]float32, width)
-	var batch, computed []float32
+	var computed []float32
 	for j := 0; j < len(held) && err == nil; j++ {
 		if held[j] == nil {
 			if len(computed) == 0 {
 				count := min(len(lacking), batchRows)
-				batch = simd.Resize(batch, count*len(columns))
-				err, computed, lacking = packed.Block(ctx, batch, len(columns), lacking[:count]), batch, lacking[count:]
+				t.batch = simd.Resize(t.batch, count*len(columns))
+				err, computed, lacking = t.packed.Block(ctx, t.batch, len(columns), lacking[:count]), t.batch, lacking[count:]
 			}
 			for at, v := range computed[:len(positions)] {
 				spread[positions[at]] = v

@@ -83,7 +83,10 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 	}
 	// A round of steps in float32 gains the less, the nearer λ is to their rounding. Its factor can still precondition.
 	if precision == gram.Single {
-		const leastShare = 1e-5 // of √n kernel values
+		leastShare := 1e-5 // of √n kernel values
+		if e.Tolerance > schurGain {
+			leastShare = 2e-7 // A loose solution needs only one round.
+		}
 		if lambda/stat.Mean(e.weights, nil) > leastShare*floats.Dot(e.rounding.Scale, e.rounding.Scale)/math.Sqrt(float64(n)) {
 			list = append(list, method{byIncomplete, newSchur[float32], gram.Single, 0, most})
 		}

@@ -30,16 +30,17 @@ func PackedBytes[T Float](m *Matrix, columns int) int64 {
 func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes int64) error {
 	c.matrix, c.list, c.engine = m, columns, nil
 	source, ok := m.source.(*computed)
-	if !ok || PackedBytes[T](m, len(columns)) > bytes {
+	needed := PackedBytes[T](m, len(columns))
+	if !ok || needed > bytes {
 		return nil
 	}
 	l, ok := any(&source.single).(*lazy[engine[T]])
 	if !ok {
 		l = any(&source.double).(*lazy[engine[T]])
 	}
-	e, err := l.get(func() (*engine[T], error) { return newEngine[T](ctx, source.points) })
+	e, err := engineOf(ctx, source.points, l)
 	const partBytes = 8 << 20
-	count := int(1 + PackedBytes[T](m, len(columns))/partBytes)
+	count := int(1 + needed/partBytes)
 	size := simd.RoundUp((len(columns)+count-1)/count, simd.Block)
 	count = (len(columns) + size - 1) / size
 	c.parts = slices.Grow(c.parts[:0], count)[:count]

@@ -61,11 +61,16 @@ func newComputed(p *points) *computed {
 	return c
 }
 
+// engineOf returns the engine that l holds, and builds it on first use.
+func engineOf[T Float](ctx context.Context, p *points, l *lazy[engine[T]]) (*engine[T], error) {
+	return l.get(func() (*engine[T], error) { return newEngine[T](ctx, p) })
+}
+
 // eachSlab packs the columns a slab at a time, and runs task on each piece of the rows against each slab.
 func eachSlab[T Float](ctx context.Context, p *points, l *lazy[engine[T]], rows, columns indices,
 	slab func(e *engine[T], from, to int) (task func(w *worker[T], packed *panels[T], first int) error),
 ) error {
-	e, err := l.get(func() (*engine[T], error) { return newEngine[T](ctx, p) })
+	e, err := engineOf(ctx, p, l)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (p *subproblem[T]) open(ctx context.Context, r *run) error {
 		p.block, p.earlier = p.earlier, p.block
 	}
 	p.reset(p.rows)
-	if err := p.inherit(ctx, r, &p.earlier, p.isFree); err != nil || p.held() > 0 || !r.allFree && !r.narrow {
+	if err := p.inherit(ctx, r, &p.earlier, p.isFree); err != nil || p.held() > 0 || !r.allFree {
 		return err
 	}
 	return p.fill(ctx, r)

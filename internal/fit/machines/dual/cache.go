@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
@@ -31,7 +33,7 @@ type cache struct {
 	shared    shelf
 	scratches sync.Pool // of *scratch
 
-	allowance *allowance
+	allowance *semaphore.Weighted
 
 	mutex sync.Mutex
 	idle  [][]float32 // pages
@@ -74,7 +76,7 @@ type scratch struct {
 }
 
 // newCache is given the rows of each class.
-func newCache(m *gram.Matrix, classes [][]int, a *allowance) *cache {
+func newCache(m *gram.Matrix, classes [][]int, a *semaphore.Weighted) *cache {
 	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), allowance: a}
 	c.scratches.New = func() any { return new(scratch) }
 	for class, rows := range classes {
@@ -214,7 +216,7 @@ func (c *cache) columnsOf(ctx context.Context, s *strip) (*gram.Columns[float32]
 	defer s.mutex.Unlock()
 	if s.packed == nil {
 		bytes := gram.PackedBytes[float32](c.matrix, len(s.members))
-		if !c.allowance.take(bytes) {
+		if !c.allowance.TryAcquire(bytes) {
 			bytes = 0
 		}
 		packed := new(gram.Columns[float32])
@@ -259,7 +261,7 @@ func (c *cache) page() (page []float32) {
 	values := min(pageValues, len(c.places)*256+mostStrip)
 	if last := len(c.idle) - 1; last >= 0 {
 		page, c.idle = c.idle[last], c.idle[:last]
-	} else if c.allowance.take(int64(values) * 9 / 2) { // with the maps
+	} else if c.allowance.TryAcquire(int64(values) * 9 / 2) { // with the maps
 		page = simd.Make[float32](values)
 	}
 	return page

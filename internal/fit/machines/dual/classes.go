@@ -59,7 +59,7 @@ func (s *Solver) copyClass(ctx context.Context, dst []float32, stride int, c *cl
 		}
 		return nil
 	}
-	if err := gram.SymmetricRounded(ctx, s.matrix, dst, stride, c.rows); err != nil || !s.allowance.take(4*int64(n)*int64(n)) {
+	if err := gram.SymmetricRounded(ctx, s.matrix, dst, stride, c.rows); err != nil || !s.allowance.TryAcquire(4*int64(n)*int64(n)) {
 		return err
 	}
 	c.values = simd.Make[float32](n * n)

@@ -20,6 +20,8 @@ import (
 	"context"
 	"math"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
 
@@ -71,7 +73,7 @@ type Solver struct {
 	memory    *memory
 	cache     *cache              // nil unless kernel values are costly
 	classes   map[int]*classBlock // by their first rows, if there are several pairs
-	allowance *allowance          // for those two
+	allowance *semaphore.Weighted // the bytes for those two, whose contents change no result
 	// storedError is the relative error of an entry in a product, once a run has stored its matrix.
 	storedError float64
 }
@@ -85,7 +87,7 @@ func NewSolver(ctx context.Context, m *gram.Matrix, classes [][]int, bytes int64
 		return nil, err
 	}
 	share := min(bytes/3, MostCacheBytes(m, m.Len()))
-	s := &Solver{matrix: m, rounding: rounding, memory: newMemory(bytes - share), allowance: &allowance{bytes: share}, classes: map[int]*classBlock{}}
+	s := &Solver{matrix: m, rounding: rounding, memory: newMemory(bytes - share), allowance: semaphore.NewWeighted(share), classes: map[int]*classBlock{}}
 	if !m.IsLinear() && m.EntryCost(gram.Single) > cachedCost {
 		s.cache = newCache(m, classes, s.allowance)
 	}

@@ -38,22 +38,6 @@ func (m *memory) workspace() *workspace {
 	return new(workspace)
 }
 
-// An allowance is the bytes that the runs may still keep for each other. What they keep changes no result.
-type allowance struct {
-	mutex sync.Mutex
-	bytes int64
-}
-
-func (a *allowance) take(bytes int64) bool {
-	a.mutex.Lock()
-	defer a.mutex.Unlock()
-	if bytes > a.bytes {
-		return false
-	}
-	a.bytes -= bytes
-	return true
-}
-
 // blockBytes is the memory for a working set: its block, the last one, and in float64 a factor.
 func blockBytes(size int, precision gram.Precision) int64 {
 	entry := int64(4 + 4)

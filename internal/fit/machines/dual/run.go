@@ -42,7 +42,7 @@ type run struct {
 	working        []int      // the variables in the last one
 	uncached       float64    // kernel rows computed for working sets that left some active variables out
 	spent          float64    // kernel values computed for updates in this descent
-	zigzags        bool       // the last working set took more steps than it moved variables
+	zigzags        bool       // the last working set took nearly a step or more for each variable that it moved
 	pairsStall     bool       // steps on pairs have failed to solve a working set
 	targetLevels   [2]float64 // the levels that coordinate descent last aimed at: minus its multipliers
 	useCoordinates bool       // coordinate descent is worth trying

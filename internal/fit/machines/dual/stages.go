@@ -34,9 +34,7 @@ func (r *run) warmUp(ctx context.Context, w *monitor) error {
 		if !stiff {
 			break
 		}
-		for v, beta := range r.Start {
-			r.set(v, beta)
-		}
+		r.returnToStart()
 		r.linearScale, r.pairsStall, r.working = r.linearScale*costRatio, false, r.working[:0]
 		r.restart(r.precision)
 	}
@@ -52,6 +50,13 @@ func (r *run) warmUp(ctx context.Context, w *monitor) error {
 		r.linearScale, r.targetLevels = r.linearScale/costRatio, [2]float64{levels[0] / costRatio, levels[1] / costRatio}
 	}
 	return nil
+}
+
+// returnToStart undoes every move. It leaves the outputs to [run.restart].
+func (r *run) returnToStart() {
+	for v, beta := range r.Start {
+		r.set(v, beta)
+	}
 }
 
 // growSample solves roughly on evenly spaced rows, and doubles their number until it has them all.
@@ -87,10 +92,7 @@ func (r *run) growSample(ctx context.Context, w *monitor) (stiff bool, err error
 			// Nearly every row will be free, and will have to be confirmed in float64. One stored block serves both.
 			if r.allFree = true; entriesAreCostly(r.matrix) && r.affords(len(r.beta), gram.Double) {
 				narrow := r.roundingIsHarmless(stride)
-				// The sample's solution is not worth a product.
-				for v, beta := range r.Start {
-					r.set(v, beta)
-				}
+				r.returnToStart() // The sample's solution is not worth a product.
 				r.restart(gram.Double)
 				r.narrow = narrow
 			}

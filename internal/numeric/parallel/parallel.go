@@ -36,14 +36,8 @@ func Limit(ctx context.Context, threads int) context.Context {
 func Threads(ctx context.Context) int { return Limit(ctx, 0).Value(budgetKey{}).(*budget).threads }
 
 func (b *budget) take() bool {
-	for {
-		idle := b.idle.Load()
-		if idle <= 0 {
-			return false
-		}
-		if b.idle.CompareAndSwap(idle, idle-1) {
-			break
-		}
+	if !takeOne(&b.idle) {
+		return false
 	}
 	if b.outer == nil || b.outer.take() {
 		return true
@@ -66,16 +60,16 @@ func For(ctx context.Context, n int, task func(i int) error) error {
 	}
 	l := &loop{ctx: ctx, n: n, task: task, budget: Limit(ctx, 0).Value(budgetKey{}).(*budget)}
 	l.work()
-	// Waking a thread takes longer than most tasks do, so spin for a while before sleeping.
-	for spins := 0; l.unstarted.Load() > 0 || l.running.Load() > 0; spins++ {
+	ended := func() bool {
 		if l.unstarted.Load() > 0 {
 			l.budget.give(l.unstarted.Swap(0))
 		}
-		if spins > 1<<16 {
-			l.budget.give(1) // a long task can use this thread meanwhile
-			l.helpers.Wait()
-			l.budget.give(-1)
-		}
+		return l.running.Load() == 0
+	}
+	if !ended() && !spinUntil(ended) {
+		l.budget.give(1) // a long task can use this thread meanwhile
+		l.helpers.Wait()
+		l.budget.give(-1)
 	}
 	return l.err
 }
@@ -105,7 +99,8 @@ func (l *loop) work() {
 		}
 		if i+1 < l.n && l.budget.take() {
 			l.unstarted.Add(1)
-			l.helpers.Go(l.help)
+			l.helpers.Add(1)
+			start(l)
 		}
 		err := l.ctx.Err()
 		if err == nil {
@@ -118,19 +113,13 @@ func (l *loop) work() {
 }
 
 func (l *loop) help() {
+	defer l.helpers.Done()
 	l.running.Add(1)
 	defer l.running.Add(-1)
-	for {
-		unstarted := l.unstarted.Load()
-		if unstarted == 0 {
-			return
-		}
-		if l.unstarted.CompareAndSwap(unstarted, unstarted-1) {
-			break
-		}
+	if takeOne(&l.unstarted) {
+		l.work()
+		l.budget.give(1)
 	}
-	l.work()
-	l.budget.give(1)
 }
 
 func (l *loop) fail(i int, err error) {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestNestedLoopsRunEachTaskOnceAndReturnTheirThreads(t *testing.T) {
@@ -43,5 +45,31 @@ func TestLoopStopsAtTheLowestFailure(t *testing.T) {
 	defer cancel()
 	if err := For(ctx, 1e9, func(int) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+// Helpers pass from one caller's loops to another's, after pauses on either side of their patience.
+func TestLoopsOfManyCallersShareTheLingeringHelpers(t *testing.T) {
+	var callers sync.WaitGroup
+	for caller := range 6 {
+		callers.Go(func() {
+			for round := range 100 {
+				var sum atomic.Int64
+				err := For(t.Context(), 9, func(i int) error {
+					sum.Add(int64(i))
+					return nil
+				})
+				if sum.Load() != 36 || err != nil {
+					t.Errorf("a loop summed to %d: %v", sum.Load(), err)
+				}
+				time.Sleep(patience * time.Duration((caller+round)%4) / 2)
+			}
+		})
+	}
+	callers.Wait()
+	for deadline := time.Now().Add(time.Minute); lingering.Load() != 0 || len(promised) != 0; time.Sleep(patience) {
+		if time.Now().After(deadline) {
+			t.Fatalf("%d helpers linger for ever, and %d loops wait for one", lingering.Load(), len(promised))
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"unsafe"
 
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
@@ -101,31 +102,32 @@ func factorCorner[T Float](a Matrix[T]) (row int, pivot float64) {
 	return a.Rows, 0
 }
 
-// substitute replaces the panel P that starts at a column by −L⁻¹P, for the triangle L of block.
+// substitute replaces the panels P of the columns from one to another by −L⁻¹P, for the triangle L of block.
 // The sign lets every step be a sum of products.
-func (p *panels[T]) substitute(column int, block Matrix[T]) {
-	var rows [simd.TileRows][]T
-	var last [simd.TileRows]T
-	panel := p.panel(column).Data
-	for top := 0; top < block.Rows; top += simd.TileRows {
-		height := min(simd.TileRows, block.Rows-top)
-		for r := range height {
-			if rows[r] = block.Row(top + r)[:top]; height < simd.TileRows {
-				rows[0] = rows[r]
-				p.Row(panel[(top+r)*p.Width:], p.Width, &rows, panel, 0, 1, true)
+func (p *panels[T]) substitute(from, to int, block Matrix[T]) {
+	const cachedBytes = 128 << 10
+	rows, triangle := simd.Local(new([simd.TileRows][]T)), simd.Local(new([simd.TileRows][simd.TileRows]T))
+	solve, size, whole := routines[T]().SolveTile, p.depth*p.Width, block.Rows-block.Rows%simd.TileRows
+	for count := 0; from < to; from += count * p.Width {
+		count = min((to-from+p.Width-1)/p.Width, 1+cachedBytes/(size*simd.Size[T]()))
+		some := p.data[from*p.depth:][:count*size]
+		for top := 0; top < whole; top += simd.TileRows {
+			for r := range rows {
+				row := block.Row(top + r)
+				rows[r], triangle[r] = row[:top], [simd.TileRows]T(row[top:])
+				triangle[r][r] = -1 / row[top+r]
 			}
+			solve(rows, some, size, count, triangle)
 		}
-		if height == simd.TileRows {
-			p.Tile(panel[top*p.Width:], p.Width, &rows, panel, 0, 1, true)
-		}
-		for r := range height {
-			row := block.Row(top + r)[top:]
-			last[r] = -1 / row[r]
-			for j, v := range row[:r] {
-				last[j] = v * last[r]
+		for i := whole; i < block.Rows; i++ {
+			rows[0] = block.Row(i)[:i]
+			for panel := range slices.Chunk(some, size) {
+				own, factor := panel[i*p.Width:][:p.Width], -1/block.Row(i)[i]
+				p.Row(own, p.Width, rows, panel, 0, 1, true)
+				for k := range own {
+					own[k] *= factor
+				}
 			}
-			rows[0] = last[:r+1]
-			p.Row(panel[(top+r)*p.Width:], p.Width, &rows, panel[top*p.Width:], 0, 1, false)
 		}
 	}
 }
@@ -133,9 +135,7 @@ func (p *panels[T]) substitute(column int, block Matrix[T]) {
 // divide replaces x by x·L⁻ᵀ for the triangle L of block, and leaves minus its transpose in the columns from first on.
 func (p *panels[T]) divide(first int, x, block Matrix[T]) {
 	p.packTransposed(first, 1, x)
-	for j := 0; j < x.Rows; j += p.Width {
-		p.substitute(first+j, block)
-	}
+	p.substitute(first, first+x.Rows, block)
 	p.unpackTransposed(x, -1, first)
 }
 
@@ -275,8 +275,8 @@ func (l *Lower[T]) invert(ctx context.Context, diagonal []float64) error {
 			part := strip.Slice(0, strip.Rows, from, to)
 			s.pack(from, part)
 			part.Clear()
+			s.substitute(from, to, s.rows)
 			for j := from; j < to; j += s.Width {
-				s.substitute(j, s.rows)
 				for k := 0; diagonal != nil && k < s.depth; k++ {
 					for c, v := range s.panel(j).Row(k)[:min(s.Width, to-j)] {
 						diagonal[j+c] += float64(v) * float64(v)

@@ -28,10 +28,7 @@ func NewFixed(rows, columns int) *Fixed {
 // SetRow rounds some finite values to row i.
 func (f *Fixed) SetRow(i int, values []float64) {
 	const rounder = 0x1.8p52 // A sum with it has the nearest integer in its lowest bits.
-	r, largest := routines[float64](), 0x1p-900
-	for j := r.FirstOutside(values, -largest, largest); j < len(values); j += 1 + r.FirstOutside(values[j+1:], -largest, largest) {
-		largest = math.Abs(values[j])
-	}
+	largest, _ := Largest(values, 0x1p-900)
 	f.units[i] = largest / (math.MaxInt32 - 1)
 	row, scale := f.words[i*f.stride:][:len(values)], 1/f.units[i]
 	for j, v := range values {
@@ -58,7 +55,7 @@ func (b FixedBand) AddProducts(dst, x [][]float64) {
 	words, bulk := b.words[b.Top*b.stride:], b.columns&-simd.SumBlock
 	for c, v := range x {
 		clear(sums[:])
-		routines[float32]().SumIntegers(sums[:], 1, words, b.stride, v[:bulk])
+		routines[float32]().SumIntegers(simd.Local(&sums)[:], 1, words, b.stride, v[:bulk])
 		for k, unit := range b.units[b.Top:b.Bottom] {
 			for j := bulk; j < b.columns; j++ {
 				sums[k] += v[j] * float64(int32(words[k*b.stride+j]))
@@ -79,6 +76,6 @@ func (b FixedBand) AddTransposedProducts(dst [][]float64, alpha float64, x [][]f
 				v[j] += weights[k] * float64(int32(words[k*b.stride+j]))
 			}
 		}
-		routines[float32]().AxpyIntegers(v[:bulk], weights[:], words, b.stride)
+		routines[float32]().AxpyIntegers(v[:bulk], simd.Local(&weights)[:], words, b.stride)
 	}
 }

@@ -62,8 +62,13 @@ func (m Matrix[T]) Clear() {
 // Convert sets dst to src, which has the same shape.
 func Convert[D, T Float](dst Matrix[D], src Matrix[T]) {
 	wide, isWide := any(src).(Matrix[float64])
+	same, isSame := any(src).(Matrix[D])
 	for i := range src.Rows {
 		row := dst.Row(i)[:src.Columns]
+		if isSame {
+			copy(row, same.Row(i))
+			continue
+		}
 		if isWide {
 			routines[D]().Round(row, wide.Row(i), 0)
 			continue
@@ -93,7 +98,7 @@ func Transpose[D, T Float](dst Matrix[D], alpha D, src Matrix[T]) {
 	affine, bulk := [4]D{alpha}, dst.Columns&-simd.Block
 	for i := range dst.Rows {
 		row := dst.Row(i)
-		r.Maps[simd.Affine](row[:bulk], row, nil, &affine, nil, 0)
+		r.Maps[simd.Affine](row[:bulk], row, nil, simd.Local(&affine), nil, 0)
 		for j := bulk; j < len(row); j++ {
 			row[j] *= alpha
 		}

@@ -116,8 +116,7 @@ func (p *panels[T]) unpackTransposed(dst Matrix[T], alpha T, first int) {
 
 // addTo adds a times the columns from first on to c. It may skip the entries c[i][j] with j > i + diagonal.
 func (p *panels[T]) addTo(c, a Matrix[T], first, diagonal int) {
-	var rows [simd.TileRows][]T
-	var edge [simd.TileRows * simd.Block]T
+	rows, edge := simd.Local(new([simd.TileRows][]T)), simd.Local(new([simd.TileRows * simd.Block]T))
 	chunk := max(1, chunkBytes/(p.depth*p.Width*simd.Size[T]())) * p.Width
 	for left := 0; left < c.Columns; left += chunk {
 		for i := 0; i < c.Rows; i += simd.TileRows {
@@ -128,11 +127,11 @@ func (p *panels[T]) addTo(c, a Matrix[T], first, diagonal int) {
 			}
 			j := left
 			if whole := (right - left) / p.Width; height == simd.TileRows && whole > 0 {
-				p.Tile(c.Data[i*c.Stride+j:], c.Stride, &rows, p.data[(first+j)*p.depth:], p.depth*p.Width, whole, true)
+				p.Tile(c.Data[i*c.Stride+j:], c.Stride, rows, p.data[(first+j)*p.depth:], p.depth*p.Width, whole, true)
 				j += whole * p.Width
 			}
 			for ; j < right; j += p.Width {
-				p.Tile(edge[:], p.Width, &rows, p.data[(first+j)*p.depth:], 0, 1, false)
+				p.Tile(edge[:], p.Width, rows, p.data[(first+j)*p.depth:], 0, 1, false)
 				for r := range height {
 					out := c.Row(i + r)[j:min(right, j+p.Width)]
 					for k, v := range edge[r*p.Width:][:len(out)] {

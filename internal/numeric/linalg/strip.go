@@ -127,11 +127,11 @@ func (u *update[T]) apply(c Matrix[T], top int, work *scratch[T]) {
 		for k := range rows {
 			rows[k] = u.wordRow(top + i + min(k, height-1))
 		}
-		product.Tile(work.integers, StripWidth, &rows, u.packed, StripWidth/2*product.Width, StripWidth/product.Width, false)
+		product.Tile(work.integers, StripWidth, simd.Local(&rows), u.packed, StripWidth/2*product.Width, StripWidth/product.Width, false)
 		sums, out := work.data[:height*StripWidth], c.Data[i*StripWidth:][:height*StripWidth]
 		r.OuterSumOfIntegers(sums, work.integers, 1, zeros[:height], zeros)
 		r.OuterProduct(sums, sums, 1, u.units[top+i-u.first:][:height], u.factors[:StripWidth])
-		r.Maps[simd.Add](out, out, sums, &plain, nil, 0)
+		r.Maps[simd.Add](out, out, sums, simd.Local(&plain), nil, 0)
 	}
 }
 

@@ -181,12 +181,7 @@ func (p *products[T]) add(tile Matrix[T], top, left int) {
 func Rounded[T Float](x [][]float64) (_ Matrix[T], units []float64) {
 	m := NewMatrix[T](len(x), len(x[0]))
 	for c, v := range x {
-		largest := 0x1p-1000
-		for _, entry := range v {
-			if math.Abs(entry) > largest {
-				largest = math.Abs(entry)
-			}
-		}
+		largest, _ := Largest(v, 0x1p-1000)
 		_, exponent := math.Frexp(largest)
 		row, scale := m.Row(c), math.Ldexp(2, -exponent)
 		for i, entry := range v {

@@ -40,6 +40,18 @@ func Parts(v [][]float64, from, to int) [][]float64 {
 // Dot returns x·y, over the length of x.
 func Dot[T Float](x, y []T) T { return routines[T]().Dot(x, y) }
 
+// Largest returns the largest size of an entry and its first place, or else the floor and −1. It passes over NaN.
+func Largest[T Float](x []T, floor T) (size T, at int) {
+	r := routines[T]()
+	size, at = floor, -1
+	for j := r.FirstOutside(x, -size, size); j < len(x); j += 1 + r.FirstOutside(x[j+1:], -size, size) {
+		if v := max(x[j], -x[j]); v > size {
+			size, at = v, j
+		}
+	}
+	return size, at
+}
+
 // Axpy adds a·x to y, over the length of y.
 func Axpy[T Float](y []float64, a float64, x []T) { routines[T]().Axpy(y, a, x) }
 

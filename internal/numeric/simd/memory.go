@@ -28,6 +28,13 @@ func AsBytes(words []uint32) []uint8 {
 }
 
 // AsFloats returns the memory of some words, for the routines that only move values.
-func AsFloats(words []uint32) []float32 {
+func AsFloats[W int32 | uint32](words []W) []float32 {
 	return unsafe.Slice((*float32)(unsafe.Pointer(unsafe.SliceData(words))), len(words))
+}
+
+// Local returns p, and lets what it points to stay on the caller's stack. It is for the arguments of the routines,
+// which keep none, though the compiler cannot tell through a table of functions.
+func Local[V any](p *V) *V {
+	address := uintptr(unsafe.Pointer(p))
+	return *(**V)(unsafe.Pointer(&address))
 }

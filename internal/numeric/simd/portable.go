@@ -72,6 +72,7 @@ func portable[T Float](tiny T) Routines[T] {
 			return sum
 		},
 		DistanceTile: distanceTile[T],
+		SolveTile:    solveTile[T],
 		List: portableList(func(dst []T, a T, b []T) {
 			for j, v := range b {
 				dst[j] += a * v
@@ -127,13 +128,19 @@ func portable[T Float](tiny T) Routines[T] {
 		},
 		SumRow:       weightedSums[float64, T](1),
 		Step:         step[T],
+		Prefetch:     func([]T) {},
 		Partner:      partner[T],
 		firstOutside: firstOutside[T],
 		dot:          dot[T],
 		AxpyTile:     axpyTile[float64, T],
 		axpy:         axpy[float64, T],
-		round:        round[T],
-		interleave:   func(dst []T, stride int, rows [][]T, columns int) { interleave(dst, stride, rows, 0, columns) },
+		axpyRows: func(y, weights []float64, rows *[TileRows][]T) {
+			for i, row := range rows {
+				axpy(y, weights[i], row)
+			}
+		},
+		round:      round[T],
+		interleave: func(dst []T, stride int, rows [][]T, columns int) { interleave(dst, stride, rows, 0, columns) },
 	}
 }
 
@@ -141,6 +148,24 @@ func outerSum[T Float](dst, src []T, alpha T, rows, columns []T) {
 	for i, row := range rows {
 		for j, column := range columns {
 			dst[i*len(columns)+j] = alpha*src[i*len(columns)+j] + (row + column)
+		}
+	}
+}
+
+func solveTile[T Float](a *[TileRows][]T, b []T, panelStride, panels int, triangle *[TileRows][TileRows]T) {
+	for p := range panels {
+		panel := b[p*panelStride:]
+		for i, row := range a {
+			own := panel[(len(row)+i)*portableWidth:][:portableWidth]
+			for k, factor := range row {
+				axpy(own, factor, panel[k*portableWidth:])
+			}
+			for j, factor := range triangle[i][:i] {
+				axpy(own, factor, panel[(len(row)+j)*portableWidth:])
+			}
+			for k := range own {
+				own[k] *= triangle[i][i]
+			}
 		}
 	}
 }

@@ -14,6 +14,9 @@ func avx2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func avx2DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 
 //go:noescape
+func avx2SolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
+
+//go:noescape
 func avx2ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 
 //go:noescape
@@ -110,6 +113,9 @@ func avx2SumRowF32(sums []float64, step int, tile []float32, stride int, weights
 func avx2firstOutsideF32(x []float32, lo float32, hi float32) (start int)
 
 //go:noescape
+func avx2PrefetchF32(x []float32)
+
+//go:noescape
 func avx2dotF32(x []float32, y []float32) (sum float32)
 
 //go:noescape
@@ -117,6 +123,9 @@ func avx2axpyF32(y []float64, a float64, x []float32)
 
 //go:noescape
 func avx2AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
+
+//go:noescape
+func avx2axpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
 
 //go:noescape
 func avx2DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
@@ -156,6 +165,9 @@ func avx2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 
 //go:noescape
 func avx2DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func avx2SolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
 
 //go:noescape
 func avx2ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
@@ -254,6 +266,9 @@ func avx2SumRowF64(sums []float64, step int, tile []float64, stride int, weights
 func avx2firstOutsideF64(x []float64, lo float64, hi float64) (start int)
 
 //go:noescape
+func avx2PrefetchF64(x []float64)
+
+//go:noescape
 func avx2dotF64(x []float64, y []float64) (sum float64)
 
 //go:noescape
@@ -261,6 +276,9 @@ func avx2axpyF64(y []float64, a float64, x []float64)
 
 //go:noescape
 func avx2AxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
+
+//go:noescape
+func avx2axpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
 
 //go:noescape
 func avx2StepF64(grad []float64, barrier []float64, ki []float64, kj []float64, delta float64) (index int)
@@ -318,6 +336,9 @@ func avx512RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelSt
 
 //go:noescape
 func avx512DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
+
+//go:noescape
+func avx512SolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
 
 //go:noescape
 func avx512ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
@@ -416,6 +437,9 @@ func avx512SumRowF32(sums []float64, step int, tile []float32, stride int, weigh
 func avx512firstOutsideF32(x []float32, lo float32, hi float32) (start int)
 
 //go:noescape
+func avx512PrefetchF32(x []float32)
+
+//go:noescape
 func avx512dotF32(x []float32, y []float32) (sum float32)
 
 //go:noescape
@@ -423,6 +447,9 @@ func avx512axpyF32(y []float64, a float64, x []float32)
 
 //go:noescape
 func avx512AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
+
+//go:noescape
+func avx512axpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
 
 //go:noescape
 func avx512DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
@@ -462,6 +489,9 @@ func avx512RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelSt
 
 //go:noescape
 func avx512DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func avx512SolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
 
 //go:noescape
 func avx512ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
@@ -560,6 +590,9 @@ func avx512SumRowF64(sums []float64, step int, tile []float64, stride int, weigh
 func avx512firstOutsideF64(x []float64, lo float64, hi float64) (start int)
 
 //go:noescape
+func avx512PrefetchF64(x []float64)
+
+//go:noescape
 func avx512dotF64(x []float64, y []float64) (sum float64)
 
 //go:noescape
@@ -567,6 +600,9 @@ func avx512axpyF64(y []float64, a float64, x []float64)
 
 //go:noescape
 func avx512AxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
+
+//go:noescape
+func avx512axpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
 
 //go:noescape
 func avx512StepF64(grad []float64, barrier []float64, ki []float64, kj []float64, delta float64) (index int)

@@ -7,20 +7,21 @@
 // func avx2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2TileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -41,41 +42,41 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Y0, Y0
 	VADDPS 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*4), R13
@@ -95,7 +96,7 @@ l4:
 	VADDPS 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y0, (R13)
 	VMOVUPS Y1, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -113,7 +114,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -128,15 +129,16 @@ l2:
 // func avx2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2RowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -147,34 +149,34 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (CX)(R8*4), Y4
+	VBROADCASTSS (DX)(R8*4), Y4
 	VFMADD231PS  Y2, Y4, Y0
 	VFMADD231PS  Y3, Y4, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -189,20 +191,21 @@ l2:
 // func avx2DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 // Requires: AVX, FMA3
 TEXT ·avx2DistanceTileF32(SB), NOSPLIT, $8-128
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -223,34 +226,34 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y0
 	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y2
 	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y4
 	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y6
 	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y8
 	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
@@ -291,7 +294,7 @@ l4:
 	VADDPS       32(R12), Y13, Y13
 	VFMADD213PS  Y13, Y12, Y11
 	MOVQ         stride+24(FP), R12
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VMOVUPS      Y0, (R13)
 	VMOVUPS      Y1, 32(R13)
 	LEAQ         (R13)(R12*4), R13
@@ -309,7 +312,7 @@ l4:
 	LEAQ         (R13)(R12*4), R13
 	VMOVUPS      Y10, (R13)
 	VMOVUPS      Y11, 32(R13)
-	ADDQ         $0x00000040, R9
+	ADDQ         $0x00000040, AX
 	MOVQ         panelStride+64(FP), R12
 	LEAQ         (R10)(R12*4), R10
 	ADDQ         $0x00000001, R11
@@ -323,6 +326,173 @@ l2:
 
 DATA cc0000000<>+0(SB)/4, $0xc0000000
 GLOBL cc0000000<>(SB), RODATA|NOPTR, $4
+
+// func avx2SolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
+// Requires: AVX, FMA3
+TEXT ·avx2SolveTileF32(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     8(AX), AX
+	MOVQ     a+0(FP), CX
+	MOVQ     (CX), DX
+	MOVQ     24(CX), BX
+	MOVQ     48(CX), SI
+	MOVQ     72(CX), DI
+	MOVQ     96(CX), R8
+	MOVQ     120(CX), CX
+	MOVQ     b_base+8(FP), R9
+	XORQ     R10, R10
+	CMPQ     R10, panels+40(FP)
+	JGE      l2
+
+l1:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R9, R11
+	XORQ    R12, R12
+	CMPQ    R12, AX
+	JGE     l4
+	PCALIGN $0x40
+
+l3:
+	VMOVUPS      (R11), Y12
+	VMOVUPS      32(R11), Y13
+	VBROADCASTSS (DX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (BX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (SI)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (DI)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R8)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (CX)(R12*4), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000040, R11
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, AX
+	JL           l3
+
+l4:
+	MOVQ         triangle+48(FP), R12
+	VADDPS       (R11), Y0, Y0
+	VADDPS       32(R11), Y1, Y1
+	VBROADCASTSS (R12), Y12
+	VMULPS       Y12, Y0, Y0
+	VMOVUPS      Y0, (R11)
+	VMULPS       Y12, Y1, Y1
+	VMOVUPS      Y1, 32(R11)
+	VADDPS       64(R11), Y2, Y2
+	VADDPS       96(R11), Y3, Y3
+	VBROADCASTSS 24(R12), Y12
+	VFMADD231PS  Y0, Y12, Y2
+	VFMADD231PS  Y1, Y12, Y3
+	VBROADCASTSS 28(R12), Y12
+	VMULPS       Y12, Y2, Y2
+	VMOVUPS      Y2, 64(R11)
+	VMULPS       Y12, Y3, Y3
+	VMOVUPS      Y3, 96(R11)
+	VADDPS       128(R11), Y4, Y4
+	VADDPS       160(R11), Y5, Y5
+	VBROADCASTSS 48(R12), Y12
+	VFMADD231PS  Y0, Y12, Y4
+	VFMADD231PS  Y1, Y12, Y5
+	VBROADCASTSS 52(R12), Y12
+	VFMADD231PS  Y2, Y12, Y4
+	VFMADD231PS  Y3, Y12, Y5
+	VBROADCASTSS 56(R12), Y12
+	VMULPS       Y12, Y4, Y4
+	VMOVUPS      Y4, 128(R11)
+	VMULPS       Y12, Y5, Y5
+	VMOVUPS      Y5, 160(R11)
+	VADDPS       192(R11), Y6, Y6
+	VADDPS       224(R11), Y7, Y7
+	VBROADCASTSS 72(R12), Y12
+	VFMADD231PS  Y0, Y12, Y6
+	VFMADD231PS  Y1, Y12, Y7
+	VBROADCASTSS 76(R12), Y12
+	VFMADD231PS  Y2, Y12, Y6
+	VFMADD231PS  Y3, Y12, Y7
+	VBROADCASTSS 80(R12), Y12
+	VFMADD231PS  Y4, Y12, Y6
+	VFMADD231PS  Y5, Y12, Y7
+	VBROADCASTSS 84(R12), Y12
+	VMULPS       Y12, Y6, Y6
+	VMOVUPS      Y6, 192(R11)
+	VMULPS       Y12, Y7, Y7
+	VMOVUPS      Y7, 224(R11)
+	VADDPS       256(R11), Y8, Y8
+	VADDPS       288(R11), Y9, Y9
+	VBROADCASTSS 96(R12), Y12
+	VFMADD231PS  Y0, Y12, Y8
+	VFMADD231PS  Y1, Y12, Y9
+	VBROADCASTSS 100(R12), Y12
+	VFMADD231PS  Y2, Y12, Y8
+	VFMADD231PS  Y3, Y12, Y9
+	VBROADCASTSS 104(R12), Y12
+	VFMADD231PS  Y4, Y12, Y8
+	VFMADD231PS  Y5, Y12, Y9
+	VBROADCASTSS 108(R12), Y12
+	VFMADD231PS  Y6, Y12, Y8
+	VFMADD231PS  Y7, Y12, Y9
+	VBROADCASTSS 112(R12), Y12
+	VMULPS       Y12, Y8, Y8
+	VMOVUPS      Y8, 256(R11)
+	VMULPS       Y12, Y9, Y9
+	VMOVUPS      Y9, 288(R11)
+	VADDPS       320(R11), Y10, Y10
+	VADDPS       352(R11), Y11, Y11
+	VBROADCASTSS 120(R12), Y12
+	VFMADD231PS  Y0, Y12, Y10
+	VFMADD231PS  Y1, Y12, Y11
+	VBROADCASTSS 124(R12), Y0
+	VFMADD231PS  Y2, Y0, Y10
+	VFMADD231PS  Y3, Y0, Y11
+	VBROADCASTSS 128(R12), Y0
+	VFMADD231PS  Y4, Y0, Y10
+	VFMADD231PS  Y5, Y0, Y11
+	VBROADCASTSS 132(R12), Y0
+	VFMADD231PS  Y6, Y0, Y10
+	VFMADD231PS  Y7, Y0, Y11
+	VBROADCASTSS 136(R12), Y0
+	VFMADD231PS  Y8, Y0, Y10
+	VFMADD231PS  Y9, Y0, Y11
+	VBROADCASTSS 140(R12), Y0
+	VMULPS       Y0, Y10, Y10
+	VMOVUPS      Y10, 320(R11)
+	VMULPS       Y0, Y11, Y11
+	VMOVUPS      Y11, 352(R11)
+	MOVQ         panelStride+32(FP), R11
+	LEAQ         (R9)(R11*4), R9
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, panels+40(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
 
 // func avx2ListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 // Requires: AVX, FMA3
@@ -456,20 +626,21 @@ l2:
 // func avx2SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2SquaredTileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -490,53 +661,53 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y0
 	VSUBPS       Y13, Y14, Y14
 	VFMADD231PS  Y14, Y14, Y1
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y2
 	VSUBPS       Y13, Y14, Y14
 	VFMADD231PS  Y14, Y14, Y3
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y4
 	VSUBPS       Y13, Y14, Y14
 	VFMADD231PS  Y14, Y14, Y5
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y6
 	VSUBPS       Y13, Y14, Y14
 	VFMADD231PS  Y14, Y14, Y7
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y15
 	VFMADD231PS  Y15, Y15, Y8
 	VSUBPS       Y13, Y14, Y14
 	VFMADD231PS  Y14, Y14, Y9
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VSUBPS       Y12, Y14, Y12
 	VFMADD231PS  Y12, Y12, Y10
 	VSUBPS       Y13, Y14, Y12
 	VFMADD231PS  Y12, Y12, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Y0, Y0
 	VADDPS 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*4), R13
@@ -556,7 +727,7 @@ l4:
 	VADDPS 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y0, (R13)
 	VMOVUPS Y1, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -574,7 +745,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -589,15 +760,16 @@ l2:
 // func avx2SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2SquaredRowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -608,36 +780,36 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (CX)(R8*4), Y4
+	VBROADCASTSS (DX)(R8*4), Y4
 	VSUBPS       Y2, Y4, Y2
 	VFMADD231PS  Y2, Y2, Y0
 	VSUBPS       Y3, Y4, Y2
 	VFMADD231PS  Y2, Y2, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -652,22 +824,23 @@ l2:
 // func avx2ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2ManhattanTileF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c3f800000<>+0(SB), Y0
 	VBROADCASTSS c80000000<>+0(SB), Y1
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -688,47 +861,47 @@ l1:
 	VXORPS  Y13, Y13, Y13
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y2
 	VSUBPS       32(R12), Y14, Y14
 	VANDNPS      Y14, Y1, Y14
 	VFMADD231PS  Y0, Y14, Y3
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y4
 	VSUBPS       32(R12), Y14, Y14
 	VANDNPS      Y14, Y1, Y14
 	VFMADD231PS  Y0, Y14, Y5
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y6
 	VSUBPS       32(R12), Y14, Y14
 	VANDNPS      Y14, Y1, Y14
 	VFMADD231PS  Y0, Y14, Y7
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y8
 	VSUBPS       32(R12), Y14, Y14
 	VANDNPS      Y14, Y1, Y14
 	VFMADD231PS  Y0, Y14, Y9
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y10
 	VSUBPS       32(R12), Y14, Y14
 	VANDNPS      Y14, Y1, Y14
 	VFMADD231PS  Y0, Y14, Y11
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VSUBPS       (R12), Y14, Y15
 	VANDNPS      Y15, Y1, Y15
 	VFMADD231PS  Y0, Y15, Y12
@@ -737,14 +910,14 @@ l3:
 	VFMADD231PS  Y0, Y14, Y13
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Y2, Y2
 	VADDPS 32(R13), Y3, Y3
 	LEAQ   (R13)(R12*4), R13
@@ -764,7 +937,7 @@ l4:
 	VADDPS 32(R13), Y13, Y13
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y2, (R13)
 	VMOVUPS Y3, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -782,7 +955,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y12, (R13)
 	VMOVUPS Y13, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -803,17 +976,18 @@ GLOBL c80000000<>(SB), RODATA|NOPTR, $4
 // func avx2ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2ManhattanRowF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c3f800000<>+0(SB), Y0
 	VBROADCASTSS c80000000<>+0(SB), Y1
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -824,12 +998,12 @@ l1:
 	VXORPS  Y3, Y3, Y3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R8*4), Y4
+	VBROADCASTSS (DX)(R8*4), Y4
 	VSUBPS       (DI), Y4, Y5
 	VANDNPS      Y5, Y1, Y5
 	VFMADD231PS  Y0, Y5, Y2
@@ -838,22 +1012,22 @@ l3:
 	VFMADD231PS  Y0, Y4, Y3
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Y2, Y2
 	VADDPS 32(DI), Y3, Y3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -868,21 +1042,22 @@ l2:
 // func avx2Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2Chi2TileF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c00800000<>+0(SB), Y0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -903,12 +1078,12 @@ l1:
 	VXORPS  Y12, Y12, Y12
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R13*4), Y13
+	VBROADCASTSS (BX)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -919,7 +1094,7 @@ l3:
 	VSUBPS       32(R12), Y13, Y13
 	VDIVPS       Y14, Y13, Y14
 	VFMADD231PS  Y14, Y13, Y2
-	VBROADCASTSS (DX)(R13*4), Y13
+	VBROADCASTSS (SI)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -930,7 +1105,7 @@ l3:
 	VSUBPS       32(R12), Y13, Y13
 	VDIVPS       Y14, Y13, Y14
 	VFMADD231PS  Y14, Y13, Y4
-	VBROADCASTSS (BX)(R13*4), Y13
+	VBROADCASTSS (DI)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -941,7 +1116,7 @@ l3:
 	VSUBPS       32(R12), Y13, Y13
 	VDIVPS       Y14, Y13, Y14
 	VFMADD231PS  Y14, Y13, Y6
-	VBROADCASTSS (SI)(R13*4), Y13
+	VBROADCASTSS (R8)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -952,7 +1127,7 @@ l3:
 	VSUBPS       32(R12), Y13, Y13
 	VDIVPS       Y14, Y13, Y14
 	VFMADD231PS  Y14, Y13, Y8
-	VBROADCASTSS (DI)(R13*4), Y13
+	VBROADCASTSS (R9)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -963,7 +1138,7 @@ l3:
 	VSUBPS       32(R12), Y13, Y13
 	VDIVPS       Y14, Y13, Y14
 	VFMADD231PS  Y14, Y13, Y10
-	VBROADCASTSS (R8)(R13*4), Y13
+	VBROADCASTSS (DX)(R13*4), Y13
 	VADDPS       (R12), Y13, Y14
 	VMAXPS       Y0, Y14, Y14
 	VSUBPS       (R12), Y13, Y15
@@ -976,14 +1151,14 @@ l3:
 	VFMADD231PS  Y14, Y13, Y12
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Y1, Y1
 	VADDPS 32(R13), Y2, Y2
 	LEAQ   (R13)(R12*4), R13
@@ -1003,7 +1178,7 @@ l4:
 	VADDPS 32(R13), Y12, Y12
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y1, (R13)
 	VMOVUPS Y2, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -1021,7 +1196,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y11, (R13)
 	VMOVUPS Y12, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -1039,16 +1214,17 @@ GLOBL c00800000<>(SB), RODATA|NOPTR, $4
 // func avx2Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2Chi2RowF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c00800000<>+0(SB), Y0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -1059,12 +1235,12 @@ l1:
 	VXORPS  Y2, Y2, Y2
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R8*4), Y3
+	VBROADCASTSS (DX)(R8*4), Y3
 	VADDPS       (DI), Y3, Y4
 	VMAXPS       Y0, Y4, Y4
 	VSUBPS       (DI), Y3, Y5
@@ -1077,22 +1253,22 @@ l3:
 	VFMADD231PS  Y4, Y3, Y2
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Y1, Y1
 	VADDPS 32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -1107,20 +1283,21 @@ l2:
 // func avx2OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX
 TEXT ·avx2OverlapTileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -1141,53 +1318,53 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VMINPS       Y12, Y14, Y15
 	VADDPS       Y15, Y0, Y0
 	VMINPS       Y13, Y14, Y14
 	VADDPS       Y14, Y1, Y1
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VMINPS       Y12, Y14, Y15
 	VADDPS       Y15, Y2, Y2
 	VMINPS       Y13, Y14, Y14
 	VADDPS       Y14, Y3, Y3
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VMINPS       Y12, Y14, Y15
 	VADDPS       Y15, Y4, Y4
 	VMINPS       Y13, Y14, Y14
 	VADDPS       Y14, Y5, Y5
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VMINPS       Y12, Y14, Y15
 	VADDPS       Y15, Y6, Y6
 	VMINPS       Y13, Y14, Y14
 	VADDPS       Y14, Y7, Y7
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VMINPS       Y12, Y14, Y15
 	VADDPS       Y15, Y8, Y8
 	VMINPS       Y13, Y14, Y14
 	VADDPS       Y14, Y9, Y9
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VMINPS       Y12, Y14, Y12
 	VADDPS       Y12, Y10, Y10
 	VMINPS       Y13, Y14, Y12
 	VADDPS       Y12, Y11, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Y0, Y0
 	VADDPS 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*4), R13
@@ -1207,7 +1384,7 @@ l4:
 	VADDPS 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y0, (R13)
 	VMOVUPS Y1, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -1225,7 +1402,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -1240,15 +1417,16 @@ l2:
 // func avx2OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX
 TEXT ·avx2OverlapRowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -1259,36 +1437,36 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (CX)(R8*4), Y4
+	VBROADCASTSS (DX)(R8*4), Y4
 	VMINPS       Y2, Y4, Y2
 	VADDPS       Y2, Y0, Y0
 	VMINPS       Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Y0, Y0
 	VADDPS 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -2671,6 +2849,26 @@ l1:
 	VZEROUPPER
 	RET
 
+// func avx2PrefetchF32(x []float32)
+// Requires: AVX, MMX+
+TEXT ·avx2PrefetchF32(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	ADDQ $0x0000000f, CX
+	XORQ DX, DX
+	CMPQ DX, CX
+	JGE  l2
+
+l1:
+	PREFETCHT1 (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	CMPQ       DX, CX
+	JL         l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func avx2dotF32(x []float32, y []float32) (sum float32)
 // Requires: AVX, FMA3
 TEXT ·avx2dotF32(SB), NOSPLIT, $0-52
@@ -2778,43 +2976,93 @@ l4:
 	RET
 
 // func avx2AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2AxpyTileF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD 8(CX), Y1
-	VBROADCASTSD 16(CX), Y2
-	VBROADCASTSD 24(CX), Y3
-	VBROADCASTSD 32(CX), Y4
-	VBROADCASTSD 40(CX), Y5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Y0
+	VBROADCASTSD 8(R10), Y1
+	VBROADCASTSD 16(R10), Y2
+	VBROADCASTSD 24(R10), Y3
+	VBROADCASTSD 32(R10), Y4
+	VBROADCASTSD 40(R10), Y5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
+	JGE          l2
+
+l1:
+	VMOVUPD     (R9)(R11*8), Y6
+	VCVTPS2PD   (CX)(R11*4), Y7
+	VFMADD231PD Y7, Y0, Y6
+	VCVTPS2PD   (DX)(R11*4), Y7
+	VFMADD231PD Y7, Y1, Y6
+	VCVTPS2PD   (BX)(R11*4), Y7
+	VFMADD231PD Y7, Y2, Y6
+	VCVTPS2PD   (SI)(R11*4), Y7
+	VFMADD231PD Y7, Y3, Y6
+	VCVTPS2PD   (DI)(R11*4), Y7
+	VFMADD231PD Y7, Y4, Y6
+	VCVTPS2PD   (R8)(R11*4), Y7
+	VFMADD231PD Y7, Y5, Y6
+	VMOVUPD     Y6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	ADDQ        $0x00000060, AX
+	ADDQ        $0x00000004, R11
+	CMPQ        R11, R10
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2axpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
+// Requires: AVX, FMA3
+TEXT ·avx2axpyRowsF32(SB), NOSPLIT, $0-56
+	MOVQ         rows+48(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), AX
+	MOVQ         y_base+0(FP), R8
+	MOVQ         weights_base+24(FP), R9
+	VBROADCASTSD (R9), Y0
+	VBROADCASTSD 8(R9), Y1
+	VBROADCASTSD 16(R9), Y2
+	VBROADCASTSD 24(R9), Y3
+	VBROADCASTSD 32(R9), Y4
+	VBROADCASTSD 40(R9), Y5
 	MOVQ         y_len+8(FP), R9
 	XORQ         R10, R10
 	CMPQ         R10, R9
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Y6
-	VCVTPS2PD   (BX)(R10*4), Y7
-	VFMADD231PD Y7, Y0, Y6
+	VMOVUPD     (R8)(R10*8), Y6
 	VCVTPS2PD   (CX)(R10*4), Y7
-	VFMADD231PD Y7, Y1, Y6
-	VCVTPS2PD   (SI)(R10*4), Y7
-	VFMADD231PD Y7, Y2, Y6
-	VCVTPS2PD   (DI)(R10*4), Y7
-	VFMADD231PD Y7, Y3, Y6
-	VCVTPS2PD   (R8)(R10*4), Y7
-	VFMADD231PD Y7, Y4, Y6
+	VFMADD231PD Y7, Y0, Y6
 	VCVTPS2PD   (DX)(R10*4), Y7
+	VFMADD231PD Y7, Y1, Y6
+	VCVTPS2PD   (BX)(R10*4), Y7
+	VFMADD231PD Y7, Y2, Y6
+	VCVTPS2PD   (SI)(R10*4), Y7
+	VFMADD231PD Y7, Y3, Y6
+	VCVTPS2PD   (DI)(R10*4), Y7
+	VFMADD231PD Y7, Y4, Y6
+	VCVTPS2PD   (AX)(R10*4), Y7
 	VFMADD231PD Y7, Y5, Y6
-	VMOVUPD     Y6, (AX)(R10*8)
+	VMOVUPD     Y6, (R8)(R10*8)
 	ADDQ        $0x00000004, R10
 	CMPQ        R10, R9
 	JL          l1
@@ -2924,45 +3172,50 @@ l2:
 	RET
 
 // func avx2CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2CombineTileF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSS (CX), Y0
-	VBROADCASTSS 4(CX), Y1
-	VBROADCASTSS 8(CX), Y2
-	VBROADCASTSS 12(CX), Y3
-	VBROADCASTSS 16(CX), Y4
-	VBROADCASTSS 20(CX), Y5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
-	MOVQ         y_len+8(FP), R9
-	XORQ         R10, R10
-	CMPQ         R10, R9
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSS (R10), Y0
+	VBROADCASTSS 4(R10), Y1
+	VBROADCASTSS 8(R10), Y2
+	VBROADCASTSS 12(R10), Y3
+	VBROADCASTSS 16(R10), Y4
+	VBROADCASTSS 20(R10), Y5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
 	JGE          l2
 
 l1:
-	VMOVUPS     (AX)(R10*4), Y6
-	VMOVUPS     (BX)(R10*4), Y7
+	VMOVUPS     (R9)(R11*4), Y6
+	VMOVUPS     (CX)(R11*4), Y7
 	VFMADD231PS Y7, Y0, Y6
-	VMOVUPS     (CX)(R10*4), Y7
+	VMOVUPS     (DX)(R11*4), Y7
 	VFMADD231PS Y7, Y1, Y6
-	VMOVUPS     (SI)(R10*4), Y7
+	VMOVUPS     (BX)(R11*4), Y7
 	VFMADD231PS Y7, Y2, Y6
-	VMOVUPS     (DI)(R10*4), Y7
+	VMOVUPS     (SI)(R11*4), Y7
 	VFMADD231PS Y7, Y3, Y6
-	VMOVUPS     (R8)(R10*4), Y7
+	VMOVUPS     (DI)(R11*4), Y7
 	VFMADD231PS Y7, Y4, Y6
-	VMOVUPS     (DX)(R10*4), Y7
+	VMOVUPS     (R8)(R11*4), Y7
 	VFMADD231PS Y7, Y5, Y6
-	VMOVUPS     Y6, (AX)(R10*4)
-	ADDQ        $0x00000008, R10
-	CMPQ        R10, R9
+	VMOVUPS     Y6, (R9)(R11*4)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -3058,45 +3311,49 @@ l2:
 	RET
 
 // func avx2AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2AxpyIntegersF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD 8(CX), Y1
-	VBROADCASTSD 16(CX), Y2
-	VBROADCASTSD 24(CX), Y3
-	VBROADCASTSD 32(CX), Y4
-	VBROADCASTSD 40(CX), Y5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
-	MOVQ         y_len+8(FP), R9
-	XORQ         R10, R10
-	CMPQ         R10, R9
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Y0
+	VBROADCASTSD 8(R10), Y1
+	VBROADCASTSD 16(R10), Y2
+	VBROADCASTSD 24(R10), Y3
+	VBROADCASTSD 32(R10), Y4
+	VBROADCASTSD 40(R10), Y5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Y6
-	VCVTDQ2PD   (BX)(R10*4), Y7
+	VMOVUPD     (R9)(R11*8), Y6
+	VCVTDQ2PD   (CX)(R11*4), Y7
 	VFMADD231PD Y7, Y0, Y6
-	VCVTDQ2PD   (CX)(R10*4), Y7
+	VCVTDQ2PD   (DX)(R11*4), Y7
 	VFMADD231PD Y7, Y1, Y6
-	VCVTDQ2PD   (SI)(R10*4), Y7
+	VCVTDQ2PD   (BX)(R11*4), Y7
 	VFMADD231PD Y7, Y2, Y6
-	VCVTDQ2PD   (DI)(R10*4), Y7
+	VCVTDQ2PD   (SI)(R11*4), Y7
 	VFMADD231PD Y7, Y3, Y6
-	VCVTDQ2PD   (R8)(R10*4), Y7
+	VCVTDQ2PD   (DI)(R11*4), Y7
 	VFMADD231PD Y7, Y4, Y6
-	VCVTDQ2PD   (DX)(R10*4), Y7
+	VCVTDQ2PD   (R8)(R11*4), Y7
 	VFMADD231PD Y7, Y5, Y6
-	VMOVUPD     Y6, (AX)(R10*8)
-	ADDQ        $0x00000004, R10
-	CMPQ        R10, R9
+	VMOVUPD     Y6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	ADDQ        $0x00000060, AX
+	ADDQ        $0x00000004, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -3471,20 +3728,21 @@ GLOBL cffff0000<>(SB), RODATA|NOPTR, $4
 // func avx2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2TileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -3505,41 +3763,41 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
 	VMOVUPD      32(R12), Y13
-	VBROADCASTSD (CX)(R13*8), Y14
+	VBROADCASTSD (BX)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DX)(R13*8), Y14
+	VBROADCASTSD (SI)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (BX)(R13*8), Y14
+	VBROADCASTSD (DI)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (SI)(R13*8), Y14
+	VBROADCASTSD (R8)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (DI)(R13*8), Y14
+	VBROADCASTSD (R9)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R8)(R13*8), Y14
+	VBROADCASTSD (DX)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Y0, Y0
 	VADDPD 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*8), R13
@@ -3559,7 +3817,7 @@ l4:
 	VADDPD 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Y0, (R13)
 	VMOVUPD Y1, 32(R13)
 	LEAQ    (R13)(R12*8), R13
@@ -3577,7 +3835,7 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -3592,15 +3850,16 @@ l2:
 // func avx2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2RowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -3611,34 +3870,34 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
 	VMOVUPD      32(DI), Y3
-	VBROADCASTSD (CX)(R8*8), Y4
+	VBROADCASTSD (DX)(R8*8), Y4
 	VFMADD231PD  Y2, Y4, Y0
 	VFMADD231PD  Y3, Y4, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -3653,20 +3912,21 @@ l2:
 // func avx2DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 // Requires: AVX, FMA3
 TEXT ·avx2DistanceTileF64(SB), NOSPLIT, $8-128
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -3687,34 +3947,34 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
 	VMOVUPD      32(R12), Y13
-	VBROADCASTSD (CX)(R13*8), Y14
+	VBROADCASTSD (BX)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y0
 	VFMADD231PD  Y13, Y14, Y1
-	VBROADCASTSD (DX)(R13*8), Y14
+	VBROADCASTSD (SI)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y2
 	VFMADD231PD  Y13, Y14, Y3
-	VBROADCASTSD (BX)(R13*8), Y14
+	VBROADCASTSD (DI)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y4
 	VFMADD231PD  Y13, Y14, Y5
-	VBROADCASTSD (SI)(R13*8), Y14
+	VBROADCASTSD (R8)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y6
 	VFMADD231PD  Y13, Y14, Y7
-	VBROADCASTSD (DI)(R13*8), Y14
+	VBROADCASTSD (R9)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y8
 	VFMADD231PD  Y13, Y14, Y9
-	VBROADCASTSD (R8)(R13*8), Y14
+	VBROADCASTSD (DX)(R13*8), Y14
 	VFMADD231PD  Y12, Y14, Y10
 	VFMADD231PD  Y13, Y14, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
@@ -3755,7 +4015,7 @@ l4:
 	VADDPD       32(R12), Y13, Y13
 	VFMADD213PD  Y13, Y12, Y11
 	MOVQ         stride+24(FP), R12
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VMOVUPD      Y0, (R13)
 	VMOVUPD      Y1, 32(R13)
 	LEAQ         (R13)(R12*8), R13
@@ -3773,7 +4033,7 @@ l4:
 	LEAQ         (R13)(R12*8), R13
 	VMOVUPD      Y10, (R13)
 	VMOVUPD      Y11, 32(R13)
-	ADDQ         $0x00000040, R9
+	ADDQ         $0x00000040, AX
 	MOVQ         panelStride+64(FP), R12
 	LEAQ         (R10)(R12*8), R10
 	ADDQ         $0x00000001, R11
@@ -3787,6 +4047,173 @@ l2:
 
 DATA cc000000000000000<>+0(SB)/8, $0xc000000000000000
 GLOBL cc000000000000000<>(SB), RODATA|NOPTR, $8
+
+// func avx2SolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
+// Requires: AVX, FMA3
+TEXT ·avx2SolveTileF64(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     8(AX), AX
+	MOVQ     a+0(FP), CX
+	MOVQ     (CX), DX
+	MOVQ     24(CX), BX
+	MOVQ     48(CX), SI
+	MOVQ     72(CX), DI
+	MOVQ     96(CX), R8
+	MOVQ     120(CX), CX
+	MOVQ     b_base+8(FP), R9
+	XORQ     R10, R10
+	CMPQ     R10, panels+40(FP)
+	JGE      l2
+
+l1:
+	VXORPS  Y0, Y0, Y0
+	VXORPS  Y1, Y1, Y1
+	VXORPS  Y2, Y2, Y2
+	VXORPS  Y3, Y3, Y3
+	VXORPS  Y4, Y4, Y4
+	VXORPS  Y5, Y5, Y5
+	VXORPS  Y6, Y6, Y6
+	VXORPS  Y7, Y7, Y7
+	VXORPS  Y8, Y8, Y8
+	VXORPS  Y9, Y9, Y9
+	VXORPS  Y10, Y10, Y10
+	VXORPS  Y11, Y11, Y11
+	MOVQ    R9, R11
+	XORQ    R12, R12
+	CMPQ    R12, AX
+	JGE     l4
+	PCALIGN $0x40
+
+l3:
+	VMOVUPD      (R11), Y12
+	VMOVUPD      32(R11), Y13
+	VBROADCASTSD (DX)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y0
+	VFMADD231PD  Y13, Y14, Y1
+	VBROADCASTSD (BX)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y2
+	VFMADD231PD  Y13, Y14, Y3
+	VBROADCASTSD (SI)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y4
+	VFMADD231PD  Y13, Y14, Y5
+	VBROADCASTSD (DI)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y6
+	VFMADD231PD  Y13, Y14, Y7
+	VBROADCASTSD (R8)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y8
+	VFMADD231PD  Y13, Y14, Y9
+	VBROADCASTSD (CX)(R12*8), Y14
+	VFMADD231PD  Y12, Y14, Y10
+	VFMADD231PD  Y13, Y14, Y11
+	ADDQ         $0x00000040, R11
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, AX
+	JL           l3
+
+l4:
+	MOVQ         triangle+48(FP), R12
+	VADDPD       (R11), Y0, Y0
+	VADDPD       32(R11), Y1, Y1
+	VBROADCASTSD (R12), Y12
+	VMULPD       Y12, Y0, Y0
+	VMOVUPD      Y0, (R11)
+	VMULPD       Y12, Y1, Y1
+	VMOVUPD      Y1, 32(R11)
+	VADDPD       64(R11), Y2, Y2
+	VADDPD       96(R11), Y3, Y3
+	VBROADCASTSD 48(R12), Y12
+	VFMADD231PD  Y0, Y12, Y2
+	VFMADD231PD  Y1, Y12, Y3
+	VBROADCASTSD 56(R12), Y12
+	VMULPD       Y12, Y2, Y2
+	VMOVUPD      Y2, 64(R11)
+	VMULPD       Y12, Y3, Y3
+	VMOVUPD      Y3, 96(R11)
+	VADDPD       128(R11), Y4, Y4
+	VADDPD       160(R11), Y5, Y5
+	VBROADCASTSD 96(R12), Y12
+	VFMADD231PD  Y0, Y12, Y4
+	VFMADD231PD  Y1, Y12, Y5
+	VBROADCASTSD 104(R12), Y12
+	VFMADD231PD  Y2, Y12, Y4
+	VFMADD231PD  Y3, Y12, Y5
+	VBROADCASTSD 112(R12), Y12
+	VMULPD       Y12, Y4, Y4
+	VMOVUPD      Y4, 128(R11)
+	VMULPD       Y12, Y5, Y5
+	VMOVUPD      Y5, 160(R11)
+	VADDPD       192(R11), Y6, Y6
+	VADDPD       224(R11), Y7, Y7
+	VBROADCASTSD 144(R12), Y12
+	VFMADD231PD  Y0, Y12, Y6
+	VFMADD231PD  Y1, Y12, Y7
+	VBROADCASTSD 152(R12), Y12
+	VFMADD231PD  Y2, Y12, Y6
+	VFMADD231PD  Y3, Y12, Y7
+	VBROADCASTSD 160(R12), Y12
+	VFMADD231PD  Y4, Y12, Y6
+	VFMADD231PD  Y5, Y12, Y7
+	VBROADCASTSD 168(R12), Y12
+	VMULPD       Y12, Y6, Y6
+	VMOVUPD      Y6, 192(R11)
+	VMULPD       Y12, Y7, Y7
+	VMOVUPD      Y7, 224(R11)
+	VADDPD       256(R11), Y8, Y8
+	VADDPD       288(R11), Y9, Y9
+	VBROADCASTSD 192(R12), Y12
+	VFMADD231PD  Y0, Y12, Y8
+	VFMADD231PD  Y1, Y12, Y9
+	VBROADCASTSD 200(R12), Y12
+	VFMADD231PD  Y2, Y12, Y8
+	VFMADD231PD  Y3, Y12, Y9
+	VBROADCASTSD 208(R12), Y12
+	VFMADD231PD  Y4, Y12, Y8
+	VFMADD231PD  Y5, Y12, Y9
+	VBROADCASTSD 216(R12), Y12
+	VFMADD231PD  Y6, Y12, Y8
+	VFMADD231PD  Y7, Y12, Y9
+	VBROADCASTSD 224(R12), Y12
+	VMULPD       Y12, Y8, Y8
+	VMOVUPD      Y8, 256(R11)
+	VMULPD       Y12, Y9, Y9
+	VMOVUPD      Y9, 288(R11)
+	VADDPD       320(R11), Y10, Y10
+	VADDPD       352(R11), Y11, Y11
+	VBROADCASTSD 240(R12), Y12
+	VFMADD231PD  Y0, Y12, Y10
+	VFMADD231PD  Y1, Y12, Y11
+	VBROADCASTSD 248(R12), Y0
+	VFMADD231PD  Y2, Y0, Y10
+	VFMADD231PD  Y3, Y0, Y11
+	VBROADCASTSD 256(R12), Y0
+	VFMADD231PD  Y4, Y0, Y10
+	VFMADD231PD  Y5, Y0, Y11
+	VBROADCASTSD 264(R12), Y0
+	VFMADD231PD  Y6, Y0, Y10
+	VFMADD231PD  Y7, Y0, Y11
+	VBROADCASTSD 272(R12), Y0
+	VFMADD231PD  Y8, Y0, Y10
+	VFMADD231PD  Y9, Y0, Y11
+	VBROADCASTSD 280(R12), Y0
+	VMULPD       Y0, Y10, Y10
+	VMOVUPD      Y10, 320(R11)
+	VMULPD       Y0, Y11, Y11
+	VMOVUPD      Y11, 352(R11)
+	MOVQ         panelStride+32(FP), R11
+	LEAQ         (R9)(R11*8), R9
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, panels+40(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
 
 // func avx2ListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
 // Requires: AVX, FMA3
@@ -3920,20 +4347,21 @@ l2:
 // func avx2SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2SquaredTileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -3954,53 +4382,53 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
 	VMOVUPD      32(R12), Y13
-	VBROADCASTSD (CX)(R13*8), Y14
+	VBROADCASTSD (BX)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y0
 	VSUBPD       Y13, Y14, Y14
 	VFMADD231PD  Y14, Y14, Y1
-	VBROADCASTSD (DX)(R13*8), Y14
+	VBROADCASTSD (SI)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y2
 	VSUBPD       Y13, Y14, Y14
 	VFMADD231PD  Y14, Y14, Y3
-	VBROADCASTSD (BX)(R13*8), Y14
+	VBROADCASTSD (DI)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y4
 	VSUBPD       Y13, Y14, Y14
 	VFMADD231PD  Y14, Y14, Y5
-	VBROADCASTSD (SI)(R13*8), Y14
+	VBROADCASTSD (R8)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y6
 	VSUBPD       Y13, Y14, Y14
 	VFMADD231PD  Y14, Y14, Y7
-	VBROADCASTSD (DI)(R13*8), Y14
+	VBROADCASTSD (R9)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y15
 	VFMADD231PD  Y15, Y15, Y8
 	VSUBPD       Y13, Y14, Y14
 	VFMADD231PD  Y14, Y14, Y9
-	VBROADCASTSD (R8)(R13*8), Y14
+	VBROADCASTSD (DX)(R13*8), Y14
 	VSUBPD       Y12, Y14, Y12
 	VFMADD231PD  Y12, Y12, Y10
 	VSUBPD       Y13, Y14, Y12
 	VFMADD231PD  Y12, Y12, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Y0, Y0
 	VADDPD 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*8), R13
@@ -4020,7 +4448,7 @@ l4:
 	VADDPD 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Y0, (R13)
 	VMOVUPD Y1, 32(R13)
 	LEAQ    (R13)(R12*8), R13
@@ -4038,7 +4466,7 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -4053,15 +4481,16 @@ l2:
 // func avx2SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2SquaredRowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -4072,36 +4501,36 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
 	VMOVUPD      32(DI), Y3
-	VBROADCASTSD (CX)(R8*8), Y4
+	VBROADCASTSD (DX)(R8*8), Y4
 	VSUBPD       Y2, Y4, Y2
 	VFMADD231PD  Y2, Y2, Y0
 	VSUBPD       Y3, Y4, Y2
 	VFMADD231PD  Y2, Y2, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -4116,22 +4545,23 @@ l2:
 // func avx2ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2ManhattanTileF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -4152,47 +4582,47 @@ l1:
 	VXORPS  Y13, Y13, Y13
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSD (CX)(R13*8), Y14
+	VBROADCASTSD (BX)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y2
 	VSUBPD       32(R12), Y14, Y14
 	VANDNPD      Y14, Y1, Y14
 	VFMADD231PD  Y0, Y14, Y3
-	VBROADCASTSD (DX)(R13*8), Y14
+	VBROADCASTSD (SI)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y4
 	VSUBPD       32(R12), Y14, Y14
 	VANDNPD      Y14, Y1, Y14
 	VFMADD231PD  Y0, Y14, Y5
-	VBROADCASTSD (BX)(R13*8), Y14
+	VBROADCASTSD (DI)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y6
 	VSUBPD       32(R12), Y14, Y14
 	VANDNPD      Y14, Y1, Y14
 	VFMADD231PD  Y0, Y14, Y7
-	VBROADCASTSD (SI)(R13*8), Y14
+	VBROADCASTSD (R8)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y8
 	VSUBPD       32(R12), Y14, Y14
 	VANDNPD      Y14, Y1, Y14
 	VFMADD231PD  Y0, Y14, Y9
-	VBROADCASTSD (DI)(R13*8), Y14
+	VBROADCASTSD (R9)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y10
 	VSUBPD       32(R12), Y14, Y14
 	VANDNPD      Y14, Y1, Y14
 	VFMADD231PD  Y0, Y14, Y11
-	VBROADCASTSD (R8)(R13*8), Y14
+	VBROADCASTSD (DX)(R13*8), Y14
 	VSUBPD       (R12), Y14, Y15
 	VANDNPD      Y15, Y1, Y15
 	VFMADD231PD  Y0, Y15, Y12
@@ -4201,14 +4631,14 @@ l3:
 	VFMADD231PD  Y0, Y14, Y13
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Y2, Y2
 	VADDPD 32(R13), Y3, Y3
 	LEAQ   (R13)(R12*8), R13
@@ -4228,7 +4658,7 @@ l4:
 	VADDPD 32(R13), Y13, Y13
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Y2, (R13)
 	VMOVUPD Y3, 32(R13)
 	LEAQ    (R13)(R12*8), R13
@@ -4246,7 +4676,7 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y12, (R13)
 	VMOVUPD Y13, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -4267,17 +4697,18 @@ GLOBL c8000000000000000<>(SB), RODATA|NOPTR, $8
 // func avx2ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2ManhattanRowF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c3ff0000000000000<>+0(SB), Y0
 	VBROADCASTSD c8000000000000000<>+0(SB), Y1
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -4288,12 +4719,12 @@ l1:
 	VXORPS  Y3, Y3, Y3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSD (CX)(R8*8), Y4
+	VBROADCASTSD (DX)(R8*8), Y4
 	VSUBPD       (DI), Y4, Y5
 	VANDNPD      Y5, Y1, Y5
 	VFMADD231PD  Y0, Y5, Y2
@@ -4302,22 +4733,22 @@ l3:
 	VFMADD231PD  Y0, Y4, Y3
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Y2, Y2
 	VADDPD 32(DI), Y3, Y3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Y2, (DI)
 	VMOVUPD Y3, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -4332,21 +4763,22 @@ l2:
 // func avx2Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2Chi2TileF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c0010000000000000<>+0(SB), Y0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -4367,12 +4799,12 @@ l1:
 	VXORPS  Y12, Y12, Y12
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSD (CX)(R13*8), Y13
+	VBROADCASTSD (BX)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4383,7 +4815,7 @@ l3:
 	VSUBPD       32(R12), Y13, Y13
 	VDIVPD       Y14, Y13, Y14
 	VFMADD231PD  Y14, Y13, Y2
-	VBROADCASTSD (DX)(R13*8), Y13
+	VBROADCASTSD (SI)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4394,7 +4826,7 @@ l3:
 	VSUBPD       32(R12), Y13, Y13
 	VDIVPD       Y14, Y13, Y14
 	VFMADD231PD  Y14, Y13, Y4
-	VBROADCASTSD (BX)(R13*8), Y13
+	VBROADCASTSD (DI)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4405,7 +4837,7 @@ l3:
 	VSUBPD       32(R12), Y13, Y13
 	VDIVPD       Y14, Y13, Y14
 	VFMADD231PD  Y14, Y13, Y6
-	VBROADCASTSD (SI)(R13*8), Y13
+	VBROADCASTSD (R8)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4416,7 +4848,7 @@ l3:
 	VSUBPD       32(R12), Y13, Y13
 	VDIVPD       Y14, Y13, Y14
 	VFMADD231PD  Y14, Y13, Y8
-	VBROADCASTSD (DI)(R13*8), Y13
+	VBROADCASTSD (R9)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4427,7 +4859,7 @@ l3:
 	VSUBPD       32(R12), Y13, Y13
 	VDIVPD       Y14, Y13, Y14
 	VFMADD231PD  Y14, Y13, Y10
-	VBROADCASTSD (R8)(R13*8), Y13
+	VBROADCASTSD (DX)(R13*8), Y13
 	VADDPD       (R12), Y13, Y14
 	VMAXPD       Y0, Y14, Y14
 	VSUBPD       (R12), Y13, Y15
@@ -4440,14 +4872,14 @@ l3:
 	VFMADD231PD  Y14, Y13, Y12
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Y1, Y1
 	VADDPD 32(R13), Y2, Y2
 	LEAQ   (R13)(R12*8), R13
@@ -4467,7 +4899,7 @@ l4:
 	VADDPD 32(R13), Y12, Y12
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Y1, (R13)
 	VMOVUPD Y2, 32(R13)
 	LEAQ    (R13)(R12*8), R13
@@ -4485,7 +4917,7 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y11, (R13)
 	VMOVUPD Y12, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -4503,16 +4935,17 @@ GLOBL c0010000000000000<>(SB), RODATA|NOPTR, $8
 // func avx2Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, FMA3
 TEXT ·avx2Chi2RowF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c0010000000000000<>+0(SB), Y0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -4523,12 +4956,12 @@ l1:
 	VXORPS  Y2, Y2, Y2
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSD (CX)(R8*8), Y3
+	VBROADCASTSD (DX)(R8*8), Y3
 	VADDPD       (DI), Y3, Y4
 	VMAXPD       Y0, Y4, Y4
 	VSUBPD       (DI), Y3, Y5
@@ -4541,22 +4974,22 @@ l3:
 	VFMADD231PD  Y4, Y3, Y2
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Y1, Y1
 	VADDPD 32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Y1, (DI)
 	VMOVUPD Y2, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -4571,20 +5004,21 @@ l2:
 // func avx2OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX
 TEXT ·avx2OverlapTileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -4605,53 +5039,53 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (R12), Y12
 	VMOVUPD      32(R12), Y13
-	VBROADCASTSD (CX)(R13*8), Y14
+	VBROADCASTSD (BX)(R13*8), Y14
 	VMINPD       Y12, Y14, Y15
 	VADDPD       Y15, Y0, Y0
 	VMINPD       Y13, Y14, Y14
 	VADDPD       Y14, Y1, Y1
-	VBROADCASTSD (DX)(R13*8), Y14
+	VBROADCASTSD (SI)(R13*8), Y14
 	VMINPD       Y12, Y14, Y15
 	VADDPD       Y15, Y2, Y2
 	VMINPD       Y13, Y14, Y14
 	VADDPD       Y14, Y3, Y3
-	VBROADCASTSD (BX)(R13*8), Y14
+	VBROADCASTSD (DI)(R13*8), Y14
 	VMINPD       Y12, Y14, Y15
 	VADDPD       Y15, Y4, Y4
 	VMINPD       Y13, Y14, Y14
 	VADDPD       Y14, Y5, Y5
-	VBROADCASTSD (SI)(R13*8), Y14
+	VBROADCASTSD (R8)(R13*8), Y14
 	VMINPD       Y12, Y14, Y15
 	VADDPD       Y15, Y6, Y6
 	VMINPD       Y13, Y14, Y14
 	VADDPD       Y14, Y7, Y7
-	VBROADCASTSD (DI)(R13*8), Y14
+	VBROADCASTSD (R9)(R13*8), Y14
 	VMINPD       Y12, Y14, Y15
 	VADDPD       Y15, Y8, Y8
 	VMINPD       Y13, Y14, Y14
 	VADDPD       Y14, Y9, Y9
-	VBROADCASTSD (R8)(R13*8), Y14
+	VBROADCASTSD (DX)(R13*8), Y14
 	VMINPD       Y12, Y14, Y12
 	VADDPD       Y12, Y10, Y10
 	VMINPD       Y13, Y14, Y12
 	VADDPD       Y12, Y11, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Y0, Y0
 	VADDPD 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*8), R13
@@ -4671,7 +5105,7 @@ l4:
 	VADDPD 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Y0, (R13)
 	VMOVUPD Y1, 32(R13)
 	LEAQ    (R13)(R12*8), R13
@@ -4689,7 +5123,7 @@ l5:
 	LEAQ    (R13)(R12*8), R13
 	VMOVUPD Y10, (R13)
 	VMOVUPD Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -4704,15 +5138,16 @@ l2:
 // func avx2OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX
 TEXT ·avx2OverlapRowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -4723,36 +5158,36 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPD      (DI), Y2
 	VMOVUPD      32(DI), Y3
-	VBROADCASTSD (CX)(R8*8), Y4
+	VBROADCASTSD (DX)(R8*8), Y4
 	VMINPD       Y2, Y4, Y2
 	VADDPD       Y2, Y0, Y0
 	VMINPD       Y3, Y4, Y2
 	VADDPD       Y2, Y1, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Y0, Y0
 	VADDPD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Y0, (DI)
 	VMOVUPD Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -6238,6 +6673,26 @@ l1:
 	VZEROUPPER
 	RET
 
+// func avx2PrefetchF64(x []float64)
+// Requires: AVX, MMX+
+TEXT ·avx2PrefetchF64(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	ADDQ $0x00000007, CX
+	XORQ DX, DX
+	CMPQ DX, CX
+	JGE  l2
+
+l1:
+	PREFETCHT1 (AX)(DX*8)
+	ADDQ       $0x00000008, DX
+	CMPQ       DX, CX
+	JL         l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func avx2dotF64(x []float64, y []float64) (sum float64)
 // Requires: AVX, FMA3
 TEXT ·avx2dotF64(SB), NOSPLIT, $0-56
@@ -6343,43 +6798,94 @@ l4:
 	RET
 
 // func avx2AxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2AxpyTileF64(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Y0
-	VBROADCASTSD 8(CX), Y1
-	VBROADCASTSD 16(CX), Y2
-	VBROADCASTSD 24(CX), Y3
-	VBROADCASTSD 32(CX), Y4
-	VBROADCASTSD 40(CX), Y5
-	LEAQ         (BX)(DX*8), CX
-	LEAQ         (CX)(DX*8), SI
-	LEAQ         (SI)(DX*8), DI
-	LEAQ         (DI)(DX*8), R8
-	LEAQ         (R8)(DX*8), DX
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*8), DX
+	LEAQ         (DX)(AX*8), BX
+	LEAQ         (BX)(AX*8), SI
+	LEAQ         (SI)(AX*8), DI
+	LEAQ         (DI)(AX*8), R8
+	LEAQ         (R8)(AX*8), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Y0
+	VBROADCASTSD 8(R10), Y1
+	VBROADCASTSD 16(R10), Y2
+	VBROADCASTSD 24(R10), Y3
+	VBROADCASTSD 32(R10), Y4
+	VBROADCASTSD 40(R10), Y5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
+	JGE          l2
+
+l1:
+	VMOVUPD     (R9)(R11*8), Y6
+	VMOVUPD     (CX)(R11*8), Y7
+	VFMADD231PD Y7, Y0, Y6
+	VMOVUPD     (DX)(R11*8), Y7
+	VFMADD231PD Y7, Y1, Y6
+	VMOVUPD     (BX)(R11*8), Y7
+	VFMADD231PD Y7, Y2, Y6
+	VMOVUPD     (SI)(R11*8), Y7
+	VFMADD231PD Y7, Y3, Y6
+	VMOVUPD     (DI)(R11*8), Y7
+	VFMADD231PD Y7, Y4, Y6
+	VMOVUPD     (R8)(R11*8), Y7
+	VFMADD231PD Y7, Y5, Y6
+	VMOVUPD     Y6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000004, R11
+	CMPQ        R11, R10
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx2axpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
+// Requires: AVX, FMA3
+TEXT ·avx2axpyRowsF64(SB), NOSPLIT, $0-56
+	MOVQ         rows+48(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), AX
+	MOVQ         y_base+0(FP), R8
+	MOVQ         weights_base+24(FP), R9
+	VBROADCASTSD (R9), Y0
+	VBROADCASTSD 8(R9), Y1
+	VBROADCASTSD 16(R9), Y2
+	VBROADCASTSD 24(R9), Y3
+	VBROADCASTSD 32(R9), Y4
+	VBROADCASTSD 40(R9), Y5
 	MOVQ         y_len+8(FP), R9
 	XORQ         R10, R10
 	CMPQ         R10, R9
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Y6
-	VMOVUPD     (BX)(R10*8), Y7
-	VFMADD231PD Y7, Y0, Y6
+	VMOVUPD     (R8)(R10*8), Y6
 	VMOVUPD     (CX)(R10*8), Y7
-	VFMADD231PD Y7, Y1, Y6
-	VMOVUPD     (SI)(R10*8), Y7
-	VFMADD231PD Y7, Y2, Y6
-	VMOVUPD     (DI)(R10*8), Y7
-	VFMADD231PD Y7, Y3, Y6
-	VMOVUPD     (R8)(R10*8), Y7
-	VFMADD231PD Y7, Y4, Y6
+	VFMADD231PD Y7, Y0, Y6
 	VMOVUPD     (DX)(R10*8), Y7
+	VFMADD231PD Y7, Y1, Y6
+	VMOVUPD     (BX)(R10*8), Y7
+	VFMADD231PD Y7, Y2, Y6
+	VMOVUPD     (SI)(R10*8), Y7
+	VFMADD231PD Y7, Y3, Y6
+	VMOVUPD     (DI)(R10*8), Y7
+	VFMADD231PD Y7, Y4, Y6
+	VMOVUPD     (AX)(R10*8), Y7
 	VFMADD231PD Y7, Y5, Y6
-	VMOVUPD     Y6, (AX)(R10*8)
+	VMOVUPD     Y6, (R8)(R10*8)
 	ADDQ        $0x00000004, R10
 	CMPQ        R10, R9
 	JL          l1
@@ -7429,16 +7935,17 @@ GLOBL nibbleCounts<>(SB), RODATA|NOPTR, $16
 // func avx2BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
 TEXT ·avx2BitTile(SB), NOSPLIT, $0-81
+	MOVQ           c_base+0(FP), AX
 	VBROADCASTI128 nibbleCounts<>+0(SB), Y0
-	MOVQ           a+32(FP), AX
-	MOVQ           (AX), CX
-	MOVQ           24(AX), DX
-	MOVQ           48(AX), BX
-	MOVQ           72(AX), SI
-	MOVQ           96(AX), DI
-	MOVQ           120(AX), R8
-	MOVQ           8(AX), AX
-	MOVQ           c_base+0(FP), R9
+	MOVQ           a+32(FP), CX
+	MOVQ           8(CX), CX
+	MOVQ           a+32(FP), DX
+	MOVQ           (DX), BX
+	MOVQ           24(DX), SI
+	MOVQ           48(DX), DI
+	MOVQ           72(DX), R8
+	MOVQ           96(DX), R9
+	MOVQ           120(DX), DX
 	MOVQ           b_base+40(FP), R10
 	XORQ           R11, R11
 	CMPQ           R11, panels+72(FP)
@@ -7459,47 +7966,47 @@ l1:
 	VXORPS  Y12, Y12, Y12
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R13*4), Y13
+	VBROADCASTSS (BX)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y1, Y1
 	VANDPS       32(R12), Y13, Y13
 	VPSHUFB      Y13, Y0, Y13
 	VPADDB       Y13, Y2, Y2
-	VBROADCASTSS (DX)(R13*4), Y13
+	VBROADCASTSS (SI)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y3, Y3
 	VANDPS       32(R12), Y13, Y13
 	VPSHUFB      Y13, Y0, Y13
 	VPADDB       Y13, Y4, Y4
-	VBROADCASTSS (BX)(R13*4), Y13
+	VBROADCASTSS (DI)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y5, Y5
 	VANDPS       32(R12), Y13, Y13
 	VPSHUFB      Y13, Y0, Y13
 	VPADDB       Y13, Y6, Y6
-	VBROADCASTSS (SI)(R13*4), Y13
+	VBROADCASTSS (R8)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y7, Y7
 	VANDPS       32(R12), Y13, Y13
 	VPSHUFB      Y13, Y0, Y13
 	VPADDB       Y13, Y8, Y8
-	VBROADCASTSS (DI)(R13*4), Y13
+	VBROADCASTSS (R9)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y9, Y9
 	VANDPS       32(R12), Y13, Y13
 	VPSHUFB      Y13, Y0, Y13
 	VPADDB       Y13, Y10, Y10
-	VBROADCASTSS (R8)(R13*4), Y13
+	VBROADCASTSS (DX)(R13*4), Y13
 	VANDPS       (R12), Y13, Y14
 	VPSHUFB      Y14, Y0, Y14
 	VPADDB       Y14, Y11, Y11
@@ -7508,12 +8015,12 @@ l3:
 	VPADDB       Y13, Y12, Y12
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ         stride+24(FP), R12
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VBROADCASTSS c01010101<>+0(SB), Y13
 	VPMADDUBSW   Y13, Y1, Y1
 	VBROADCASTSS c00010001<>+0(SB), Y13
@@ -7569,7 +8076,7 @@ l4:
 	VPMADDWD     Y13, Y12, Y12
 	CMPB         add+80(FP), $0x00
 	JE           l5
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VPADDD       (R13), Y1, Y1
 	VPADDD       32(R13), Y2, Y2
 	LEAQ         (R13)(R12*4), R13
@@ -7589,7 +8096,7 @@ l4:
 	VPADDD       32(R13), Y12, Y12
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y1, (R13)
 	VMOVUPS Y2, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -7607,7 +8114,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y11, (R13)
 	VMOVUPS Y12, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -7627,11 +8134,12 @@ GLOBL c00010001<>(SB), RODATA|NOPTR, $4
 // func avx2BitRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
 TEXT ·avx2BitRow(SB), NOSPLIT, $0-81
+	MOVQ           c_base+0(FP), AX
 	VBROADCASTI128 nibbleCounts<>+0(SB), Y0
-	MOVQ           a+32(FP), AX
-	MOVQ           (AX), CX
-	MOVQ           8(AX), AX
-	MOVQ           c_base+0(FP), DX
+	MOVQ           a+32(FP), CX
+	MOVQ           8(CX), CX
+	MOVQ           a+32(FP), DX
+	MOVQ           (DX), DX
 	MOVQ           b_base+40(FP), BX
 	XORQ           SI, SI
 	CMPQ           SI, panels+72(FP)
@@ -7642,12 +8150,12 @@ l1:
 	VXORPS  Y2, Y2, Y2
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
-	VBROADCASTSS (CX)(R8*4), Y3
+	VBROADCASTSS (DX)(R8*4), Y3
 	VANDPS       (DI), Y3, Y4
 	VPSHUFB      Y4, Y0, Y4
 	VPADDB       Y4, Y1, Y1
@@ -7656,12 +8164,12 @@ l3:
 	VPADDB       Y3, Y2, Y2
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ         stride+24(FP), DI
-	MOVQ         DX, DI
+	MOVQ         AX, DI
 	VBROADCASTSS c01010101<>+0(SB), Y3
 	VPMADDUBSW   Y3, Y1, Y1
 	VBROADCASTSS c00010001<>+0(SB), Y3
@@ -7672,15 +8180,15 @@ l4:
 	VPMADDWD     Y3, Y2, Y2
 	CMPB         add+80(FP), $0x00
 	JE           l5
-	MOVQ         DX, DI
+	MOVQ         AX, DI
 	VPADDD       (DI), Y1, Y1
 	VPADDD       32(DI), Y2, Y2
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y1, (DI)
 	VMOVUPS Y2, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -7694,15 +8202,16 @@ l2:
 // func avx2HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
 TEXT ·avx2HalfTile(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 72(AX), SI
-	MOVQ 96(AX), DI
-	MOVQ 120(AX), R8
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), R9
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), BX
+	MOVQ 24(DX), SI
+	MOVQ 48(DX), DI
+	MOVQ 72(DX), R8
+	MOVQ 96(DX), R9
+	MOVQ 120(DX), DX
 	MOVQ b_base+40(FP), R10
 	XORQ R11, R11
 	CMPQ R11, panels+72(FP)
@@ -7723,53 +8232,53 @@ l1:
 	VXORPS  Y11, Y11, Y11
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (R12), Y12
 	VMOVUPS      32(R12), Y13
-	VBROADCASTSS (CX)(R13*4), Y14
+	VBROADCASTSS (BX)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPMADDWD     Y13, Y14, Y14
 	VPADDD       Y15, Y0, Y0
 	VPADDD       Y14, Y1, Y1
-	VBROADCASTSS (DX)(R13*4), Y14
+	VBROADCASTSS (SI)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPMADDWD     Y13, Y14, Y14
 	VPADDD       Y15, Y2, Y2
 	VPADDD       Y14, Y3, Y3
-	VBROADCASTSS (BX)(R13*4), Y14
+	VBROADCASTSS (DI)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPMADDWD     Y13, Y14, Y14
 	VPADDD       Y15, Y4, Y4
 	VPADDD       Y14, Y5, Y5
-	VBROADCASTSS (SI)(R13*4), Y14
+	VBROADCASTSS (R8)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPMADDWD     Y13, Y14, Y14
 	VPADDD       Y15, Y6, Y6
 	VPADDD       Y14, Y7, Y7
-	VBROADCASTSS (DI)(R13*4), Y14
+	VBROADCASTSS (R9)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y15
 	VPMADDWD     Y13, Y14, Y14
 	VPADDD       Y15, Y8, Y8
 	VPADDD       Y14, Y9, Y9
-	VBROADCASTSS (R8)(R13*4), Y14
+	VBROADCASTSS (DX)(R13*4), Y14
 	VPMADDWD     Y12, Y14, Y12
 	VPMADDWD     Y13, Y14, Y13
 	VPADDD       Y12, Y10, Y10
 	VPADDD       Y13, Y11, Y11
 	ADDQ         $0x00000040, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VPADDD (R13), Y0, Y0
 	VPADDD 32(R13), Y1, Y1
 	LEAQ   (R13)(R12*4), R13
@@ -7789,7 +8298,7 @@ l4:
 	VPADDD 32(R13), Y11, Y11
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Y0, (R13)
 	VMOVUPS Y1, 32(R13)
 	LEAQ    (R13)(R12*4), R13
@@ -7807,7 +8316,7 @@ l5:
 	LEAQ    (R13)(R12*4), R13
 	VMOVUPS Y10, (R13)
 	VMOVUPS Y11, 32(R13)
-	ADDQ    $0x00000040, R9
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -7821,10 +8330,11 @@ l2:
 // func avx2HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX2
 TEXT ·avx2HalfRow(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), DX
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), DX
 	MOVQ b_base+40(FP), BX
 	XORQ SI, SI
 	CMPQ SI, panels+72(FP)
@@ -7835,36 +8345,36 @@ l1:
 	VXORPS  Y1, Y1, Y1
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
 l3:
 	VMOVUPS      (DI), Y2
 	VMOVUPS      32(DI), Y3
-	VBROADCASTSS (CX)(R8*4), Y4
+	VBROADCASTSS (DX)(R8*4), Y4
 	VPMADDWD     Y2, Y4, Y2
 	VPMADDWD     Y3, Y4, Y3
 	VPADDD       Y2, Y0, Y0
 	VPADDD       Y3, Y1, Y1
 	ADDQ         $0x00000040, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VPADDD (DI), Y0, Y0
 	VPADDD 32(DI), Y1, Y1
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	ADDQ    $0x00000040, DX
+	ADDQ    $0x00000040, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -7965,20 +8475,21 @@ l2:
 // func avx512TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512TileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -8011,7 +8522,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8020,46 +8531,46 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Z0, Z0
 	VADDPS 64(R13), Z1, Z1
 	VADDPS 128(R13), Z2, Z2
@@ -8091,7 +8602,7 @@ l4:
 	VADDPS 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -8121,7 +8632,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -8136,15 +8647,16 @@ l2:
 // func avx512RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512RowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -8157,7 +8669,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8166,33 +8678,33 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VFMADD231PS  Z4, Z8, Z0
 	VFMADD231PS  Z5, Z8, Z1
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
 	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -8207,20 +8719,21 @@ l2:
 // func avx512DistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512DistanceTileF32(SB), NOSPLIT, $8-128
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -8253,7 +8766,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8262,39 +8775,39 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z0
 	VFMADD231PS  Z25, Z28, Z1
 	VFMADD231PS  Z26, Z28, Z2
 	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z4
 	VFMADD231PS  Z25, Z28, Z5
 	VFMADD231PS  Z26, Z28, Z6
 	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z8
 	VFMADD231PS  Z25, Z28, Z9
 	VFMADD231PS  Z26, Z28, Z10
 	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z12
 	VFMADD231PS  Z25, Z28, Z13
 	VFMADD231PS  Z26, Z28, Z14
 	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z16
 	VFMADD231PS  Z25, Z28, Z17
 	VFMADD231PS  Z26, Z28, Z18
 	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VFMADD231PS  Z24, Z28, Z20
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
@@ -8359,7 +8872,7 @@ l4:
 	VADDPS       192(R12), Z25, Z25
 	VFMADD213PS  Z25, Z24, Z23
 	MOVQ         stride+24(FP), R12
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VMOVUPS      Z0, (R13)
 	VMOVUPS      Z1, 64(R13)
 	VMOVUPS      Z2, 128(R13)
@@ -8389,11 +8902,270 @@ l4:
 	VMOVUPS      Z21, 64(R13)
 	VMOVUPS      Z22, 128(R13)
 	VMOVUPS      Z23, 192(R13)
-	ADDQ         $0x00000100, R9
+	ADDQ         $0x00000100, AX
 	MOVQ         panelStride+64(FP), R12
 	LEAQ         (R10)(R12*4), R10
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512SolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SolveTileF32(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     8(AX), AX
+	MOVQ     a+0(FP), CX
+	MOVQ     (CX), DX
+	MOVQ     24(CX), BX
+	MOVQ     48(CX), SI
+	MOVQ     72(CX), DI
+	MOVQ     96(CX), R8
+	MOVQ     120(CX), CX
+	MOVQ     b_base+8(FP), R9
+	XORQ     R10, R10
+	CMPQ     R10, panels+40(FP)
+	JGE      l2
+
+l1:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R9, R11
+	XORQ    R12, R12
+	CMPQ    R12, AX
+	JGE     l4
+	PCALIGN $0x40
+
+l3:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VMOVUPS      128(R11), Z26
+	VMOVUPS      192(R11), Z27
+	VBROADCASTSS (DX)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (BX)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (SI)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (DI)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R8)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (CX)(R12*4), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, AX
+	JL           l3
+
+l4:
+	MOVQ         triangle+48(FP), R12
+	VADDPS       (R11), Z0, Z0
+	VADDPS       64(R11), Z1, Z1
+	VADDPS       128(R11), Z2, Z2
+	VADDPS       192(R11), Z3, Z3
+	VBROADCASTSS (R12), Z24
+	VMULPS       Z24, Z0, Z0
+	VMOVUPS      Z0, (R11)
+	VMULPS       Z24, Z1, Z1
+	VMOVUPS      Z1, 64(R11)
+	VMULPS       Z24, Z2, Z2
+	VMOVUPS      Z2, 128(R11)
+	VMULPS       Z24, Z3, Z3
+	VMOVUPS      Z3, 192(R11)
+	VADDPS       256(R11), Z4, Z4
+	VADDPS       320(R11), Z5, Z5
+	VADDPS       384(R11), Z6, Z6
+	VADDPS       448(R11), Z7, Z7
+	VBROADCASTSS 24(R12), Z24
+	VFMADD231PS  Z0, Z24, Z4
+	VFMADD231PS  Z1, Z24, Z5
+	VFMADD231PS  Z2, Z24, Z6
+	VFMADD231PS  Z3, Z24, Z7
+	VBROADCASTSS 28(R12), Z24
+	VMULPS       Z24, Z4, Z4
+	VMOVUPS      Z4, 256(R11)
+	VMULPS       Z24, Z5, Z5
+	VMOVUPS      Z5, 320(R11)
+	VMULPS       Z24, Z6, Z6
+	VMOVUPS      Z6, 384(R11)
+	VMULPS       Z24, Z7, Z7
+	VMOVUPS      Z7, 448(R11)
+	VADDPS       512(R11), Z8, Z8
+	VADDPS       576(R11), Z9, Z9
+	VADDPS       640(R11), Z10, Z10
+	VADDPS       704(R11), Z11, Z11
+	VBROADCASTSS 48(R12), Z24
+	VFMADD231PS  Z0, Z24, Z8
+	VFMADD231PS  Z1, Z24, Z9
+	VFMADD231PS  Z2, Z24, Z10
+	VFMADD231PS  Z3, Z24, Z11
+	VBROADCASTSS 52(R12), Z24
+	VFMADD231PS  Z4, Z24, Z8
+	VFMADD231PS  Z5, Z24, Z9
+	VFMADD231PS  Z6, Z24, Z10
+	VFMADD231PS  Z7, Z24, Z11
+	VBROADCASTSS 56(R12), Z24
+	VMULPS       Z24, Z8, Z8
+	VMOVUPS      Z8, 512(R11)
+	VMULPS       Z24, Z9, Z9
+	VMOVUPS      Z9, 576(R11)
+	VMULPS       Z24, Z10, Z10
+	VMOVUPS      Z10, 640(R11)
+	VMULPS       Z24, Z11, Z11
+	VMOVUPS      Z11, 704(R11)
+	VADDPS       768(R11), Z12, Z12
+	VADDPS       832(R11), Z13, Z13
+	VADDPS       896(R11), Z14, Z14
+	VADDPS       960(R11), Z15, Z15
+	VBROADCASTSS 72(R12), Z24
+	VFMADD231PS  Z0, Z24, Z12
+	VFMADD231PS  Z1, Z24, Z13
+	VFMADD231PS  Z2, Z24, Z14
+	VFMADD231PS  Z3, Z24, Z15
+	VBROADCASTSS 76(R12), Z24
+	VFMADD231PS  Z4, Z24, Z12
+	VFMADD231PS  Z5, Z24, Z13
+	VFMADD231PS  Z6, Z24, Z14
+	VFMADD231PS  Z7, Z24, Z15
+	VBROADCASTSS 80(R12), Z24
+	VFMADD231PS  Z8, Z24, Z12
+	VFMADD231PS  Z9, Z24, Z13
+	VFMADD231PS  Z10, Z24, Z14
+	VFMADD231PS  Z11, Z24, Z15
+	VBROADCASTSS 84(R12), Z24
+	VMULPS       Z24, Z12, Z12
+	VMOVUPS      Z12, 768(R11)
+	VMULPS       Z24, Z13, Z13
+	VMOVUPS      Z13, 832(R11)
+	VMULPS       Z24, Z14, Z14
+	VMOVUPS      Z14, 896(R11)
+	VMULPS       Z24, Z15, Z15
+	VMOVUPS      Z15, 960(R11)
+	VADDPS       1024(R11), Z16, Z16
+	VADDPS       1088(R11), Z17, Z17
+	VADDPS       1152(R11), Z18, Z18
+	VADDPS       1216(R11), Z19, Z19
+	VBROADCASTSS 96(R12), Z24
+	VFMADD231PS  Z0, Z24, Z16
+	VFMADD231PS  Z1, Z24, Z17
+	VFMADD231PS  Z2, Z24, Z18
+	VFMADD231PS  Z3, Z24, Z19
+	VBROADCASTSS 100(R12), Z24
+	VFMADD231PS  Z4, Z24, Z16
+	VFMADD231PS  Z5, Z24, Z17
+	VFMADD231PS  Z6, Z24, Z18
+	VFMADD231PS  Z7, Z24, Z19
+	VBROADCASTSS 104(R12), Z24
+	VFMADD231PS  Z8, Z24, Z16
+	VFMADD231PS  Z9, Z24, Z17
+	VFMADD231PS  Z10, Z24, Z18
+	VFMADD231PS  Z11, Z24, Z19
+	VBROADCASTSS 108(R12), Z24
+	VFMADD231PS  Z12, Z24, Z16
+	VFMADD231PS  Z13, Z24, Z17
+	VFMADD231PS  Z14, Z24, Z18
+	VFMADD231PS  Z15, Z24, Z19
+	VBROADCASTSS 112(R12), Z24
+	VMULPS       Z24, Z16, Z16
+	VMOVUPS      Z16, 1024(R11)
+	VMULPS       Z24, Z17, Z17
+	VMOVUPS      Z17, 1088(R11)
+	VMULPS       Z24, Z18, Z18
+	VMOVUPS      Z18, 1152(R11)
+	VMULPS       Z24, Z19, Z19
+	VMOVUPS      Z19, 1216(R11)
+	VADDPS       1280(R11), Z20, Z20
+	VADDPS       1344(R11), Z21, Z21
+	VADDPS       1408(R11), Z22, Z22
+	VADDPS       1472(R11), Z23, Z23
+	VBROADCASTSS 120(R12), Z24
+	VFMADD231PS  Z0, Z24, Z20
+	VFMADD231PS  Z1, Z24, Z21
+	VFMADD231PS  Z2, Z24, Z22
+	VFMADD231PS  Z3, Z24, Z23
+	VBROADCASTSS 124(R12), Z0
+	VFMADD231PS  Z4, Z0, Z20
+	VFMADD231PS  Z5, Z0, Z21
+	VFMADD231PS  Z6, Z0, Z22
+	VFMADD231PS  Z7, Z0, Z23
+	VBROADCASTSS 128(R12), Z0
+	VFMADD231PS  Z8, Z0, Z20
+	VFMADD231PS  Z9, Z0, Z21
+	VFMADD231PS  Z10, Z0, Z22
+	VFMADD231PS  Z11, Z0, Z23
+	VBROADCASTSS 132(R12), Z0
+	VFMADD231PS  Z12, Z0, Z20
+	VFMADD231PS  Z13, Z0, Z21
+	VFMADD231PS  Z14, Z0, Z22
+	VFMADD231PS  Z15, Z0, Z23
+	VBROADCASTSS 136(R12), Z0
+	VFMADD231PS  Z16, Z0, Z20
+	VFMADD231PS  Z17, Z0, Z21
+	VFMADD231PS  Z18, Z0, Z22
+	VFMADD231PS  Z19, Z0, Z23
+	VBROADCASTSS 140(R12), Z0
+	VMULPS       Z0, Z20, Z20
+	VMOVUPS      Z20, 1280(R11)
+	VMULPS       Z0, Z21, Z21
+	VMOVUPS      Z21, 1344(R11)
+	VMULPS       Z0, Z22, Z22
+	VMOVUPS      Z22, 1408(R11)
+	VMULPS       Z0, Z23, Z23
+	VMOVUPS      Z23, 1472(R11)
+	MOVQ         panelStride+32(FP), R11
+	LEAQ         (R9)(R11*4), R9
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, panels+40(FP)
 	JL           l1
 
 l2:
@@ -8584,20 +9356,21 @@ l2:
 // func avx512SquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512SquaredTileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -8630,7 +9403,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8639,7 +9412,7 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z0
 	VSUBPS       Z25, Z28, Z29
@@ -8648,7 +9421,7 @@ l3:
 	VFMADD231PS  Z29, Z29, Z2
 	VSUBPS       Z27, Z28, Z28
 	VFMADD231PS  Z28, Z28, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z4
 	VSUBPS       Z25, Z28, Z29
@@ -8657,7 +9430,7 @@ l3:
 	VFMADD231PS  Z29, Z29, Z6
 	VSUBPS       Z27, Z28, Z28
 	VFMADD231PS  Z28, Z28, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z8
 	VSUBPS       Z25, Z28, Z29
@@ -8666,7 +9439,7 @@ l3:
 	VFMADD231PS  Z29, Z29, Z10
 	VSUBPS       Z27, Z28, Z28
 	VFMADD231PS  Z28, Z28, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z12
 	VSUBPS       Z25, Z28, Z29
@@ -8675,7 +9448,7 @@ l3:
 	VFMADD231PS  Z29, Z29, Z14
 	VSUBPS       Z27, Z28, Z28
 	VFMADD231PS  Z28, Z28, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z29
 	VFMADD231PS  Z29, Z29, Z16
 	VSUBPS       Z25, Z28, Z29
@@ -8684,7 +9457,7 @@ l3:
 	VFMADD231PS  Z29, Z29, Z18
 	VSUBPS       Z27, Z28, Z28
 	VFMADD231PS  Z28, Z28, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VSUBPS       Z24, Z28, Z24
 	VFMADD231PS  Z24, Z24, Z20
 	VSUBPS       Z25, Z28, Z24
@@ -8695,14 +9468,14 @@ l3:
 	VFMADD231PS  Z24, Z24, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Z0, Z0
 	VADDPS 64(R13), Z1, Z1
 	VADDPS 128(R13), Z2, Z2
@@ -8734,7 +9507,7 @@ l4:
 	VADDPS 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -8764,7 +9537,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -8779,15 +9552,16 @@ l2:
 // func avx512SquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512SquaredRowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -8800,7 +9574,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8809,7 +9583,7 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VSUBPS       Z4, Z8, Z4
 	VFMADD231PS  Z4, Z4, Z0
 	VSUBPS       Z5, Z8, Z4
@@ -8820,26 +9594,26 @@ l3:
 	VFMADD231PS  Z4, Z4, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
 	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -8854,21 +9628,22 @@ l2:
 // func avx512ManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ManhattanTileF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c80000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -8901,7 +9676,7 @@ l1:
 	VXORPS  Z24, Z24, Z24
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -8910,7 +9685,7 @@ l3:
 	VMOVUPS      64(R12), Z26
 	VMOVUPS      128(R12), Z27
 	VMOVUPS      192(R12), Z28
-	VBROADCASTSS (CX)(R13*4), Z29
+	VBROADCASTSS (BX)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDNPS      Z30, Z0, Z30
 	VADDPS       Z30, Z1, Z1
@@ -8923,7 +9698,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VANDNPS      Z29, Z0, Z29
 	VADDPS       Z29, Z4, Z4
-	VBROADCASTSS (DX)(R13*4), Z29
+	VBROADCASTSS (SI)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDNPS      Z30, Z0, Z30
 	VADDPS       Z30, Z5, Z5
@@ -8936,7 +9711,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VANDNPS      Z29, Z0, Z29
 	VADDPS       Z29, Z8, Z8
-	VBROADCASTSS (BX)(R13*4), Z29
+	VBROADCASTSS (DI)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDNPS      Z30, Z0, Z30
 	VADDPS       Z30, Z9, Z9
@@ -8949,7 +9724,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VANDNPS      Z29, Z0, Z29
 	VADDPS       Z29, Z12, Z12
-	VBROADCASTSS (SI)(R13*4), Z29
+	VBROADCASTSS (R8)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDNPS      Z30, Z0, Z30
 	VADDPS       Z30, Z13, Z13
@@ -8962,7 +9737,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VANDNPS      Z29, Z0, Z29
 	VADDPS       Z29, Z16, Z16
-	VBROADCASTSS (DI)(R13*4), Z29
+	VBROADCASTSS (R9)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z30
 	VANDNPS      Z30, Z0, Z30
 	VADDPS       Z30, Z17, Z17
@@ -8975,7 +9750,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VANDNPS      Z29, Z0, Z29
 	VADDPS       Z29, Z20, Z20
-	VBROADCASTSS (R8)(R13*4), Z29
+	VBROADCASTSS (DX)(R13*4), Z29
 	VSUBPS       Z25, Z29, Z25
 	VANDNPS      Z25, Z0, Z25
 	VADDPS       Z25, Z21, Z21
@@ -8990,14 +9765,14 @@ l3:
 	VADDPS       Z25, Z24, Z24
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Z1, Z1
 	VADDPS 64(R13), Z2, Z2
 	VADDPS 128(R13), Z3, Z3
@@ -9029,7 +9804,7 @@ l4:
 	VADDPS 192(R13), Z24, Z24
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z1, (R13)
 	VMOVUPS Z2, 64(R13)
 	VMOVUPS Z3, 128(R13)
@@ -9059,7 +9834,7 @@ l5:
 	VMOVUPS Z22, 64(R13)
 	VMOVUPS Z23, 128(R13)
 	VMOVUPS Z24, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -9074,16 +9849,17 @@ l2:
 // func avx512ManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ManhattanRowF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c80000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -9096,7 +9872,7 @@ l1:
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -9105,7 +9881,7 @@ l3:
 	VMOVUPS      64(DI), Z6
 	VMOVUPS      128(DI), Z7
 	VMOVUPS      192(DI), Z8
-	VBROADCASTSS (CX)(R8*4), Z9
+	VBROADCASTSS (DX)(R8*4), Z9
 	VSUBPS       Z5, Z9, Z5
 	VANDNPS      Z5, Z0, Z5
 	VADDPS       Z5, Z1, Z1
@@ -9120,26 +9896,26 @@ l3:
 	VADDPS       Z5, Z4, Z4
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Z1, Z1
 	VADDPS 64(DI), Z2, Z2
 	VADDPS 128(DI), Z3, Z3
 	VADDPS 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z2, 64(DI)
 	VMOVUPS Z3, 128(DI)
 	VMOVUPS Z4, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -9154,21 +9930,22 @@ l2:
 // func avx512Chi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Chi2TileF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c00800000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -9201,7 +9978,7 @@ l1:
 	VXORPS  Z24, Z24, Z24
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -9210,7 +9987,7 @@ l3:
 	VMOVUPS      64(R12), Z26
 	VMOVUPS      128(R12), Z27
 	VMOVUPS      192(R12), Z28
-	VBROADCASTSS (CX)(R13*4), Z29
+	VBROADCASTSS (BX)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z31
@@ -9231,7 +10008,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VDIVPS       Z30, Z29, Z30
 	VFMADD231PS  Z30, Z29, Z4
-	VBROADCASTSS (DX)(R13*4), Z29
+	VBROADCASTSS (SI)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z31
@@ -9252,7 +10029,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VDIVPS       Z30, Z29, Z30
 	VFMADD231PS  Z30, Z29, Z8
-	VBROADCASTSS (BX)(R13*4), Z29
+	VBROADCASTSS (DI)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z31
@@ -9273,7 +10050,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VDIVPS       Z30, Z29, Z30
 	VFMADD231PS  Z30, Z29, Z12
-	VBROADCASTSS (SI)(R13*4), Z29
+	VBROADCASTSS (R8)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z31
@@ -9294,7 +10071,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VDIVPS       Z30, Z29, Z30
 	VFMADD231PS  Z30, Z29, Z16
-	VBROADCASTSS (DI)(R13*4), Z29
+	VBROADCASTSS (R9)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z31
@@ -9315,7 +10092,7 @@ l3:
 	VSUBPS       Z28, Z29, Z29
 	VDIVPS       Z30, Z29, Z30
 	VFMADD231PS  Z30, Z29, Z20
-	VBROADCASTSS (R8)(R13*4), Z29
+	VBROADCASTSS (DX)(R13*4), Z29
 	VADDPS       Z25, Z29, Z30
 	VMAXPS       Z0, Z30, Z30
 	VSUBPS       Z25, Z29, Z25
@@ -9338,14 +10115,14 @@ l3:
 	VFMADD231PS  Z25, Z26, Z24
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Z1, Z1
 	VADDPS 64(R13), Z2, Z2
 	VADDPS 128(R13), Z3, Z3
@@ -9377,7 +10154,7 @@ l4:
 	VADDPS 192(R13), Z24, Z24
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z1, (R13)
 	VMOVUPS Z2, 64(R13)
 	VMOVUPS Z3, 128(R13)
@@ -9407,7 +10184,7 @@ l5:
 	VMOVUPS Z22, 64(R13)
 	VMOVUPS Z23, 128(R13)
 	VMOVUPS Z24, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -9422,16 +10199,17 @@ l2:
 // func avx512Chi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Chi2RowF32(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSS c00800000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -9444,7 +10222,7 @@ l1:
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -9453,7 +10231,7 @@ l3:
 	VMOVUPS      64(DI), Z6
 	VMOVUPS      128(DI), Z7
 	VMOVUPS      192(DI), Z8
-	VBROADCASTSS (CX)(R8*4), Z9
+	VBROADCASTSS (DX)(R8*4), Z9
 	VADDPS       Z5, Z9, Z10
 	VMAXPS       Z0, Z10, Z10
 	VSUBPS       Z5, Z9, Z5
@@ -9476,26 +10254,26 @@ l3:
 	VFMADD231PS  Z5, Z6, Z4
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Z1, Z1
 	VADDPS 64(DI), Z2, Z2
 	VADDPS 128(DI), Z3, Z3
 	VADDPS 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z1, (DI)
 	VMOVUPS Z2, 64(DI)
 	VMOVUPS Z3, 128(DI)
 	VMOVUPS Z4, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -9510,20 +10288,21 @@ l2:
 // func avx512OverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512OverlapTileF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -9556,7 +10335,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -9565,7 +10344,7 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VMINPS       Z24, Z28, Z29
 	VADDPS       Z29, Z0, Z0
 	VMINPS       Z25, Z28, Z29
@@ -9574,7 +10353,7 @@ l3:
 	VADDPS       Z29, Z2, Z2
 	VMINPS       Z27, Z28, Z28
 	VADDPS       Z28, Z3, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VMINPS       Z24, Z28, Z29
 	VADDPS       Z29, Z4, Z4
 	VMINPS       Z25, Z28, Z29
@@ -9583,7 +10362,7 @@ l3:
 	VADDPS       Z29, Z6, Z6
 	VMINPS       Z27, Z28, Z28
 	VADDPS       Z28, Z7, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VMINPS       Z24, Z28, Z29
 	VADDPS       Z29, Z8, Z8
 	VMINPS       Z25, Z28, Z29
@@ -9592,7 +10371,7 @@ l3:
 	VADDPS       Z29, Z10, Z10
 	VMINPS       Z27, Z28, Z28
 	VADDPS       Z28, Z11, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VMINPS       Z24, Z28, Z29
 	VADDPS       Z29, Z12, Z12
 	VMINPS       Z25, Z28, Z29
@@ -9601,7 +10380,7 @@ l3:
 	VADDPS       Z29, Z14, Z14
 	VMINPS       Z27, Z28, Z28
 	VADDPS       Z28, Z15, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VMINPS       Z24, Z28, Z29
 	VADDPS       Z29, Z16, Z16
 	VMINPS       Z25, Z28, Z29
@@ -9610,7 +10389,7 @@ l3:
 	VADDPS       Z29, Z18, Z18
 	VMINPS       Z27, Z28, Z28
 	VADDPS       Z28, Z19, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VMINPS       Z24, Z28, Z24
 	VADDPS       Z24, Z20, Z20
 	VMINPS       Z25, Z28, Z24
@@ -9621,14 +10400,14 @@ l3:
 	VADDPS       Z24, Z23, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPS (R13), Z0, Z0
 	VADDPS 64(R13), Z1, Z1
 	VADDPS 128(R13), Z2, Z2
@@ -9660,7 +10439,7 @@ l4:
 	VADDPS 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -9690,7 +10469,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -9705,15 +10484,16 @@ l2:
 // func avx512OverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512OverlapRowF32(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -9726,7 +10506,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -9735,7 +10515,7 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VMINPS       Z4, Z8, Z4
 	VADDPS       Z4, Z0, Z0
 	VMINPS       Z5, Z8, Z4
@@ -9746,26 +10526,26 @@ l3:
 	VADDPS       Z4, Z3, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPS (DI), Z0, Z0
 	VADDPS 64(DI), Z1, Z1
 	VADDPS 128(DI), Z2, Z2
 	VADDPS 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -11222,6 +12002,26 @@ l1:
 	VZEROUPPER
 	RET
 
+// func avx512PrefetchF32(x []float32)
+// Requires: AVX, MMX+
+TEXT ·avx512PrefetchF32(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	ADDQ $0x0000000f, CX
+	XORQ DX, DX
+	CMPQ DX, CX
+	JGE  l2
+
+l1:
+	PREFETCHT1 (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	CMPQ       DX, CX
+	JL         l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func avx512dotF32(x []float32, y []float32) (sum float32)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512dotF32(SB), NOSPLIT, $0-52
@@ -11331,43 +12131,94 @@ l4:
 	RET
 
 // func avx512AxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·avx512AxpyTileF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Z0
-	VBROADCASTSD 8(CX), Z1
-	VBROADCASTSD 16(CX), Z2
-	VBROADCASTSD 24(CX), Z3
-	VBROADCASTSD 32(CX), Z4
-	VBROADCASTSD 40(CX), Z5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Z0
+	VBROADCASTSD 8(R10), Z1
+	VBROADCASTSD 16(R10), Z2
+	VBROADCASTSD 24(R10), Z3
+	VBROADCASTSD 32(R10), Z4
+	VBROADCASTSD 40(R10), Z5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
+	JGE          l2
+
+l1:
+	VMOVUPD     (R9)(R11*8), Z6
+	VCVTPS2PD   (CX)(R11*4), Z7
+	VFMADD231PD Z7, Z0, Z6
+	VCVTPS2PD   (DX)(R11*4), Z7
+	VFMADD231PD Z7, Z1, Z6
+	VCVTPS2PD   (BX)(R11*4), Z7
+	VFMADD231PD Z7, Z2, Z6
+	VCVTPS2PD   (SI)(R11*4), Z7
+	VFMADD231PD Z7, Z3, Z6
+	VCVTPS2PD   (DI)(R11*4), Z7
+	VFMADD231PD Z7, Z4, Z6
+	VCVTPS2PD   (R8)(R11*4), Z7
+	VFMADD231PD Z7, Z5, Z6
+	VMOVUPD     Z6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512axpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512axpyRowsF32(SB), NOSPLIT, $0-56
+	MOVQ         rows+48(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), AX
+	MOVQ         y_base+0(FP), R8
+	MOVQ         weights_base+24(FP), R9
+	VBROADCASTSD (R9), Z0
+	VBROADCASTSD 8(R9), Z1
+	VBROADCASTSD 16(R9), Z2
+	VBROADCASTSD 24(R9), Z3
+	VBROADCASTSD 32(R9), Z4
+	VBROADCASTSD 40(R9), Z5
 	MOVQ         y_len+8(FP), R9
 	XORQ         R10, R10
 	CMPQ         R10, R9
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Z6
-	VCVTPS2PD   (BX)(R10*4), Z7
-	VFMADD231PD Z7, Z0, Z6
+	VMOVUPD     (R8)(R10*8), Z6
 	VCVTPS2PD   (CX)(R10*4), Z7
-	VFMADD231PD Z7, Z1, Z6
-	VCVTPS2PD   (SI)(R10*4), Z7
-	VFMADD231PD Z7, Z2, Z6
-	VCVTPS2PD   (DI)(R10*4), Z7
-	VFMADD231PD Z7, Z3, Z6
-	VCVTPS2PD   (R8)(R10*4), Z7
-	VFMADD231PD Z7, Z4, Z6
+	VFMADD231PD Z7, Z0, Z6
 	VCVTPS2PD   (DX)(R10*4), Z7
+	VFMADD231PD Z7, Z1, Z6
+	VCVTPS2PD   (BX)(R10*4), Z7
+	VFMADD231PD Z7, Z2, Z6
+	VCVTPS2PD   (SI)(R10*4), Z7
+	VFMADD231PD Z7, Z3, Z6
+	VCVTPS2PD   (DI)(R10*4), Z7
+	VFMADD231PD Z7, Z4, Z6
+	VCVTPS2PD   (AX)(R10*4), Z7
 	VFMADD231PD Z7, Z5, Z6
-	VMOVUPD     Z6, (AX)(R10*8)
+	VMOVUPD     Z6, (R8)(R10*8)
 	ADDQ        $0x00000008, R10
 	CMPQ        R10, R9
 	JL          l1
@@ -11489,45 +12340,53 @@ l2:
 	RET
 
 // func avx512CombineTileF32(y []float32, weights []float32, tile []float32, stride int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·avx512CombineTileF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSS (CX), Z0
-	VBROADCASTSS 4(CX), Z1
-	VBROADCASTSS 8(CX), Z2
-	VBROADCASTSS 12(CX), Z3
-	VBROADCASTSS 16(CX), Z4
-	VBROADCASTSS 20(CX), Z5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
-	MOVQ         y_len+8(FP), R9
-	XORQ         R10, R10
-	CMPQ         R10, R9
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSS (R10), Z0
+	VBROADCASTSS 4(R10), Z1
+	VBROADCASTSS 8(R10), Z2
+	VBROADCASTSS 12(R10), Z3
+	VBROADCASTSS 16(R10), Z4
+	VBROADCASTSS 20(R10), Z5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
 	JGE          l2
 
 l1:
-	VMOVUPS     (AX)(R10*4), Z6
-	VMOVUPS     (BX)(R10*4), Z7
+	VMOVUPS     (R9)(R11*4), Z6
+	VMOVUPS     (CX)(R11*4), Z7
 	VFMADD231PS Z7, Z0, Z6
-	VMOVUPS     (CX)(R10*4), Z7
+	VMOVUPS     (DX)(R11*4), Z7
 	VFMADD231PS Z7, Z1, Z6
-	VMOVUPS     (SI)(R10*4), Z7
+	VMOVUPS     (BX)(R11*4), Z7
 	VFMADD231PS Z7, Z2, Z6
-	VMOVUPS     (DI)(R10*4), Z7
+	VMOVUPS     (SI)(R11*4), Z7
 	VFMADD231PS Z7, Z3, Z6
-	VMOVUPS     (R8)(R10*4), Z7
+	VMOVUPS     (DI)(R11*4), Z7
 	VFMADD231PS Z7, Z4, Z6
-	VMOVUPS     (DX)(R10*4), Z7
+	VMOVUPS     (R8)(R11*4), Z7
 	VFMADD231PS Z7, Z5, Z6
-	VMOVUPS     Z6, (AX)(R10*4)
-	ADDQ        $0x00000010, R10
-	CMPQ        R10, R9
+	VMOVUPS     Z6, (R9)(R11*4)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	PREFETCHT1  192(AX)
+	PREFETCHT1  256(AX)
+	PREFETCHT1  320(AX)
+	ADDQ        $0x00000180, AX
+	ADDQ        $0x00000010, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -11635,45 +12494,50 @@ l2:
 	RET
 
 // func avx512AxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·avx512AxpyIntegersF32(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Z0
-	VBROADCASTSD 8(CX), Z1
-	VBROADCASTSD 16(CX), Z2
-	VBROADCASTSD 24(CX), Z3
-	VBROADCASTSD 32(CX), Z4
-	VBROADCASTSD 40(CX), Z5
-	LEAQ         (BX)(DX*4), CX
-	LEAQ         (CX)(DX*4), SI
-	LEAQ         (SI)(DX*4), DI
-	LEAQ         (DI)(DX*4), R8
-	LEAQ         (R8)(DX*4), DX
-	MOVQ         y_len+8(FP), R9
-	XORQ         R10, R10
-	CMPQ         R10, R9
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*4), DX
+	LEAQ         (DX)(AX*4), BX
+	LEAQ         (BX)(AX*4), SI
+	LEAQ         (SI)(AX*4), DI
+	LEAQ         (DI)(AX*4), R8
+	LEAQ         (R8)(AX*4), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Z0
+	VBROADCASTSD 8(R10), Z1
+	VBROADCASTSD 16(R10), Z2
+	VBROADCASTSD 24(R10), Z3
+	VBROADCASTSD 32(R10), Z4
+	VBROADCASTSD 40(R10), Z5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Z6
-	VCVTDQ2PD   (BX)(R10*4), Z7
+	VMOVUPD     (R9)(R11*8), Z6
+	VCVTDQ2PD   (CX)(R11*4), Z7
 	VFMADD231PD Z7, Z0, Z6
-	VCVTDQ2PD   (CX)(R10*4), Z7
+	VCVTDQ2PD   (DX)(R11*4), Z7
 	VFMADD231PD Z7, Z1, Z6
-	VCVTDQ2PD   (SI)(R10*4), Z7
+	VCVTDQ2PD   (BX)(R11*4), Z7
 	VFMADD231PD Z7, Z2, Z6
-	VCVTDQ2PD   (DI)(R10*4), Z7
+	VCVTDQ2PD   (SI)(R11*4), Z7
 	VFMADD231PD Z7, Z3, Z6
-	VCVTDQ2PD   (R8)(R10*4), Z7
+	VCVTDQ2PD   (DI)(R11*4), Z7
 	VFMADD231PD Z7, Z4, Z6
-	VCVTDQ2PD   (DX)(R10*4), Z7
+	VCVTDQ2PD   (R8)(R11*4), Z7
 	VFMADD231PD Z7, Z5, Z6
-	VMOVUPD     Z6, (AX)(R10*8)
-	ADDQ        $0x00000008, R10
-	CMPQ        R10, R9
+	VMOVUPD     Z6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -12020,20 +12884,21 @@ l2:
 // func avx512TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512TileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -12066,7 +12931,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12075,46 +12940,46 @@ l3:
 	VMOVUPD      64(R12), Z25
 	VMOVUPD      128(R12), Z26
 	VMOVUPD      192(R12), Z27
-	VBROADCASTSD (CX)(R13*8), Z28
+	VBROADCASTSD (BX)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (DX)(R13*8), Z28
+	VBROADCASTSD (SI)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z4
 	VFMADD231PD  Z25, Z28, Z5
 	VFMADD231PD  Z26, Z28, Z6
 	VFMADD231PD  Z27, Z28, Z7
-	VBROADCASTSD (BX)(R13*8), Z28
+	VBROADCASTSD (DI)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (SI)(R13*8), Z28
+	VBROADCASTSD (R8)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z12
 	VFMADD231PD  Z25, Z28, Z13
 	VFMADD231PD  Z26, Z28, Z14
 	VFMADD231PD  Z27, Z28, Z15
-	VBROADCASTSD (DI)(R13*8), Z28
+	VBROADCASTSD (R9)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (R8)(R13*8), Z28
+	VBROADCASTSD (DX)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z20
 	VFMADD231PD  Z25, Z28, Z21
 	VFMADD231PD  Z26, Z28, Z22
 	VFMADD231PD  Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Z0, Z0
 	VADDPD 64(R13), Z1, Z1
 	VADDPD 128(R13), Z2, Z2
@@ -12146,7 +13011,7 @@ l4:
 	VADDPD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Z0, (R13)
 	VMOVUPD Z1, 64(R13)
 	VMOVUPD Z2, 128(R13)
@@ -12176,7 +13041,7 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -12191,15 +13056,16 @@ l2:
 // func avx512RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512RowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -12212,7 +13078,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12221,33 +13087,33 @@ l3:
 	VMOVUPD      64(DI), Z5
 	VMOVUPD      128(DI), Z6
 	VMOVUPD      192(DI), Z7
-	VBROADCASTSD (CX)(R8*8), Z8
+	VBROADCASTSD (DX)(R8*8), Z8
 	VFMADD231PD  Z4, Z8, Z0
 	VFMADD231PD  Z5, Z8, Z1
 	VFMADD231PD  Z6, Z8, Z2
 	VFMADD231PD  Z7, Z8, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD 64(DI), Z1, Z1
 	VADDPD 128(DI), Z2, Z2
 	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
 	VMOVUPD Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -12262,20 +13128,21 @@ l2:
 // func avx512DistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512DistanceTileF64(SB), NOSPLIT, $8-128
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -12308,7 +13175,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12317,39 +13184,39 @@ l3:
 	VMOVUPD      64(R12), Z25
 	VMOVUPD      128(R12), Z26
 	VMOVUPD      192(R12), Z27
-	VBROADCASTSD (CX)(R13*8), Z28
+	VBROADCASTSD (BX)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z0
 	VFMADD231PD  Z25, Z28, Z1
 	VFMADD231PD  Z26, Z28, Z2
 	VFMADD231PD  Z27, Z28, Z3
-	VBROADCASTSD (DX)(R13*8), Z28
+	VBROADCASTSD (SI)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z4
 	VFMADD231PD  Z25, Z28, Z5
 	VFMADD231PD  Z26, Z28, Z6
 	VFMADD231PD  Z27, Z28, Z7
-	VBROADCASTSD (BX)(R13*8), Z28
+	VBROADCASTSD (DI)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z8
 	VFMADD231PD  Z25, Z28, Z9
 	VFMADD231PD  Z26, Z28, Z10
 	VFMADD231PD  Z27, Z28, Z11
-	VBROADCASTSD (SI)(R13*8), Z28
+	VBROADCASTSD (R8)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z12
 	VFMADD231PD  Z25, Z28, Z13
 	VFMADD231PD  Z26, Z28, Z14
 	VFMADD231PD  Z27, Z28, Z15
-	VBROADCASTSD (DI)(R13*8), Z28
+	VBROADCASTSD (R9)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z16
 	VFMADD231PD  Z25, Z28, Z17
 	VFMADD231PD  Z26, Z28, Z18
 	VFMADD231PD  Z27, Z28, Z19
-	VBROADCASTSD (R8)(R13*8), Z28
+	VBROADCASTSD (DX)(R13*8), Z28
 	VFMADD231PD  Z24, Z28, Z20
 	VFMADD231PD  Z25, Z28, Z21
 	VFMADD231PD  Z26, Z28, Z22
 	VFMADD231PD  Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
@@ -12414,7 +13281,7 @@ l4:
 	VADDPD       192(R12), Z25, Z25
 	VFMADD213PD  Z25, Z24, Z23
 	MOVQ         stride+24(FP), R12
-	MOVQ         R9, R13
+	MOVQ         AX, R13
 	VMOVUPD      Z0, (R13)
 	VMOVUPD      Z1, 64(R13)
 	VMOVUPD      Z2, 128(R13)
@@ -12444,11 +13311,270 @@ l4:
 	VMOVUPD      Z21, 64(R13)
 	VMOVUPD      Z22, 128(R13)
 	VMOVUPD      Z23, 192(R13)
-	ADDQ         $0x00000100, R9
+	ADDQ         $0x00000100, AX
 	MOVQ         panelStride+64(FP), R12
 	LEAQ         (R10)(R12*8), R10
 	ADDQ         $0x00000001, R11
 	CMPQ         R11, panels+72(FP)
+	JL           l1
+
+l2:
+	VLDMXCSR (SP)
+	VZEROUPPER
+	RET
+
+// func avx512SolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512SolveTileF64(SB), NOSPLIT, $8-56
+	VSTMXCSR (SP)
+	MOVL     (SP), AX
+	ORL      $0x00008040, AX
+	MOVL     AX, 4(SP)
+	VLDMXCSR 4(SP)
+	MOVQ     a+0(FP), AX
+	MOVQ     8(AX), AX
+	MOVQ     a+0(FP), CX
+	MOVQ     (CX), DX
+	MOVQ     24(CX), BX
+	MOVQ     48(CX), SI
+	MOVQ     72(CX), DI
+	MOVQ     96(CX), R8
+	MOVQ     120(CX), CX
+	MOVQ     b_base+8(FP), R9
+	XORQ     R10, R10
+	CMPQ     R10, panels+40(FP)
+	JGE      l2
+
+l1:
+	VXORPS  Z0, Z0, Z0
+	VXORPS  Z1, Z1, Z1
+	VXORPS  Z2, Z2, Z2
+	VXORPS  Z3, Z3, Z3
+	VXORPS  Z4, Z4, Z4
+	VXORPS  Z5, Z5, Z5
+	VXORPS  Z6, Z6, Z6
+	VXORPS  Z7, Z7, Z7
+	VXORPS  Z8, Z8, Z8
+	VXORPS  Z9, Z9, Z9
+	VXORPS  Z10, Z10, Z10
+	VXORPS  Z11, Z11, Z11
+	VXORPS  Z12, Z12, Z12
+	VXORPS  Z13, Z13, Z13
+	VXORPS  Z14, Z14, Z14
+	VXORPS  Z15, Z15, Z15
+	VXORPS  Z16, Z16, Z16
+	VXORPS  Z17, Z17, Z17
+	VXORPS  Z18, Z18, Z18
+	VXORPS  Z19, Z19, Z19
+	VXORPS  Z20, Z20, Z20
+	VXORPS  Z21, Z21, Z21
+	VXORPS  Z22, Z22, Z22
+	VXORPS  Z23, Z23, Z23
+	MOVQ    R9, R11
+	XORQ    R12, R12
+	CMPQ    R12, AX
+	JGE     l4
+	PCALIGN $0x40
+
+l3:
+	VMOVUPD      (R11), Z24
+	VMOVUPD      64(R11), Z25
+	VMOVUPD      128(R11), Z26
+	VMOVUPD      192(R11), Z27
+	VBROADCASTSD (DX)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z0
+	VFMADD231PD  Z25, Z28, Z1
+	VFMADD231PD  Z26, Z28, Z2
+	VFMADD231PD  Z27, Z28, Z3
+	VBROADCASTSD (BX)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z4
+	VFMADD231PD  Z25, Z28, Z5
+	VFMADD231PD  Z26, Z28, Z6
+	VFMADD231PD  Z27, Z28, Z7
+	VBROADCASTSD (SI)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z8
+	VFMADD231PD  Z25, Z28, Z9
+	VFMADD231PD  Z26, Z28, Z10
+	VFMADD231PD  Z27, Z28, Z11
+	VBROADCASTSD (DI)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z12
+	VFMADD231PD  Z25, Z28, Z13
+	VFMADD231PD  Z26, Z28, Z14
+	VFMADD231PD  Z27, Z28, Z15
+	VBROADCASTSD (R8)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z16
+	VFMADD231PD  Z25, Z28, Z17
+	VFMADD231PD  Z26, Z28, Z18
+	VFMADD231PD  Z27, Z28, Z19
+	VBROADCASTSD (CX)(R12*8), Z28
+	VFMADD231PD  Z24, Z28, Z20
+	VFMADD231PD  Z25, Z28, Z21
+	VFMADD231PD  Z26, Z28, Z22
+	VFMADD231PD  Z27, Z28, Z23
+	ADDQ         $0x00000100, R11
+	ADDQ         $0x00000001, R12
+	CMPQ         R12, AX
+	JL           l3
+
+l4:
+	MOVQ         triangle+48(FP), R12
+	VADDPD       (R11), Z0, Z0
+	VADDPD       64(R11), Z1, Z1
+	VADDPD       128(R11), Z2, Z2
+	VADDPD       192(R11), Z3, Z3
+	VBROADCASTSD (R12), Z24
+	VMULPD       Z24, Z0, Z0
+	VMOVUPD      Z0, (R11)
+	VMULPD       Z24, Z1, Z1
+	VMOVUPD      Z1, 64(R11)
+	VMULPD       Z24, Z2, Z2
+	VMOVUPD      Z2, 128(R11)
+	VMULPD       Z24, Z3, Z3
+	VMOVUPD      Z3, 192(R11)
+	VADDPD       256(R11), Z4, Z4
+	VADDPD       320(R11), Z5, Z5
+	VADDPD       384(R11), Z6, Z6
+	VADDPD       448(R11), Z7, Z7
+	VBROADCASTSD 48(R12), Z24
+	VFMADD231PD  Z0, Z24, Z4
+	VFMADD231PD  Z1, Z24, Z5
+	VFMADD231PD  Z2, Z24, Z6
+	VFMADD231PD  Z3, Z24, Z7
+	VBROADCASTSD 56(R12), Z24
+	VMULPD       Z24, Z4, Z4
+	VMOVUPD      Z4, 256(R11)
+	VMULPD       Z24, Z5, Z5
+	VMOVUPD      Z5, 320(R11)
+	VMULPD       Z24, Z6, Z6
+	VMOVUPD      Z6, 384(R11)
+	VMULPD       Z24, Z7, Z7
+	VMOVUPD      Z7, 448(R11)
+	VADDPD       512(R11), Z8, Z8
+	VADDPD       576(R11), Z9, Z9
+	VADDPD       640(R11), Z10, Z10
+	VADDPD       704(R11), Z11, Z11
+	VBROADCASTSD 96(R12), Z24
+	VFMADD231PD  Z0, Z24, Z8
+	VFMADD231PD  Z1, Z24, Z9
+	VFMADD231PD  Z2, Z24, Z10
+	VFMADD231PD  Z3, Z24, Z11
+	VBROADCASTSD 104(R12), Z24
+	VFMADD231PD  Z4, Z24, Z8
+	VFMADD231PD  Z5, Z24, Z9
+	VFMADD231PD  Z6, Z24, Z10
+	VFMADD231PD  Z7, Z24, Z11
+	VBROADCASTSD 112(R12), Z24
+	VMULPD       Z24, Z8, Z8
+	VMOVUPD      Z8, 512(R11)
+	VMULPD       Z24, Z9, Z9
+	VMOVUPD      Z9, 576(R11)
+	VMULPD       Z24, Z10, Z10
+	VMOVUPD      Z10, 640(R11)
+	VMULPD       Z24, Z11, Z11
+	VMOVUPD      Z11, 704(R11)
+	VADDPD       768(R11), Z12, Z12
+	VADDPD       832(R11), Z13, Z13
+	VADDPD       896(R11), Z14, Z14
+	VADDPD       960(R11), Z15, Z15
+	VBROADCASTSD 144(R12), Z24
+	VFMADD231PD  Z0, Z24, Z12
+	VFMADD231PD  Z1, Z24, Z13
+	VFMADD231PD  Z2, Z24, Z14
+	VFMADD231PD  Z3, Z24, Z15
+	VBROADCASTSD 152(R12), Z24
+	VFMADD231PD  Z4, Z24, Z12
+	VFMADD231PD  Z5, Z24, Z13
+	VFMADD231PD  Z6, Z24, Z14
+	VFMADD231PD  Z7, Z24, Z15
+	VBROADCASTSD 160(R12), Z24
+	VFMADD231PD  Z8, Z24, Z12
+	VFMADD231PD  Z9, Z24, Z13
+	VFMADD231PD  Z10, Z24, Z14
+	VFMADD231PD  Z11, Z24, Z15
+	VBROADCASTSD 168(R12), Z24
+	VMULPD       Z24, Z12, Z12
+	VMOVUPD      Z12, 768(R11)
+	VMULPD       Z24, Z13, Z13
+	VMOVUPD      Z13, 832(R11)
+	VMULPD       Z24, Z14, Z14
+	VMOVUPD      Z14, 896(R11)
+	VMULPD       Z24, Z15, Z15
+	VMOVUPD      Z15, 960(R11)
+	VADDPD       1024(R11), Z16, Z16
+	VADDPD       1088(R11), Z17, Z17
+	VADDPD       1152(R11), Z18, Z18
+	VADDPD       1216(R11), Z19, Z19
+	VBROADCASTSD 192(R12), Z24
+	VFMADD231PD  Z0, Z24, Z16
+	VFMADD231PD  Z1, Z24, Z17
+	VFMADD231PD  Z2, Z24, Z18
+	VFMADD231PD  Z3, Z24, Z19
+	VBROADCASTSD 200(R12), Z24
+	VFMADD231PD  Z4, Z24, Z16
+	VFMADD231PD  Z5, Z24, Z17
+	VFMADD231PD  Z6, Z24, Z18
+	VFMADD231PD  Z7, Z24, Z19
+	VBROADCASTSD 208(R12), Z24
+	VFMADD231PD  Z8, Z24, Z16
+	VFMADD231PD  Z9, Z24, Z17
+	VFMADD231PD  Z10, Z24, Z18
+	VFMADD231PD  Z11, Z24, Z19
+	VBROADCASTSD 216(R12), Z24
+	VFMADD231PD  Z12, Z24, Z16
+	VFMADD231PD  Z13, Z24, Z17
+	VFMADD231PD  Z14, Z24, Z18
+	VFMADD231PD  Z15, Z24, Z19
+	VBROADCASTSD 224(R12), Z24
+	VMULPD       Z24, Z16, Z16
+	VMOVUPD      Z16, 1024(R11)
+	VMULPD       Z24, Z17, Z17
+	VMOVUPD      Z17, 1088(R11)
+	VMULPD       Z24, Z18, Z18
+	VMOVUPD      Z18, 1152(R11)
+	VMULPD       Z24, Z19, Z19
+	VMOVUPD      Z19, 1216(R11)
+	VADDPD       1280(R11), Z20, Z20
+	VADDPD       1344(R11), Z21, Z21
+	VADDPD       1408(R11), Z22, Z22
+	VADDPD       1472(R11), Z23, Z23
+	VBROADCASTSD 240(R12), Z24
+	VFMADD231PD  Z0, Z24, Z20
+	VFMADD231PD  Z1, Z24, Z21
+	VFMADD231PD  Z2, Z24, Z22
+	VFMADD231PD  Z3, Z24, Z23
+	VBROADCASTSD 248(R12), Z0
+	VFMADD231PD  Z4, Z0, Z20
+	VFMADD231PD  Z5, Z0, Z21
+	VFMADD231PD  Z6, Z0, Z22
+	VFMADD231PD  Z7, Z0, Z23
+	VBROADCASTSD 256(R12), Z0
+	VFMADD231PD  Z8, Z0, Z20
+	VFMADD231PD  Z9, Z0, Z21
+	VFMADD231PD  Z10, Z0, Z22
+	VFMADD231PD  Z11, Z0, Z23
+	VBROADCASTSD 264(R12), Z0
+	VFMADD231PD  Z12, Z0, Z20
+	VFMADD231PD  Z13, Z0, Z21
+	VFMADD231PD  Z14, Z0, Z22
+	VFMADD231PD  Z15, Z0, Z23
+	VBROADCASTSD 272(R12), Z0
+	VFMADD231PD  Z16, Z0, Z20
+	VFMADD231PD  Z17, Z0, Z21
+	VFMADD231PD  Z18, Z0, Z22
+	VFMADD231PD  Z19, Z0, Z23
+	VBROADCASTSD 280(R12), Z0
+	VMULPD       Z0, Z20, Z20
+	VMOVUPD      Z20, 1280(R11)
+	VMULPD       Z0, Z21, Z21
+	VMOVUPD      Z21, 1344(R11)
+	VMULPD       Z0, Z22, Z22
+	VMOVUPD      Z22, 1408(R11)
+	VMULPD       Z0, Z23, Z23
+	VMOVUPD      Z23, 1472(R11)
+	MOVQ         panelStride+32(FP), R11
+	LEAQ         (R9)(R11*8), R9
+	ADDQ         $0x00000001, R10
+	CMPQ         R10, panels+40(FP)
 	JL           l1
 
 l2:
@@ -12588,20 +13714,21 @@ l2:
 // func avx512SquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512SquaredTileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -12634,7 +13761,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12643,7 +13770,7 @@ l3:
 	VMOVUPD      64(R12), Z25
 	VMOVUPD      128(R12), Z26
 	VMOVUPD      192(R12), Z27
-	VBROADCASTSD (CX)(R13*8), Z28
+	VBROADCASTSD (BX)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z0
 	VSUBPD       Z25, Z28, Z29
@@ -12652,7 +13779,7 @@ l3:
 	VFMADD231PD  Z29, Z29, Z2
 	VSUBPD       Z27, Z28, Z28
 	VFMADD231PD  Z28, Z28, Z3
-	VBROADCASTSD (DX)(R13*8), Z28
+	VBROADCASTSD (SI)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z4
 	VSUBPD       Z25, Z28, Z29
@@ -12661,7 +13788,7 @@ l3:
 	VFMADD231PD  Z29, Z29, Z6
 	VSUBPD       Z27, Z28, Z28
 	VFMADD231PD  Z28, Z28, Z7
-	VBROADCASTSD (BX)(R13*8), Z28
+	VBROADCASTSD (DI)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z8
 	VSUBPD       Z25, Z28, Z29
@@ -12670,7 +13797,7 @@ l3:
 	VFMADD231PD  Z29, Z29, Z10
 	VSUBPD       Z27, Z28, Z28
 	VFMADD231PD  Z28, Z28, Z11
-	VBROADCASTSD (SI)(R13*8), Z28
+	VBROADCASTSD (R8)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z12
 	VSUBPD       Z25, Z28, Z29
@@ -12679,7 +13806,7 @@ l3:
 	VFMADD231PD  Z29, Z29, Z14
 	VSUBPD       Z27, Z28, Z28
 	VFMADD231PD  Z28, Z28, Z15
-	VBROADCASTSD (DI)(R13*8), Z28
+	VBROADCASTSD (R9)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z29
 	VFMADD231PD  Z29, Z29, Z16
 	VSUBPD       Z25, Z28, Z29
@@ -12688,7 +13815,7 @@ l3:
 	VFMADD231PD  Z29, Z29, Z18
 	VSUBPD       Z27, Z28, Z28
 	VFMADD231PD  Z28, Z28, Z19
-	VBROADCASTSD (R8)(R13*8), Z28
+	VBROADCASTSD (DX)(R13*8), Z28
 	VSUBPD       Z24, Z28, Z24
 	VFMADD231PD  Z24, Z24, Z20
 	VSUBPD       Z25, Z28, Z24
@@ -12699,14 +13826,14 @@ l3:
 	VFMADD231PD  Z24, Z24, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Z0, Z0
 	VADDPD 64(R13), Z1, Z1
 	VADDPD 128(R13), Z2, Z2
@@ -12738,7 +13865,7 @@ l4:
 	VADDPD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Z0, (R13)
 	VMOVUPD Z1, 64(R13)
 	VMOVUPD Z2, 128(R13)
@@ -12768,7 +13895,7 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -12783,15 +13910,16 @@ l2:
 // func avx512SquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512SquaredRowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -12804,7 +13932,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12813,7 +13941,7 @@ l3:
 	VMOVUPD      64(DI), Z5
 	VMOVUPD      128(DI), Z6
 	VMOVUPD      192(DI), Z7
-	VBROADCASTSD (CX)(R8*8), Z8
+	VBROADCASTSD (DX)(R8*8), Z8
 	VSUBPD       Z4, Z8, Z4
 	VFMADD231PD  Z4, Z4, Z0
 	VSUBPD       Z5, Z8, Z4
@@ -12824,26 +13952,26 @@ l3:
 	VFMADD231PD  Z4, Z4, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD 64(DI), Z1, Z1
 	VADDPD 128(DI), Z2, Z2
 	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
 	VMOVUPD Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -12858,21 +13986,22 @@ l2:
 // func avx512ManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ManhattanTileF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c8000000000000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -12905,7 +14034,7 @@ l1:
 	VXORPS  Z24, Z24, Z24
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -12914,7 +14043,7 @@ l3:
 	VMOVUPD      64(R12), Z26
 	VMOVUPD      128(R12), Z27
 	VMOVUPD      192(R12), Z28
-	VBROADCASTSD (CX)(R13*8), Z29
+	VBROADCASTSD (BX)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDNPD      Z30, Z0, Z30
 	VADDPD       Z30, Z1, Z1
@@ -12927,7 +14056,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VANDNPD      Z29, Z0, Z29
 	VADDPD       Z29, Z4, Z4
-	VBROADCASTSD (DX)(R13*8), Z29
+	VBROADCASTSD (SI)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDNPD      Z30, Z0, Z30
 	VADDPD       Z30, Z5, Z5
@@ -12940,7 +14069,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VANDNPD      Z29, Z0, Z29
 	VADDPD       Z29, Z8, Z8
-	VBROADCASTSD (BX)(R13*8), Z29
+	VBROADCASTSD (DI)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDNPD      Z30, Z0, Z30
 	VADDPD       Z30, Z9, Z9
@@ -12953,7 +14082,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VANDNPD      Z29, Z0, Z29
 	VADDPD       Z29, Z12, Z12
-	VBROADCASTSD (SI)(R13*8), Z29
+	VBROADCASTSD (R8)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDNPD      Z30, Z0, Z30
 	VADDPD       Z30, Z13, Z13
@@ -12966,7 +14095,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VANDNPD      Z29, Z0, Z29
 	VADDPD       Z29, Z16, Z16
-	VBROADCASTSD (DI)(R13*8), Z29
+	VBROADCASTSD (R9)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z30
 	VANDNPD      Z30, Z0, Z30
 	VADDPD       Z30, Z17, Z17
@@ -12979,7 +14108,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VANDNPD      Z29, Z0, Z29
 	VADDPD       Z29, Z20, Z20
-	VBROADCASTSD (R8)(R13*8), Z29
+	VBROADCASTSD (DX)(R13*8), Z29
 	VSUBPD       Z25, Z29, Z25
 	VANDNPD      Z25, Z0, Z25
 	VADDPD       Z25, Z21, Z21
@@ -12994,14 +14123,14 @@ l3:
 	VADDPD       Z25, Z24, Z24
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Z1, Z1
 	VADDPD 64(R13), Z2, Z2
 	VADDPD 128(R13), Z3, Z3
@@ -13033,7 +14162,7 @@ l4:
 	VADDPD 192(R13), Z24, Z24
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Z1, (R13)
 	VMOVUPD Z2, 64(R13)
 	VMOVUPD Z3, 128(R13)
@@ -13063,7 +14192,7 @@ l5:
 	VMOVUPD Z22, 64(R13)
 	VMOVUPD Z23, 128(R13)
 	VMOVUPD Z24, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -13078,16 +14207,17 @@ l2:
 // func avx512ManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512ManhattanRowF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c8000000000000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -13100,7 +14230,7 @@ l1:
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -13109,7 +14239,7 @@ l3:
 	VMOVUPD      64(DI), Z6
 	VMOVUPD      128(DI), Z7
 	VMOVUPD      192(DI), Z8
-	VBROADCASTSD (CX)(R8*8), Z9
+	VBROADCASTSD (DX)(R8*8), Z9
 	VSUBPD       Z5, Z9, Z5
 	VANDNPD      Z5, Z0, Z5
 	VADDPD       Z5, Z1, Z1
@@ -13124,26 +14254,26 @@ l3:
 	VADDPD       Z5, Z4, Z4
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Z1, Z1
 	VADDPD 64(DI), Z2, Z2
 	VADDPD 128(DI), Z3, Z3
 	VADDPD 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Z1, (DI)
 	VMOVUPD Z2, 64(DI)
 	VMOVUPD Z3, 128(DI)
 	VMOVUPD Z4, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -13158,21 +14288,22 @@ l2:
 // func avx512Chi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Chi2TileF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c0010000000000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         24(AX), DX
-	MOVQ         48(AX), BX
-	MOVQ         72(AX), SI
-	MOVQ         96(AX), DI
-	MOVQ         120(AX), R8
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), R9
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), BX
+	MOVQ         24(DX), SI
+	MOVQ         48(DX), DI
+	MOVQ         72(DX), R8
+	MOVQ         96(DX), R9
+	MOVQ         120(DX), DX
 	MOVQ         b_base+40(FP), R10
 	XORQ         R11, R11
 	CMPQ         R11, panels+72(FP)
@@ -13205,7 +14336,7 @@ l1:
 	VXORPS  Z24, Z24, Z24
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -13214,7 +14345,7 @@ l3:
 	VMOVUPD      64(R12), Z26
 	VMOVUPD      128(R12), Z27
 	VMOVUPD      192(R12), Z28
-	VBROADCASTSD (CX)(R13*8), Z29
+	VBROADCASTSD (BX)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z31
@@ -13235,7 +14366,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VDIVPD       Z30, Z29, Z30
 	VFMADD231PD  Z30, Z29, Z4
-	VBROADCASTSD (DX)(R13*8), Z29
+	VBROADCASTSD (SI)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z31
@@ -13256,7 +14387,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VDIVPD       Z30, Z29, Z30
 	VFMADD231PD  Z30, Z29, Z8
-	VBROADCASTSD (BX)(R13*8), Z29
+	VBROADCASTSD (DI)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z31
@@ -13277,7 +14408,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VDIVPD       Z30, Z29, Z30
 	VFMADD231PD  Z30, Z29, Z12
-	VBROADCASTSD (SI)(R13*8), Z29
+	VBROADCASTSD (R8)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z31
@@ -13298,7 +14429,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VDIVPD       Z30, Z29, Z30
 	VFMADD231PD  Z30, Z29, Z16
-	VBROADCASTSD (DI)(R13*8), Z29
+	VBROADCASTSD (R9)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z31
@@ -13319,7 +14450,7 @@ l3:
 	VSUBPD       Z28, Z29, Z29
 	VDIVPD       Z30, Z29, Z30
 	VFMADD231PD  Z30, Z29, Z20
-	VBROADCASTSD (R8)(R13*8), Z29
+	VBROADCASTSD (DX)(R13*8), Z29
 	VADDPD       Z25, Z29, Z30
 	VMAXPD       Z0, Z30, Z30
 	VSUBPD       Z25, Z29, Z25
@@ -13342,14 +14473,14 @@ l3:
 	VFMADD231PD  Z25, Z26, Z24
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Z1, Z1
 	VADDPD 64(R13), Z2, Z2
 	VADDPD 128(R13), Z3, Z3
@@ -13381,7 +14512,7 @@ l4:
 	VADDPD 192(R13), Z24, Z24
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Z1, (R13)
 	VMOVUPD Z2, 64(R13)
 	VMOVUPD Z3, 128(R13)
@@ -13411,7 +14542,7 @@ l5:
 	VMOVUPD Z22, 64(R13)
 	VMOVUPD Z23, 128(R13)
 	VMOVUPD Z24, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -13426,16 +14557,17 @@ l2:
 // func avx512Chi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512Chi2RowF64(SB), NOSPLIT, $8-81
+	MOVQ         c_base+0(FP), AX
 	VSTMXCSR     (SP)
-	MOVL         (SP), AX
-	ORL          $0x00008040, AX
-	MOVL         AX, 4(SP)
+	MOVL         (SP), CX
+	ORL          $0x00008040, CX
+	MOVL         CX, 4(SP)
 	VLDMXCSR     4(SP)
 	VBROADCASTSD c0010000000000000<>+0(SB), Z0
-	MOVQ         a+32(FP), AX
-	MOVQ         (AX), CX
-	MOVQ         8(AX), AX
-	MOVQ         c_base+0(FP), DX
+	MOVQ         a+32(FP), CX
+	MOVQ         8(CX), CX
+	MOVQ         a+32(FP), DX
+	MOVQ         (DX), DX
 	MOVQ         b_base+40(FP), BX
 	XORQ         SI, SI
 	CMPQ         SI, panels+72(FP)
@@ -13448,7 +14580,7 @@ l1:
 	VXORPS  Z4, Z4, Z4
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -13457,7 +14589,7 @@ l3:
 	VMOVUPD      64(DI), Z6
 	VMOVUPD      128(DI), Z7
 	VMOVUPD      192(DI), Z8
-	VBROADCASTSD (CX)(R8*8), Z9
+	VBROADCASTSD (DX)(R8*8), Z9
 	VADDPD       Z5, Z9, Z10
 	VMAXPD       Z0, Z10, Z10
 	VSUBPD       Z5, Z9, Z5
@@ -13480,26 +14612,26 @@ l3:
 	VFMADD231PD  Z5, Z6, Z4
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Z1, Z1
 	VADDPD 64(DI), Z2, Z2
 	VADDPD 128(DI), Z3, Z3
 	VADDPD 192(DI), Z4, Z4
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Z1, (DI)
 	VMOVUPD Z2, 64(DI)
 	VMOVUPD Z3, 128(DI)
 	VMOVUPD Z4, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -13514,20 +14646,21 @@ l2:
 // func avx512OverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512OverlapTileF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     24(AX), DX
-	MOVQ     48(AX), BX
-	MOVQ     72(AX), SI
-	MOVQ     96(AX), DI
-	MOVQ     120(AX), R8
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), R9
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), BX
+	MOVQ     24(DX), SI
+	MOVQ     48(DX), DI
+	MOVQ     72(DX), R8
+	MOVQ     96(DX), R9
+	MOVQ     120(DX), DX
 	MOVQ     b_base+40(FP), R10
 	XORQ     R11, R11
 	CMPQ     R11, panels+72(FP)
@@ -13560,7 +14693,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -13569,7 +14702,7 @@ l3:
 	VMOVUPD      64(R12), Z25
 	VMOVUPD      128(R12), Z26
 	VMOVUPD      192(R12), Z27
-	VBROADCASTSD (CX)(R13*8), Z28
+	VBROADCASTSD (BX)(R13*8), Z28
 	VMINPD       Z24, Z28, Z29
 	VADDPD       Z29, Z0, Z0
 	VMINPD       Z25, Z28, Z29
@@ -13578,7 +14711,7 @@ l3:
 	VADDPD       Z29, Z2, Z2
 	VMINPD       Z27, Z28, Z28
 	VADDPD       Z28, Z3, Z3
-	VBROADCASTSD (DX)(R13*8), Z28
+	VBROADCASTSD (SI)(R13*8), Z28
 	VMINPD       Z24, Z28, Z29
 	VADDPD       Z29, Z4, Z4
 	VMINPD       Z25, Z28, Z29
@@ -13587,7 +14720,7 @@ l3:
 	VADDPD       Z29, Z6, Z6
 	VMINPD       Z27, Z28, Z28
 	VADDPD       Z28, Z7, Z7
-	VBROADCASTSD (BX)(R13*8), Z28
+	VBROADCASTSD (DI)(R13*8), Z28
 	VMINPD       Z24, Z28, Z29
 	VADDPD       Z29, Z8, Z8
 	VMINPD       Z25, Z28, Z29
@@ -13596,7 +14729,7 @@ l3:
 	VADDPD       Z29, Z10, Z10
 	VMINPD       Z27, Z28, Z28
 	VADDPD       Z28, Z11, Z11
-	VBROADCASTSD (SI)(R13*8), Z28
+	VBROADCASTSD (R8)(R13*8), Z28
 	VMINPD       Z24, Z28, Z29
 	VADDPD       Z29, Z12, Z12
 	VMINPD       Z25, Z28, Z29
@@ -13605,7 +14738,7 @@ l3:
 	VADDPD       Z29, Z14, Z14
 	VMINPD       Z27, Z28, Z28
 	VADDPD       Z28, Z15, Z15
-	VBROADCASTSD (DI)(R13*8), Z28
+	VBROADCASTSD (R9)(R13*8), Z28
 	VMINPD       Z24, Z28, Z29
 	VADDPD       Z29, Z16, Z16
 	VMINPD       Z25, Z28, Z29
@@ -13614,7 +14747,7 @@ l3:
 	VADDPD       Z29, Z18, Z18
 	VMINPD       Z27, Z28, Z28
 	VADDPD       Z28, Z19, Z19
-	VBROADCASTSD (R8)(R13*8), Z28
+	VBROADCASTSD (DX)(R13*8), Z28
 	VMINPD       Z24, Z28, Z24
 	VADDPD       Z24, Z20, Z20
 	VMINPD       Z25, Z28, Z24
@@ -13625,14 +14758,14 @@ l3:
 	VADDPD       Z24, Z23, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VADDPD (R13), Z0, Z0
 	VADDPD 64(R13), Z1, Z1
 	VADDPD 128(R13), Z2, Z2
@@ -13664,7 +14797,7 @@ l4:
 	VADDPD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPD Z0, (R13)
 	VMOVUPD Z1, 64(R13)
 	VMOVUPD Z2, 128(R13)
@@ -13694,7 +14827,7 @@ l5:
 	VMOVUPD Z21, 64(R13)
 	VMOVUPD Z22, 128(R13)
 	VMOVUPD Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*8), R10
 	ADDQ    $0x00000001, R11
@@ -13709,15 +14842,16 @@ l2:
 // func avx512OverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512OverlapRowF64(SB), NOSPLIT, $8-81
+	MOVQ     c_base+0(FP), AX
 	VSTMXCSR (SP)
-	MOVL     (SP), AX
-	ORL      $0x00008040, AX
-	MOVL     AX, 4(SP)
+	MOVL     (SP), CX
+	ORL      $0x00008040, CX
+	MOVL     CX, 4(SP)
 	VLDMXCSR 4(SP)
-	MOVQ     a+32(FP), AX
-	MOVQ     (AX), CX
-	MOVQ     8(AX), AX
-	MOVQ     c_base+0(FP), DX
+	MOVQ     a+32(FP), CX
+	MOVQ     8(CX), CX
+	MOVQ     a+32(FP), DX
+	MOVQ     (DX), DX
 	MOVQ     b_base+40(FP), BX
 	XORQ     SI, SI
 	CMPQ     SI, panels+72(FP)
@@ -13730,7 +14864,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -13739,7 +14873,7 @@ l3:
 	VMOVUPD      64(DI), Z5
 	VMOVUPD      128(DI), Z6
 	VMOVUPD      192(DI), Z7
-	VBROADCASTSD (CX)(R8*8), Z8
+	VBROADCASTSD (DX)(R8*8), Z8
 	VMINPD       Z4, Z8, Z4
 	VADDPD       Z4, Z0, Z0
 	VMINPD       Z5, Z8, Z4
@@ -13750,26 +14884,26 @@ l3:
 	VADDPD       Z4, Z3, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VADDPD (DI), Z0, Z0
 	VADDPD 64(DI), Z1, Z1
 	VADDPD 128(DI), Z2, Z2
 	VADDPD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPD Z0, (DI)
 	VMOVUPD Z1, 64(DI)
 	VMOVUPD Z2, 128(DI)
 	VMOVUPD Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*8), BX
 	ADDQ    $0x00000001, SI
@@ -15378,6 +16512,26 @@ l1:
 	VZEROUPPER
 	RET
 
+// func avx512PrefetchF64(x []float64)
+// Requires: AVX, MMX+
+TEXT ·avx512PrefetchF64(SB), NOSPLIT, $0-24
+	MOVQ x_base+0(FP), AX
+	MOVQ x_len+8(FP), CX
+	ADDQ $0x00000007, CX
+	XORQ DX, DX
+	CMPQ DX, CX
+	JGE  l2
+
+l1:
+	PREFETCHT1 (AX)(DX*8)
+	ADDQ       $0x00000008, DX
+	CMPQ       DX, CX
+	JL         l1
+
+l2:
+	VZEROUPPER
+	RET
+
 // func avx512dotF64(x []float64, y []float64) (sum float64)
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·avx512dotF64(SB), NOSPLIT, $0-56
@@ -15485,43 +16639,97 @@ l4:
 	RET
 
 // func avx512AxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·avx512AxpyTileF64(SB), NOSPLIT, $0-80
-	MOVQ         y_base+0(FP), AX
-	MOVQ         weights_base+24(FP), CX
-	MOVQ         stride+72(FP), DX
-	MOVQ         tile_base+48(FP), BX
-	VBROADCASTSD (CX), Z0
-	VBROADCASTSD 8(CX), Z1
-	VBROADCASTSD 16(CX), Z2
-	VBROADCASTSD 24(CX), Z3
-	VBROADCASTSD 32(CX), Z4
-	VBROADCASTSD 40(CX), Z5
-	LEAQ         (BX)(DX*8), CX
-	LEAQ         (CX)(DX*8), SI
-	LEAQ         (SI)(DX*8), DI
-	LEAQ         (DI)(DX*8), R8
-	LEAQ         (R8)(DX*8), DX
+	MOVQ         stride+72(FP), AX
+	MOVQ         tile_base+48(FP), CX
+	LEAQ         (CX)(AX*8), DX
+	LEAQ         (DX)(AX*8), BX
+	LEAQ         (BX)(AX*8), SI
+	LEAQ         (SI)(AX*8), DI
+	LEAQ         (DI)(AX*8), R8
+	LEAQ         (R8)(AX*8), AX
+	MOVQ         y_base+0(FP), R9
+	MOVQ         weights_base+24(FP), R10
+	VBROADCASTSD (R10), Z0
+	VBROADCASTSD 8(R10), Z1
+	VBROADCASTSD 16(R10), Z2
+	VBROADCASTSD 24(R10), Z3
+	VBROADCASTSD 32(R10), Z4
+	VBROADCASTSD 40(R10), Z5
+	MOVQ         y_len+8(FP), R10
+	XORQ         R11, R11
+	CMPQ         R11, R10
+	JGE          l2
+
+l1:
+	VMOVUPD     (R9)(R11*8), Z6
+	VMOVUPD     (CX)(R11*8), Z7
+	VFMADD231PD Z7, Z0, Z6
+	VMOVUPD     (DX)(R11*8), Z7
+	VFMADD231PD Z7, Z1, Z6
+	VMOVUPD     (BX)(R11*8), Z7
+	VFMADD231PD Z7, Z2, Z6
+	VMOVUPD     (SI)(R11*8), Z7
+	VFMADD231PD Z7, Z3, Z6
+	VMOVUPD     (DI)(R11*8), Z7
+	VFMADD231PD Z7, Z4, Z6
+	VMOVUPD     (R8)(R11*8), Z7
+	VFMADD231PD Z7, Z5, Z6
+	VMOVUPD     Z6, (R9)(R11*8)
+	PREFETCHT1  (AX)
+	PREFETCHT1  64(AX)
+	PREFETCHT1  128(AX)
+	PREFETCHT1  192(AX)
+	PREFETCHT1  256(AX)
+	PREFETCHT1  320(AX)
+	ADDQ        $0x00000180, AX
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
+	JL          l1
+
+l2:
+	VZEROUPPER
+	RET
+
+// func avx512axpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
+// Requires: AVX, AVX512F
+TEXT ·avx512axpyRowsF64(SB), NOSPLIT, $0-56
+	MOVQ         rows+48(FP), AX
+	MOVQ         (AX), CX
+	MOVQ         24(AX), DX
+	MOVQ         48(AX), BX
+	MOVQ         72(AX), SI
+	MOVQ         96(AX), DI
+	MOVQ         120(AX), AX
+	MOVQ         y_base+0(FP), R8
+	MOVQ         weights_base+24(FP), R9
+	VBROADCASTSD (R9), Z0
+	VBROADCASTSD 8(R9), Z1
+	VBROADCASTSD 16(R9), Z2
+	VBROADCASTSD 24(R9), Z3
+	VBROADCASTSD 32(R9), Z4
+	VBROADCASTSD 40(R9), Z5
 	MOVQ         y_len+8(FP), R9
 	XORQ         R10, R10
 	CMPQ         R10, R9
 	JGE          l2
 
 l1:
-	VMOVUPD     (AX)(R10*8), Z6
-	VMOVUPD     (BX)(R10*8), Z7
-	VFMADD231PD Z7, Z0, Z6
+	VMOVUPD     (R8)(R10*8), Z6
 	VMOVUPD     (CX)(R10*8), Z7
-	VFMADD231PD Z7, Z1, Z6
-	VMOVUPD     (SI)(R10*8), Z7
-	VFMADD231PD Z7, Z2, Z6
-	VMOVUPD     (DI)(R10*8), Z7
-	VFMADD231PD Z7, Z3, Z6
-	VMOVUPD     (R8)(R10*8), Z7
-	VFMADD231PD Z7, Z4, Z6
+	VFMADD231PD Z7, Z0, Z6
 	VMOVUPD     (DX)(R10*8), Z7
+	VFMADD231PD Z7, Z1, Z6
+	VMOVUPD     (BX)(R10*8), Z7
+	VFMADD231PD Z7, Z2, Z6
+	VMOVUPD     (SI)(R10*8), Z7
+	VFMADD231PD Z7, Z3, Z6
+	VMOVUPD     (DI)(R10*8), Z7
+	VFMADD231PD Z7, Z4, Z6
+	VMOVUPD     (AX)(R10*8), Z7
 	VFMADD231PD Z7, Z5, Z6
-	VMOVUPD     Z6, (AX)(R10*8)
+	VMOVUPD     Z6, (R8)(R10*8)
 	ADDQ        $0x00000008, R10
 	CMPQ        R10, R9
 	JL          l1
@@ -16459,15 +17667,16 @@ l17:
 // func avx512BitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VPOPCNTDQ
 TEXT ·avx512BitTile(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 72(AX), SI
-	MOVQ 96(AX), DI
-	MOVQ 120(AX), R8
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), R9
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), BX
+	MOVQ 24(DX), SI
+	MOVQ 48(DX), DI
+	MOVQ 72(DX), R8
+	MOVQ 96(DX), R9
+	MOVQ 120(DX), DX
 	MOVQ b_base+40(FP), R10
 	XORQ R11, R11
 	CMPQ R11, panels+72(FP)
@@ -16500,7 +17709,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -16509,7 +17718,7 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VPANDD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
 	VPADDD       Z29, Z0, Z0
@@ -16522,7 +17731,7 @@ l3:
 	VPANDD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
 	VPADDD       Z28, Z3, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VPANDD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
 	VPADDD       Z29, Z4, Z4
@@ -16535,7 +17744,7 @@ l3:
 	VPANDD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
 	VPADDD       Z28, Z7, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VPANDD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
 	VPADDD       Z29, Z8, Z8
@@ -16548,7 +17757,7 @@ l3:
 	VPANDD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
 	VPADDD       Z28, Z11, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VPANDD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
 	VPADDD       Z29, Z12, Z12
@@ -16561,7 +17770,7 @@ l3:
 	VPANDD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
 	VPADDD       Z28, Z15, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VPANDD       Z24, Z28, Z29
 	VPOPCNTD     Z29, Z29
 	VPADDD       Z29, Z16, Z16
@@ -16574,7 +17783,7 @@ l3:
 	VPANDD       Z27, Z28, Z28
 	VPOPCNTD     Z28, Z28
 	VPADDD       Z28, Z19, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VPANDD       Z24, Z28, Z24
 	VPOPCNTD     Z24, Z24
 	VPADDD       Z24, Z20, Z20
@@ -16589,14 +17798,14 @@ l3:
 	VPADDD       Z24, Z23, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VPADDD (R13), Z0, Z0
 	VPADDD 64(R13), Z1, Z1
 	VPADDD 128(R13), Z2, Z2
@@ -16628,7 +17837,7 @@ l4:
 	VPADDD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -16658,7 +17867,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -16672,10 +17881,11 @@ l2:
 // func avx512BitRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VPOPCNTDQ
 TEXT ·avx512BitRow(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), DX
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), DX
 	MOVQ b_base+40(FP), BX
 	XORQ SI, SI
 	CMPQ SI, panels+72(FP)
@@ -16688,7 +17898,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -16697,7 +17907,7 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VPANDD       Z4, Z8, Z4
 	VPOPCNTD     Z4, Z4
 	VPADDD       Z4, Z0, Z0
@@ -16712,26 +17922,26 @@ l3:
 	VPADDD       Z4, Z3, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VPADDD (DI), Z0, Z0
 	VPADDD 64(DI), Z1, Z1
 	VPADDD 128(DI), Z2, Z2
 	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -16745,15 +17955,16 @@ l2:
 // func avx512ByteTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512ByteTile(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 72(AX), SI
-	MOVQ 96(AX), DI
-	MOVQ 120(AX), R8
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), R9
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), BX
+	MOVQ 24(DX), SI
+	MOVQ 48(DX), DI
+	MOVQ 72(DX), R8
+	MOVQ 96(DX), R9
+	MOVQ 120(DX), DX
 	MOVQ b_base+40(FP), R10
 	XORQ R11, R11
 	CMPQ R11, panels+72(FP)
@@ -16786,7 +17997,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -16795,46 +18006,46 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z0
 	VPDPBUSD     Z25, Z28, Z1
 	VPDPBUSD     Z26, Z28, Z2
 	VPDPBUSD     Z27, Z28, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z4
 	VPDPBUSD     Z25, Z28, Z5
 	VPDPBUSD     Z26, Z28, Z6
 	VPDPBUSD     Z27, Z28, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z8
 	VPDPBUSD     Z25, Z28, Z9
 	VPDPBUSD     Z26, Z28, Z10
 	VPDPBUSD     Z27, Z28, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z12
 	VPDPBUSD     Z25, Z28, Z13
 	VPDPBUSD     Z26, Z28, Z14
 	VPDPBUSD     Z27, Z28, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z16
 	VPDPBUSD     Z25, Z28, Z17
 	VPDPBUSD     Z26, Z28, Z18
 	VPDPBUSD     Z27, Z28, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VPDPBUSD     Z24, Z28, Z20
 	VPDPBUSD     Z25, Z28, Z21
 	VPDPBUSD     Z26, Z28, Z22
 	VPDPBUSD     Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VPADDD (R13), Z0, Z0
 	VPADDD 64(R13), Z1, Z1
 	VPADDD 128(R13), Z2, Z2
@@ -16866,7 +18077,7 @@ l4:
 	VPADDD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -16896,7 +18107,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -16910,10 +18121,11 @@ l2:
 // func avx512ByteRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512ByteRow(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), DX
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), DX
 	MOVQ b_base+40(FP), BX
 	XORQ SI, SI
 	CMPQ SI, panels+72(FP)
@@ -16926,7 +18138,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -16935,33 +18147,33 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VPDPBUSD     Z4, Z8, Z0
 	VPDPBUSD     Z5, Z8, Z1
 	VPDPBUSD     Z6, Z8, Z2
 	VPDPBUSD     Z7, Z8, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VPADDD (DI), Z0, Z0
 	VPADDD 64(DI), Z1, Z1
 	VPADDD 128(DI), Z2, Z2
 	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI
@@ -16975,15 +18187,16 @@ l2:
 // func avx512HalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512HalfTile(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 24(AX), DX
-	MOVQ 48(AX), BX
-	MOVQ 72(AX), SI
-	MOVQ 96(AX), DI
-	MOVQ 120(AX), R8
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), R9
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), BX
+	MOVQ 24(DX), SI
+	MOVQ 48(DX), DI
+	MOVQ 72(DX), R8
+	MOVQ 96(DX), R9
+	MOVQ 120(DX), DX
 	MOVQ b_base+40(FP), R10
 	XORQ R11, R11
 	CMPQ R11, panels+72(FP)
@@ -17016,7 +18229,7 @@ l1:
 	VXORPS  Z23, Z23, Z23
 	MOVQ    R10, R12
 	XORQ    R13, R13
-	CMPQ    R13, AX
+	CMPQ    R13, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -17025,46 +18238,46 @@ l3:
 	VMOVUPS      64(R12), Z25
 	VMOVUPS      128(R12), Z26
 	VMOVUPS      192(R12), Z27
-	VBROADCASTSS (CX)(R13*4), Z28
+	VBROADCASTSS (BX)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z0
 	VPDPWSSD     Z25, Z28, Z1
 	VPDPWSSD     Z26, Z28, Z2
 	VPDPWSSD     Z27, Z28, Z3
-	VBROADCASTSS (DX)(R13*4), Z28
+	VBROADCASTSS (SI)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z4
 	VPDPWSSD     Z25, Z28, Z5
 	VPDPWSSD     Z26, Z28, Z6
 	VPDPWSSD     Z27, Z28, Z7
-	VBROADCASTSS (BX)(R13*4), Z28
+	VBROADCASTSS (DI)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z8
 	VPDPWSSD     Z25, Z28, Z9
 	VPDPWSSD     Z26, Z28, Z10
 	VPDPWSSD     Z27, Z28, Z11
-	VBROADCASTSS (SI)(R13*4), Z28
+	VBROADCASTSS (R8)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z12
 	VPDPWSSD     Z25, Z28, Z13
 	VPDPWSSD     Z26, Z28, Z14
 	VPDPWSSD     Z27, Z28, Z15
-	VBROADCASTSS (DI)(R13*4), Z28
+	VBROADCASTSS (R9)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z16
 	VPDPWSSD     Z25, Z28, Z17
 	VPDPWSSD     Z26, Z28, Z18
 	VPDPWSSD     Z27, Z28, Z19
-	VBROADCASTSS (R8)(R13*4), Z28
+	VBROADCASTSS (DX)(R13*4), Z28
 	VPDPWSSD     Z24, Z28, Z20
 	VPDPWSSD     Z25, Z28, Z21
 	VPDPWSSD     Z26, Z28, Z22
 	VPDPWSSD     Z27, Z28, Z23
 	ADDQ         $0x00000100, R12
 	ADDQ         $0x00000001, R13
-	CMPQ         R13, AX
+	CMPQ         R13, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), R12
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   R9, R13
+	MOVQ   AX, R13
 	VPADDD (R13), Z0, Z0
 	VPADDD 64(R13), Z1, Z1
 	VPADDD 128(R13), Z2, Z2
@@ -17096,7 +18309,7 @@ l4:
 	VPADDD 192(R13), Z23, Z23
 
 l5:
-	MOVQ    R9, R13
+	MOVQ    AX, R13
 	VMOVUPS Z0, (R13)
 	VMOVUPS Z1, 64(R13)
 	VMOVUPS Z2, 128(R13)
@@ -17126,7 +18339,7 @@ l5:
 	VMOVUPS Z21, 64(R13)
 	VMOVUPS Z22, 128(R13)
 	VMOVUPS Z23, 192(R13)
-	ADDQ    $0x00000100, R9
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), R12
 	LEAQ    (R10)(R12*4), R10
 	ADDQ    $0x00000001, R11
@@ -17140,10 +18353,11 @@ l2:
 // func avx512HalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 // Requires: AVX, AVX512DQ, AVX512F, AVX512VNNI
 TEXT ·avx512HalfRow(SB), NOSPLIT, $0-81
-	MOVQ a+32(FP), AX
-	MOVQ (AX), CX
-	MOVQ 8(AX), AX
-	MOVQ c_base+0(FP), DX
+	MOVQ c_base+0(FP), AX
+	MOVQ a+32(FP), CX
+	MOVQ 8(CX), CX
+	MOVQ a+32(FP), DX
+	MOVQ (DX), DX
 	MOVQ b_base+40(FP), BX
 	XORQ SI, SI
 	CMPQ SI, panels+72(FP)
@@ -17156,7 +18370,7 @@ l1:
 	VXORPS  Z3, Z3, Z3
 	MOVQ    BX, DI
 	XORQ    R8, R8
-	CMPQ    R8, AX
+	CMPQ    R8, CX
 	JGE     l4
 	PCALIGN $0x40
 
@@ -17165,33 +18379,33 @@ l3:
 	VMOVUPS      64(DI), Z5
 	VMOVUPS      128(DI), Z6
 	VMOVUPS      192(DI), Z7
-	VBROADCASTSS (CX)(R8*4), Z8
+	VBROADCASTSS (DX)(R8*4), Z8
 	VPDPWSSD     Z4, Z8, Z0
 	VPDPWSSD     Z5, Z8, Z1
 	VPDPWSSD     Z6, Z8, Z2
 	VPDPWSSD     Z7, Z8, Z3
 	ADDQ         $0x00000100, DI
 	ADDQ         $0x00000001, R8
-	CMPQ         R8, AX
+	CMPQ         R8, CX
 	JL           l3
 
 l4:
 	MOVQ   stride+24(FP), DI
 	CMPB   add+80(FP), $0x00
 	JE     l5
-	MOVQ   DX, DI
+	MOVQ   AX, DI
 	VPADDD (DI), Z0, Z0
 	VPADDD 64(DI), Z1, Z1
 	VPADDD 128(DI), Z2, Z2
 	VPADDD 192(DI), Z3, Z3
 
 l5:
-	MOVQ    DX, DI
+	MOVQ    AX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, 192(DI)
-	ADDQ    $0x00000100, DX
+	ADDQ    $0x00000100, AX
 	MOVQ    panelStride+64(FP), DI
 	LEAQ    (BX)(DI*4), BX
 	ADDQ    $0x00000001, SI

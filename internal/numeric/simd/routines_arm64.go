@@ -14,6 +14,9 @@ func neonRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStri
 func neonDistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 
 //go:noescape
+func neonSolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
+
+//go:noescape
 func neonListF32(dst []float32, b []float32, offsets []uint32, factors []float32, add bool)
 
 //go:noescape
@@ -110,6 +113,9 @@ func neonSumRowF32(sums []float64, step int, tile []float32, stride int, weights
 func neonfirstOutsideF32(x []float32, lo float32, hi float32) (start int)
 
 //go:noescape
+func neonPrefetchF32(x []float32)
+
+//go:noescape
 func neondotF32(x []float32, y []float32) (sum float32)
 
 //go:noescape
@@ -117,6 +123,9 @@ func neonaxpyF32(y []float64, a float64, x []float32)
 
 //go:noescape
 func neonAxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
+
+//go:noescape
+func neonaxpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
 
 //go:noescape
 func neonDotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
@@ -156,6 +165,9 @@ func neonRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStri
 
 //go:noescape
 func neonDistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
+
+//go:noescape
+func neonSolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
 
 //go:noescape
 func neonListF64(dst []float64, b []float64, offsets []uint32, factors []float64, add bool)
@@ -254,6 +266,9 @@ func neonSumRowF64(sums []float64, step int, tile []float64, stride int, weights
 func neonfirstOutsideF64(x []float64, lo float64, hi float64) (start int)
 
 //go:noescape
+func neonPrefetchF64(x []float64)
+
+//go:noescape
 func neondotF64(x []float64, y []float64) (sum float64)
 
 //go:noescape
@@ -261,6 +276,9 @@ func neonaxpyF64(y []float64, a float64, x []float64)
 
 //go:noescape
 func neonAxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
+
+//go:noescape
+func neonaxpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
 
 //go:noescape
 func neonStepF64(grad []float64, barrier []float64, ki []float64, kj []float64, delta float64) (index int)

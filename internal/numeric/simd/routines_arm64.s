@@ -152,15 +152,16 @@ GLOBL constants<>(SB), RODATA|NOPTR, $1136
 
 // func neonTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonTileF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -194,7 +195,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -202,46 +203,46 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -297,7 +298,7 @@ l4:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -327,7 +328,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -340,10 +341,11 @@ l2:
 
 // func neonRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonRowF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -357,7 +359,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -365,21 +367,21 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	WORD $0x4f881080 // fmla v0.4s, v4.4s, v8.s[0]
 	WORD $0x4f8810a1 // fmla v1.4s, v5.4s, v8.s[0]
 	WORD $0x4f8810c2 // fmla v2.4s, v6.4s, v8.s[0]
 	WORD $0x4f8810e3 // fmla v3.4s, v7.4s, v8.s[0]
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -390,12 +392,12 @@ l4:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -409,15 +411,16 @@ l2:
 // func neonDistanceTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, rows []float32, columns []float32)
 TEXT ·neonDistanceTileF32(SB), NOSPLIT, $0-128
 	MOVD $constants<>(SB), R0
-	MOVD a+32(FP), R1
-	MOVD 0(R1), R2
-	MOVD 24(R1), R3
-	MOVD 48(R1), R4
-	MOVD 72(R1), R5
-	MOVD 96(R1), R6
-	MOVD 120(R1), R7
-	MOVD 8(R1), R1
-	MOVD c_base+0(FP), R8
+	MOVD c_base+0(FP), R1
+	MOVD a+32(FP), R2
+	MOVD 8(R2), R2
+	MOVD a+32(FP), R3
+	MOVD 0(R3), R4
+	MOVD 24(R3), R5
+	MOVD 48(R3), R6
+	MOVD 72(R3), R7
+	MOVD 96(R3), R8
+	MOVD 120(R3), R3
 	MOVD b_base+40(FP), R9
 	MOVD ZR, R10
 	MOVD panels+72(FP), R11
@@ -451,7 +454,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R9, R11
 	MOVD ZR, R12
-	CMP R1, R12
+	CMP R2, R12
 	BGE l4
 
 l3:
@@ -459,39 +462,39 @@ l3:
 	FMOVQ 16(R11), F25
 	FMOVQ 32(R11), F26
 	FMOVQ 48(R11), F27
-	FMOVS (R2)(R12<<2), F28
+	FMOVS (R4)(R12<<2), F28
 	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
-	FMOVS (R3)(R12<<2), F28
+	FMOVS (R5)(R12<<2), F28
 	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
-	FMOVS (R4)(R12<<2), F28
+	FMOVS (R6)(R12<<2), F28
 	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
-	FMOVS (R5)(R12<<2), F28
+	FMOVS (R7)(R12<<2), F28
 	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
-	FMOVS (R6)(R12<<2), F28
+	FMOVS (R8)(R12<<2), F28
 	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
-	FMOVS (R7)(R12<<2), F28
+	FMOVS (R3)(R12<<2), F28
 	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
 	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
 	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
 	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
 	ADD $64, R11
 	ADD $1, R12
-	CMP R1, R12
+	CMP R2, R12
 	BLT l3
 
 l4:
@@ -587,7 +590,7 @@ l4:
 	WORD $0x4e36d676 // fadd v22.4s, v19.4s, v22.4s
 	WORD $0x4e3ccef6 // fmla v22.4s, v23.4s, v28.4s
 	MOVD stride+24(FP), R12
-	MOVD R8, R11
+	MOVD R1, R11
 	FMOVQ F26, 0(R11)
 	FMOVQ F0, 16(R11)
 	FMOVQ F1, 32(R11)
@@ -617,12 +620,309 @@ l4:
 	FMOVQ F20, 16(R11)
 	FMOVQ F21, 32(R11)
 	FMOVQ F22, 48(R11)
-	ADD $64, R8
+	ADD $64, R1
 	MOVD panelStride+64(FP), R11
 	ADD R11<<2, R9, R9
 	ADD $1, R10
 	MOVD panels+72(FP), R11
 	CMP R11, R10
+	BLT l1
+
+l2:
+	RET
+
+// func neonSolveTileF32(a *[6][]float32, b []float32, panelStride int, panels int, triangle *[6][6]float32)
+TEXT ·neonSolveTileF32(SB), NOSPLIT, $0-56
+	MOVD a+0(FP), R0
+	MOVD 8(R0), R0
+	MOVD a+0(FP), R1
+	MOVD 0(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 96(R1), R6
+	MOVD 120(R1), R1
+	MOVD b_base+8(FP), R7
+	MOVD ZR, R8
+	MOVD panels+40(FP), R9
+	CMP R9, R8
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R7, R9
+	MOVD ZR, R10
+	CMP R0, R10
+	BGE l4
+
+l3:
+	FMOVQ 0(R9), F24
+	FMOVQ 16(R9), F25
+	FMOVQ 32(R9), F26
+	FMOVQ 48(R9), F27
+	FMOVS (R2)(R10<<2), F28
+	WORD $0x4f9c1300 // fmla v0.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1321 // fmla v1.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1342 // fmla v2.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1363 // fmla v3.4s, v27.4s, v28.s[0]
+	FMOVS (R3)(R10<<2), F28
+	WORD $0x4f9c1304 // fmla v4.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1325 // fmla v5.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1346 // fmla v6.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1367 // fmla v7.4s, v27.4s, v28.s[0]
+	FMOVS (R4)(R10<<2), F28
+	WORD $0x4f9c1308 // fmla v8.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1329 // fmla v9.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134a // fmla v10.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136b // fmla v11.4s, v27.4s, v28.s[0]
+	FMOVS (R5)(R10<<2), F28
+	WORD $0x4f9c130c // fmla v12.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c132d // fmla v13.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c134e // fmla v14.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c136f // fmla v15.4s, v27.4s, v28.s[0]
+	FMOVS (R6)(R10<<2), F28
+	WORD $0x4f9c1310 // fmla v16.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1331 // fmla v17.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1352 // fmla v18.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1373 // fmla v19.4s, v27.4s, v28.s[0]
+	FMOVS (R1)(R10<<2), F28
+	WORD $0x4f9c1314 // fmla v20.4s, v24.4s, v28.s[0]
+	WORD $0x4f9c1335 // fmla v21.4s, v25.4s, v28.s[0]
+	WORD $0x4f9c1356 // fmla v22.4s, v26.4s, v28.s[0]
+	WORD $0x4f9c1377 // fmla v23.4s, v27.4s, v28.s[0]
+	ADD $64, R9
+	ADD $1, R10
+	CMP R0, R10
+	BLT l3
+
+l4:
+	MOVD triangle+48(FP), R10
+	FMOVQ 0(R9), F28
+	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
+	FMOVQ 16(R9), F28
+	WORD $0x4e3cd421 // fadd v1.4s, v1.4s, v28.4s
+	FMOVQ 32(R9), F28
+	WORD $0x4e3cd442 // fadd v2.4s, v2.4s, v28.4s
+	FMOVQ 48(R9), F28
+	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
+	FMOVS 0(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdc00 // fmul v0.4s, v0.4s, v28.4s
+	FMOVQ F0, 0(R9)
+	WORD $0x6e3cdc21 // fmul v1.4s, v1.4s, v28.4s
+	FMOVQ F1, 16(R9)
+	WORD $0x6e3cdc42 // fmul v2.4s, v2.4s, v28.4s
+	FMOVQ F2, 32(R9)
+	WORD $0x6e3cdc63 // fmul v3.4s, v3.4s, v28.4s
+	FMOVQ F3, 48(R9)
+	FMOVQ 64(R9), F28
+	WORD $0x4e3cd484 // fadd v4.4s, v4.4s, v28.4s
+	FMOVQ 80(R9), F28
+	WORD $0x4e3cd4a5 // fadd v5.4s, v5.4s, v28.4s
+	FMOVQ 96(R9), F28
+	WORD $0x4e3cd4c6 // fadd v6.4s, v6.4s, v28.4s
+	FMOVQ 112(R9), F28
+	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
+	FMOVS 24(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e20cf84 // fmla v4.4s, v28.4s, v0.4s
+	WORD $0x4e21cf85 // fmla v5.4s, v28.4s, v1.4s
+	WORD $0x4e22cf86 // fmla v6.4s, v28.4s, v2.4s
+	WORD $0x4e23cf87 // fmla v7.4s, v28.4s, v3.4s
+	FMOVS 28(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdc84 // fmul v4.4s, v4.4s, v28.4s
+	FMOVQ F4, 64(R9)
+	WORD $0x6e3cdca5 // fmul v5.4s, v5.4s, v28.4s
+	FMOVQ F5, 80(R9)
+	WORD $0x6e3cdcc6 // fmul v6.4s, v6.4s, v28.4s
+	FMOVQ F6, 96(R9)
+	WORD $0x6e3cdce7 // fmul v7.4s, v7.4s, v28.4s
+	FMOVQ F7, 112(R9)
+	FMOVQ 128(R9), F28
+	WORD $0x4e3cd508 // fadd v8.4s, v8.4s, v28.4s
+	FMOVQ 144(R9), F28
+	WORD $0x4e3cd529 // fadd v9.4s, v9.4s, v28.4s
+	FMOVQ 160(R9), F28
+	WORD $0x4e3cd54a // fadd v10.4s, v10.4s, v28.4s
+	FMOVQ 176(R9), F28
+	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
+	FMOVS 48(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e20cf88 // fmla v8.4s, v28.4s, v0.4s
+	WORD $0x4e21cf89 // fmla v9.4s, v28.4s, v1.4s
+	WORD $0x4e22cf8a // fmla v10.4s, v28.4s, v2.4s
+	WORD $0x4e23cf8b // fmla v11.4s, v28.4s, v3.4s
+	FMOVS 52(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e24cf88 // fmla v8.4s, v28.4s, v4.4s
+	WORD $0x4e25cf89 // fmla v9.4s, v28.4s, v5.4s
+	WORD $0x4e26cf8a // fmla v10.4s, v28.4s, v6.4s
+	WORD $0x4e27cf8b // fmla v11.4s, v28.4s, v7.4s
+	FMOVS 56(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdd08 // fmul v8.4s, v8.4s, v28.4s
+	FMOVQ F8, 128(R9)
+	WORD $0x6e3cdd29 // fmul v9.4s, v9.4s, v28.4s
+	FMOVQ F9, 144(R9)
+	WORD $0x6e3cdd4a // fmul v10.4s, v10.4s, v28.4s
+	FMOVQ F10, 160(R9)
+	WORD $0x6e3cdd6b // fmul v11.4s, v11.4s, v28.4s
+	FMOVQ F11, 176(R9)
+	FMOVQ 192(R9), F28
+	WORD $0x4e3cd58c // fadd v12.4s, v12.4s, v28.4s
+	FMOVQ 208(R9), F28
+	WORD $0x4e3cd5ad // fadd v13.4s, v13.4s, v28.4s
+	FMOVQ 224(R9), F28
+	WORD $0x4e3cd5ce // fadd v14.4s, v14.4s, v28.4s
+	FMOVQ 240(R9), F28
+	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
+	FMOVS 72(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e20cf8c // fmla v12.4s, v28.4s, v0.4s
+	WORD $0x4e21cf8d // fmla v13.4s, v28.4s, v1.4s
+	WORD $0x4e22cf8e // fmla v14.4s, v28.4s, v2.4s
+	WORD $0x4e23cf8f // fmla v15.4s, v28.4s, v3.4s
+	FMOVS 76(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e24cf8c // fmla v12.4s, v28.4s, v4.4s
+	WORD $0x4e25cf8d // fmla v13.4s, v28.4s, v5.4s
+	WORD $0x4e26cf8e // fmla v14.4s, v28.4s, v6.4s
+	WORD $0x4e27cf8f // fmla v15.4s, v28.4s, v7.4s
+	FMOVS 80(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e28cf8c // fmla v12.4s, v28.4s, v8.4s
+	WORD $0x4e29cf8d // fmla v13.4s, v28.4s, v9.4s
+	WORD $0x4e2acf8e // fmla v14.4s, v28.4s, v10.4s
+	WORD $0x4e2bcf8f // fmla v15.4s, v28.4s, v11.4s
+	FMOVS 84(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cdd8c // fmul v12.4s, v12.4s, v28.4s
+	FMOVQ F12, 192(R9)
+	WORD $0x6e3cddad // fmul v13.4s, v13.4s, v28.4s
+	FMOVQ F13, 208(R9)
+	WORD $0x6e3cddce // fmul v14.4s, v14.4s, v28.4s
+	FMOVQ F14, 224(R9)
+	WORD $0x6e3cddef // fmul v15.4s, v15.4s, v28.4s
+	FMOVQ F15, 240(R9)
+	FMOVQ 256(R9), F28
+	WORD $0x4e3cd610 // fadd v16.4s, v16.4s, v28.4s
+	FMOVQ 272(R9), F28
+	WORD $0x4e3cd631 // fadd v17.4s, v17.4s, v28.4s
+	FMOVQ 288(R9), F28
+	WORD $0x4e3cd652 // fadd v18.4s, v18.4s, v28.4s
+	FMOVQ 304(R9), F28
+	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
+	FMOVS 96(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e20cf90 // fmla v16.4s, v28.4s, v0.4s
+	WORD $0x4e21cf91 // fmla v17.4s, v28.4s, v1.4s
+	WORD $0x4e22cf92 // fmla v18.4s, v28.4s, v2.4s
+	WORD $0x4e23cf93 // fmla v19.4s, v28.4s, v3.4s
+	FMOVS 100(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e24cf90 // fmla v16.4s, v28.4s, v4.4s
+	WORD $0x4e25cf91 // fmla v17.4s, v28.4s, v5.4s
+	WORD $0x4e26cf92 // fmla v18.4s, v28.4s, v6.4s
+	WORD $0x4e27cf93 // fmla v19.4s, v28.4s, v7.4s
+	FMOVS 104(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e28cf90 // fmla v16.4s, v28.4s, v8.4s
+	WORD $0x4e29cf91 // fmla v17.4s, v28.4s, v9.4s
+	WORD $0x4e2acf92 // fmla v18.4s, v28.4s, v10.4s
+	WORD $0x4e2bcf93 // fmla v19.4s, v28.4s, v11.4s
+	FMOVS 108(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e2ccf90 // fmla v16.4s, v28.4s, v12.4s
+	WORD $0x4e2dcf91 // fmla v17.4s, v28.4s, v13.4s
+	WORD $0x4e2ecf92 // fmla v18.4s, v28.4s, v14.4s
+	WORD $0x4e2fcf93 // fmla v19.4s, v28.4s, v15.4s
+	FMOVS 112(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cde10 // fmul v16.4s, v16.4s, v28.4s
+	FMOVQ F16, 256(R9)
+	WORD $0x6e3cde31 // fmul v17.4s, v17.4s, v28.4s
+	FMOVQ F17, 272(R9)
+	WORD $0x6e3cde52 // fmul v18.4s, v18.4s, v28.4s
+	FMOVQ F18, 288(R9)
+	WORD $0x6e3cde73 // fmul v19.4s, v19.4s, v28.4s
+	FMOVQ F19, 304(R9)
+	FMOVQ 320(R9), F28
+	WORD $0x4e3cd694 // fadd v20.4s, v20.4s, v28.4s
+	FMOVQ 336(R9), F28
+	WORD $0x4e3cd6b5 // fadd v21.4s, v21.4s, v28.4s
+	FMOVQ 352(R9), F28
+	WORD $0x4e3cd6d6 // fadd v22.4s, v22.4s, v28.4s
+	FMOVQ 368(R9), F28
+	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
+	FMOVS 120(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e20cf94 // fmla v20.4s, v28.4s, v0.4s
+	WORD $0x4e21cf95 // fmla v21.4s, v28.4s, v1.4s
+	WORD $0x4e22cf96 // fmla v22.4s, v28.4s, v2.4s
+	WORD $0x4e23cf97 // fmla v23.4s, v28.4s, v3.4s
+	FMOVS 124(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e24cf94 // fmla v20.4s, v28.4s, v4.4s
+	WORD $0x4e25cf95 // fmla v21.4s, v28.4s, v5.4s
+	WORD $0x4e26cf96 // fmla v22.4s, v28.4s, v6.4s
+	WORD $0x4e27cf97 // fmla v23.4s, v28.4s, v7.4s
+	FMOVS 128(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e28cf94 // fmla v20.4s, v28.4s, v8.4s
+	WORD $0x4e29cf95 // fmla v21.4s, v28.4s, v9.4s
+	WORD $0x4e2acf96 // fmla v22.4s, v28.4s, v10.4s
+	WORD $0x4e2bcf97 // fmla v23.4s, v28.4s, v11.4s
+	FMOVS 132(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e2ccf94 // fmla v20.4s, v28.4s, v12.4s
+	WORD $0x4e2dcf95 // fmla v21.4s, v28.4s, v13.4s
+	WORD $0x4e2ecf96 // fmla v22.4s, v28.4s, v14.4s
+	WORD $0x4e2fcf97 // fmla v23.4s, v28.4s, v15.4s
+	FMOVS 136(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x4e30cf94 // fmla v20.4s, v28.4s, v16.4s
+	WORD $0x4e31cf95 // fmla v21.4s, v28.4s, v17.4s
+	WORD $0x4e32cf96 // fmla v22.4s, v28.4s, v18.4s
+	WORD $0x4e33cf97 // fmla v23.4s, v28.4s, v19.4s
+	FMOVS 140(R10), F28
+	VDUP V28.S[0], V28.S4
+	WORD $0x6e3cde94 // fmul v20.4s, v20.4s, v28.4s
+	FMOVQ F20, 320(R9)
+	WORD $0x6e3cdeb5 // fmul v21.4s, v21.4s, v28.4s
+	FMOVQ F21, 336(R9)
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	FMOVQ F22, 352(R9)
+	WORD $0x6e3cdef7 // fmul v23.4s, v23.4s, v28.4s
+	FMOVQ F23, 368(R9)
+	MOVD panelStride+32(FP), R9
+	ADD R9<<2, R7, R7
+	ADD $1, R8
+	MOVD panels+40(FP), R9
+	CMP R9, R8
 	BLT l1
 
 l2:
@@ -789,15 +1089,16 @@ l2:
 
 // func neonSquaredTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonSquaredTileF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -831,7 +1132,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -839,7 +1140,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dcfa0 // fmla v0.4s, v29.4s, v29.4s
@@ -849,7 +1150,7 @@ l3:
 	WORD $0x4e3dcfa2 // fmla v2.4s, v29.4s, v29.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
 	WORD $0x4e3ccf83 // fmla v3.4s, v28.4s, v28.4s
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dcfa4 // fmla v4.4s, v29.4s, v29.4s
@@ -859,7 +1160,7 @@ l3:
 	WORD $0x4e3dcfa6 // fmla v6.4s, v29.4s, v29.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
 	WORD $0x4e3ccf87 // fmla v7.4s, v28.4s, v28.4s
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dcfa8 // fmla v8.4s, v29.4s, v29.4s
@@ -869,7 +1170,7 @@ l3:
 	WORD $0x4e3dcfaa // fmla v10.4s, v29.4s, v29.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
 	WORD $0x4e3ccf8b // fmla v11.4s, v28.4s, v28.4s
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dcfac // fmla v12.4s, v29.4s, v29.4s
@@ -879,7 +1180,7 @@ l3:
 	WORD $0x4e3dcfae // fmla v14.4s, v29.4s, v29.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
 	WORD $0x4e3ccf8f // fmla v15.4s, v28.4s, v28.4s
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d79d // fsub v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dcfb0 // fmla v16.4s, v29.4s, v29.4s
@@ -889,7 +1190,7 @@ l3:
 	WORD $0x4e3dcfb2 // fmla v18.4s, v29.4s, v29.4s
 	WORD $0x4ebbd79c // fsub v28.4s, v28.4s, v27.4s
 	WORD $0x4e3ccf93 // fmla v19.4s, v28.4s, v28.4s
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8d798 // fsub v24.4s, v28.4s, v24.4s
 	WORD $0x4e38cf14 // fmla v20.4s, v24.4s, v24.4s
@@ -901,14 +1202,14 @@ l3:
 	WORD $0x4e3ccf97 // fmla v23.4s, v28.4s, v28.4s
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -964,7 +1265,7 @@ l4:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -994,7 +1295,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -1007,10 +1308,11 @@ l2:
 
 // func neonSquaredRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonSquaredRowF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -1024,7 +1326,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -1032,7 +1334,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea4d504 // fsub v4.4s, v8.4s, v4.4s
 	WORD $0x4e24cc80 // fmla v0.4s, v4.4s, v4.4s
@@ -1044,14 +1346,14 @@ l3:
 	WORD $0x4e28cd03 // fmla v3.4s, v8.4s, v8.4s
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -1062,12 +1364,12 @@ l4:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -1080,15 +1382,16 @@ l2:
 
 // func neonManhattanTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonManhattanTileF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -1122,7 +1425,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -1130,7 +1433,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
@@ -1140,7 +1443,7 @@ l3:
 	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
 	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
@@ -1150,7 +1453,7 @@ l3:
 	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
 	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
@@ -1160,7 +1463,7 @@ l3:
 	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
 	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
@@ -1170,7 +1473,7 @@ l3:
 	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
 	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d79d // fabd v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
@@ -1180,7 +1483,7 @@ l3:
 	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
 	WORD $0x6ebbd79c // fabd v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x6eb8d798 // fabd v24.4s, v28.4s, v24.4s
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
@@ -1192,14 +1495,14 @@ l3:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -1255,7 +1558,7 @@ l4:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -1285,7 +1588,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -1298,10 +1601,11 @@ l2:
 
 // func neonManhattanRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonManhattanRowF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -1315,7 +1619,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -1323,7 +1627,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x6ea4d504 // fabd v4.4s, v8.4s, v4.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -1335,14 +1639,14 @@ l3:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -1353,12 +1657,12 @@ l4:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -1372,16 +1676,17 @@ l2:
 // func neonChi2TileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF32(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
+	MOVD c_base+0(FP), R1
 	FMOVQ 16(R0), F0
 	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
 	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -1423,7 +1728,7 @@ l3:
 	FMOVQ 16(R10), F26
 	FMOVQ 32(R10), F27
 	FMOVQ 48(R10), F28
-	FMOVS (R1)(R11<<2), F29
+	FMOVS (R3)(R11<<2), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
 	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
@@ -1445,7 +1750,7 @@ l3:
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
 	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
 	WORD $0x4e3ecfa4 // fmla v4.4s, v29.4s, v30.4s
-	FMOVS (R2)(R11<<2), F30
+	FMOVS (R4)(R11<<2), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
 	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
@@ -1467,7 +1772,7 @@ l3:
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	WORD $0x6e3dffdd // fdiv v29.4s, v30.4s, v29.4s
 	WORD $0x4e3dcfc8 // fmla v8.4s, v30.4s, v29.4s
-	FMOVS (R3)(R11<<2), F29
+	FMOVS (R5)(R11<<2), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
 	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
@@ -1489,7 +1794,7 @@ l3:
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
 	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
 	WORD $0x4e3ecfac // fmla v12.4s, v29.4s, v30.4s
-	FMOVS (R4)(R11<<2), F30
+	FMOVS (R6)(R11<<2), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
 	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
@@ -1511,7 +1816,7 @@ l3:
 	WORD $0x4ebcd7de // fsub v30.4s, v30.4s, v28.4s
 	WORD $0x6e3dffdd // fdiv v29.4s, v30.4s, v29.4s
 	WORD $0x4e3dcfd0 // fmla v16.4s, v30.4s, v29.4s
-	FMOVS (R5)(R11<<2), F29
+	FMOVS (R7)(R11<<2), F29
 	VDUP V29.S[0], V29.S4
 	WORD $0x4e39d7be // fadd v30.4s, v29.4s, v25.4s
 	WORD $0x4e20f7de // fmax v30.4s, v30.4s, v0.4s
@@ -1533,7 +1838,7 @@ l3:
 	WORD $0x4ebcd7bd // fsub v29.4s, v29.4s, v28.4s
 	WORD $0x6e3effbe // fdiv v30.4s, v29.4s, v30.4s
 	WORD $0x4e3ecfb4 // fmla v20.4s, v29.4s, v30.4s
-	FMOVS (R6)(R11<<2), F30
+	FMOVS (R2)(R11<<2), F30
 	VDUP V30.S[0], V30.S4
 	WORD $0x4e39d7dd // fadd v29.4s, v30.4s, v25.4s
 	WORD $0x4e20f7bd // fmax v29.4s, v29.4s, v0.4s
@@ -1564,7 +1869,7 @@ l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R1, R10
 	FMOVQ 0(R10), F29
 	WORD $0x4e3dd421 // fadd v1.4s, v1.4s, v29.4s
 	FMOVQ 16(R10), F29
@@ -1620,7 +1925,7 @@ l4:
 	WORD $0x4e3dd718 // fadd v24.4s, v24.4s, v29.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R1, R10
 	FMOVQ F1, 0(R10)
 	FMOVQ F2, 16(R10)
 	FMOVQ F3, 32(R10)
@@ -1650,7 +1955,7 @@ l5:
 	FMOVQ F22, 16(R10)
 	FMOVQ F23, 32(R10)
 	FMOVQ F24, 48(R10)
-	ADD $64, R7
+	ADD $64, R1
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -1664,11 +1969,12 @@ l2:
 // func neonChi2RowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF32(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
+	MOVD c_base+0(FP), R1
 	FMOVQ 16(R0), F0
 	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
 	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -1690,7 +1996,7 @@ l3:
 	FMOVQ 16(R5), F6
 	FMOVQ 32(R5), F7
 	FMOVQ 48(R5), F8
-	FMOVS (R1)(R6<<2), F9
+	FMOVS (R2)(R6<<2), F9
 	VDUP V9.S[0], V9.S4
 	WORD $0x4e25d52a // fadd v10.4s, v9.4s, v5.4s
 	WORD $0x4e20f54a // fmax v10.4s, v10.4s, v0.4s
@@ -1721,7 +2027,7 @@ l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R1, R6
 	FMOVQ 0(R6), F10
 	WORD $0x4e2ad421 // fadd v1.4s, v1.4s, v10.4s
 	FMOVQ 16(R6), F10
@@ -1732,12 +2038,12 @@ l4:
 	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R1, R6
 	FMOVQ F1, 0(R6)
 	FMOVQ F2, 16(R6)
 	FMOVQ F3, 32(R6)
 	FMOVQ F4, 48(R6)
-	ADD $64, R2
+	ADD $64, R1
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -1750,15 +2056,16 @@ l2:
 
 // func neonOverlapTileF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonOverlapTileF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -1792,7 +2099,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -1800,7 +2107,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd400 // fadd v0.4s, v0.4s, v29.4s
@@ -1810,7 +2117,7 @@ l3:
 	WORD $0x4e3dd442 // fadd v2.4s, v2.4s, v29.4s
 	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd463 // fadd v3.4s, v3.4s, v28.4s
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd484 // fadd v4.4s, v4.4s, v29.4s
@@ -1820,7 +2127,7 @@ l3:
 	WORD $0x4e3dd4c6 // fadd v6.4s, v6.4s, v29.4s
 	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd4e7 // fadd v7.4s, v7.4s, v28.4s
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd508 // fadd v8.4s, v8.4s, v29.4s
@@ -1830,7 +2137,7 @@ l3:
 	WORD $0x4e3dd54a // fadd v10.4s, v10.4s, v29.4s
 	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd56b // fadd v11.4s, v11.4s, v28.4s
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd58c // fadd v12.4s, v12.4s, v29.4s
@@ -1840,7 +2147,7 @@ l3:
 	WORD $0x4e3dd5ce // fadd v14.4s, v14.4s, v29.4s
 	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd5ef // fadd v15.4s, v15.4s, v28.4s
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f79d // fmin v29.4s, v28.4s, v24.4s
 	WORD $0x4e3dd610 // fadd v16.4s, v16.4s, v29.4s
@@ -1850,7 +2157,7 @@ l3:
 	WORD $0x4e3dd652 // fadd v18.4s, v18.4s, v29.4s
 	WORD $0x4ebbf79c // fmin v28.4s, v28.4s, v27.4s
 	WORD $0x4e3cd673 // fadd v19.4s, v19.4s, v28.4s
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4eb8f798 // fmin v24.4s, v28.4s, v24.4s
 	WORD $0x4e38d694 // fadd v20.4s, v20.4s, v24.4s
@@ -1862,14 +2169,14 @@ l3:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e3cd400 // fadd v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -1925,7 +2232,7 @@ l4:
 	WORD $0x4e3cd6f7 // fadd v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -1955,7 +2262,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -1968,10 +2275,11 @@ l2:
 
 // func neonOverlapRowF32(c []float32, stride int, a *[6][]float32, b []float32, panelStride int, panels int, add bool)
 TEXT ·neonOverlapRowF32(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -1985,7 +2293,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -1993,7 +2301,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4ea4f504 // fmin v4.4s, v8.4s, v4.4s
 	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
@@ -2005,14 +2313,14 @@ l3:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -2023,12 +2331,12 @@ l4:
 	WORD $0x4e28d463 // fadd v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -3793,6 +4101,23 @@ l1:
 	MOVD R1, start+32(FP)
 	RET
 
+// func neonPrefetchF32(x []float32)
+TEXT ·neonPrefetchF32(SB), NOSPLIT, $0-24
+	MOVD x_base+0(FP), R0
+	MOVD x_len+8(FP), R0
+	ADD $15, R0
+	MOVD ZR, R1
+	CMP R0, R1
+	BGE l2
+
+l1:
+	ADD $16, R1
+	CMP R0, R1
+	BLT l1
+
+l2:
+	RET
+
 // func neondotF32(x []float32, y []float32) (sum float32)
 TEXT ·neondotF32(SB), NOSPLIT, $0-52
 	MOVD x_base+0(FP), R0
@@ -3917,56 +4242,181 @@ l4:
 
 // func neonAxpyTileF32(y []float64, weights []float64, tile []float32, stride int)
 TEXT ·neonAxpyTileF32(SB), NOSPLIT, $0-80
-	MOVD y_base+0(FP), R0
-	MOVD weights_base+24(FP), R1
-	MOVD stride+72(FP), R2
-	MOVD tile_base+48(FP), R3
-	FMOVD 0(R1), F0
+	MOVD stride+72(FP), R0
+	MOVD tile_base+48(FP), R1
+	ADD R0<<2, R1, R2
+	ADD R0<<2, R2, R3
+	ADD R0<<2, R3, R4
+	ADD R0<<2, R4, R5
+	ADD R0<<2, R5, R6
+	ADD R0<<2, R6, R0
+	MOVD y_base+0(FP), R7
+	MOVD weights_base+24(FP), R8
+	FMOVD 0(R8), F0
 	VDUP V0.D[0], V0.D2
-	FMOVD 8(R1), F1
+	FMOVD 8(R8), F1
 	VDUP V1.D[0], V1.D2
-	FMOVD 16(R1), F2
+	FMOVD 16(R8), F2
 	VDUP V2.D[0], V2.D2
-	FMOVD 24(R1), F3
+	FMOVD 24(R8), F3
 	VDUP V3.D[0], V3.D2
-	FMOVD 32(R1), F4
+	FMOVD 32(R8), F4
 	VDUP V4.D[0], V4.D2
-	FMOVD 40(R1), F5
+	FMOVD 40(R8), F5
 	VDUP V5.D[0], V5.D2
-	ADD R2<<2, R3, R1
-	ADD R2<<2, R1, R4
-	ADD R2<<2, R4, R5
-	ADD R2<<2, R5, R6
-	ADD R2<<2, R6, R2
+	MOVD y_len+8(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
+	BGE l2
+
+l1:
+	ADD R9<<3, R7, R10
+	FMOVQ 0(R10), F6
+	ADD R9<<2, R1, R11
+	FMOVD 0(R11), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	ADD R9<<2, R2, R12
+	FMOVD 0(R12), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	ADD R9<<2, R3, R13
+	FMOVD 0(R13), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	ADD R9<<2, R4, R14
+	FMOVD 0(R14), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	ADD R9<<2, R5, R15
+	FMOVD 0(R15), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	ADD R9<<2, R6, R16
+	FMOVD 0(R16), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 0(R10)
+	FMOVQ 16(R10), F6
+	FMOVD 8(R11), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 8(R12), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 8(R13), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 8(R14), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 8(R15), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 8(R16), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 16(R10)
+	FMOVQ 32(R10), F6
+	FMOVD 16(R11), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 16(R12), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 16(R13), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 16(R14), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 16(R15), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 16(R16), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 32(R10)
+	FMOVQ 48(R10), F6
+	FMOVD 24(R11), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVD 24(R12), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVD 24(R13), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVD 24(R14), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVD 24(R15), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 24(R16), F7
+	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 48(R10)
+	ADD $192, R0
+	ADD $8, R9
+	CMP R8, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonaxpyRowsF32(y []float64, weights []float64, rows *[6][]float32)
+TEXT ·neonaxpyRowsF32(SB), NOSPLIT, $0-56
+	MOVD rows+48(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R0
+	MOVD y_base+0(FP), R6
+	MOVD weights_base+24(FP), R7
+	FMOVD 0(R7), F0
+	VDUP V0.D[0], V0.D2
+	FMOVD 8(R7), F1
+	VDUP V1.D[0], V1.D2
+	FMOVD 16(R7), F2
+	VDUP V2.D[0], V2.D2
+	FMOVD 24(R7), F3
+	VDUP V3.D[0], V3.D2
+	FMOVD 32(R7), F4
+	VDUP V4.D[0], V4.D2
+	FMOVD 40(R7), F5
+	VDUP V5.D[0], V5.D2
 	MOVD y_len+8(FP), R7
 	MOVD ZR, R8
 	CMP R7, R8
 	BGE l2
 
 l1:
-	ADD R8<<3, R0, R9
+	ADD R8<<3, R6, R9
 	FMOVQ 0(R9), F6
-	ADD R8<<2, R3, R10
+	ADD R8<<2, R1, R10
 	FMOVD 0(R10), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
-	ADD R8<<2, R1, R11
+	ADD R8<<2, R2, R11
 	FMOVD 0(R11), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
-	ADD R8<<2, R4, R12
+	ADD R8<<2, R3, R12
 	FMOVD 0(R12), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
-	ADD R8<<2, R5, R13
+	ADD R8<<2, R4, R13
 	FMOVD 0(R13), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
-	ADD R8<<2, R6, R14
+	ADD R8<<2, R5, R14
 	FMOVD 0(R14), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
-	ADD R8<<2, R2, R15
+	ADD R8<<2, R0, R15
 	FMOVD 0(R15), F7
 	WORD $0x0e6178e7 // fcvtl v7.2d, v7.2s
 	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
@@ -4202,98 +4652,100 @@ l2:
 
 // func neonCombineTileF32(y []float32, weights []float32, tile []float32, stride int)
 TEXT ·neonCombineTileF32(SB), NOSPLIT, $0-80
-	MOVD y_base+0(FP), R0
-	MOVD weights_base+24(FP), R1
-	MOVD stride+72(FP), R2
-	MOVD tile_base+48(FP), R3
-	FMOVS 0(R1), F0
+	MOVD stride+72(FP), R0
+	MOVD tile_base+48(FP), R1
+	ADD R0<<2, R1, R2
+	ADD R0<<2, R2, R3
+	ADD R0<<2, R3, R4
+	ADD R0<<2, R4, R5
+	ADD R0<<2, R5, R6
+	ADD R0<<2, R6, R0
+	MOVD y_base+0(FP), R7
+	MOVD weights_base+24(FP), R8
+	FMOVS 0(R8), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS 4(R1), F1
+	FMOVS 4(R8), F1
 	VDUP V1.S[0], V1.S4
-	FMOVS 8(R1), F2
+	FMOVS 8(R8), F2
 	VDUP V2.S[0], V2.S4
-	FMOVS 12(R1), F3
+	FMOVS 12(R8), F3
 	VDUP V3.S[0], V3.S4
-	FMOVS 16(R1), F4
+	FMOVS 16(R8), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS 20(R1), F5
+	FMOVS 20(R8), F5
 	VDUP V5.S[0], V5.S4
-	ADD R2<<2, R3, R1
-	ADD R2<<2, R1, R4
-	ADD R2<<2, R4, R5
-	ADD R2<<2, R5, R6
-	ADD R2<<2, R6, R2
-	MOVD y_len+8(FP), R7
-	MOVD ZR, R8
-	CMP R7, R8
+	MOVD y_len+8(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
 	BGE l2
 
 l1:
-	ADD R8<<2, R0, R9
-	FMOVQ 0(R9), F6
-	ADD R8<<2, R3, R10
-	FMOVQ 0(R10), F7
-	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
-	ADD R8<<2, R1, R11
+	ADD R9<<2, R7, R10
+	FMOVQ 0(R10), F6
+	ADD R9<<2, R1, R11
 	FMOVQ 0(R11), F7
-	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
-	ADD R8<<2, R4, R12
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	ADD R9<<2, R2, R12
 	FMOVQ 0(R12), F7
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	ADD R8<<2, R5, R13
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	ADD R9<<2, R3, R13
 	FMOVQ 0(R13), F7
-	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	ADD R8<<2, R6, R14
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	ADD R9<<2, R4, R14
 	FMOVQ 0(R14), F7
-	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
-	ADD R8<<2, R2, R15
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	ADD R9<<2, R5, R15
 	FMOVQ 0(R15), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	ADD R9<<2, R6, R16
+	FMOVQ 0(R16), F7
 	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
-	FMOVQ F6, 0(R9)
-	FMOVQ 16(R9), F6
-	FMOVQ 16(R10), F7
-	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ F6, 0(R10)
+	FMOVQ 16(R10), F6
 	FMOVQ 16(R11), F7
-	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
 	FMOVQ 16(R12), F7
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
 	FMOVQ 16(R13), F7
-	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
 	FMOVQ 16(R14), F7
-	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
 	FMOVQ 16(R15), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	FMOVQ 16(R16), F7
 	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
-	FMOVQ F6, 16(R9)
-	FMOVQ 32(R9), F6
-	FMOVQ 32(R10), F7
-	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ F6, 16(R10)
+	FMOVQ 32(R10), F6
 	FMOVQ 32(R11), F7
-	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
-	FMOVQ 32(R12), F7
-	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	FMOVQ 32(R13), F7
-	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	FMOVQ 32(R14), F7
-	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
-	FMOVQ 32(R15), F7
-	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
-	FMOVQ F6, 32(R9)
-	FMOVQ 48(R9), F6
-	FMOVQ 48(R10), F7
 	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
-	FMOVQ 48(R11), F7
+	FMOVQ 32(R12), F7
 	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
-	FMOVQ 48(R12), F7
+	FMOVQ 32(R13), F7
 	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
-	FMOVQ 48(R13), F7
+	FMOVQ 32(R14), F7
 	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
-	FMOVQ 48(R14), F7
+	FMOVQ 32(R15), F7
 	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
-	FMOVQ 48(R15), F7
+	FMOVQ 32(R16), F7
 	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
-	FMOVQ F6, 48(R9)
-	ADD $16, R8
-	CMP R7, R8
+	FMOVQ F6, 32(R10)
+	FMOVQ 48(R10), F6
+	FMOVQ 48(R11), F7
+	WORD $0x4e27cc06 // fmla v6.4s, v0.4s, v7.4s
+	FMOVQ 48(R12), F7
+	WORD $0x4e27cc26 // fmla v6.4s, v1.4s, v7.4s
+	FMOVQ 48(R13), F7
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	FMOVQ 48(R14), F7
+	WORD $0x4e27cc66 // fmla v6.4s, v3.4s, v7.4s
+	FMOVQ 48(R15), F7
+	WORD $0x4e27cc86 // fmla v6.4s, v4.4s, v7.4s
+	FMOVQ 48(R16), F7
+	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
+	FMOVQ F6, 48(R10)
+	ADD $384, R0
+	ADD $16, R9
+	CMP R8, R9
 	BLT l1
 
 l2:
@@ -4505,146 +4957,148 @@ l2:
 
 // func neonAxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
 TEXT ·neonAxpyIntegersF32(SB), NOSPLIT, $0-80
-	MOVD y_base+0(FP), R0
-	MOVD weights_base+24(FP), R1
-	MOVD stride+72(FP), R2
-	MOVD tile_base+48(FP), R3
-	FMOVD 0(R1), F0
+	MOVD stride+72(FP), R0
+	MOVD tile_base+48(FP), R1
+	ADD R0<<2, R1, R2
+	ADD R0<<2, R2, R3
+	ADD R0<<2, R3, R4
+	ADD R0<<2, R4, R5
+	ADD R0<<2, R5, R6
+	ADD R0<<2, R6, R0
+	MOVD y_base+0(FP), R7
+	MOVD weights_base+24(FP), R8
+	FMOVD 0(R8), F0
 	VDUP V0.D[0], V0.D2
-	FMOVD 8(R1), F1
+	FMOVD 8(R8), F1
 	VDUP V1.D[0], V1.D2
-	FMOVD 16(R1), F2
+	FMOVD 16(R8), F2
 	VDUP V2.D[0], V2.D2
-	FMOVD 24(R1), F3
+	FMOVD 24(R8), F3
 	VDUP V3.D[0], V3.D2
-	FMOVD 32(R1), F4
+	FMOVD 32(R8), F4
 	VDUP V4.D[0], V4.D2
-	FMOVD 40(R1), F5
+	FMOVD 40(R8), F5
 	VDUP V5.D[0], V5.D2
-	ADD R2<<2, R3, R1
-	ADD R2<<2, R1, R4
-	ADD R2<<2, R4, R5
-	ADD R2<<2, R5, R6
-	ADD R2<<2, R6, R2
-	MOVD y_len+8(FP), R7
-	MOVD ZR, R8
-	CMP R7, R8
+	MOVD y_len+8(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
 	BGE l2
 
 l1:
-	ADD R8<<3, R0, R9
-	FMOVQ 0(R9), F6
-	ADD R8<<2, R3, R10
-	FMOVD 0(R10), F7
-	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
-	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
-	ADD R8<<2, R1, R11
+	ADD R9<<3, R7, R10
+	FMOVQ 0(R10), F6
+	ADD R9<<2, R1, R11
 	FMOVD 0(R11), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
-	ADD R8<<2, R4, R12
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	ADD R9<<2, R2, R12
 	FMOVD 0(R12), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
-	ADD R8<<2, R5, R13
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	ADD R9<<2, R3, R13
 	FMOVD 0(R13), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
-	ADD R8<<2, R6, R14
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	ADD R9<<2, R4, R14
 	FMOVD 0(R14), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
-	ADD R8<<2, R2, R15
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	ADD R9<<2, R5, R15
 	FMOVD 0(R15), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
-	FMOVQ F6, 0(R9)
-	FMOVQ 16(R9), F6
-	FMOVD 8(R10), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	ADD R9<<2, R6, R16
+	FMOVD 0(R16), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 0(R10)
+	FMOVQ 16(R10), F6
 	FMOVD 8(R11), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
 	FMOVD 8(R12), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
 	FMOVD 8(R13), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
 	FMOVD 8(R14), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
 	FMOVD 8(R15), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
-	FMOVQ F6, 16(R9)
-	FMOVQ 32(R9), F6
-	FMOVD 16(R10), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 8(R16), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 16(R10)
+	FMOVQ 32(R10), F6
 	FMOVD 16(R11), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
 	FMOVD 16(R12), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
 	FMOVD 16(R13), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
 	FMOVD 16(R14), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
 	FMOVD 16(R15), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
-	FMOVQ F6, 32(R9)
-	FMOVQ 48(R9), F6
-	FMOVD 24(R10), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 16(R16), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 32(R10)
+	FMOVQ 48(R10), F6
 	FMOVD 24(R11), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
 	FMOVD 24(R12), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
 	FMOVD 24(R13), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
 	FMOVD 24(R14), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
-	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
 	FMOVD 24(R15), F7
 	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVD 24(R16), F7
+	WORD $0x0f20a4e7 // sxtl v7.2d, v7.2s
+	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
 	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
-	FMOVQ F6, 48(R9)
-	ADD $8, R8
-	CMP R7, R8
+	FMOVQ F6, 48(R10)
+	ADD $192, R0
+	ADD $8, R9
+	CMP R8, R9
 	BLT l1
 
 l2:
@@ -5074,15 +5528,16 @@ l2:
 
 // func neonTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonTileF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -5116,7 +5571,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -5124,46 +5579,46 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVD (R1)(R11<<3), F28
+	FMOVD (R3)(R11<<3), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R2)(R11<<3), F28
+	FMOVD (R4)(R11<<3), F28
 	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
-	FMOVD (R3)(R11<<3), F28
+	FMOVD (R5)(R11<<3), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R11<<3), F28
+	FMOVD (R6)(R11<<3), F28
 	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
-	FMOVD (R5)(R11<<3), F28
+	FMOVD (R7)(R11<<3), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	FMOVD (R6)(R11<<3), F28
+	FMOVD (R2)(R11<<3), F28
 	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
 	FMOVQ 16(R10), F28
@@ -5219,7 +5674,7 @@ l4:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -5249,7 +5704,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
 	ADD $1, R9
@@ -5262,10 +5717,11 @@ l2:
 
 // func neonRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonRowF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -5279,7 +5735,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -5287,21 +5743,21 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVD (R1)(R6<<3), F8
+	FMOVD (R2)(R6<<3), F8
 	WORD $0x4fc81080 // fmla v0.2d, v4.2d, v8.d[0]
 	WORD $0x4fc810a1 // fmla v1.2d, v5.2d, v8.d[0]
 	WORD $0x4fc810c2 // fmla v2.2d, v6.2d, v8.d[0]
 	WORD $0x4fc810e3 // fmla v3.2d, v7.2d, v8.d[0]
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R6), F8
@@ -5312,12 +5768,12 @@ l4:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<3, R3, R3
 	ADD $1, R4
@@ -5331,15 +5787,16 @@ l2:
 // func neonDistanceTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, rows []float64, columns []float64)
 TEXT ·neonDistanceTileF64(SB), NOSPLIT, $0-128
 	MOVD $constants<>(SB), R0
-	MOVD a+32(FP), R1
-	MOVD 0(R1), R2
-	MOVD 24(R1), R3
-	MOVD 48(R1), R4
-	MOVD 72(R1), R5
-	MOVD 96(R1), R6
-	MOVD 120(R1), R7
-	MOVD 8(R1), R1
-	MOVD c_base+0(FP), R8
+	MOVD c_base+0(FP), R1
+	MOVD a+32(FP), R2
+	MOVD 8(R2), R2
+	MOVD a+32(FP), R3
+	MOVD 0(R3), R4
+	MOVD 24(R3), R5
+	MOVD 48(R3), R6
+	MOVD 72(R3), R7
+	MOVD 96(R3), R8
+	MOVD 120(R3), R3
 	MOVD b_base+40(FP), R9
 	MOVD ZR, R10
 	MOVD panels+72(FP), R11
@@ -5373,7 +5830,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R9, R11
 	MOVD ZR, R12
-	CMP R1, R12
+	CMP R2, R12
 	BGE l4
 
 l3:
@@ -5381,39 +5838,39 @@ l3:
 	FMOVQ 16(R11), F25
 	FMOVQ 32(R11), F26
 	FMOVQ 48(R11), F27
-	FMOVD (R2)(R12<<3), F28
+	FMOVD (R4)(R12<<3), F28
 	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
-	FMOVD (R3)(R12<<3), F28
+	FMOVD (R5)(R12<<3), F28
 	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
-	FMOVD (R4)(R12<<3), F28
+	FMOVD (R6)(R12<<3), F28
 	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
-	FMOVD (R5)(R12<<3), F28
+	FMOVD (R7)(R12<<3), F28
 	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
-	FMOVD (R6)(R12<<3), F28
+	FMOVD (R8)(R12<<3), F28
 	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
-	FMOVD (R7)(R12<<3), F28
+	FMOVD (R3)(R12<<3), F28
 	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
 	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
 	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
 	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
 	ADD $64, R11
 	ADD $1, R12
-	CMP R1, R12
+	CMP R2, R12
 	BLT l3
 
 l4:
@@ -5509,7 +5966,7 @@ l4:
 	WORD $0x4e76d676 // fadd v22.2d, v19.2d, v22.2d
 	WORD $0x4e7ccef6 // fmla v22.2d, v23.2d, v28.2d
 	MOVD stride+24(FP), R12
-	MOVD R8, R11
+	MOVD R1, R11
 	FMOVQ F26, 0(R11)
 	FMOVQ F0, 16(R11)
 	FMOVQ F1, 32(R11)
@@ -5539,12 +5996,309 @@ l4:
 	FMOVQ F20, 16(R11)
 	FMOVQ F21, 32(R11)
 	FMOVQ F22, 48(R11)
-	ADD $64, R8
+	ADD $64, R1
 	MOVD panelStride+64(FP), R11
 	ADD R11<<3, R9, R9
 	ADD $1, R10
 	MOVD panels+72(FP), R11
 	CMP R11, R10
+	BLT l1
+
+l2:
+	RET
+
+// func neonSolveTileF64(a *[6][]float64, b []float64, panelStride int, panels int, triangle *[6][6]float64)
+TEXT ·neonSolveTileF64(SB), NOSPLIT, $0-56
+	MOVD a+0(FP), R0
+	MOVD 8(R0), R0
+	MOVD a+0(FP), R1
+	MOVD 0(R1), R2
+	MOVD 24(R1), R3
+	MOVD 48(R1), R4
+	MOVD 72(R1), R5
+	MOVD 96(R1), R6
+	MOVD 120(R1), R1
+	MOVD b_base+8(FP), R7
+	MOVD ZR, R8
+	MOVD panels+40(FP), R9
+	CMP R9, R8
+	BGE l2
+
+l1:
+	WORD $0x6f00e400 // movi v0.2d, #0x0
+	WORD $0x6f00e401 // movi v1.2d, #0x0
+	WORD $0x6f00e402 // movi v2.2d, #0x0
+	WORD $0x6f00e403 // movi v3.2d, #0x0
+	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e409 // movi v9.2d, #0x0
+	WORD $0x6f00e40a // movi v10.2d, #0x0
+	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
+	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e410 // movi v16.2d, #0x0
+	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e417 // movi v23.2d, #0x0
+	MOVD R7, R9
+	MOVD ZR, R10
+	CMP R0, R10
+	BGE l4
+
+l3:
+	FMOVQ 0(R9), F24
+	FMOVQ 16(R9), F25
+	FMOVQ 32(R9), F26
+	FMOVQ 48(R9), F27
+	FMOVD (R2)(R10<<3), F28
+	WORD $0x4fdc1300 // fmla v0.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1321 // fmla v1.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1342 // fmla v2.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1363 // fmla v3.2d, v27.2d, v28.d[0]
+	FMOVD (R3)(R10<<3), F28
+	WORD $0x4fdc1304 // fmla v4.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1325 // fmla v5.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1346 // fmla v6.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1367 // fmla v7.2d, v27.2d, v28.d[0]
+	FMOVD (R4)(R10<<3), F28
+	WORD $0x4fdc1308 // fmla v8.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1329 // fmla v9.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134a // fmla v10.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136b // fmla v11.2d, v27.2d, v28.d[0]
+	FMOVD (R5)(R10<<3), F28
+	WORD $0x4fdc130c // fmla v12.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc132d // fmla v13.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc134e // fmla v14.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc136f // fmla v15.2d, v27.2d, v28.d[0]
+	FMOVD (R6)(R10<<3), F28
+	WORD $0x4fdc1310 // fmla v16.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1331 // fmla v17.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1352 // fmla v18.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1373 // fmla v19.2d, v27.2d, v28.d[0]
+	FMOVD (R1)(R10<<3), F28
+	WORD $0x4fdc1314 // fmla v20.2d, v24.2d, v28.d[0]
+	WORD $0x4fdc1335 // fmla v21.2d, v25.2d, v28.d[0]
+	WORD $0x4fdc1356 // fmla v22.2d, v26.2d, v28.d[0]
+	WORD $0x4fdc1377 // fmla v23.2d, v27.2d, v28.d[0]
+	ADD $64, R9
+	ADD $1, R10
+	CMP R0, R10
+	BLT l3
+
+l4:
+	MOVD triangle+48(FP), R10
+	FMOVQ 0(R9), F28
+	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
+	FMOVQ 16(R9), F28
+	WORD $0x4e7cd421 // fadd v1.2d, v1.2d, v28.2d
+	FMOVQ 32(R9), F28
+	WORD $0x4e7cd442 // fadd v2.2d, v2.2d, v28.2d
+	FMOVQ 48(R9), F28
+	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
+	FMOVD 0(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cdc00 // fmul v0.2d, v0.2d, v28.2d
+	FMOVQ F0, 0(R9)
+	WORD $0x6e7cdc21 // fmul v1.2d, v1.2d, v28.2d
+	FMOVQ F1, 16(R9)
+	WORD $0x6e7cdc42 // fmul v2.2d, v2.2d, v28.2d
+	FMOVQ F2, 32(R9)
+	WORD $0x6e7cdc63 // fmul v3.2d, v3.2d, v28.2d
+	FMOVQ F3, 48(R9)
+	FMOVQ 64(R9), F28
+	WORD $0x4e7cd484 // fadd v4.2d, v4.2d, v28.2d
+	FMOVQ 80(R9), F28
+	WORD $0x4e7cd4a5 // fadd v5.2d, v5.2d, v28.2d
+	FMOVQ 96(R9), F28
+	WORD $0x4e7cd4c6 // fadd v6.2d, v6.2d, v28.2d
+	FMOVQ 112(R9), F28
+	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
+	FMOVD 48(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e60cf84 // fmla v4.2d, v28.2d, v0.2d
+	WORD $0x4e61cf85 // fmla v5.2d, v28.2d, v1.2d
+	WORD $0x4e62cf86 // fmla v6.2d, v28.2d, v2.2d
+	WORD $0x4e63cf87 // fmla v7.2d, v28.2d, v3.2d
+	FMOVD 56(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cdc84 // fmul v4.2d, v4.2d, v28.2d
+	FMOVQ F4, 64(R9)
+	WORD $0x6e7cdca5 // fmul v5.2d, v5.2d, v28.2d
+	FMOVQ F5, 80(R9)
+	WORD $0x6e7cdcc6 // fmul v6.2d, v6.2d, v28.2d
+	FMOVQ F6, 96(R9)
+	WORD $0x6e7cdce7 // fmul v7.2d, v7.2d, v28.2d
+	FMOVQ F7, 112(R9)
+	FMOVQ 128(R9), F28
+	WORD $0x4e7cd508 // fadd v8.2d, v8.2d, v28.2d
+	FMOVQ 144(R9), F28
+	WORD $0x4e7cd529 // fadd v9.2d, v9.2d, v28.2d
+	FMOVQ 160(R9), F28
+	WORD $0x4e7cd54a // fadd v10.2d, v10.2d, v28.2d
+	FMOVQ 176(R9), F28
+	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
+	FMOVD 96(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e60cf88 // fmla v8.2d, v28.2d, v0.2d
+	WORD $0x4e61cf89 // fmla v9.2d, v28.2d, v1.2d
+	WORD $0x4e62cf8a // fmla v10.2d, v28.2d, v2.2d
+	WORD $0x4e63cf8b // fmla v11.2d, v28.2d, v3.2d
+	FMOVD 104(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e64cf88 // fmla v8.2d, v28.2d, v4.2d
+	WORD $0x4e65cf89 // fmla v9.2d, v28.2d, v5.2d
+	WORD $0x4e66cf8a // fmla v10.2d, v28.2d, v6.2d
+	WORD $0x4e67cf8b // fmla v11.2d, v28.2d, v7.2d
+	FMOVD 112(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cdd08 // fmul v8.2d, v8.2d, v28.2d
+	FMOVQ F8, 128(R9)
+	WORD $0x6e7cdd29 // fmul v9.2d, v9.2d, v28.2d
+	FMOVQ F9, 144(R9)
+	WORD $0x6e7cdd4a // fmul v10.2d, v10.2d, v28.2d
+	FMOVQ F10, 160(R9)
+	WORD $0x6e7cdd6b // fmul v11.2d, v11.2d, v28.2d
+	FMOVQ F11, 176(R9)
+	FMOVQ 192(R9), F28
+	WORD $0x4e7cd58c // fadd v12.2d, v12.2d, v28.2d
+	FMOVQ 208(R9), F28
+	WORD $0x4e7cd5ad // fadd v13.2d, v13.2d, v28.2d
+	FMOVQ 224(R9), F28
+	WORD $0x4e7cd5ce // fadd v14.2d, v14.2d, v28.2d
+	FMOVQ 240(R9), F28
+	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
+	FMOVD 144(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e60cf8c // fmla v12.2d, v28.2d, v0.2d
+	WORD $0x4e61cf8d // fmla v13.2d, v28.2d, v1.2d
+	WORD $0x4e62cf8e // fmla v14.2d, v28.2d, v2.2d
+	WORD $0x4e63cf8f // fmla v15.2d, v28.2d, v3.2d
+	FMOVD 152(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e64cf8c // fmla v12.2d, v28.2d, v4.2d
+	WORD $0x4e65cf8d // fmla v13.2d, v28.2d, v5.2d
+	WORD $0x4e66cf8e // fmla v14.2d, v28.2d, v6.2d
+	WORD $0x4e67cf8f // fmla v15.2d, v28.2d, v7.2d
+	FMOVD 160(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e68cf8c // fmla v12.2d, v28.2d, v8.2d
+	WORD $0x4e69cf8d // fmla v13.2d, v28.2d, v9.2d
+	WORD $0x4e6acf8e // fmla v14.2d, v28.2d, v10.2d
+	WORD $0x4e6bcf8f // fmla v15.2d, v28.2d, v11.2d
+	FMOVD 168(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cdd8c // fmul v12.2d, v12.2d, v28.2d
+	FMOVQ F12, 192(R9)
+	WORD $0x6e7cddad // fmul v13.2d, v13.2d, v28.2d
+	FMOVQ F13, 208(R9)
+	WORD $0x6e7cddce // fmul v14.2d, v14.2d, v28.2d
+	FMOVQ F14, 224(R9)
+	WORD $0x6e7cddef // fmul v15.2d, v15.2d, v28.2d
+	FMOVQ F15, 240(R9)
+	FMOVQ 256(R9), F28
+	WORD $0x4e7cd610 // fadd v16.2d, v16.2d, v28.2d
+	FMOVQ 272(R9), F28
+	WORD $0x4e7cd631 // fadd v17.2d, v17.2d, v28.2d
+	FMOVQ 288(R9), F28
+	WORD $0x4e7cd652 // fadd v18.2d, v18.2d, v28.2d
+	FMOVQ 304(R9), F28
+	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
+	FMOVD 192(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e60cf90 // fmla v16.2d, v28.2d, v0.2d
+	WORD $0x4e61cf91 // fmla v17.2d, v28.2d, v1.2d
+	WORD $0x4e62cf92 // fmla v18.2d, v28.2d, v2.2d
+	WORD $0x4e63cf93 // fmla v19.2d, v28.2d, v3.2d
+	FMOVD 200(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e64cf90 // fmla v16.2d, v28.2d, v4.2d
+	WORD $0x4e65cf91 // fmla v17.2d, v28.2d, v5.2d
+	WORD $0x4e66cf92 // fmla v18.2d, v28.2d, v6.2d
+	WORD $0x4e67cf93 // fmla v19.2d, v28.2d, v7.2d
+	FMOVD 208(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e68cf90 // fmla v16.2d, v28.2d, v8.2d
+	WORD $0x4e69cf91 // fmla v17.2d, v28.2d, v9.2d
+	WORD $0x4e6acf92 // fmla v18.2d, v28.2d, v10.2d
+	WORD $0x4e6bcf93 // fmla v19.2d, v28.2d, v11.2d
+	FMOVD 216(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e6ccf90 // fmla v16.2d, v28.2d, v12.2d
+	WORD $0x4e6dcf91 // fmla v17.2d, v28.2d, v13.2d
+	WORD $0x4e6ecf92 // fmla v18.2d, v28.2d, v14.2d
+	WORD $0x4e6fcf93 // fmla v19.2d, v28.2d, v15.2d
+	FMOVD 224(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cde10 // fmul v16.2d, v16.2d, v28.2d
+	FMOVQ F16, 256(R9)
+	WORD $0x6e7cde31 // fmul v17.2d, v17.2d, v28.2d
+	FMOVQ F17, 272(R9)
+	WORD $0x6e7cde52 // fmul v18.2d, v18.2d, v28.2d
+	FMOVQ F18, 288(R9)
+	WORD $0x6e7cde73 // fmul v19.2d, v19.2d, v28.2d
+	FMOVQ F19, 304(R9)
+	FMOVQ 320(R9), F28
+	WORD $0x4e7cd694 // fadd v20.2d, v20.2d, v28.2d
+	FMOVQ 336(R9), F28
+	WORD $0x4e7cd6b5 // fadd v21.2d, v21.2d, v28.2d
+	FMOVQ 352(R9), F28
+	WORD $0x4e7cd6d6 // fadd v22.2d, v22.2d, v28.2d
+	FMOVQ 368(R9), F28
+	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
+	FMOVD 240(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e60cf94 // fmla v20.2d, v28.2d, v0.2d
+	WORD $0x4e61cf95 // fmla v21.2d, v28.2d, v1.2d
+	WORD $0x4e62cf96 // fmla v22.2d, v28.2d, v2.2d
+	WORD $0x4e63cf97 // fmla v23.2d, v28.2d, v3.2d
+	FMOVD 248(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e64cf94 // fmla v20.2d, v28.2d, v4.2d
+	WORD $0x4e65cf95 // fmla v21.2d, v28.2d, v5.2d
+	WORD $0x4e66cf96 // fmla v22.2d, v28.2d, v6.2d
+	WORD $0x4e67cf97 // fmla v23.2d, v28.2d, v7.2d
+	FMOVD 256(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e68cf94 // fmla v20.2d, v28.2d, v8.2d
+	WORD $0x4e69cf95 // fmla v21.2d, v28.2d, v9.2d
+	WORD $0x4e6acf96 // fmla v22.2d, v28.2d, v10.2d
+	WORD $0x4e6bcf97 // fmla v23.2d, v28.2d, v11.2d
+	FMOVD 264(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e6ccf94 // fmla v20.2d, v28.2d, v12.2d
+	WORD $0x4e6dcf95 // fmla v21.2d, v28.2d, v13.2d
+	WORD $0x4e6ecf96 // fmla v22.2d, v28.2d, v14.2d
+	WORD $0x4e6fcf97 // fmla v23.2d, v28.2d, v15.2d
+	FMOVD 272(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x4e70cf94 // fmla v20.2d, v28.2d, v16.2d
+	WORD $0x4e71cf95 // fmla v21.2d, v28.2d, v17.2d
+	WORD $0x4e72cf96 // fmla v22.2d, v28.2d, v18.2d
+	WORD $0x4e73cf97 // fmla v23.2d, v28.2d, v19.2d
+	FMOVD 280(R10), F28
+	VDUP V28.D[0], V28.D2
+	WORD $0x6e7cde94 // fmul v20.2d, v20.2d, v28.2d
+	FMOVQ F20, 320(R9)
+	WORD $0x6e7cdeb5 // fmul v21.2d, v21.2d, v28.2d
+	FMOVQ F21, 336(R9)
+	WORD $0x6e7cded6 // fmul v22.2d, v22.2d, v28.2d
+	FMOVQ F22, 352(R9)
+	WORD $0x6e7cdef7 // fmul v23.2d, v23.2d, v28.2d
+	FMOVQ F23, 368(R9)
+	MOVD panelStride+32(FP), R9
+	ADD R9<<3, R7, R7
+	ADD $1, R8
+	MOVD panels+40(FP), R9
+	CMP R9, R8
 	BLT l1
 
 l2:
@@ -5711,15 +6465,16 @@ l2:
 
 // func neonSquaredTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonSquaredTileF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -5753,7 +6508,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -5761,7 +6516,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVD (R1)(R11<<3), F28
+	FMOVD (R3)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dcfa0 // fmla v0.2d, v29.2d, v29.2d
@@ -5771,7 +6526,7 @@ l3:
 	WORD $0x4e7dcfa2 // fmla v2.2d, v29.2d, v29.2d
 	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
 	WORD $0x4e7ccf83 // fmla v3.2d, v28.2d, v28.2d
-	FMOVD (R2)(R11<<3), F28
+	FMOVD (R4)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dcfa4 // fmla v4.2d, v29.2d, v29.2d
@@ -5781,7 +6536,7 @@ l3:
 	WORD $0x4e7dcfa6 // fmla v6.2d, v29.2d, v29.2d
 	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
 	WORD $0x4e7ccf87 // fmla v7.2d, v28.2d, v28.2d
-	FMOVD (R3)(R11<<3), F28
+	FMOVD (R5)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dcfa8 // fmla v8.2d, v29.2d, v29.2d
@@ -5791,7 +6546,7 @@ l3:
 	WORD $0x4e7dcfaa // fmla v10.2d, v29.2d, v29.2d
 	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
 	WORD $0x4e7ccf8b // fmla v11.2d, v28.2d, v28.2d
-	FMOVD (R4)(R11<<3), F28
+	FMOVD (R6)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dcfac // fmla v12.2d, v29.2d, v29.2d
@@ -5801,7 +6556,7 @@ l3:
 	WORD $0x4e7dcfae // fmla v14.2d, v29.2d, v29.2d
 	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
 	WORD $0x4e7ccf8f // fmla v15.2d, v28.2d, v28.2d
-	FMOVD (R5)(R11<<3), F28
+	FMOVD (R7)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d79d // fsub v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dcfb0 // fmla v16.2d, v29.2d, v29.2d
@@ -5811,7 +6566,7 @@ l3:
 	WORD $0x4e7dcfb2 // fmla v18.2d, v29.2d, v29.2d
 	WORD $0x4efbd79c // fsub v28.2d, v28.2d, v27.2d
 	WORD $0x4e7ccf93 // fmla v19.2d, v28.2d, v28.2d
-	FMOVD (R6)(R11<<3), F28
+	FMOVD (R2)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8d798 // fsub v24.2d, v28.2d, v24.2d
 	WORD $0x4e78cf14 // fmla v20.2d, v24.2d, v24.2d
@@ -5823,14 +6578,14 @@ l3:
 	WORD $0x4e7ccf97 // fmla v23.2d, v28.2d, v28.2d
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
 	FMOVQ 16(R10), F28
@@ -5886,7 +6641,7 @@ l4:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -5916,7 +6671,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
 	ADD $1, R9
@@ -5929,10 +6684,11 @@ l2:
 
 // func neonSquaredRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonSquaredRowF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -5946,7 +6702,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -5954,7 +6710,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVD (R1)(R6<<3), F8
+	FMOVD (R2)(R6<<3), F8
 	VDUP V8.D[0], V8.D2
 	WORD $0x4ee4d504 // fsub v4.2d, v8.2d, v4.2d
 	WORD $0x4e64cc80 // fmla v0.2d, v4.2d, v4.2d
@@ -5966,14 +6722,14 @@ l3:
 	WORD $0x4e68cd03 // fmla v3.2d, v8.2d, v8.2d
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R6), F8
@@ -5984,12 +6740,12 @@ l4:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<3, R3, R3
 	ADD $1, R4
@@ -6002,15 +6758,16 @@ l2:
 
 // func neonManhattanTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonManhattanTileF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -6044,7 +6801,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -6052,7 +6809,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVD (R1)(R11<<3), F28
+	FMOVD (R3)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
@@ -6062,7 +6819,7 @@ l3:
 	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
 	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
-	FMOVD (R2)(R11<<3), F28
+	FMOVD (R4)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
@@ -6072,7 +6829,7 @@ l3:
 	WORD $0x4e7dd4c6 // fadd v6.2d, v6.2d, v29.2d
 	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
-	FMOVD (R3)(R11<<3), F28
+	FMOVD (R5)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd508 // fadd v8.2d, v8.2d, v29.2d
@@ -6082,7 +6839,7 @@ l3:
 	WORD $0x4e7dd54a // fadd v10.2d, v10.2d, v29.2d
 	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
-	FMOVD (R4)(R11<<3), F28
+	FMOVD (R6)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd58c // fadd v12.2d, v12.2d, v29.2d
@@ -6092,7 +6849,7 @@ l3:
 	WORD $0x4e7dd5ce // fadd v14.2d, v14.2d, v29.2d
 	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
-	FMOVD (R5)(R11<<3), F28
+	FMOVD (R7)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d79d // fabd v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd610 // fadd v16.2d, v16.2d, v29.2d
@@ -6102,7 +6859,7 @@ l3:
 	WORD $0x4e7dd652 // fadd v18.2d, v18.2d, v29.2d
 	WORD $0x6efbd79c // fabd v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
-	FMOVD (R6)(R11<<3), F28
+	FMOVD (R2)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x6ef8d798 // fabd v24.2d, v28.2d, v24.2d
 	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
@@ -6114,14 +6871,14 @@ l3:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
 	FMOVQ 16(R10), F28
@@ -6177,7 +6934,7 @@ l4:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -6207,7 +6964,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
 	ADD $1, R9
@@ -6220,10 +6977,11 @@ l2:
 
 // func neonManhattanRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonManhattanRowF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -6237,7 +6995,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -6245,7 +7003,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVD (R1)(R6<<3), F8
+	FMOVD (R2)(R6<<3), F8
 	VDUP V8.D[0], V8.D2
 	WORD $0x6ee4d504 // fabd v4.2d, v8.2d, v4.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -6257,14 +7015,14 @@ l3:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R6), F8
@@ -6275,12 +7033,12 @@ l4:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<3, R3, R3
 	ADD $1, R4
@@ -6294,16 +7052,17 @@ l2:
 // func neonChi2TileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2TileF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
+	MOVD c_base+0(FP), R1
 	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
 	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -6345,7 +7104,7 @@ l3:
 	FMOVQ 16(R10), F26
 	FMOVQ 32(R10), F27
 	FMOVQ 48(R10), F28
-	FMOVD (R1)(R11<<3), F29
+	FMOVD (R3)(R11<<3), F29
 	VDUP V29.D[0], V29.D2
 	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
 	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
@@ -6367,7 +7126,7 @@ l3:
 	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
 	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
 	WORD $0x4e7ecfa4 // fmla v4.2d, v29.2d, v30.2d
-	FMOVD (R2)(R11<<3), F30
+	FMOVD (R4)(R11<<3), F30
 	VDUP V30.D[0], V30.D2
 	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
 	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
@@ -6389,7 +7148,7 @@ l3:
 	WORD $0x4efcd7de // fsub v30.2d, v30.2d, v28.2d
 	WORD $0x6e7dffdd // fdiv v29.2d, v30.2d, v29.2d
 	WORD $0x4e7dcfc8 // fmla v8.2d, v30.2d, v29.2d
-	FMOVD (R3)(R11<<3), F29
+	FMOVD (R5)(R11<<3), F29
 	VDUP V29.D[0], V29.D2
 	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
 	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
@@ -6411,7 +7170,7 @@ l3:
 	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
 	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
 	WORD $0x4e7ecfac // fmla v12.2d, v29.2d, v30.2d
-	FMOVD (R4)(R11<<3), F30
+	FMOVD (R6)(R11<<3), F30
 	VDUP V30.D[0], V30.D2
 	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
 	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
@@ -6433,7 +7192,7 @@ l3:
 	WORD $0x4efcd7de // fsub v30.2d, v30.2d, v28.2d
 	WORD $0x6e7dffdd // fdiv v29.2d, v30.2d, v29.2d
 	WORD $0x4e7dcfd0 // fmla v16.2d, v30.2d, v29.2d
-	FMOVD (R5)(R11<<3), F29
+	FMOVD (R7)(R11<<3), F29
 	VDUP V29.D[0], V29.D2
 	WORD $0x4e79d7be // fadd v30.2d, v29.2d, v25.2d
 	WORD $0x4e60f7de // fmax v30.2d, v30.2d, v0.2d
@@ -6455,7 +7214,7 @@ l3:
 	WORD $0x4efcd7bd // fsub v29.2d, v29.2d, v28.2d
 	WORD $0x6e7effbe // fdiv v30.2d, v29.2d, v30.2d
 	WORD $0x4e7ecfb4 // fmla v20.2d, v29.2d, v30.2d
-	FMOVD (R6)(R11<<3), F30
+	FMOVD (R2)(R11<<3), F30
 	VDUP V30.D[0], V30.D2
 	WORD $0x4e79d7dd // fadd v29.2d, v30.2d, v25.2d
 	WORD $0x4e60f7bd // fmax v29.2d, v29.2d, v0.2d
@@ -6486,7 +7245,7 @@ l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R1, R10
 	FMOVQ 0(R10), F29
 	WORD $0x4e7dd421 // fadd v1.2d, v1.2d, v29.2d
 	FMOVQ 16(R10), F29
@@ -6542,7 +7301,7 @@ l4:
 	WORD $0x4e7dd718 // fadd v24.2d, v24.2d, v29.2d
 
 l5:
-	MOVD R7, R10
+	MOVD R1, R10
 	FMOVQ F1, 0(R10)
 	FMOVQ F2, 16(R10)
 	FMOVQ F3, 32(R10)
@@ -6572,7 +7331,7 @@ l5:
 	FMOVQ F22, 16(R10)
 	FMOVQ F23, 32(R10)
 	FMOVQ F24, 48(R10)
-	ADD $64, R7
+	ADD $64, R1
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
 	ADD $1, R9
@@ -6586,11 +7345,12 @@ l2:
 // func neonChi2RowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonChi2RowF64(SB), NOSPLIT, $0-81
 	MOVD $constants<>(SB), R0
+	MOVD c_base+0(FP), R1
 	FMOVQ 528(R0), F0
 	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
 	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -6612,7 +7372,7 @@ l3:
 	FMOVQ 16(R5), F6
 	FMOVQ 32(R5), F7
 	FMOVQ 48(R5), F8
-	FMOVD (R1)(R6<<3), F9
+	FMOVD (R2)(R6<<3), F9
 	VDUP V9.D[0], V9.D2
 	WORD $0x4e65d52a // fadd v10.2d, v9.2d, v5.2d
 	WORD $0x4e60f54a // fmax v10.2d, v10.2d, v0.2d
@@ -6643,7 +7403,7 @@ l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R1, R6
 	FMOVQ 0(R6), F10
 	WORD $0x4e6ad421 // fadd v1.2d, v1.2d, v10.2d
 	FMOVQ 16(R6), F10
@@ -6654,12 +7414,12 @@ l4:
 	WORD $0x4e6ad484 // fadd v4.2d, v4.2d, v10.2d
 
 l5:
-	MOVD R2, R6
+	MOVD R1, R6
 	FMOVQ F1, 0(R6)
 	FMOVQ F2, 16(R6)
 	FMOVQ F3, 32(R6)
 	FMOVQ F4, 48(R6)
-	ADD $64, R2
+	ADD $64, R1
 	MOVD panelStride+64(FP), R6
 	ADD R6<<3, R3, R3
 	ADD $1, R4
@@ -6672,15 +7432,16 @@ l2:
 
 // func neonOverlapTileF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonOverlapTileF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -6714,7 +7475,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -6722,7 +7483,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVD (R1)(R11<<3), F28
+	FMOVD (R3)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd400 // fadd v0.2d, v0.2d, v29.2d
@@ -6732,7 +7493,7 @@ l3:
 	WORD $0x4e7dd442 // fadd v2.2d, v2.2d, v29.2d
 	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd463 // fadd v3.2d, v3.2d, v28.2d
-	FMOVD (R2)(R11<<3), F28
+	FMOVD (R4)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd484 // fadd v4.2d, v4.2d, v29.2d
@@ -6742,7 +7503,7 @@ l3:
 	WORD $0x4e7dd4c6 // fadd v6.2d, v6.2d, v29.2d
 	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd4e7 // fadd v7.2d, v7.2d, v28.2d
-	FMOVD (R3)(R11<<3), F28
+	FMOVD (R5)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd508 // fadd v8.2d, v8.2d, v29.2d
@@ -6752,7 +7513,7 @@ l3:
 	WORD $0x4e7dd54a // fadd v10.2d, v10.2d, v29.2d
 	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd56b // fadd v11.2d, v11.2d, v28.2d
-	FMOVD (R4)(R11<<3), F28
+	FMOVD (R6)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd58c // fadd v12.2d, v12.2d, v29.2d
@@ -6762,7 +7523,7 @@ l3:
 	WORD $0x4e7dd5ce // fadd v14.2d, v14.2d, v29.2d
 	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd5ef // fadd v15.2d, v15.2d, v28.2d
-	FMOVD (R5)(R11<<3), F28
+	FMOVD (R7)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f79d // fmin v29.2d, v28.2d, v24.2d
 	WORD $0x4e7dd610 // fadd v16.2d, v16.2d, v29.2d
@@ -6772,7 +7533,7 @@ l3:
 	WORD $0x4e7dd652 // fadd v18.2d, v18.2d, v29.2d
 	WORD $0x4efbf79c // fmin v28.2d, v28.2d, v27.2d
 	WORD $0x4e7cd673 // fadd v19.2d, v19.2d, v28.2d
-	FMOVD (R6)(R11<<3), F28
+	FMOVD (R2)(R11<<3), F28
 	VDUP V28.D[0], V28.D2
 	WORD $0x4ef8f798 // fmin v24.2d, v28.2d, v24.2d
 	WORD $0x4e78d694 // fadd v20.2d, v20.2d, v24.2d
@@ -6784,14 +7545,14 @@ l3:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4e7cd400 // fadd v0.2d, v0.2d, v28.2d
 	FMOVQ 16(R10), F28
@@ -6847,7 +7608,7 @@ l4:
 	WORD $0x4e7cd6f7 // fadd v23.2d, v23.2d, v28.2d
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -6877,7 +7638,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<3, R8, R8
 	ADD $1, R9
@@ -6890,10 +7651,11 @@ l2:
 
 // func neonOverlapRowF64(c []float64, stride int, a *[6][]float64, b []float64, panelStride int, panels int, add bool)
 TEXT ·neonOverlapRowF64(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -6907,7 +7669,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -6915,7 +7677,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVD (R1)(R6<<3), F8
+	FMOVD (R2)(R6<<3), F8
 	VDUP V8.D[0], V8.D2
 	WORD $0x4ee4f504 // fmin v4.2d, v8.2d, v4.2d
 	WORD $0x4e64d400 // fadd v0.2d, v0.2d, v4.2d
@@ -6927,14 +7689,14 @@ l3:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4e68d400 // fadd v0.2d, v0.2d, v8.2d
 	FMOVQ 16(R6), F8
@@ -6945,12 +7707,12 @@ l4:
 	WORD $0x4e68d463 // fadd v3.2d, v3.2d, v8.2d
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<3, R3, R3
 	ADD $1, R4
@@ -8834,6 +9596,23 @@ l1:
 	MOVD R1, start+40(FP)
 	RET
 
+// func neonPrefetchF64(x []float64)
+TEXT ·neonPrefetchF64(SB), NOSPLIT, $0-24
+	MOVD x_base+0(FP), R0
+	MOVD x_len+8(FP), R0
+	ADD $7, R0
+	MOVD ZR, R1
+	CMP R0, R1
+	BGE l2
+
+l1:
+	ADD $8, R1
+	CMP R0, R1
+	BLT l1
+
+l2:
+	RET
+
 // func neondotF64(x []float64, y []float64) (sum float64)
 TEXT ·neondotF64(SB), NOSPLIT, $0-56
 	MOVD x_base+0(FP), R0
@@ -8952,51 +9731,152 @@ l4:
 
 // func neonAxpyTileF64(y []float64, weights []float64, tile []float64, stride int)
 TEXT ·neonAxpyTileF64(SB), NOSPLIT, $0-80
-	MOVD y_base+0(FP), R0
-	MOVD weights_base+24(FP), R1
-	MOVD stride+72(FP), R2
-	MOVD tile_base+48(FP), R3
-	FMOVD 0(R1), F0
+	MOVD stride+72(FP), R0
+	MOVD tile_base+48(FP), R1
+	ADD R0<<3, R1, R2
+	ADD R0<<3, R2, R3
+	ADD R0<<3, R3, R4
+	ADD R0<<3, R4, R5
+	ADD R0<<3, R5, R6
+	ADD R0<<3, R6, R0
+	MOVD y_base+0(FP), R7
+	MOVD weights_base+24(FP), R8
+	FMOVD 0(R8), F0
 	VDUP V0.D[0], V0.D2
-	FMOVD 8(R1), F1
+	FMOVD 8(R8), F1
 	VDUP V1.D[0], V1.D2
-	FMOVD 16(R1), F2
+	FMOVD 16(R8), F2
 	VDUP V2.D[0], V2.D2
-	FMOVD 24(R1), F3
+	FMOVD 24(R8), F3
 	VDUP V3.D[0], V3.D2
-	FMOVD 32(R1), F4
+	FMOVD 32(R8), F4
 	VDUP V4.D[0], V4.D2
-	FMOVD 40(R1), F5
+	FMOVD 40(R8), F5
 	VDUP V5.D[0], V5.D2
-	ADD R2<<3, R3, R1
-	ADD R2<<3, R1, R4
-	ADD R2<<3, R4, R5
-	ADD R2<<3, R5, R6
-	ADD R2<<3, R6, R2
+	MOVD y_len+8(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
+	BGE l2
+
+l1:
+	ADD R9<<3, R7, R10
+	FMOVQ 0(R10), F6
+	ADD R9<<3, R1, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	ADD R9<<3, R2, R12
+	FMOVQ 0(R12), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	ADD R9<<3, R3, R13
+	FMOVQ 0(R13), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	ADD R9<<3, R4, R14
+	FMOVQ 0(R14), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	ADD R9<<3, R5, R15
+	FMOVQ 0(R15), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	ADD R9<<3, R6, R16
+	FMOVQ 0(R16), F7
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 0(R10)
+	FMOVQ 16(R10), F6
+	FMOVQ 16(R11), F7
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVQ 16(R12), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 16(R13), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 16(R14), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ 16(R15), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVQ 16(R16), F7
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 16(R10)
+	FMOVQ 32(R10), F6
+	FMOVQ 32(R11), F7
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVQ 32(R12), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 32(R13), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 32(R14), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ 32(R15), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVQ 32(R16), F7
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 32(R10)
+	FMOVQ 48(R10), F6
+	FMOVQ 48(R11), F7
+	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
+	FMOVQ 48(R12), F7
+	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
+	FMOVQ 48(R13), F7
+	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
+	FMOVQ 48(R14), F7
+	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
+	FMOVQ 48(R15), F7
+	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
+	FMOVQ 48(R16), F7
+	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
+	FMOVQ F6, 48(R10)
+	ADD $384, R0
+	ADD $8, R9
+	CMP R8, R9
+	BLT l1
+
+l2:
+	RET
+
+// func neonaxpyRowsF64(y []float64, weights []float64, rows *[6][]float64)
+TEXT ·neonaxpyRowsF64(SB), NOSPLIT, $0-56
+	MOVD rows+48(FP), R0
+	MOVD 0(R0), R1
+	MOVD 24(R0), R2
+	MOVD 48(R0), R3
+	MOVD 72(R0), R4
+	MOVD 96(R0), R5
+	MOVD 120(R0), R0
+	MOVD y_base+0(FP), R6
+	MOVD weights_base+24(FP), R7
+	FMOVD 0(R7), F0
+	VDUP V0.D[0], V0.D2
+	FMOVD 8(R7), F1
+	VDUP V1.D[0], V1.D2
+	FMOVD 16(R7), F2
+	VDUP V2.D[0], V2.D2
+	FMOVD 24(R7), F3
+	VDUP V3.D[0], V3.D2
+	FMOVD 32(R7), F4
+	VDUP V4.D[0], V4.D2
+	FMOVD 40(R7), F5
+	VDUP V5.D[0], V5.D2
 	MOVD y_len+8(FP), R7
 	MOVD ZR, R8
 	CMP R7, R8
 	BGE l2
 
 l1:
-	ADD R8<<3, R0, R9
+	ADD R8<<3, R6, R9
 	FMOVQ 0(R9), F6
-	ADD R8<<3, R3, R10
+	ADD R8<<3, R1, R10
 	FMOVQ 0(R10), F7
 	WORD $0x4e67cc06 // fmla v6.2d, v0.2d, v7.2d
-	ADD R8<<3, R1, R11
+	ADD R8<<3, R2, R11
 	FMOVQ 0(R11), F7
 	WORD $0x4e67cc26 // fmla v6.2d, v1.2d, v7.2d
-	ADD R8<<3, R4, R12
+	ADD R8<<3, R3, R12
 	FMOVQ 0(R12), F7
 	WORD $0x4e67cc46 // fmla v6.2d, v2.2d, v7.2d
-	ADD R8<<3, R5, R13
+	ADD R8<<3, R4, R13
 	FMOVQ 0(R13), F7
 	WORD $0x4e67cc66 // fmla v6.2d, v3.2d, v7.2d
-	ADD R8<<3, R6, R14
+	ADD R8<<3, R5, R14
 	FMOVQ 0(R14), F7
 	WORD $0x4e67cc86 // fmla v6.2d, v4.2d, v7.2d
-	ADD R8<<3, R2, R15
+	ADD R8<<3, R0, R15
 	FMOVQ 0(R15), F7
 	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
 	FMOVQ F6, 0(R9)
@@ -10525,15 +11405,16 @@ l7:
 
 // func neonBitTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonBitTile(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -10567,7 +11448,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -10575,7 +11456,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
 	WORD $0x4e205bbd // cnt v29.16b, v29.16b
@@ -10589,7 +11470,7 @@ l3:
 	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
 	WORD $0x4e205b9c // cnt v28.16b, v28.16b
 	WORD $0x6e206b83 // uadalp v3.8h, v28.16b
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
 	WORD $0x4e205bbd // cnt v29.16b, v29.16b
@@ -10603,7 +11484,7 @@ l3:
 	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
 	WORD $0x4e205b9c // cnt v28.16b, v28.16b
 	WORD $0x6e206b87 // uadalp v7.8h, v28.16b
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
 	WORD $0x4e205bbd // cnt v29.16b, v29.16b
@@ -10617,7 +11498,7 @@ l3:
 	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
 	WORD $0x4e205b9c // cnt v28.16b, v28.16b
 	WORD $0x6e206b8b // uadalp v11.8h, v28.16b
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
 	WORD $0x4e205bbd // cnt v29.16b, v29.16b
@@ -10631,7 +11512,7 @@ l3:
 	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
 	WORD $0x4e205b9c // cnt v28.16b, v28.16b
 	WORD $0x6e206b8f // uadalp v15.8h, v28.16b
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f9d // and v29.16b, v28.16b, v24.16b
 	WORD $0x4e205bbd // cnt v29.16b, v29.16b
@@ -10645,7 +11526,7 @@ l3:
 	WORD $0x4e3b1f9c // and v28.16b, v28.16b, v27.16b
 	WORD $0x4e205b9c // cnt v28.16b, v28.16b
 	WORD $0x6e206b93 // uadalp v19.8h, v28.16b
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e381f98 // and v24.16b, v28.16b, v24.16b
 	WORD $0x4e205b18 // cnt v24.16b, v24.16b
@@ -10661,12 +11542,12 @@ l3:
 	WORD $0x6e206b97 // uadalp v23.8h, v28.16b
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
-	MOVD R7, R10
+	MOVD R0, R10
 	WORD $0x6e602800 // uaddlp v0.4s, v0.8h
 	WORD $0x6e602821 // uaddlp v1.4s, v1.8h
 	WORD $0x6e602842 // uaddlp v2.4s, v2.8h
@@ -10698,7 +11579,7 @@ l4:
 	WORD $0x6e602af7 // uaddlp v23.4s, v23.8h
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -10754,7 +11635,7 @@ l4:
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -10784,7 +11665,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -10797,10 +11678,11 @@ l2:
 
 // func neonBitRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonBitRow(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -10814,7 +11696,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -10822,7 +11704,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e241d04 // and v4.16b, v8.16b, v4.16b
 	WORD $0x4e205884 // cnt v4.16b, v4.16b
@@ -10838,19 +11720,19 @@ l3:
 	WORD $0x6e206903 // uadalp v3.8h, v8.16b
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
-	MOVD R2, R6
+	MOVD R0, R6
 	WORD $0x6e602800 // uaddlp v0.4s, v0.8h
 	WORD $0x6e602821 // uaddlp v1.4s, v1.8h
 	WORD $0x6e602842 // uaddlp v2.4s, v2.8h
 	WORD $0x6e602863 // uaddlp v3.4s, v3.8h
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -10861,12 +11743,12 @@ l4:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -10879,15 +11761,16 @@ l2:
 
 // func neonByteTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonByteTile(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -10921,7 +11804,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -10929,46 +11812,46 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	WORD $0x6f9ce300 // udot v0.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce321 // udot v1.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce342 // udot v2.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce363 // udot v3.4s, v27.16b, v28.4b[0]
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	WORD $0x6f9ce304 // udot v4.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce325 // udot v5.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce346 // udot v6.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce367 // udot v7.4s, v27.16b, v28.4b[0]
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	WORD $0x6f9ce308 // udot v8.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce329 // udot v9.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce34a // udot v10.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce36b // udot v11.4s, v27.16b, v28.4b[0]
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	WORD $0x6f9ce30c // udot v12.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce32d // udot v13.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce34e // udot v14.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce36f // udot v15.4s, v27.16b, v28.4b[0]
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	WORD $0x6f9ce310 // udot v16.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce331 // udot v17.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce352 // udot v18.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce373 // udot v19.4s, v27.16b, v28.4b[0]
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	WORD $0x6f9ce314 // udot v20.4s, v24.16b, v28.4b[0]
 	WORD $0x6f9ce335 // udot v21.4s, v25.16b, v28.4b[0]
 	WORD $0x6f9ce356 // udot v22.4s, v26.16b, v28.4b[0]
 	WORD $0x6f9ce377 // udot v23.4s, v27.16b, v28.4b[0]
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -11024,7 +11907,7 @@ l4:
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -11054,7 +11937,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -11067,10 +11950,11 @@ l2:
 
 // func neonByteRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonByteRow(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -11084,7 +11968,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -11092,21 +11976,21 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	WORD $0x6f88e080 // udot v0.4s, v4.16b, v8.4b[0]
 	WORD $0x6f88e0a1 // udot v1.4s, v5.16b, v8.4b[0]
 	WORD $0x6f88e0c2 // udot v2.4s, v6.16b, v8.4b[0]
 	WORD $0x6f88e0e3 // udot v3.4s, v7.16b, v8.4b[0]
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -11117,12 +12001,12 @@ l4:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4
@@ -11135,15 +12019,16 @@ l2:
 
 // func neonHalfTile(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonHalfTile(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 24(R0), R2
-	MOVD 48(R0), R3
-	MOVD 72(R0), R4
-	MOVD 96(R0), R5
-	MOVD 120(R0), R6
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R7
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R3
+	MOVD 24(R2), R4
+	MOVD 48(R2), R5
+	MOVD 72(R2), R6
+	MOVD 96(R2), R7
+	MOVD 120(R2), R2
 	MOVD b_base+40(FP), R8
 	MOVD ZR, R9
 	MOVD panels+72(FP), R10
@@ -11177,7 +12062,7 @@ l1:
 	WORD $0x6f00e417 // movi v23.2d, #0x0
 	MOVD R8, R10
 	MOVD ZR, R11
-	CMP R0, R11
+	CMP R1, R11
 	BGE l4
 
 l3:
@@ -11185,7 +12070,7 @@ l3:
 	FMOVQ 16(R10), F25
 	FMOVQ 32(R10), F26
 	FMOVQ 48(R10), F27
-	FMOVS (R1)(R11<<2), F28
+	FMOVS (R3)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f9d // mul v29.8h, v28.8h, v24.8h
 	WORD $0x6e606ba0 // uadalp v0.4s, v29.8h
@@ -11195,7 +12080,7 @@ l3:
 	WORD $0x6e606ba2 // uadalp v2.4s, v29.8h
 	WORD $0x4e7b9f9c // mul v28.8h, v28.8h, v27.8h
 	WORD $0x6e606b83 // uadalp v3.4s, v28.8h
-	FMOVS (R2)(R11<<2), F28
+	FMOVS (R4)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f9d // mul v29.8h, v28.8h, v24.8h
 	WORD $0x6e606ba4 // uadalp v4.4s, v29.8h
@@ -11205,7 +12090,7 @@ l3:
 	WORD $0x6e606ba6 // uadalp v6.4s, v29.8h
 	WORD $0x4e7b9f9c // mul v28.8h, v28.8h, v27.8h
 	WORD $0x6e606b87 // uadalp v7.4s, v28.8h
-	FMOVS (R3)(R11<<2), F28
+	FMOVS (R5)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f9d // mul v29.8h, v28.8h, v24.8h
 	WORD $0x6e606ba8 // uadalp v8.4s, v29.8h
@@ -11215,7 +12100,7 @@ l3:
 	WORD $0x6e606baa // uadalp v10.4s, v29.8h
 	WORD $0x4e7b9f9c // mul v28.8h, v28.8h, v27.8h
 	WORD $0x6e606b8b // uadalp v11.4s, v28.8h
-	FMOVS (R4)(R11<<2), F28
+	FMOVS (R6)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f9d // mul v29.8h, v28.8h, v24.8h
 	WORD $0x6e606bac // uadalp v12.4s, v29.8h
@@ -11225,7 +12110,7 @@ l3:
 	WORD $0x6e606bae // uadalp v14.4s, v29.8h
 	WORD $0x4e7b9f9c // mul v28.8h, v28.8h, v27.8h
 	WORD $0x6e606b8f // uadalp v15.4s, v28.8h
-	FMOVS (R5)(R11<<2), F28
+	FMOVS (R7)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f9d // mul v29.8h, v28.8h, v24.8h
 	WORD $0x6e606bb0 // uadalp v16.4s, v29.8h
@@ -11235,7 +12120,7 @@ l3:
 	WORD $0x6e606bb2 // uadalp v18.4s, v29.8h
 	WORD $0x4e7b9f9c // mul v28.8h, v28.8h, v27.8h
 	WORD $0x6e606b93 // uadalp v19.4s, v28.8h
-	FMOVS (R6)(R11<<2), F28
+	FMOVS (R2)(R11<<2), F28
 	VDUP V28.S[0], V28.S4
 	WORD $0x4e789f98 // mul v24.8h, v28.8h, v24.8h
 	WORD $0x6e606b14 // uadalp v20.4s, v24.8h
@@ -11247,14 +12132,14 @@ l3:
 	WORD $0x6e606b97 // uadalp v23.4s, v28.8h
 	ADD $64, R10
 	ADD $1, R11
-	CMP R0, R11
+	CMP R1, R11
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R11
 	MOVBU add+80(FP), R10
 	CBZ R10, l5
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ 0(R10), F28
 	WORD $0x4ebc8400 // add v0.4s, v0.4s, v28.4s
 	FMOVQ 16(R10), F28
@@ -11310,7 +12195,7 @@ l4:
 	WORD $0x4ebc86f7 // add v23.4s, v23.4s, v28.4s
 
 l5:
-	MOVD R7, R10
+	MOVD R0, R10
 	FMOVQ F0, 0(R10)
 	FMOVQ F1, 16(R10)
 	FMOVQ F2, 32(R10)
@@ -11340,7 +12225,7 @@ l5:
 	FMOVQ F21, 16(R10)
 	FMOVQ F22, 32(R10)
 	FMOVQ F23, 48(R10)
-	ADD $64, R7
+	ADD $64, R0
 	MOVD panelStride+64(FP), R10
 	ADD R10<<2, R8, R8
 	ADD $1, R9
@@ -11353,10 +12238,11 @@ l2:
 
 // func neonHalfRow(c []uint32, stride int, a *[6][]uint32, b []uint32, panelStride int, panels int, add bool)
 TEXT ·neonHalfRow(SB), NOSPLIT, $0-81
-	MOVD a+32(FP), R0
-	MOVD 0(R0), R1
-	MOVD 8(R0), R0
-	MOVD c_base+0(FP), R2
+	MOVD c_base+0(FP), R0
+	MOVD a+32(FP), R1
+	MOVD 8(R1), R1
+	MOVD a+32(FP), R2
+	MOVD 0(R2), R2
 	MOVD b_base+40(FP), R3
 	MOVD ZR, R4
 	MOVD panels+72(FP), R5
@@ -11370,7 +12256,7 @@ l1:
 	WORD $0x6f00e403 // movi v3.2d, #0x0
 	MOVD R3, R5
 	MOVD ZR, R6
-	CMP R0, R6
+	CMP R1, R6
 	BGE l4
 
 l3:
@@ -11378,7 +12264,7 @@ l3:
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
 	FMOVQ 48(R5), F7
-	FMOVS (R1)(R6<<2), F8
+	FMOVS (R2)(R6<<2), F8
 	VDUP V8.S[0], V8.S4
 	WORD $0x4e649d04 // mul v4.8h, v8.8h, v4.8h
 	WORD $0x6e606880 // uadalp v0.4s, v4.8h
@@ -11390,14 +12276,14 @@ l3:
 	WORD $0x6e606903 // uadalp v3.4s, v8.8h
 	ADD $64, R5
 	ADD $1, R6
-	CMP R0, R6
+	CMP R1, R6
 	BLT l3
 
 l4:
 	MOVD stride+24(FP), R6
 	MOVBU add+80(FP), R6
 	CBZ R6, l5
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ 0(R6), F8
 	WORD $0x4ea88400 // add v0.4s, v0.4s, v8.4s
 	FMOVQ 16(R6), F8
@@ -11408,12 +12294,12 @@ l4:
 	WORD $0x4ea88463 // add v3.4s, v3.4s, v8.4s
 
 l5:
-	MOVD R2, R6
+	MOVD R0, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 16(R6)
 	FMOVQ F2, 32(R6)
 	FMOVQ F3, 48(R6)
-	ADD $64, R2
+	ADD $64, R0
 	MOVD panelStride+64(FP), R6
 	ADD R6<<2, R3, R3
 	ADD $1, R4

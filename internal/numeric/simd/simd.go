@@ -136,6 +136,10 @@ type Routines[T Float] struct {
 	Product Product[T]
 	// DistanceTile is Product.Tile and then OuterSum with an alpha of −2, in one pass and with the same result.
 	DistanceTile func(c []T, stride int, a *[TileRows][]T, b []T, panelStride, panels int, rows, columns []T)
+	// SolveTile is a step of forward substitution in each panel. It adds the sums of Product.Tile to the TileRows rows that
+	// follow the panel's first len(a[0]). To each row i in turn it then adds triangle[i][j] times each earlier one j,
+	// and multiplies it by triangle[i][i].
+	SolveTile    func(a *[TileRows][]T, b []T, panelStride, panels int, triangle *[TileRows][TileRows]T)
 	List         ListFunc[T]
 	Metrics      [metricCount]Product[T] // whose panels are those of Product
 	Maps         [mapCount]MapFunc[T]
@@ -169,6 +173,9 @@ type Routines[T Float] struct {
 	// The largest rise is exact.
 	Partner func(grad, barrier, diagonal, ki []T, gi, kii, floor T) (index int, gap T)
 
+	// Prefetch has the processor fetch some memory while it goes on. It may do nothing.
+	Prefetch func(x []T)
+
 	// Peak runs only multiply-adds, and counts their operations: the yardstick of benchmarks.
 	// The portable level has none.
 	Peak func(turns int) (operations int)
@@ -177,6 +184,7 @@ type Routines[T Float] struct {
 	firstOutside func(x []T, lo, hi T) int
 	dot          func(x, y []T) T
 	axpy         func(y []float64, a float64, x []T)
+	axpyRows     func(y, weights []float64, rows *[TileRows][]T)
 	round        func(dst []T, src []float64, offset float64)
 	// interleave takes a multiple of 4 columns, and a number of rows that is a multiple of Product.Width or of MostInterleaved.
 	interleave func(dst []T, stride int, rows [][]T, columns int)
@@ -242,7 +250,7 @@ func (r *Routines[T]) Transpose(dst []T, dstStride int, src []T, srcStride, rows
 		for i := range count {
 			some[i] = src[(first+i)*srcStride:][:columns]
 		}
-		r.Interleave(dst[first:], dstStride, some[:count])
+		r.Interleave(dst[first:], dstStride, Local(&some)[:count])
 	}
 }
 

@@ -74,6 +74,35 @@ func checkProduct[W Word](t *testing.T, p Product[W], below, perWord, offset int
 	}
 }
 
+func TestSolveTileSubstitutesForward(t *testing.T) { everyPath(t, solveTiles, solveTiles) }
+
+func solveTiles[T Float](t *testing.T, r *Routines[T], _ float64) {
+	const panels = 3
+	rng, width := rand.New(rand.NewPCG(1, 2)), r.Product.Width
+	for _, depth := range []int{0, 1, 13} {
+		var a [TileRows][]T
+		var triangle [TileRows][TileRows]T
+		for i := range a {
+			a[i], triangle[i] = wholes[T](rng, depth, 4), [TileRows]T(wholes[T](rng, TileRows, 3))
+		}
+		size := (depth + TileRows + 1) * width
+		got := wholes[T](rng, panels*size, 4)
+		want := slices.Clone(got)
+		for column := range panels * width {
+			x := func(k int) *T { return &want[column/width*size+k*width+column%width] }
+			for i := range a {
+				for k, factor := range slices.Concat(a[i], triangle[i][:i]) {
+					*x(depth + i) += factor * *x(k)
+				}
+				*x(depth + i) *= triangle[i][i]
+			}
+		}
+		if r.SolveTile(&a, got, size, panels, &triangle); !slices.Equal(got, want) {
+			t.Errorf("at depth %d the panels are %v, want %v", depth, got, want)
+		}
+	}
+}
+
 func TestNarrowProductsAreExact(t *testing.T) {
 	for _, level := range Supported() {
 		for below, p := range map[int]Narrow{2: Bits(level), 256: Bytes(level)} {
@@ -251,6 +280,26 @@ func reductions[T Float](t *testing.T, r *Routines[T], _ float64) {
 		}
 		if y[j] != want {
 			t.Errorf("entry %d of the rows' weighted sum is %v, want %v", j, y[j], want)
+		}
+	}
+}
+
+func TestARowSumRoundsAsAxpyDoes(t *testing.T) { everyPath(t, rowSums, rowSums) }
+
+func rowSums[T Float](t *testing.T, r *Routines[T], _ float64) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	for _, n := range []int{0, 5, 8, 70, 131} {
+		for count := range 3 * TileRows {
+			got := wholes[float64](rng, n, 50)
+			want, sum := slices.Clone(got), r.RowSum(got)
+			for range count {
+				row, weight := wholes[T](rng, n+3, 50), rng.NormFloat64()
+				sum.Add(weight, row)
+				r.Axpy(want, weight, row)
+			}
+			if sum.Flush(); !slices.Equal(got, want) {
+				t.Fatalf("%d rows of %d sum to %v, want %v", count, n, got, want)
+			}
 		}
 	}
 }

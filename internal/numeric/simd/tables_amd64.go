@@ -7,6 +7,7 @@ package simd
 var avx2F32 = Routines[float32]{
 	Product:      Product[float32]{Width: 16, MaxDepth: 512, Tile: avx2TileF32, Row: avx2RowF32},
 	DistanceTile: avx2DistanceTileF32,
+	SolveTile:    avx2SolveTileF32,
 	List:         avx2ListF32,
 	Peak:         avx2PeakF32,
 	Metrics: [metricCount]Product[float32]{
@@ -39,9 +40,11 @@ var avx2F32 = Routines[float32]{
 	SumTile:            avx2SumTileF32,
 	SumRow:             avx2SumRowF32,
 	firstOutside:       avx2firstOutsideF32,
+	Prefetch:           avx2PrefetchF32,
 	dot:                avx2dotF32,
 	axpy:               avx2axpyF32,
 	AxpyTile:           avx2AxpyTileF32,
+	axpyRows:           avx2axpyRowsF32,
 	DotTile:            avx2DotTileF32,
 	CombineTile:        avx2CombineTileF32,
 	SumIntegers:        avx2SumIntegersF32,
@@ -57,6 +60,7 @@ var avx2F32 = Routines[float32]{
 var avx2F64 = Routines[float64]{
 	Product:      Product[float64]{Width: 8, MaxDepth: 512, Tile: avx2TileF64, Row: avx2RowF64},
 	DistanceTile: avx2DistanceTileF64,
+	SolveTile:    avx2SolveTileF64,
 	List:         avx2ListF64,
 	Peak:         avx2PeakF64,
 	Metrics: [metricCount]Product[float64]{
@@ -89,9 +93,11 @@ var avx2F64 = Routines[float64]{
 	SumTile:            avx2SumTileF64,
 	SumRow:             avx2SumRowF64,
 	firstOutside:       avx2firstOutsideF64,
+	Prefetch:           avx2PrefetchF64,
 	dot:                avx2dotF64,
 	axpy:               avx2axpyF64,
 	AxpyTile:           avx2AxpyTileF64,
+	axpyRows:           avx2axpyRowsF64,
 	DotTile:            avx2SumTileF64,
 	CombineTile:        avx2AxpyTileF64,
 	Step:               avx2StepF64,
@@ -112,6 +118,7 @@ var avx2Lanes = LaneRoutines{
 var avx512F32 = Routines[float32]{
 	Product:      Product[float32]{Width: 64, MaxDepth: 512, Tile: avx512TileF32, Row: avx512RowF32},
 	DistanceTile: avx512DistanceTileF32,
+	SolveTile:    avx512SolveTileF32,
 	List:         avx512ListF32,
 	Peak:         avx512PeakF32,
 	Metrics: [metricCount]Product[float32]{
@@ -144,9 +151,11 @@ var avx512F32 = Routines[float32]{
 	SumTile:            avx512SumTileF32,
 	SumRow:             avx512SumRowF32,
 	firstOutside:       avx512firstOutsideF32,
+	Prefetch:           avx512PrefetchF32,
 	dot:                avx512dotF32,
 	axpy:               avx512axpyF32,
 	AxpyTile:           avx512AxpyTileF32,
+	axpyRows:           avx512axpyRowsF32,
 	DotTile:            avx512DotTileF32,
 	CombineTile:        avx512CombineTileF32,
 	SumIntegers:        avx512SumIntegersF32,
@@ -162,6 +171,7 @@ var avx512F32 = Routines[float32]{
 var avx512F64 = Routines[float64]{
 	Product:      Product[float64]{Width: 32, MaxDepth: 512, Tile: avx512TileF64, Row: avx512RowF64},
 	DistanceTile: avx512DistanceTileF64,
+	SolveTile:    avx512SolveTileF64,
 	List:         avx512ListF64,
 	Peak:         avx512PeakF64,
 	Metrics: [metricCount]Product[float64]{
@@ -194,9 +204,11 @@ var avx512F64 = Routines[float64]{
 	SumTile:            avx512SumTileF64,
 	SumRow:             avx512SumRowF64,
 	firstOutside:       avx512firstOutsideF64,
+	Prefetch:           avx512PrefetchF64,
 	dot:                avx512dotF64,
 	axpy:               avx512axpyF64,
 	AxpyTile:           avx512AxpyTileF64,
+	axpyRows:           avx512axpyRowsF64,
 	DotTile:            avx512SumTileF64,
 	CombineTile:        avx512AxpyTileF64,
 	Step:               avx512StepF64,

@@ -7,6 +7,7 @@ package simd
 var neonF32 = Routines[float32]{
 	Product:      Product[float32]{Width: 16, MaxDepth: 512, Tile: neonTileF32, Row: neonRowF32},
 	DistanceTile: neonDistanceTileF32,
+	SolveTile:    neonSolveTileF32,
 	List:         neonListF32,
 	Peak:         neonPeakF32,
 	Metrics: [metricCount]Product[float32]{
@@ -39,9 +40,11 @@ var neonF32 = Routines[float32]{
 	SumTile:            neonSumTileF32,
 	SumRow:             neonSumRowF32,
 	firstOutside:       neonfirstOutsideF32,
+	Prefetch:           neonPrefetchF32,
 	dot:                neondotF32,
 	axpy:               neonaxpyF32,
 	AxpyTile:           neonAxpyTileF32,
+	axpyRows:           neonaxpyRowsF32,
 	DotTile:            neonDotTileF32,
 	CombineTile:        neonCombineTileF32,
 	SumIntegers:        neonSumIntegersF32,
@@ -57,6 +60,7 @@ var neonF32 = Routines[float32]{
 var neonF64 = Routines[float64]{
 	Product:      Product[float64]{Width: 8, MaxDepth: 512, Tile: neonTileF64, Row: neonRowF64},
 	DistanceTile: neonDistanceTileF64,
+	SolveTile:    neonSolveTileF64,
 	List:         neonListF64,
 	Peak:         neonPeakF64,
 	Metrics: [metricCount]Product[float64]{
@@ -89,9 +93,11 @@ var neonF64 = Routines[float64]{
 	SumTile:            neonSumTileF64,
 	SumRow:             neonSumRowF64,
 	firstOutside:       neonfirstOutsideF64,
+	Prefetch:           neonPrefetchF64,
 	dot:                neondotF64,
 	axpy:               neonaxpyF64,
 	AxpyTile:           neonAxpyTileF64,
+	axpyRows:           neonaxpyRowsF64,
 	DotTile:            neonSumTileF64,
 	CombineTile:        neonAxpyTileF64,
 	Step:               neonStepF64,

@@ -191,6 +191,8 @@ func (x avx) zero() vector {
 
 func (x avx) store(to memory, v vector) { x.instruction(move)(v, to) }
 
+func (avx) prefetch(line memory) { build.PREFETCHT1(line) }
+
 func (x avx) lowerHalf(v vector) value { return choose(x.wide(), v.AsY(), v.AsX()) }
 
 func (x avx) storeSingles(to memory, v vector) {

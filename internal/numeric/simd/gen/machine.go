@@ -70,6 +70,8 @@ type machine interface {
 	has(op vectorOp) bool
 	apply(op vectorOp, to vector, sources ...value)
 	store(to memory, v vector)
+	// prefetch asks for a cache line, at any address, where that is known to help.
+	prefetch(line memory)
 	// storeSingles rounds the float64s of v, which it may overwrite, and stores half a vector.
 	storeSingles(to memory, v vector)
 	// loadPart fills one part of a vector. The first part comes before the others.

@@ -26,6 +26,7 @@ type lane struct{ vector }
 func (n neon) reshape(s shape) machine { return neon{s, n.assembler} }
 func (neon) flushSubnormals()          {}
 func (neon) align()                    {}
+func (neon) prefetch(memory)           {}
 
 func (n neon) jumpIf(below bool, i word, bound value, to label) {
 	if _, ok := bound.(memory); ok {

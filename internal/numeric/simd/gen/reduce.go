@@ -11,9 +11,11 @@ func (t *target) reductions() {
 	t.weightedSums("SumTile", tileRows, widened)
 	t.weightedSums("SumRow", 1, widened)
 	t.firstOutside()
+	t.prefetchAll()
 	t.dot()
 	t.axpy()
 	t.axpyTile("AxpyTile", widened)
+	t.axpyRows(widened)
 	if t.double {
 		fmt.Fprintf(t.table, "DotTile: %s,\nCombineTile: %s,\n", t.name("SumTile"), t.name("AxpyTile"))
 		return
@@ -73,6 +75,14 @@ func (t *target) firstOutside() {
 	t.leave()
 }
 
+func (t *target) prefetchAll() {
+	t.begin("Prefetch", "func(x []T)")
+	x, n := t.base("x"), t.length("x")
+	t.compute(plus, n, operand.U32(64/t.size()-1)) // The first line may be only partly in x.
+	t.loop(n, 64/t.size(), func(i word) { t.prefetch(t.at(x, i, 0)) })
+	t.leave()
+}
+
 // together is the number of vectors that whole takes at a time.
 const together = 4
 
@@ -111,14 +121,32 @@ func (t *target) axpy() {
 }
 
 func (t *target) axpyTile(name string, s summand) {
-	d := s.sums
-	t.begin(name, fmt.Sprintf("func(y, weights []%s, tile []%s, stride int)", d.float(), s.word))
-	y, weights, stride, rows := t.base("y"), t.base("weights"), t.integer("stride"), []word{t.base("tile")}
-	factors := several(tileRows, func(r int) vector { return d.broadcast(memory{Base: weights, Disp: r * d.size()}) })
+	t.begin(name, fmt.Sprintf("func(y, weights []%s, tile []%s, stride int)", s.sums.float(), s.word))
+	stride, rows := t.integer("stride"), []word{t.base("tile")}
 	for r := 1; r < tileRows; r++ {
 		rows = append(rows, t.newWord())
 		t.compute(setAddress, rows[r], t.at(rows[r-1], stride, 0))
 	}
+	// A caller has mostly just read this tile for its sums, so memory is idle and can deliver the one that follows.
+	next, step := t.newWord(), tileRows*t.chains*s.sums.lanes()*t.size()
+	t.compute(setAddress, next, t.at(rows[tileRows-1], stride, 0))
+	t.addRows(rows, s, func() {
+		for offset := 0; offset < step; offset += 64 {
+			t.prefetch(memory{Base: next, Disp: offset})
+		}
+		t.compute(plus, next, operand.U32(step))
+	})
+}
+
+func (t *target) axpyRows(s summand) {
+	t.begin("axpyRows", fmt.Sprintf("func(y, weights []float64, rows *[%d][]T)", tileRows))
+	t.addRows(t.rowStarts("rows", tileRows), s, func() {})
+}
+
+// addRows ends a routine that adds rows, times its weights, to its y.
+func (t *target) addRows(rows []word, s summand, eachTurn func()) {
+	d, y, weights := s.sums, t.base("y"), t.base("weights")
+	factors := several(tileRows, func(r int) vector { return d.broadcast(memory{Base: weights, Disp: r * d.size()}) })
 	t.loop(t.length("y"), t.chains*d.lanes(), func(i word) {
 		for v := range t.chains {
 			sum := d.load(d.at(y, i, v))
@@ -127,6 +155,7 @@ func (t *target) axpyTile(name string, s summand) {
 			}
 			d.store(d.at(y, i, v), sum)
 		}
+		eachTurn()
 	})
 	t.leave()
 }

@@ -76,6 +76,15 @@ func (t *target) integer(name string) word { return t.word(address(t.parameter(n
 func (t *target) base(name string) word    { return t.word(address(t.parameter(name).Base())) }
 func (t *target) length(name string) word  { return t.word(address(t.parameter(name).Len())) }
 
+// rowStarts loads the addresses of the first slices in a parameter that points to an array of them.
+func (t *target) rowStarts(name string, count int) []word {
+	array, starts := t.parameter(name).Dereference(t.integer(name)), make([]word, count)
+	for r := range starts {
+		starts[r] = t.word(address(array.Index(r).Base()))
+	}
+	return starts
+}
+
 // scalar broadcasts a parameter.
 func (t *target) scalar(name string) vector { return t.broadcast(address(t.parameter(name))) }
 

@@ -48,8 +48,9 @@ func (t *target) floatTiles() {
 	fmt.Fprintf(t.table, "Product: Product[%s]{Width: %d, MaxDepth: %d, Tile: %s, Row: %s},\n",
 		t.float(), t.unroll*t.lanes(), 512, t.name("Tile"), t.name("Row"))
 	t.distanceTile(math)
+	t.solveTile(math)
 	t.list(t.name("List"), block, math)
-	fmt.Fprintf(t.table, "DistanceTile: %s,\nList: %s,\n", t.name("DistanceTile"), t.name("List"))
+	fmt.Fprintf(t.table, "DistanceTile: %s,\nSolveTile: %s,\nList: %s,\n", t.name("DistanceTile"), t.name("SolveTile"), t.name("List"))
 	t.peak()
 }
 
@@ -67,6 +68,30 @@ func (t *target) distanceTile(math arithmetic) {
 			}
 		}
 		t.eachSum(c, t.integer("stride"), sums, t.store)
+	})
+}
+
+// solveTile finishes a step of forward substitution before the products leave the registers.
+func (t *target) solveTile(math arithmetic) {
+	t.text(t.name("SolveTile"), fmt.Sprintf("func(a *[%[1]d][]T, b []T, panelStride, panels int, triangle *[%[1]d][%[1]d]T)", tileRows))
+	t.eachPanel(tileRows, math, func(_, next word, sums []group) {
+		triangle := t.integer("triangle")
+		for r := range sums {
+			for v, sum := range sums[r] {
+				t.apply(add, sum, sum, memory{Base: next, Disp: (r*t.unroll + v) * t.bytes})
+			}
+			for earlier := range r + 1 {
+				factor := t.broadcast(memory{Base: triangle, Disp: (r*tileRows + earlier) * t.size()})
+				for v, sum := range sums[r] {
+					if earlier < r {
+						t.accumulate(sum, factor, sums[earlier][v])
+						continue
+					}
+					t.apply(multiply, sum, sum, factor)
+					t.store(memory{Base: next, Disp: (r*t.unroll + v) * t.bytes}, sum)
+				}
+			}
+		}
 	})
 }
 
@@ -91,15 +116,21 @@ func (t *target) tile(name string, rows int, math arithmetic) {
 // tileLoop emits a routine that takes some parameters after those of every tile, and has store put away each panel's sums.
 func (t *target) tileLoop(name string, rows int, math arithmetic, parameters string, store func(c, panel word, sums []group)) {
 	t.text(name, fmt.Sprintf("func(c []%[1]s, stride int, a *[%[2]d][]%[1]s, b []%[1]s, panelStride, panels int, %[3]s)", math.word, tileRows, parameters))
+	c := t.base("c")
+	t.eachPanel(rows, math, func(panel, _ word, sums []group) {
+		store(c, panel, sums)
+		t.compute(plus, c, operand.U32(t.unroll*t.bytes))
+	})
+}
+
+// eachPanel ends a routine that multiplies the rows a with the panels b. It hands each panel's sums to use, with
+// its number and the address of its next row.
+func (t *target) eachPanel(rows int, math arithmetic, use func(panel, next word, sums []group)) {
 	if math.setUp != nil {
 		math.setUp()
 	}
-	slices := t.parameter("a").Dereference(t.integer("a"))
-	a := make([]word, rows)
-	for r := range a {
-		a[r] = t.word(address(slices.Index(r).Base()))
-	}
-	depth, c, panel := t.word(address(slices.Index(0).Len())), t.base("c"), t.base("b")
+	depth := t.word(address(t.parameter("a").Dereference(t.integer("a")).Index(0).Len()))
+	a, panel := t.rowStarts("a", rows), t.base("b")
 	width := operand.U32(t.unroll * t.bytes)
 	t.loop(address(t.parameter("panels")), 1, func(p word) {
 		sums := make([]group, rows)
@@ -119,8 +150,7 @@ func (t *target) tileLoop(name string, rows int, math arithmetic, parameters str
 			}
 			t.compute(plus, b, width)
 		})
-		store(c, p, sums)
-		t.compute(plus, c, width)
+		use(p, b, sums)
 		t.advance(panel, t.integer("panelStride"))
 	})
 	t.leave()

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 	"github.com/mercer-kernels/mercer/internal/text/calendar"
 )
 
@@ -73,14 +74,14 @@ func (x *Rows) sample(weights []float64) (rows []sampled) {
 // median returns the weighted median of the sample's column c, or otherwise if that has no value.
 func (t *Totals) median(c int, otherwise float64) float64 {
 	type cell struct{ value, weight float64 }
-	var cells []cell
+	cells := make([]cell, 0, len(t.sample))
 	half := 0.0
 	for _, r := range t.sample {
 		if !math.IsNaN(r.values[c]) {
 			cells, half = append(cells, cell{r.values[c], r.weight}), half+r.weight/2
 		}
 	}
-	slices.SortFunc(cells, func(a, b cell) int { return cmp.Compare(a.value, b.value) })
+	order.By(cells, func(c *cell) uint64 { return order.Key(c.value) })
 	below, tie := 0.0, 1e-12*half // a sum's rounding
 	for k, cell := range cells {
 		if below += cell.weight; below > half+tie {

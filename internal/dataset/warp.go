@@ -1,10 +1,11 @@
 package dataset
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 )
 
 const (
@@ -48,6 +49,9 @@ func Warped[S ~schemaFields, R ~rowsFields](schema *S, coordinates []int, rows *
 	var buffer []float64
 	for some := range slices.Chunk(coordinates, warpedTogether) {
 		columns := make([][]weighted, len(some))
+		for c := range columns {
+			columns[c] = make([]weighted, 0, x.Len())
+		}
 		for i := range x.Len() {
 			row, w := x.RowIn(&buffer, i), WeightOf(weights, i)
 			for c := 0; c < len(some) && w > 0; c++ {
@@ -74,15 +78,17 @@ func standardiser(column []weighted) func(float64) float64 {
 		mean += c.weight / total * c.value
 	}
 	for _, c := range column {
-		variance += c.weight / total * math.Pow((c.value-mean)/unit, 2)
+		apart := (c.value - mean) / unit
+		variance += c.weight / total * (apart * apart)
 	}
-	return func(v float64) float64 { return (v - mean) / unit / math.Sqrt(variance) }
+	deviation := math.Sqrt(variance)
+	return func(v float64) float64 { return (v - mean) / unit / deviation }
 }
 
 // fitWarp averages two maps of variance near 1: the mid-rank, which spreads crowded values, and the
 // asinh of the standard score, which keeps gaps and tails.
 func fitWarp(column []weighted) (w warp) {
-	slices.SortFunc(column, func(a, b weighted) int { return cmp.Compare(a.value, b.value) })
+	order.By(column, func(c *weighted) uint64 { return order.Key(c.value) })
 	distinct, total := column[:0], 0.0
 	for _, c := range column {
 		if last := len(distinct) - 1; last >= 0 && distinct[last].value == c.value {

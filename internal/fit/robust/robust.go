@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 )
 
 // A Distribution is values in ascending order, with their cumulative weights.
@@ -26,7 +27,7 @@ func Sort(values, weights []float64) Distribution {
 			entries = append(entries, entry{v, weights[i]})
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.value, b.value) })
+	order.By(entries, func(e *entry) uint64 { return order.Key(e.value) })
 	d, total := Distribution{make([]float64, len(entries)), make([]float64, len(entries))}, 0.0
 	for i, e := range entries {
 		total += e.weight

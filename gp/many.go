@@ -176,7 +176,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 	few := min(l.Len(), startingRows)
 	size := marginal.Size(p.Kernel, l.Points.Slice(0, few), l.Weights[:few])
 	ratio := max(p.Ratio, marginal.Floor(size, startingRows))
-	c, err := l.Condition(resource.Stage(ctx, 0, map[way]float64{byNeighbours: 1}[w]), p.Kernel, l.Points, ratio, p.earlier())
+	c, err := l.Condition(resource.Stage(ctx, 0, map[way]float64{byNeighbours: 1}[w]), l.Predictor, ratio, p.earlier())
 	if linalg.IsIndefinite(err) {
 		return nil, marginal.NoCovariance(p.Kernel)
 	}

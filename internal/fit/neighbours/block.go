@@ -45,6 +45,30 @@ type covariance struct {
 type group struct {
 	*selection.Projection
 	rows *data.Rows
+	flat []float64 // the rows one after another, if they are so short that looking one up would take longer than copying it
+}
+
+// mostFlat is the most columns of such rows.
+const mostFlat = 8
+
+func newGroup(ctx context.Context, p *selection.Projection, x *data.Rows) (g group, err error) {
+	bytes := p.Bytes(x)
+	if p.Columns() <= mostFlat {
+		bytes += 8 * int64(x.Len()) * int64(p.Columns())
+	}
+	if err := resource.Take(ctx, job(x.Len()), bytes); err != nil {
+		return g, err
+	}
+	g.Projection = p
+	if g.rows, err = p.Rows(x); err != nil || g.rows.IsSparse() || g.rows.Columns() > mostFlat {
+		return g, err
+	}
+	var buffer []float64
+	g.flat = make([]float64, 0, x.Len()*g.rows.Columns())
+	for i := range x.Len() {
+		g.flat = append(g.flat, g.rows.RowIn(&buffer, i).Value...)
+	}
+	return g, nil
 }
 
 // newCovariance debits the projections of the rows x.
@@ -62,14 +86,11 @@ func newCovariance(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*covari
 	}
 	c.blocks.New = func() any { return &block{covariance: c} }
 	for i, g := range groups {
-		if err := resource.Take(ctx, job(x.Len()), g.Bytes(x)); err != nil {
-			return nil, err
-		}
-		rows, err := g.Rows(x)
+		projected, err := newGroup(ctx, g.Projection, x)
 		if err != nil {
 			return nil, err
 		}
-		c.groups = append(c.groups, group{g.Projection, rows})
+		c.groups = append(c.groups, projected)
 		for _, leaf := range g.Leaves {
 			c.groupOf[leaf] = i
 			// The program may read another variable of the same coordinates in its place.
@@ -117,9 +138,9 @@ type block struct {
 	whitening []float64
 	prior     [simd.Lanes]float64 // the kernel at the last row with itself
 
-	widened []float64
-	pair    [][2][]float64
-	search  search
+	widened  []float64
+	pair     [][2][]float64
+	searches [1 + thinSamples]search // one for each tree of a predictor
 	query
 }
 
@@ -157,12 +178,20 @@ func (b *block) put(g, lane, at int, row data.Row) {
 // gather gives a lane a set of rows. Where one is absent stands the set's first, or else row 0.
 func (b *block) gather(lane int, ids []int32) {
 	b.ids[lane] = ids
-	for g, group := range b.groups {
+	for g := range b.groups {
+		group, x, stride := &b.groups[g], b.x[g][lane:], b.widths[g]*simd.Lanes
+		columns := group.rows.Columns()
 		for at, id := range ids {
 			if id == absent {
 				id = max(0, ids[0])
 			}
-			b.put(g, lane, at, group.rows.RowIn(&b.widened, int(id)))
+			if group.flat == nil {
+				b.put(g, lane, at, group.rows.RowIn(&b.widened, int(id)))
+				continue
+			}
+			for j, v := range group.flat[int(id)*columns:][:columns] {
+				x[at*stride+j*simd.Lanes] = v
+			}
 		}
 	}
 }
@@ -268,17 +297,18 @@ func (b *block) scalarAt(f *expr.Float, at int) float64 {
 // A last row that is not among a lane's numbers is a new one.
 func (b *block) addNoise(noise []float64) {
 	b.prior = *simd.Entry(b.matrix, simd.Triangle(b.size)-1)
-	for at := range b.size {
-		diagonal := simd.Entry(b.matrix, simd.Triangle(at)+at)
-		for lane, ids := range b.ids {
-			switch {
-			case at == len(ids):
-				diagonal[lane] = 0
-			case ids[at] == absent:
-				diagonal[lane] = math.Inf(1)
-			default:
-				diagonal[lane] += jitter*math.Abs(diagonal[lane]) + noise[ids[at]] + 0x1p-1000
+	for lane := range simd.Lanes {
+		matrix, place := b.matrix, lane
+		for at, id := range b.ids[lane] {
+			if id == absent {
+				matrix[place] = math.Inf(1)
+			} else {
+				matrix[place] += jitter*math.Abs(matrix[place]) + noise[id] + 0x1p-1000
 			}
+			place += (at + 2) * simd.Lanes
+		}
+		if len(b.ids[lane]) < b.size {
+			matrix[place] = 0
 		}
 	}
 }

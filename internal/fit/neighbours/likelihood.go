@@ -82,16 +82,17 @@ func (w *whitened) fit() *Conditioned {
 	return new(w.Conditioned)
 }
 
-// Condition fits the values with each place conditioned on count earlier ones. The rows x are those of the places.
-func (p *Places) Condition(ctx context.Context, k *kernel.Kernel, x *data.Rows, ratio float64, count int) (*Conditioned, error) {
+// Condition fits the values with each place conditioned on count earlier ones. The predictor's points are the places' rows.
+func (p *Places) Condition(ctx context.Context, near *Predictor, ratio float64, count int) (*Conditioned, error) {
 	ctx, release := resource.Scope(ctx)
 	defer release()
-	c, m, err := measure(ctx, k, x, nil)
-	n := x.Len()
+	c, n := near.covariance, near.Len()
+	m, err := newMetric(ctx, c, near.Scales())
 	if err := cmp.Or(err, resource.Take(ctx, job(n), 8*int64(n+len(p.contrasts[0]))*int64(2+len(p.Values)))); err != nil {
 		return nil, err
 	}
 	w, noise := p.newWhitened(n, ratio, 1), Noise(ratio, p.Weights)
+	m.whole = near.trees[0]
 	err = m.eachEarlier(ctx, n, min(count, n-1), everyRow, func(s sets) error {
 		resource.Report(ctx, float64(w.used)/float64(n))
 		return w.add(ctx, c, s, noise, p.Values, nil)

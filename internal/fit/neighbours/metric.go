@@ -22,6 +22,7 @@ type metric struct {
 	scales      []float64 // of each group
 	columns     int
 	coordinates []float64 // of each row
+	whole       *tree     // of all the rows, if one is at hand
 }
 
 // newMetric debits the coordinates. It finds the scales if they are nil.
@@ -68,6 +69,9 @@ func (m *metric) place(dst []float64, c *covariance, projected func(group int) d
 
 // tree debits and builds the tree of the first rows.
 func (m *metric) tree(ctx context.Context, rows int) (*tree, error) {
+	if m.whole != nil && len(m.whole.ids) == rows {
+		return m.whole, nil
+	}
 	if err := resource.Take(ctx, job(rows), treeBytes(rows, m.columns)); err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ func TestLikelihoodIsExactWhenEveryEarlierRowIsANeighbour(t *testing.T) {
 			t.Fatalf("%s: there are %d places", formula, len(places.First))
 		}
 		want := exactly(covariance(k, x, 0.1, weights), y, trend)
-		fittest.Near(t, formula, figures(fittest.Must(places.Condition(t.Context(), k, x.Select(places.First), 0.1, 100))), figures(&want), 1e-6)
+		fittest.Near(t, formula, figures(fittest.Must(places.Condition(t.Context(), fittest.Must(neighbours.NewPredictor(t.Context(), k, x.Select(places.First), nil)), 0.1, 100))), figures(&want), 1e-6)
 	}
 }
 
@@ -112,7 +112,7 @@ func TestFewNeighboursComeCloseOnAField(t *testing.T) {
 	k, y, weights := resolved("laplace(gamma=1)[1:2]*rbf(gamma=1e-6)[3:8]", wide), fittest.Wave(wide, 0.1), fittest.Weights(400)
 	trend := fittest.Normals(5, 1, 400).Row(0).Value
 	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, wide, dataset.RowsOf(wide).Keys(0), weights, y, ones(len(y)), trend))
-	got, want := fittest.Must(places.Condition(t.Context(), k, wide.Select(places.First), 0.01, 20)), exactly(covariance(k, wide, 0.01, weights), y, trend)
+	got, want := fittest.Must(places.Condition(t.Context(), fittest.Must(neighbours.NewPredictor(t.Context(), k, wide.Select(places.First), nil)), 0.01, 20)), exactly(covariance(k, wide, 0.01, weights), y, trend)
 	fittest.Near(t, "log determinant", []float64{got.LogDeterminant}, []float64{want.LogDeterminant}, 1)
 }
 
@@ -167,7 +167,7 @@ func TestAnInvalidKernelIsAnError(t *testing.T) {
 	x := fittest.Normals(1, 50, 2)
 	k, y, weights := kernel.MustParse("1 - r^4"), fittest.Wave(x, 0), fittest.Weights(50)
 	places := fittest.Must(neighbours.NewPlaces(t.Context(), k, x, dataset.RowsOf(x).Keys(0), weights, y))
-	if _, err := places.Condition(t.Context(), k, x.Select(places.First), 0.01, 10); !linalg.IsIndefinite(err) {
+	if _, err := places.Condition(t.Context(), fittest.Must(neighbours.NewPredictor(t.Context(), k, x.Select(places.First), nil)), 0.01, 10); !linalg.IsIndefinite(err) {
 		t.Errorf("the likelihood gave %v", err)
 	}
 	p := fittest.Must(neighbours.NewPredictor(t.Context(), k, x, nil))

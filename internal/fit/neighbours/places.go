@@ -12,10 +12,10 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -36,7 +36,7 @@ type Places struct {
 // NewPlaces sorts scaled rows by their keys, and merges those that the kernel cannot tell apart.
 // The order then depends on the keys alone. Each vector of values has a number for each row.
 func NewPlaces(ctx context.Context, k *kernel.Kernel, x *data.Rows, keys []uint64, weights []float64, values ...[]float64) (*Places, error) {
-	const sortingBytes = 72
+	const sortingBytes = 96
 	n := x.Len()
 	if err := resource.Take(ctx, job(n), 8*int64(n)*int64(2+len(values))); err != nil {
 		return nil, err
@@ -51,24 +51,19 @@ func NewPlaces(ctx context.Context, k *kernel.Kernel, x *data.Rows, keys []uint6
 		key, place uint64
 		row        int
 	}
-	order := make([]entry, n)
+	entries := make([]entry, n)
 	for g, group := range c.groups {
 		for i, key := range dataset.RowsOf(group.rows).Keys(uint64(g)) {
-			order[i] = entry{keys[i], order[i].place*31 + key, i}
+			entries[i] = entry{keys[i], entries[i].place*31 + key, i}
 		}
 	}
-	slices.SortFunc(order, func(a, b entry) int {
-		if a.key != b.key {
-			return cmp.Compare(a.key, b.key)
-		}
-		return a.row - b.row
-	})
+	order.By(entries, func(e *entry) uint64 { return e.key })
 	p := &Places{First: make([]int, 0, n), Weights: make([]float64, 0, n), contrasts: make([][]float64, len(values))}
 	for range values {
 		p.Values = append(p.Values, make([]float64, 0, n))
 	}
 	known := make(map[uint64]int32, n)
-	for _, e := range order {
+	for _, e := range entries {
 		w := weights[e.row]
 		at, seen := known[e.place]
 		if !seen {

@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
@@ -72,8 +73,8 @@ type query struct {
 
 // choose returns the points that a row at a position is conditioned on, without the point skip.
 func (p *Predictor) choose(b *block, chosen []int32, size int, skip int32) []int32 {
-	chosen = b.search.nearest(chosen[:0], p.trees[0], b.position, min(size, p.Nearest), math.MaxInt32, skip)
-	for _, t := range p.trees[1:] {
+	chosen = b.searches[0].nearest(chosen[:0], p.trees[0], b.position, min(size, p.Nearest), math.MaxInt32, skip)
+	for i, t := range p.trees[1:] {
 		// Those of this sample that were chosen are its nearest, since it is part of the samples before it.
 		known := 0
 		for _, id := range chosen {
@@ -81,7 +82,7 @@ func (p *Predictor) choose(b *block, chosen []int32, size int, skip int32) []int
 				known++
 			}
 		}
-		b.found = b.search.nearest(b.found[:0], t, b.position, known+min(thinCount, size-len(chosen)), math.MaxInt32, skip)
+		b.found = b.searches[1+i].nearest(b.found[:0], t, b.position, known+min(thinCount, size-len(chosen)), math.MaxInt32, skip)
 		chosen = append(chosen, b.found[known:]...)
 	}
 	for len(chosen) < size {
@@ -146,26 +147,50 @@ func (e *InvalidError) Error() string {
 // each conditions scaled rows, and calls use with a row's variance and its lane of a block.
 // If leftOut is not nil, it has a point for each row that is left out of the row's set.
 func (p *Predictor) each(ctx context.Context, x *data.Rows, leftOut []int, use func(i int, variance float64, b *block, lane int)) error {
-	return parallel.Ranges(ctx, x.Len(), simd.Lanes*max(1, 512/p.Nearest), func(from, to int) error {
+	rows, err := p.byPlace(ctx, x)
+	if err != nil {
+		return err
+	}
+	invalid := make([]bool, len(rows))
+	err = parallel.Ranges(ctx, len(rows), simd.Lanes*max(1, min(512/p.Nearest, len(rows)/64)), func(from, to int) error {
 		b := p.blocks.Get().(*block)
 		defer p.blocks.Put(b)
-		for first := from; first < to; first += simd.Lanes {
-			count := min(simd.Lanes, to-first)
-			variances := p.krige(b, count, func(lane int) (data.Row, int32) {
+		for some := range slices.Chunk(rows[from:to], simd.Lanes) {
+			variances := p.krige(b, len(some), func(lane int) (data.Row, int32) {
 				if leftOut != nil {
-					return x.RowIn(&b.given[lane], first+lane), int32(leftOut[first+lane])
+					return x.RowIn(&b.given[lane], some[lane]), int32(leftOut[some[lane]])
 				}
-				return x.RowIn(&b.given[lane], first+lane), absent
+				return x.RowIn(&b.given[lane], some[lane]), absent
 			})
-			for lane, variance := range variances[:count] {
-				if !(math.Abs(variance) <= math.MaxFloat64) {
-					return &InvalidError{p.kernel, first + lane}
-				}
-				use(first+lane, max(0, variance), b, lane)
+			for lane, i := range some {
+				invalid[i] = !(math.Abs(variances[lane]) <= math.MaxFloat64)
+				use(i, max(0, variances[lane]), b, lane)
 			}
 		}
 		return nil
 	})
+	if first := slices.Index(invalid, true); first >= 0 && err == nil {
+		return &InvalidError{p.kernel, first}
+	}
+	return err
+}
+
+// byPlace lists scaled rows so that near ones come together, as they then find their neighbours in the processor's cache.
+func (p *Predictor) byPlace(ctx context.Context, x *data.Rows) ([]int, error) {
+	rows, cells, coarse := make([]int, x.Len()), make([]uint64, x.Len()), p.trees[min(1, len(p.trees)-1)]
+	err := parallel.Ranges(ctx, len(rows), 1024, func(from, to int) error {
+		var widened []float64
+		var buffer selection.Buffer
+		s := search{tree: coarse, query: make([]float64, p.metric.columns)}
+		for i := from; i < to; i++ {
+			row := x.RowIn(&widened, i)
+			p.metric.place(s.query, p.covariance, func(g int) data.Row { return p.groups[g].Row(row, &buffer) })
+			rows[i], cells[i] = i, uint64(s.leaf())
+		}
+		return nil
+	})
+	order.By(rows, func(i *int) uint64 { return cells[*i] })
+	return rows, err
 }
 
 // Predict sets means[i*len(values)+c] to the conditional mean of row i, given the points' values[c].

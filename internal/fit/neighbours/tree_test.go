@@ -14,14 +14,14 @@ func TestSearchFindsWhatSortingDoes(t *testing.T) {
 			// Whole numbers give many ties, and distances without rounding.
 			coordinates := make([]float64, (n+20)*columns)
 			for i := range coordinates {
-				coordinates[i] = float64(rng.IntN(12))
+				coordinates[i] = float64(rng.IntN(12) << (i / columns % 3 * 3)) // with sparse outskirts, where the last query's reach misleads
 			}
 			tree, err := newTree(t.Context(), coordinates, n, columns)
 			if err != nil {
 				t.Fatal(err)
 			}
 			var s search
-			for q := n; q < n+4; q++ {
+			for q := n; q < n+20; q++ {
 				query, count, limit, skip := coordinates[q*columns:][:columns], 1+rng.IntN(40), int32(1+rng.IntN(n)), int32(rng.IntN(n))
 				var want []int32
 				squares := make([]float64, limit)

@@ -82,9 +82,17 @@ func (l *Local) Choose(ctx context.Context, lambda float64, exactRows int) (enou
 		return after * math.Pow(after/before, 1.5)
 	}
 	l.Noise = neighbours.Noise(lambda, l.Weights)
-	errs, err := expectedErrors(ctx, *l.Predictor, probes, lambda/l.weight, counts...)
-	if err != nil {
-		return false, err
+	var errs []float64
+	for i, count := range counts {
+		if i >= 2 && limit(errs) > (1-slack/4)*errs[i-1] { // More would gain nothing, and take eight times as long to try.
+			errs = append(errs, errs[i-1])
+			continue
+		}
+		next, err := expectedErrors(ctx, *l.Predictor, probes, lambda/l.weight, count)
+		if err != nil {
+			return false, err
+		}
+		errs = append(errs, next...)
 	}
 	best, atLimit := limit(errs), limit(errs)
 	if l.Len() > exactRows && errs[0] > (1+slack)*best {

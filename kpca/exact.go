@@ -50,7 +50,7 @@ func (c *centred) exact(ctx context.Context) product {
 	return func(dst, x linalg.Matrix[float64]) error {
 		c.rowSums = make([]float64, x.Columns)
 		weights := floats.MulTo(make([]float64, x.Columns), c.roots, c.roots)
-		return kernelmatrix.Multiply(ctx, append(dst.Vectors(), c.rowSums), append(x.Vectors(), weights), c.matrix)
+		return kernelmatrix.Multiply[float64](ctx, append(dst.Vectors(), c.rowSums), append(x.Vectors(), weights), c.matrix)
 	}
 }
 

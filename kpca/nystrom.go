@@ -19,6 +19,9 @@ type nystrom struct {
 	factor linalg.Matrix[float32]
 	rest   *linalg.Lower[float64] // FᵀF without its leading eigenpairs
 	least  float64                // of their values
+	// For each vector of the search, the Cholesky factor of shift·I − rest.
+	shifts  []float64
+	factors []*linalg.Lower[float32]
 }
 
 // approximate starts a search from the eigenvectors of a low-rank approximation, and makes that its guide.
@@ -31,7 +34,7 @@ func (c *centred) approximate(ctx context.Context, s *search) error {
 	if rank < leastPerVector*(s.block+1) {
 		return nil
 	}
-	if err := resource.Take(ctx, "an approximation of the kernel matrix", 4*int64(n+16*rank)*int64(rank+2*s.block+2*simd.Block)); err != nil {
+	if err := resource.Take(ctx, "an approximation of the kernel matrix", 4*int64(n+16*rank)*int64(rank+2*s.block+2*simd.Block)+int64(s.block)*linalg.LowerBytes[float32](rank)); err != nil {
 		return nil //nolint:nilerr // The search only takes longer without it.
 	}
 	diagonal := make([]float64, n)
@@ -42,7 +45,7 @@ func (c *centred) approximate(ctx context.Context, s *search) error {
 	if err != nil || len(partial.Pivots) < 2*s.block {
 		return err
 	}
-	a := &nystrom{factor: partial.Factor}
+	a := &nystrom{factor: partial.Factor, shifts: make([]float64, s.block), factors: make([]*linalg.Lower[float32], s.block)}
 	axes, err := a.decompose(ctx, c, s)
 	if err != nil || axes.Rows < s.block || !(a.least > 0) {
 		return err
@@ -111,23 +114,42 @@ func (a *nystrom) addImages(ctx context.Context, dst, small linalg.Matrix[float6
 // guide replaces each residual r by (I − B/λ)⁻¹r = r + F(λI − rest)⁻¹Fᵀr, where B is the approximation
 // without its leading eigenpairs. If B were exact, that step would reach the eigenvector.
 func (a *nystrom) guide(ctx context.Context, p *linalg.Eigenpairs) error {
-	const margin = 1.05
 	r, units := linalg.Rounded[float32](p.Next.Vectors())
 	along, small := linalg.NewMatrix[float32](r.Rows, a.factor.Columns), linalg.NewMatrix[float64](r.Rows, a.factor.Columns)
-	if err := linalg.Mul(ctx, along, r, a.factor); err != nil {
+	if err := errors.Join(a.shift(ctx, p.Values), linalg.Mul(ctx, along, r, a.factor)); err != nil {
 		return err
 	}
 	err := parallel.For(ctx, r.Rows, func(c int) error {
-		shifted, shift := linalg.NewLower[float64](small.Columns), math.Max(p.Values[c], margin*a.least)
-		linalg.Add(shifted, -1, a.rest)
-		for i := range small.Columns {
-			shifted.Row(i)[i] += shift
-		}
-		if err := shifted.Cholesky(ctx); err != nil {
-			return ctx.Err() // The residual stays as it is.
+		if a.factors[c] == nil {
+			return nil // The residual stays as it is.
 		}
 		linalg.Axpy(small.Row(c), units[c], along.Row(c))
-		return shifted.Solve(ctx, [][]float64{small.Row(c)})
+		return a.factors[c].Solve(ctx, [][]float64{small.Row(c)})
 	})
 	return errors.Join(err, a.addImages(ctx, p.Next, small))
+}
+
+// shift factors λI − rest for the values λ that have moved by more than a little since their last factors. They soon settle.
+func (a *nystrom) shift(ctx context.Context, values []float64) error {
+	const margin, little = 1.05, 0.02
+	return parallel.For(ctx, len(values), func(c int) error {
+		shift := max(values[c], margin*a.least)
+		if math.Abs(shift-a.shifts[c]) <= little*(shift-a.least) {
+			return nil
+		}
+		if a.shifts[c] = shift; a.factors[c] == nil {
+			a.factors[c] = linalg.NewLower[float32](a.rest.Len())
+		}
+		for i := range a.rest.Len() {
+			row := a.factors[c].Row(i)
+			for j, v := range a.rest.Row(i) {
+				row[j] = float32(-v)
+			}
+			row[i] += float32(shift)
+		}
+		if a.factors[c].Cholesky(ctx) != nil {
+			a.factors[c] = nil
+		}
+		return ctx.Err()
+	})
 }

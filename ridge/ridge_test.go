@@ -50,8 +50,10 @@ func TestEverySolverMatchesTheBorderedSystem(t *testing.T) {
 	}{
 		{"rbf(gamma=0.5)", "Cholesky", 1, 0, ridge.Options{Lambda: 0.1}},
 		{"rbf(gamma=0.5)", "Cholesky", 200, 0, ridge.Options{Lambda: 1e-5}},
-		{"rbf(gamma=0.5)", "conjugate gradients", 510, 0, ridge.Options{Lambda: 0.1}},
-		{"rbf(gamma=0.5)", "conjugate gradients", 510, 0, ridge.Options{Lambda: 5e-5}},
+		{"rbf(gamma=0.5)", "Cholesky", 510, 0, ridge.Options{Lambda: 0.1}},
+		{"rbf(gamma=0.5)", "Cholesky", 510, 0, ridge.Options{Lambda: 5e-5}},
+		{"rbf(gamma=0.5)", "conjugate gradients", 1800, 0, ridge.Options{Lambda: 0.1}},
+		{"rbf(gamma=0.5)", "conjugate gradients", 1800, 0, ridge.Options{Lambda: 5e-5}},
 		{"laplace(gamma=0.5)", "conjugate gradients", 510, 2_700_000, ridge.Options{Lambda: 0.1}},
 		{"-r", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},
 		{"(1+t)^2", "Cholesky", 60, 0, ridge.Options{Lambda: 0.1}},

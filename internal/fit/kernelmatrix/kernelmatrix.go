@@ -48,9 +48,9 @@ func Kept(ctx context.Context, m *gram.Matrix) (*linalg.Symmetric[float32], erro
 	return linalg.NewSymmetric(m.Len(), Blocks[float32](ctx, m), bytes), nil
 }
 
-// Multiply sets each dst[c] to m·x[c] in float64, computing each entry below the diagonal once for both triangles.
-func Multiply(ctx context.Context, dst, x [][]float64, m *gram.Matrix) error {
-	return linalg.NewSymmetric(m.Len(), Blocks[float64](ctx, m), 0).Mul(ctx, dst, x)
+// Multiply sets each dst[c] to m·x[c] in the precision T, computing each entry below the diagonal once for both triangles.
+func Multiply[T linalg.Float](ctx context.Context, dst, x [][]float64, m *gram.Matrix) error {
+	return linalg.NewSymmetric(m.Len(), Blocks[T](ctx, m), 0).Mul(ctx, dst, x)
 }
 
 // Of returns the matrix of a kernel on some rows.

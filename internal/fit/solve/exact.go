@@ -116,7 +116,7 @@ func (e *Exact) takeVectors(ctx context.Context, targets int) error {
 func (e *Exact) job() string { return fmt.Sprintf("solving for %d rows", len(e.weights)) }
 
 // Solve returns the coefficients for each target. Their residual, weighted as the rows are and relative
-// to the target's spread, is confirmed in float64 with an allowance for rounding. A small λ can lift that
+// to the target's spread, is confirmed afresh with an allowance for rounding. A small λ can lift that
 // allowance above the tolerance, and the solution is then as good as float64 can tell.
 func (e *Exact) Solve(ctx context.Context, y [][]float64, lambda float64) (*Solution, error) {
 	return e.solve(ctx, y, 0, lambda)
@@ -263,16 +263,14 @@ func (r *refinement) improve(ctx context.Context, m method, precondition linalg.
 
 // confirm computes the residuals afresh, and with them the intercepts.
 func (r *refinement) confirm(ctx context.Context) error {
-	means, err := r.multiply(ctx, gram.Double, r.Lambda, r.r, r.Coefficients)
+	precision, roundings := r.confirming()
+	means, err := r.multiply(ctx, precision, r.Lambda, r.r, r.Coefficients)
 	if err != nil {
 		return err
 	}
 	r.Residual, r.improvable = 0, false
-	for c, alpha := range r.Coefficients {
+	for c, rounding := range roundings {
 		floats.SubTo(r.r[c], r.y[c], r.r[c])
-		// The errors of a row's kernel values are unrelated, so their squares add.
-		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
-		rounding := r.rounding.Relative[gram.Double] * floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
 		r.Bias[c] = -means[c]
 		if size := weightedNorm(r.r[c], r.weights); r.spreads[c] > 0 && c < r.targets {
 			r.Residual = max(r.Residual, (size+rounding)/r.spreads[c])
@@ -280,6 +278,24 @@ func (r *refinement) confirm(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// confirming returns the precision for a confirmation, and the most by which that rounds each residual.
+// Float32 serves a tolerance so loose that it has room for this.
+func (r *refinement) confirming() (gram.Precision, []float64) {
+	const summing = 0x1p-21 // the error that sums in float32 add to an entry's
+	single, sizes := r.rounding.Relative[gram.Single]+summing, make([]float64, len(r.y))
+	serves := r.Tolerance > Tolerance && r.singleServes(r.Lambda) && !r.matrix.IsLinear()
+	for c, alpha := range r.Coefficients {
+		// The errors of a row's kernel values are unrelated, so their squares add.
+		terms := floats.MulTo(make([]float64, len(alpha)), alpha, r.rounding.Scale)
+		sizes[c] = floats.Norm(terms, 2) * weightedNorm(r.rounding.Scale, r.weights)
+		serves = serves && single*sizes[c] <= 0.4*r.Tolerance*r.spreads[c]
+	}
+	if serves {
+		return gram.Single, floats.ScaleTo(sizes, single, sizes)
+	}
+	return gram.Double, floats.ScaleTo(sizes, r.rounding.Relative[gram.Double], sizes)
 }
 
 // regularisers returns ½αᵀKα for each target.

@@ -63,6 +63,13 @@ func (e *Exact) spare(ctx context.Context) int64 {
 func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list []method, iterative bool, err error) {
 	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
 	iterative = linalg.LowerBytes[float64](n) > spare
+	if n < leastIterated && !iterative {
+		first := method{byCholesky, direct(newCholesky[float64]), gram.Double, 0, 0}
+		if e.Tolerance > schurGain && e.singleServes(lambda) {
+			first.build = direct(newCholesky[float32])
+		}
+		return []method{first, {byCholesky, direct(newCholesky[float64]), gram.Double, factorSteps, 0}}, false, nil
+	}
 	precision, work := gram.Double, 2.0
 	if e.singleServes(lambda) {
 		precision, work = gram.Single, perNarrow
@@ -105,6 +112,7 @@ const (
 	// Each digit takes about the work of so many steps: with neighbours at best, and with an incomplete factor.
 	leastSteps, incompleteSteps = 3, 9
 	leastLocalRows              = 1000
+	leastIterated               = 1800 // rows, under which a whole factor takes less time than setting up an iteration
 	preconditioningNeighbours   = 60
 )
 

@@ -13,10 +13,12 @@ func (e *Exact) multiply(ctx context.Context, precision gram.Precision, lambda f
 	switch {
 	case e.matrix.IsLinear():
 		err = linearProducts(ctx, e.matrix, dst, x)
-	case precision == gram.Single:
-		err = e.single.Mul(ctx, dst, x)
+	case precision == gram.Double:
+		err = kernelmatrix.Multiply[float64](ctx, dst, x, e.matrix)
+	case e.single == nil:
+		err = kernelmatrix.Multiply[float32](ctx, dst, x, e.matrix)
 	default:
-		err = kernelmatrix.Multiply(ctx, dst, x, e.matrix)
+		err = e.single.Mul(ctx, dst, x)
 	}
 	if err != nil {
 		return nil, err

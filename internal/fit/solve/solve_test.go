@@ -103,6 +103,7 @@ func TestIncompleteFactorsMeetTheEquations(t *testing.T) {
 	}{
 		{0.3, solve.Options{}, 0}, {0.1, solve.Options{NoIntercept: true}, 9_000_000}, {0.03, solve.Options{}, 6_000_000},
 		{0.01, solve.Options{Tolerance: 1e-3}, 0}, {1e-4, solve.Options{}, 0}, {2e-6, solve.Options{}, 20_000_000},
+		{0.3, solve.Options{Tolerance: 1e-2}, 0}, {1e-4, solve.Options{Tolerance: 1e-2}, 0},
 	} {
 		ctx := resource.With(t.Context(), resource.Options{Memory: c.memory})
 		e := fittest.Must(solve.NewExact(ctx, k, rows.Rows, rows.Weights, c.opts))
@@ -115,6 +116,26 @@ func TestIncompleteFactorsMeetTheEquations(t *testing.T) {
 		}
 		if got := math.Sqrt(missed / spread); s.Solver != "conjugate gradients" || !(got <= max(e.Tolerance, s.Residual)) || !(s.Residual < 100*e.Tolerance) {
 			t.Errorf("%+v: %s leaves a residual of %g, and reports %g", c, s.Solver, got, s.Residual)
+		}
+	}
+}
+
+// A large λ is confirmed in float32, and a small one must not be.
+func TestALooseSolutionReportsNoLessThanItsResidual(t *testing.T) {
+	k, rows := kernel.MustParse("rbf(gamma=0.1)"), waves(600, 5, 0.3)
+	matrix := fittest.Gram(k, rows.Rows, rows.Rows)
+	centred := slices.Clone(rows.Targets[0])
+	floats.AddConst(-floats.Dot(centred, rows.Weights)/floats.Sum(rows.Weights), centred)
+	for _, lambda := range []float64{1, 1e-2, 1e-4, 1e-5, 1e-7} {
+		e := fittest.Must(solve.NewExact(t.Context(), k, rows.Rows, rows.Weights, solve.Options{Tolerance: 1e-2}))
+		s := fittest.Must(e.Solve(t.Context(), rows.Targets, lambda))
+		alpha, missed, spread := s.Coefficients[0], 0.0, 0.0
+		for i, w := range rows.Weights {
+			missed += w * math.Pow(floats.Dot(matrix.RawRowView(i), alpha)+s.Bias[0]+lambda*alpha[i]/w-rows.Targets[0][i], 2)
+			spread += w * centred[i] * centred[i]
+		}
+		if got := math.Sqrt(missed / spread); !(got <= s.Residual && s.Residual <= e.Tolerance) {
+			t.Errorf("lambda %g leaves a residual of %g, and reports %g", lambda, got, s.Residual)
 		}
 	}
 }

@@ -1,13 +1,11 @@
 package mercer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/basis"
 	"github.com/mercer-kernels/mercer/data"
@@ -17,6 +15,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
@@ -83,24 +82,14 @@ func symmetric(ctx context.Context, x *data.Rows) (*expr.Matrix, error) {
 func symmetricIn[T linalg.Float](ctx context.Context, m *expr.Matrix, row func(int) []T) (*expr.Matrix, error) {
 	const tolerance, lastBits = 1e-3, 0x1p-48 // A solver's own rounding hides the latter.
 	n := m.Len
-	largest, gaps, columns := make([]float64, n), make([]float64, n), make([]int, n)
-	err := eachMirrored(ctx, n, row, true, func(i, left int, own, mirrored []T) {
-		size, worst := largest[i], gaps[i]
-		for j, v := range own {
-			if v := math.Abs(float64(v)); v > size {
-				size = v
-			}
-			if gap := math.Abs(float64(v) - float64(mirrored[j])); gap > worst {
-				worst, columns[i] = gap, left+j
-			}
-		}
-		largest[i], gaps[i] = size, worst
-	})
-	i := floats.MaxIdx(gaps)
-	if err != nil || gaps[i] <= lastBits*slices.Max(largest) {
+	bands := make([]asymmetry[T], (n+mirroredRows-1)/mirroredRows)
+	err := eachMirrored(ctx, n, row, true, func(i, left int, own, mirrored []T) { bands[i/mirroredRows].add(i, left, own, mirrored) })
+	worst := slices.MaxFunc(bands, func(a, b asymmetry[T]) int { return cmp.Compare(a.gap, b.gap) })
+	largest := float64(slices.MaxFunc(bands, func(a, b asymmetry[T]) int { return cmp.Compare(a.largest, b.largest) }).largest)
+	if err != nil || float64(worst.gap) <= lastBits*largest {
 		return m, err
 	}
-	if j := columns[i]; gaps[i] > tolerance*slices.Max(largest) {
+	if i, j := worst.row, worst.column; float64(worst.gap) > tolerance*largest {
 		return nil, fmt.Errorf("the kernel matrix is not symmetric: row %d has %v in column %d, and row %[3]d has %[4]v in column %[1]d",
 			i+1, m.At(i, j), j+1, m.At(j, i))
 	}
@@ -116,18 +105,43 @@ func symmetricIn[T linalg.Float](ctx context.Context, m *expr.Matrix, row func(i
 	})
 }
 
+// An asymmetry has the largest of some entries, and the one that differs the most from its mirror image.
+type asymmetry[T linalg.Float] struct {
+	largest, gap T
+	row, column  int
+}
+
+// add takes in a piece of row i from [eachMirrored], and spoils its mirror image.
+func (a *asymmetry[T]) add(i, left int, own, mirrored []T) {
+	bulk := len(own) & -simd.Block
+	simd.For[T](simd.Best()).Maps[simd.Add](mirrored[:bulk], own, mirrored, simd.Local(&[4]T{1, 0, -1, 0}), nil, 0)
+	for j := bulk; j < len(own); j++ {
+		mirrored[j] -= own[j]
+	}
+	a.largest, _ = linalg.Largest(own, a.largest)
+	if gap, j := linalg.Largest(mirrored[:len(own)], a.gap); j >= 0 {
+		a.gap, a.row, a.column = gap, i, left+j
+	}
+}
+
+// mirroredRows are the rows that one goroutine of [eachMirrored] takes.
+const mirroredRows = 192
+
 // eachMirrored hands over the entries of each row i a piece at a time, from the column left on, beside the same
-// piece of column i. If lower is set, it stops at the diagonal. All pieces of a row come on one goroutine.
+// piece of column i. If lower is set, it stops at the diagonal.
 func eachMirrored[T linalg.Float](ctx context.Context, n int, row func(int) []T, lower bool, use func(i, left int, own, mirrored []T)) error {
-	const side = 120
+	const side = mirroredRows
 	return parallel.Ranges(ctx, n, side, func(top, bottom int) error {
-		tile, mirrored := linalg.NewMatrix[T](side, side), linalg.NewMatrix[T](side, side)
+		mirrored, some := linalg.NewMatrix[T](side, side+simd.SumBlock), make([][]T, simd.MostInterleaved)
 		for left := 0; left < n && (!lower || left < bottom); left += side {
 			width := min(side, n-left)
-			for j := range width {
-				copy(tile.Row(j), row(left + j)[top:bottom])
+			for first := 0; first < width; first += len(some) {
+				count := min(len(some), width-first)
+				for j := range count {
+					some[j] = row(left + first + j)[top:bottom]
+				}
+				simd.For[T](simd.Best()).Interleave(mirrored.Data[first:], mirrored.Stride, some[:count])
 			}
-			linalg.Transpose(mirrored, 1, tile.Slice(0, width, 0, bottom-top))
 			for i := top; i < bottom; i++ {
 				count := width
 				if lower {

@@ -3,6 +3,7 @@ package mercer_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -94,5 +95,23 @@ func TestFaultyMatricesAreRefused(t *testing.T) {
 	}
 	if _, err := kernel.Parse("2*precomputed"); err == nil {
 		t.Error("precomputed is taken as part of a formula")
+	}
+}
+
+func TestAnyAsymmetricEntryIsNamed(t *testing.T) {
+	const n = 450
+	rng := rand.New(rand.NewPCG(3, 4))
+	for range 20 {
+		values, i := make([]float64, n*n), 1+rng.IntN(n-1)
+		for k := range n {
+			values[k*n+k] = 1
+		}
+		j := rng.IntN(i)
+		values[i*n+j] = 0.3
+		set := data.Set{Rows: fittest.Must(data.FromFlat(n, n, values)), Target: data.Numbers(values[:n])}
+		_, err := mercer.Train(t.Context(), mercer.Rows(set), mercer.Options{Method: mercer.SVR, Kernel: kernel.MustParse("precomputed")})
+		if want := fmt.Sprintf("row %d has 0.3 in column %d", i+1, j+1); err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("got %v, want %q", err, want)
+		}
 	}
 }

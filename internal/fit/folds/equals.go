@@ -9,7 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
-// Equals returns for each row the first that equals it. It returns nil if a sample shows too few such rows to matter.
+// Equals returns for each row the first that equals it, or −1 if no other does. It returns nil if a sample shows too few such rows to matter.
 func Equals(ctx context.Context, x *data.Rows) ([]int, error) {
 	if x == nil {
 		return nil, nil
@@ -34,13 +34,13 @@ func equalsAmong(ctx context.Context, x *data.Rows, rows []int) (equals []int, r
 	})
 	var buffers [2][]float64
 	first := make(map[uint64]int, len(rows))
-	equals = slices.Clone(rows)
+	equals = slices.Repeat([]int{-1}, len(rows))
 	for i, row := range rows {
 		earlier, seen := first[hashes[i]]
 		if !seen {
-			first[hashes[i]] = row
-		} else if a, b := x.RowIn(&buffers[0], earlier), x.RowIn(&buffers[1], row); slices.Equal(a.Value, b.Value) && slices.Equal(a.Index, b.Index) {
-			equals[i] = earlier
+			first[hashes[i]] = i
+		} else if a, b := x.RowIn(&buffers[0], rows[earlier]), x.RowIn(&buffers[1], row); slices.Equal(a.Value, b.Value) && slices.Equal(a.Index, b.Index) {
+			equals[i], equals[earlier] = earlier, earlier
 			repeats++
 		}
 	}

@@ -7,14 +7,13 @@ import (
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
-// shortRun is the number of float32 products that are summed before the sum moves to float64.
+// shortRun is the number of float32 products that are summed one after another. A few such sums together move to float64.
 const shortRun = 128
 
 // cached is a source that answers in float32 from a stored block, and in float64 from the rows.
 type cached struct {
 	*computed
-	block  *stored[float32]
-	places []int // in the block, for each row that it has
+	block *stored[float32] // whose places are right for the rows that it has
 }
 
 // Cached computes the block of some rows once, in 4 bytes an entry, and returns a matrix on those rows that reads
@@ -37,7 +36,8 @@ func (m *Matrix) Cached(ctx context.Context, rows []int, scale []float64) (_ *Ma
 	if err := Block(ctx, m, exact, count, sample, sample); err != nil {
 		return nil, 0, err
 	}
-	block := &stored[float32]{values: simd.Make[float32](n * n), n: n, routines: simd.For[float32](c.level)}
+	values := simd.Make[float32](n * n)
+	block := &stored[float32]{row: rowsOf(n, values), n: n, routines: simd.For[float32](c.level), places: make([]int, m.n)}
 	for at, v := range exact {
 		if at/count != at%count {
 			block.offset += float32(v / float64(count*(count-1)))
@@ -46,42 +46,33 @@ func (m *Matrix) Cached(ctx context.Context, rows []int, scale []float64) (_ *Ma
 	mixed := *c.points
 	mixed.shortRuns = true
 	var engine lazy[engine[float64]]
-	err = symmetric(ctx, m, block.values, n, rows, func(ctx context.Context, _ *Matrix, dst []float32, stride int, rows, columns indices) error {
+	err = symmetric(ctx, m, values, n, rows, func(ctx context.Context, _ *Matrix, dst []float32, stride int, rows, columns indices) error {
 		return computeRounded(ctx, &mixed, &engine, dst, stride, rows, columns, float64(block.offset))
 	})
 	if err != nil {
 		return nil, 0, err
 	}
-	s := &cached{c, block, make([]int, m.n)}
 	for place, row := range rows {
-		s.places[row] = place
+		block.places[row] = place
 	}
 	for at, v := range exact {
 		i, j := sample[at/count], sample[at%count]
 		if size := scale[i] * scale[j]; i != j && size > 0 {
-			relative = max(relative, 4*math.Abs(float64(block.values[s.places[i]*n+s.places[j]])+float64(block.offset)-v)/size)
+			relative = max(relative, 4*math.Abs(float64(block.row(block.places[i])[block.places[j]])+float64(block.offset)-v)/size)
 		}
 	}
-	return &Matrix{s, m.n}, relative, nil
-}
-
-func (s *cached) placesOf(rows indices) indices {
-	places := make([]int, rows.len())
-	for i := range places {
-		places[i] = s.places[rows.at(i)]
-	}
-	return listed(places, 0)
+	return &Matrix{&cached{c, block}, m.n}, relative, nil
 }
 
 func (s *cached) block32(ctx context.Context, dst []float32, stride int, rows, columns indices) error {
-	return s.block.block32(ctx, dst, stride, s.placesOf(rows), s.placesOf(columns))
+	return s.block.block32(ctx, dst, stride, rows, columns)
 }
 
 func (s *cached) multiply(ctx context.Context, precision Precision, dst []float64, rows, columns indices, v [][]float64) error {
 	if precision == Double {
 		return s.computed.multiply(ctx, precision, dst, rows, columns, v)
 	}
-	return s.block.multiply(ctx, precision, dst, s.placesOf(rows), s.placesOf(columns), v)
+	return s.block.multiply(ctx, precision, dst, rows, columns, v)
 }
 
 func (s *cached) entryCost(precision Precision) float64 {
@@ -99,12 +90,14 @@ func (f *filler[T]) shortSums(t tile[T], dst []T) {
 	w.run32 = simd.Resize(w.run32, w.entries)
 	clear(sums)
 	a := &w.singleTile
-	for k := 0; k < f.depth; k += shortRun {
+	for start := 0; start < f.depth; start += tiles.MaxDepth {
 		for i := 0; i < t.rows; i += simd.TileRows {
-			for r := range a {
-				a[r] = f.singles[t.first+min(i+r, t.rows-1)][k:min(f.depth, k+shortRun)]
+			for k := start; k < min(f.depth, start+tiles.MaxDepth); k += shortRun {
+				for r := range a {
+					a[r] = f.singles[t.first+min(i+r, t.rows-1)][k:min(f.depth, k+shortRun)]
+				}
+				tiles.Tile(w.run32, t.width, a, p[t.column*f.depth+k*tiles.Width:], f.depth*tiles.Width, t.width/tiles.Width, k > start)
 			}
-			tiles.Tile(w.run32, t.width, a, p[t.column*f.depth+k*tiles.Width:], f.depth*tiles.Width, t.width/tiles.Width, false)
 			routines.Axpy(sums[i*t.width:min(i+simd.TileRows, t.rows)*t.width], 1, w.run32)
 		}
 	}

@@ -6,10 +6,14 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -48,7 +52,7 @@ type coding struct {
 
 // A profile summarises evenly spaced rows.
 type profile struct {
-	mean                 []float64
+	mean                 func() []float64 // on demand, as sparse rows can have far more columns than entries
 	meanSquare           float64
 	least, most, finest  float64 // values, and the smallest size that is not zero
 	whole                bool    // all values are integers
@@ -57,18 +61,14 @@ type profile struct {
 }
 
 func profileOf(x *data.Rows) profile {
-	p := profile{mean: make([]float64, x.Columns()), finest: math.Inf(1), whole: true}
+	p := profile{finest: math.Inf(1), whole: true}
 	count := min(x.Len(), sampleRows, max(sampleRows/8, sampleValues*x.Len()/max(1, dataset.RowsOf(x).Entries())))
-	var seen []int32
-	if x.IsSparse() {
-		seen = make([]int32, x.Columns())
-	}
+	var used []int32 // the column of each entry of sparse rows
 	share := 1 / float64(max(count, 1))
 	var buffer []float64
 	for i := range count {
 		row, pair := x.RowIn(&buffer, i*x.Len()/count), -1
 		for k, v := range row.Value {
-			p.mean[row.Column(k)] += share * v
 			p.meanSquare += share * v * v
 			if v != 0 {
 				p.least, p.most, p.finest = min(p.least, v), max(p.most, v), min(p.finest, math.Abs(v))
@@ -79,12 +79,26 @@ func profileOf(x *data.Rows) profile {
 				}
 			}
 		}
-		for _, column := range row.Index {
-			p.overlap += 2 * share * share * float64(seen[column])
-			seen[column]++
-		}
+		used = append(used, row.Index...)
 		p.entriesEach += share * float64(len(row.Value))
 	}
+	order.By(used, func(column *int32) uint64 { return uint64(*column) })
+	for i, earlier := 1, 0.0; i < len(used); i++ {
+		if earlier++; used[i] != used[i-1] {
+			earlier = 0
+		}
+		p.overlap += 2 * share * share * earlier
+	}
+	p.mean = sync.OnceValue(func() []float64 {
+		mean := make([]float64, x.Columns())
+		for i := range count {
+			row := x.RowIn(&buffer, i*x.Len()/count)
+			for k, v := range row.Value {
+				mean[row.Column(k)] += share * v
+			}
+		}
+		return mean
+	})
 	return p
 }
 
@@ -100,16 +114,12 @@ func (p profile) codings(x *data.Rows, sum expr.Op, level simd.Level, mayCentre 
 	general := &coding{sum: sum, columns: columns, depth: columns, unit: 1, cost: termCosts[sum] * float64(columns)}
 	// Dense storage of sparse rows must pay for its memory too.
 	sparse := &coding{sum: sum, storage: sparseStorage, columns: columns, unit: 1, cost: 0.25 + 0.008*p.entriesEach + 0.06*p.overlap}
-	centreSquare := 0.0
-	for _, m := range p.mean {
-		centreSquare += m * m
-	}
 	switch {
 	case x.IsSparse() && sum != expr.R && sparse.cost < general.cost:
 		general = sparse
-	case mayCentre && centreSquare > 0.75*p.meanSquare:
+	case mayCentre && floats.Dot(p.mean(), p.mean()) > 0.75*p.meanSquare:
 		// Expanding ‖x−y‖² loses digits in proportion to ‖x‖², so move the origin to the data.
-		general.centre = p.mean
+		general.centre = p.mean()
 	}
 
 	var list []*coding

@@ -58,10 +58,27 @@ func (c *Columns[T]) Block(ctx context.Context, dst []T, stride int, rows []int)
 	if c.engine == nil {
 		return Block(ctx, c.matrix, dst, stride, rows, c.list)
 	}
+	return c.eachPart(ctx, rows, func(w *worker[T], part *panels[T], first int) error {
+		return w.store(part, dst[first*stride+part.columns.from:], stride)
+	})
+}
+
+// BlockRounded is [Columns.Block] with each entry then rounded to the nearest float32.
+func BlockRounded(ctx context.Context, c *Columns[float64], dst []float32, stride int, rows []int) error {
+	if c.engine == nil {
+		return roundedBlock(ctx, c.matrix, dst, stride, listed(rows, 0), listed(c.list, 0))
+	}
+	return c.eachPart(ctx, rows, func(w *worker[float64], part *panels[float64], first int) error {
+		return storeRounded(w, part, dst[first*stride+part.columns.from:], stride, 0)
+	})
+}
+
+// eachPart runs a task on each piece of the rows against each part of the packed columns.
+func (c *Columns[T]) eachPart(ctx context.Context, rows []int, task func(w *worker[T], part *panels[T], first int) error) error {
 	return parallel.For(ctx, len(c.parts), func(i int) error {
 		return c.engine.eachTask(ctx, len(rows), func(w *worker[T], from, to int) error {
 			w.load(listed(rows[from:to], 0))
-			return w.store(&c.parts[i], dst[from*stride+c.parts[i].columns.from:], stride)
+			return task(w, &c.parts[i], from)
 		})
 	})
 }

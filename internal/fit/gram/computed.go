@@ -55,7 +55,7 @@ func linearFormOf(p *points) *linearForm {
 func newComputed(p *points) *computed {
 	c := &computed{points: p, linear: linearFormOf(p)}
 	c.planes.New = func() any {
-		return &Plane{matrix: c, view: p.views[0], hyperplane: hyperplane{w: make([]float64, p.views[0].columns)}}
+		return &Plane{matrix: c, view: p.views[0], hyperplane: hyperplane{w: make([]float64, p.views[0].columns)}, singles: simd.For[float32](p.level)}
 	}
 	c.steps = sync.OnceValue(func() int { return vector.Compile(simd.For[float32](p.level), expr.Of(p.kernel)).Steps() })
 	return c

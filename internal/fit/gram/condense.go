@@ -1,51 +1,64 @@
 package gram
 
 import (
+	"context"
 	"math"
+	"math/bits"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/pages"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 )
 
-// condensed returns rows that have the same dot products and distances, up to rounding.
-// If x is sparse, all the columns that only one row uses become a single column for that row.
+// condensed returns sparse rows that have the same dot products and distances, up to rounding.
+// All the columns that only one row uses become a single column for that row.
 // In text those are most of them.
-func condensed(x *data.Rows) *data.Rows {
-	if !x.IsSparse() {
-		return x
+func condensed(ctx context.Context, x *data.Rows) (*data.Rows, error) {
+	// Bits for a million columns stay in the processor's cache, where a count for each would not.
+	type word struct {
+		used, shared uint64
+		before       int32 // the shared columns in earlier words
 	}
-	places := pages.Make[int32](x.Columns())
+	words := make([]word, x.Columns()/64+1)
 	for i := range x.Len() {
 		for _, column := range x.Row(i).Index {
-			places[column]++
+			w, bit := &words[column>>6], uint64(1)<<(column&63)
+			w.used, w.shared = w.used|bit, w.shared|w.used&bit
 		}
 	}
 	shared, private := 0, 0
-	for column, users := range places {
-		if places[column] = -1; users > 1 {
-			places[column], shared = int32(shared), shared+1
-		} else {
-			private += int(users)
-		}
+	for k, w := range words {
+		words[k].before = int32(shared)
+		shared, private = shared+bits.OnesCount64(w.shared), private+bits.OnesCount64(w.used&^w.shared)
 	}
 	if private <= x.Len()+dataset.RowsOf(x).Entries()/16 {
-		return x
+		return x, nil
 	}
-	entries := dataset.RowsOf(x).Entries() - private + x.Len()
-	starts, indices, values := make([]int, 1, x.Len()+1), pages.Make[int32](entries)[:0], pages.Make[float64](entries)[:0]
+	starts := make([]int, x.Len()+1)
 	for i := range x.Len() {
-		row, square := x.Row(i), 0.0
-		for k, v := range row.Value {
-			if place := places[row.Index[k]]; place >= 0 {
-				indices, values = append(indices, place), append(values, v)
-			} else {
-				square += v * v
-			}
+		count := uint64(1)
+		for _, column := range x.Row(i).Index {
+			count += words[column>>6].shared >> (column & 63) & 1
 		}
-		indices, values = append(indices, int32(shared+i)), append(values, min(math.Sqrt(square), math.MaxFloat64))
-		starts = append(starts, len(values))
+		starts[i+1] = starts[i] + int(count)
 	}
-	out, _ := data.FromCSR(shared+x.Len(), starts, indices, values) // There are fewer columns than before.
-	return out
+	indices, values := pages.Make[int32](starts[x.Len()]), pages.Make[float64](starts[x.Len()])
+	err := parallel.Ranges(ctx, x.Len(), 512, func(from, to int) error {
+		for i := from; i < to; i++ {
+			row, at, square := x.Row(i), starts[i], 0.0
+			for k, column := range row.Index { // A private entry is overwritten by the next, which spares a branch.
+				w, v := &words[column>>6], row.Value[k]
+				isShared := w.shared >> (column & 63) & 1
+				indices[at], values[at] = w.before+int32(bits.OnesCount64(w.shared&(1<<(column&63)-1))), v
+				at, square = at+int(isShared), square+math.Float64frombits(math.Float64bits(v*v)&(isShared-1))
+			}
+			indices[at], values[at] = int32(shared+i), min(math.Sqrt(square), math.MaxFloat64)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return data.FromCSR(shared+x.Len(), starts, indices, values)
 }

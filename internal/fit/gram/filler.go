@@ -52,8 +52,11 @@ func (f *filler[T]) load() {
 	if f.singleRow != nil && f.singles == nil {
 		f.singles, f.singleBuffers = make([][]float32, maxTaskRows), make([][]float32, maxTaskRows)
 	}
+	// In a loop this short, the misses of the processor's cache overlap.
 	for i, number := range f.worker.queries {
-		f.queries[i] = &f.stats[number]
+		f.setStat(i, &f.stats[number])
+	}
+	for i, number := range f.worker.queries {
 		switch {
 		case f.singleRow != nil:
 			f.singles[i] = f.singleRow(&f.singleBuffers[i], number)
@@ -61,18 +64,24 @@ func (f *filler[T]) load() {
 			f.floats[i] = f.floatRow(&f.buffers[i], number)
 		case f.storage == narrowStorage:
 			f.packed[i] = f.wordRow(number)
+			f.list(i)
 		}
-		f.prepare(i)
 	}
 }
 
-// prepare derives what the tiles need of query i, once it is loaded or encoded.
+func (f *filler[T]) setStat(i int, s *stat) { f.queries[i], f.sizes[i] = s, T(s.size-2*s.bias) }
+
+// prepare derives what the tiles need of query i, once it is encoded.
 func (f *filler[T]) prepare(i int) {
-	query := f.queries[i]
-	f.sizes[i] = T(query.size - 2*query.bias)
-	if !(max(query.size, query.length) <= f.reach) {
+	query := &f.statStore[i]
+	if f.setStat(i, query); !(max(query.size, query.length) <= f.reach) {
 		f.worker.isFinite = false
 	}
+	f.list(i)
+}
+
+// list notes what is not zero in a packed query, if the coding asks for that.
+func (f *filler[T]) list(i int) {
 	switch f.listing {
 	case listedOnes:
 		f.lists[i].setOnes(f.packed[i], f.worker.chunk)
@@ -87,7 +96,6 @@ func (f *filler[T]) encode(i, number int) error {
 	if f.encoder == nil {
 		f.encoder, f.statStore = newEncoder(f.coding, f.level), make([]stat, maxTaskRows)
 	}
-	f.queries[i] = &f.statStore[i]
 	if f.storage == narrowStorage {
 		var ok bool
 		f.packed[i] = nextRow(&f.wordStore, i, f.depth)

@@ -206,6 +206,25 @@ func TestListedRowsAcrossChunksAndThreads(t *testing.T) {
 	}
 }
 
+func TestAStoredProductIsRightForFewRowsAndForMany(t *testing.T) {
+	const n = 100
+	rng := rand.New(rand.NewPCG(3, 4))
+	x, v := table(n, 3, rng.NormFloat64), table(1, 20, rng.NormFloat64)[0]
+	full, columns := direct(kernel.MustParse("rbf(0.5)"), x, x), rng.Perm(n)[:len(v)]
+	for _, count := range []int{1, 3, 4, n} {
+		rows, got, want := rng.Perm(n)[:count], make([]float64, count), make([]float64, count)
+		for i, row := range rows {
+			for j, column := range columns {
+				want[i] += full[row*n+column] * v[j]
+			}
+		}
+		if err := must(Precomputed(n, full)).Multiply(t.Context(), Double, got, rows, columns, v); err != nil {
+			t.Fatal(err)
+		}
+		checkBlock(t, fmt.Sprint(count, " rows"), got, want, 1e-13)
+	}
+}
+
 func TestSymmetricIsTheSameAsBlock(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
 	m := must(New(t.Context(), kernel.MustParse("rbf(0.01)"), must(data.FromSlices(table(50, 90, rng.NormFloat64)))))

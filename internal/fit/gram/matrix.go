@@ -9,6 +9,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -39,12 +40,17 @@ func New(ctx context.Context, k *kernel.Kernel, x *data.Rows) (*Matrix, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s := lookedUp(p); s != nil {
+		return &Matrix{s, x.Len()}, nil
+	}
 	for _, v := range p.views {
 		if v.storage == sparseStorage && v.sum == expr.T {
 			if err := v.take(ctx, 4*int64(dataset.RowsOf(v.rows).Entries())); err != nil {
 				return nil, err
 			}
-			v.rows = condensed(v.rows)
+			if v.rows, err = condensed(ctx, v.rows); err != nil {
+				return nil, err
+			}
 			v.columns = v.rows.Columns()
 		}
 		v.reserveCopies(ctx, Single, Double)
@@ -58,7 +64,7 @@ func Precomputed[T Float](n int, values []T) (*Matrix, error) {
 	if n <= 0 || len(values)/n != n || len(values)%n != 0 {
 		return nil, fmt.Errorf("a kernel matrix of %d rows cannot have %d entries", n, len(values))
 	}
-	s := &stored[T]{values, n, simd.For[T](simd.Best()), 0}
+	s := &stored[T]{row: rowsOf(n, values), n: n, routines: simd.For[T](simd.Best())}
 	return &Matrix{s, n}, nil
 }
 
@@ -119,9 +125,18 @@ type Rounding struct {
 // Both run the same program, so their errors stand in the ratio of their units of rounding.
 func (m *Matrix) Rounding(ctx context.Context) (Rounding, error) {
 	r := Rounding{Scale: make([]float64, m.n)}
+	err := parallel.Ranges(ctx, m.n, 2048, func(from, to int) error {
+		for i := from; i < to; i++ {
+			r.Scale[i] = math.Sqrt(math.Abs(m.Diagonal(i)))
+		}
+		return nil
+	})
+	if err != nil {
+		return r, err
+	}
 	largest := 0
-	for i := range r.Scale {
-		if r.Scale[i] = math.Sqrt(math.Abs(m.Diagonal(i))); !(r.Scale[i] <= r.Scale[largest]) {
+	for i, scale := range r.Scale {
+		if !(scale <= r.Scale[largest]) {
 			largest = i
 		}
 	}
@@ -149,7 +164,7 @@ func (m *Matrix) Rounding(ctx context.Context) (Rounding, error) {
 	for i := range r.Scale {
 		r.Scale[i] = max(r.Scale[i], floor)
 	}
-	err := Block(ctx, m, single, n, rows, rows)
+	err = Block(ctx, m, single, n, rows, rows)
 	if IsUndefined(err) {
 		r.Relative = [2]float64{Double: 0x1p-47, Single: math.Inf(1)}
 		return r, nil

@@ -6,6 +6,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
+	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // A Plane is a weighted sum of the columns of a linear kernel's matrix, held as one weight vector.
@@ -14,7 +15,8 @@ type Plane struct {
 	matrix *computed
 	view   *view
 	hyperplane
-	buffer []float64 // for a row
+	buffer  []float64 // for a row
+	singles *simd.Routines[float32]
 }
 
 // Plane returns the sum of no columns. It panics unless [Matrix.IsLinear].
@@ -27,6 +29,15 @@ func (p *Plane) Add(column int, weight float64) {
 
 // At returns the sum's entry in a row.
 func (p *Plane) At(row int) float64 { return p.at(&p.buffer, row) }
+
+// Expect fetches a sparse row that will soon be needed. In a random order each would otherwise wait for memory.
+func (p *Plane) Expect(row int) {
+	if x := dataset.RowsOf(p.view.rows); x.IsSparse() {
+		coming := x.Row(row)
+		p.matrix.linear.routines.Prefetch(coming.Value)
+		p.singles.Prefetch(simd.AsFloats(coming.Index))
+	}
+}
 
 func (p *Plane) at(buffer *[]float64, row int) float64 {
 	return p.matrix.linear.at(&p.hyperplane, p.view.rows.RowIn(buffer, row))

@@ -34,3 +34,8 @@ func (w *worker[T]) store(p *panels[T], dst []T, stride int) error {
 	w.copier.dst = nil
 	return err
 }
+
+// storeRounded is [worker.store] for values less an offset, in float32.
+func storeRounded(w *worker[float64], p *panels[float64], dst []float32, stride int, offset float64) error {
+	return w.run(p, &rounder{copier[float32]{dst, stride, p.columns.len()}, simd.For[float32](w.level), offset}, true)
+}

@@ -21,11 +21,6 @@ func SymmetricRounded(ctx context.Context, m *Matrix, dst []float32, stride int,
 	return symmetric(ctx, m, dst, stride, rows, roundedBlock)
 }
 
-// BlockRounded is the same for [Block].
-func BlockRounded(ctx context.Context, m *Matrix, dst []float32, stride int, rows, columns []int) error {
-	return roundedBlock(ctx, m, dst, stride, listed(rows, m.n), listed(columns, m.n))
-}
-
 func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, rows, columns indices) error {
 	c, ok := m.source.(*computed)
 	if s, isCached := m.source.(*cached); isCached {
@@ -39,7 +34,7 @@ func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, row
 func computeRounded(ctx context.Context, p *points, l *lazy[engine[float64]], dst []float32, stride int, rows, columns indices, offset float64) error {
 	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[float64], from, _ int) func(*worker[float64], *panels[float64], int) error {
 		return func(w *worker[float64], packed *panels[float64], first int) error {
-			return w.run(packed, &rounder{copier[float32]{dst[first*stride+from:], stride, packed.columns.len()}, simd.For[float32](p.level), offset}, true)
+			return storeRounded(w, packed, dst[first*stride+from:], stride, offset)
 		}
 	})
 }

@@ -1,12 +1,16 @@
 package machines
 
-import "math"
+import (
+	"math"
+
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
+)
 
 // copies gives each position of a sample the first that has the same row and target. It is nil if all differ.
 // The solver sees such rows as one, with the sum of their weights, as tables of categories have many.
 type copies []int
 
-// copiesIn is given the first equal of each of the task's rows.
+// copiesIn is given the [folds.Equals] of the task's rows.
 func copiesIn(s *sample, equals []int) (c copies) {
 	if equals == nil {
 		return nil
@@ -15,14 +19,21 @@ func copiesIn(s *sample, equals []int) (c copies) {
 		row    int
 		target float64
 	}
-	first := make(map[key]int, len(s.rows))
+	first := map[key]int{}
 	for position, row := range s.rows {
+		if equals[row] < 0 {
+			continue
+		}
 		k := key{equals[row], s.targets[position]}
 		earlier, seen := first[k]
 		if !seen {
-			first[k], earlier = position, position
+			first[k] = position
+			continue
 		}
-		c = append(c, earlier)
+		if c == nil {
+			c = folds.Every(len(s.rows))
+		}
+		c[position] = earlier
 	}
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -132,8 +133,12 @@ func Fit(ctx context.Context, k *kernel.Kernel, x *data.Rows, y data.Target, opt
 	if err != nil {
 		return nil, p.Renumber(err)
 	}
-	if err := resource.Take(ctx, fmt.Sprintf("keeping %d support vectors", len(support)), p.Rows.Bytes()/int64(p.Rows.Len())*int64(len(support))); err != nil {
+	bytes := p.Rows.Bytes() / int64(p.Rows.Len()) * int64(len(support))
+	if err := resource.Take(ctx, fmt.Sprintf("keeping %d support vectors", len(support)), bytes); err != nil {
 		return nil, err
+	}
+	if bytes > 32<<20 {
+		runtime.GC() // The solver's memory then serves the points, which is faster than fresh pages and lowers the peak.
 	}
 	parts.Kernel, parts.Schema, parts.Points = p.Kernel, opts.schema(p.Schema), p.Rows.Select(support)
 	parts.Summary.SupportRows, parts.Summary.Lengths = folds.Pick(given, support), p.Lengths

@@ -126,6 +126,7 @@ func (t *task) sample(machine int) *sample {
 	s, sides := &sample{}, t.sides(machine)
 	for side, class := range sides {
 		s.rows = append(s.rows, t.members[class]...)
+		s.targets, s.weights = slices.Grow(s.targets, len(t.members[class])), slices.Grow(s.weights, len(t.members[class]))
 		for _, row := range t.members[class] {
 			target := 1.0
 			if t.targets != nil {

@@ -84,7 +84,13 @@ func (b *block[T]) inherit(ctx context.Context, r *run, earlier *block[T], wante
 		}
 	}
 	if missing > 0 && len(rows) > 0 {
-		if err := gram.Block(ctx, r.matrix, b.values, n, rows, columns); err != nil {
+		var err error
+		if single, ok := any(b.values).([]float32); ok && r.used&RowCache != 0 && r.cache != nil {
+			err = r.cache.block(ctx, &r.shelf, single, n, rows, columns) // The look at the new rows has just computed these.
+		} else {
+			err = gram.Block(ctx, r.matrix, b.values, n, rows, columns)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -119,11 +125,13 @@ func (b *block[T]) addProduct(ctx context.Context, r *run, rows, columns rowSet,
 	}
 	sums, routines := make([]float64, len(b.slots)), simd.For[T](level)
 	err = parallel.Ranges(ctx, len(sums), 4096, func(from, to int) error {
+		sum := routines.RowSum(sums[from:to])
 		for j, place := range sources {
 			if place >= 0 {
-				routines.Axpy(sums[from:to], weights[j], b.row(int(place))[from:])
+				sum.Add(weights[j], b.row(int(place))[from:])
 			}
 		}
+		sum.Flush()
 		return nil
 	})
 	r.sums = simd.Resize(r.sums, len(places))

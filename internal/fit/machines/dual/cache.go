@@ -15,10 +15,9 @@ import (
 )
 
 const (
-	cachedCost            = 2.5 // the nanoseconds for a kernel value from which keeping it pays
+	cachedCost            = 1.2 // the nanoseconds for a kernel value from which keeping it pays
 	mostCacheBytes        = 4 << 30
 	leastStrip, mostStrip = 256, 4096 // columns
-	pageValues            = 2 << 20
 )
 
 // A cache keeps the kernel rows of support vectors, as a run sums over them several times for the rows that it has set aside.
@@ -32,11 +31,7 @@ type cache struct {
 	strips    []*strip
 	shared    shelf
 	scratches sync.Pool // of *scratch
-
-	allowance *semaphore.Weighted
-
-	mutex sync.Mutex
-	idle  [][]float32 // pages
+	pool      pagePool
 }
 
 type strip struct {
@@ -47,19 +42,6 @@ type strip struct {
 
 // A stripPlace says where a row lies as a column. Its rank counts within its class.
 type stripPlace struct{ class, rank, strip, position int32 }
-
-// A shelf holds some of a cache's values: those within classes, or those between the classes of one run.
-type shelf struct {
-	mutex  sync.Mutex
-	strips map[int32]*shelvedStrip
-	pages  [][]float32
-	room   []float32 // the rest of the last page
-}
-
-type shelvedStrip struct {
-	mutex sync.Mutex
-	rows  map[int][]float32
-}
 
 // MostCacheBytes returns the most of a solver's budget that it can use for all problems together, if no problem has more than so many rows.
 func MostCacheBytes(m *gram.Matrix, rows int) int64 {
@@ -77,7 +59,7 @@ type scratch struct {
 
 // newCache is given the rows of each class.
 func newCache(m *gram.Matrix, classes [][]int, a *semaphore.Weighted) *cache {
-	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), allowance: a}
+	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), pool: pagePool{allowance: a, values: min(pageValues, 256*m.Len()+mostStrip)}}
 	c.scratches.New = func() any { return new(scratch) }
 	for class, rows := range classes {
 		stages := make([][]int, max(1, bits.Len(uint(len(rows)/leastStrip))))
@@ -97,21 +79,79 @@ func newCache(m *gram.Matrix, classes [][]int, a *semaphore.Weighted) *cache {
 	return c
 }
 
-// A sum is Σ_j weights[j]·K[rows[j]].
-type sum struct {
-	rows    []int
-	weights []float64
-	own     *shelf
+// A request names some rows for the columns of one class. Those of that class lie on the shared shelf, and the others on a run's own.
+type request struct {
+	rows   []int
+	shelf  [2]*shelf
+	listed [2][]int   // for each shelf, the positions of its rows
+	slots  [2][]int32 // and their slots there
 }
 
-// evaluate sets dst to a sum's entries in some columns.
-func (c *cache) evaluate(ctx context.Context, dst []float64, s sum, columns []int) error {
-	wanted := make([][]int, len(c.strips)) // indices into the columns
+// requests looks some rows up once for each class that has any of the columns.
+func (c *cache) requests(own *shelf, rows, columns []int) map[int32]*request {
+	requests, last := map[int32]*request{}, int32(-1)
+	for _, column := range columns {
+		class := c.places[column].class
+		if class == last || requests[class] != nil {
+			continue
+		}
+		q := &request{rows: rows, shelf: [2]*shelf{&c.shared, own}}
+		for j, row := range rows {
+			side := 0
+			if c.places[row].class != class {
+				side = 1
+			}
+			q.listed[side] = append(q.listed[side], j)
+		}
+		for side, shelf := range q.shelf {
+			q.slots[side] = shelf.slotsOf(class, rows, q.listed[side])
+		}
+		requests[class], last = q, class
+	}
+	return requests
+}
+
+// byStrip groups the indices of some columns by their strips.
+func (c *cache) byStrip(columns []int) [][]int {
+	groups := make([][]int, len(c.strips))
 	for i, column := range columns {
 		strip := c.places[column].strip
-		wanted[strip] = append(wanted[strip], i)
+		groups[strip] = append(groups[strip], i)
 	}
-	wanted = slices.DeleteFunc(wanted, func(list []int) bool { return list == nil })
+	return slices.DeleteFunc(groups, func(list []int) bool { return list == nil })
+}
+
+// block is [gram.Block]. It reads the entries if it holds them all.
+func (c *cache) block(ctx context.Context, own *shelf, dst []float32, stride int, rows, columns []int) error {
+	groups, requests := c.byStrip(columns), c.requests(own, rows, columns)
+	held, positions := make([][][]float32, len(groups)), make([]int32, len(columns))
+	for k, group := range groups {
+		place := c.places[columns[group[0]]]
+		if held[k], _ = c.fetch(ctx, requests[place.class], place.strip, false); slices.ContainsFunc(held[k], func(row []float32) bool { return row == nil }) {
+			return gram.Block(ctx, c.matrix, dst, stride, rows, columns)
+		}
+	}
+	for i, column := range columns {
+		positions[i] = c.places[column].position
+	}
+	return parallel.Ranges(ctx, len(rows), 1+(1<<17)/len(columns), func(from, to int) error {
+		var values [mostStrip]float32
+		for j := from; j < to; j++ {
+			out := dst[j*stride:][:len(positions)]
+			for k, group := range groups {
+				copy(values[:], held[k][j]) // Main memory delivers a whole row sooner than scattered entries.
+				for _, i := range group {
+					out[i] = values[positions[i]]
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// evaluate sets dst to the entries of Σ_j weights[j]·K[rows[j]] in some columns.
+func (c *cache) evaluate(ctx context.Context, own *shelf, dst []float64, rows []int, weights []float64, columns []int) error {
+	wanted, requests := c.byStrip(columns), c.requests(own, rows, columns)
 	// The threads end together if the longest tasks come first.
 	slices.SortStableFunc(wanted, func(a, b []int) int { return cmp.Compare(len(b), len(a)) })
 	return parallel.For(ctx, len(wanted), func(k int) error {
@@ -119,7 +159,7 @@ func (c *cache) evaluate(ctx context.Context, dst []float64, s sum, columns []in
 		for at, i := range wanted[k] {
 			part[at] = columns[i]
 		}
-		sums, err := c.evaluateStrip(ctx, s, part)
+		sums, err := c.evaluateStrip(ctx, requests[c.places[part[0]].class], weights, part)
 		for at := 0; err == nil && at < len(part); at++ {
 			dst[wanted[k][at]] = sums[c.places[part[at]].position]
 		}
@@ -128,20 +168,13 @@ func (c *cache) evaluate(ctx context.Context, dst []float64, s sum, columns []in
 }
 
 // evaluateStrip returns a sum's entries in one strip, which are right at least for the given columns.
-func (c *cache) evaluateStrip(ctx context.Context, s sum, columns []int) ([]float64, error) {
-	place, held := c.places[columns[0]], make([][]float32, len(s.rows))
-	var within, between, lacking []int
-	for j, row := range s.rows {
-		if c.places[row].class == place.class {
-			within = append(within, j)
-		} else {
-			between = append(between, j)
-		}
-	}
-	err := cmp.Or(c.fetch(ctx, &c.shared, place.strip, s.rows, within, held), c.fetch(ctx, s.own, place.strip, s.rows, between, held))
+func (c *cache) evaluateStrip(ctx context.Context, q *request, weights []float64, columns []int) ([]float64, error) {
+	place := c.places[columns[0]]
+	held, err := c.fetch(ctx, q, place.strip, true)
+	var lacking []int
 	for j, values := range held {
 		if values == nil {
-			lacking = append(lacking, s.rows[j])
+			lacking = append(lacking, q.rows[j])
 		}
 	}
 	t, positions := c.scratches.Get().(*scratch), make([]int32, len(columns))
@@ -153,11 +186,12 @@ func (c *cache) evaluateStrip(ctx context.Context, s sum, columns []int) ([]floa
 		err = t.packed.Set(ctx, c.matrix, columns, leastPackedBytes)
 	}
 	const batchRows = 96
-	routines, width := simd.For[float32](level), c.width(place.strip)
-	sums, spread := simd.Make[float64](width), make([]float32, width)
+	sums := simd.Make[float64](c.width(place.strip))
+	total, spread := simd.For[float32](level).RowSum(sums), make([]float32, len(sums))
 	var computed []float32
 	for j := 0; j < len(held) && err == nil; j++ {
 		if held[j] == nil {
+			total.Flush() // as it may still need the last spread row
 			if len(computed) == 0 {
 				count := min(len(lacking), batchRows)
 				t.batch = simd.Resize(t.batch, count*len(columns))
@@ -168,8 +202,9 @@ func (c *cache) evaluateStrip(ctx context.Context, s sum, columns []int) ([]floa
 			}
 			held[j], computed = spread, computed[len(columns):]
 		}
-		routines.Axpy(sums, s.weights[j], held[j])
+		total.Add(weights[j], held[j])
 	}
+	total.Flush()
 	return sums, err
 }
 
@@ -177,19 +212,25 @@ func (c *cache) width(strip int32) int {
 	return simd.RoundUp(len(c.strips[strip].members), simd.ScanBlock)
 }
 
-// fetch sets held[j], for the listed j, to the values that a shelf has of rows[j] in a strip. It adds those that it lacks, as far as it has room.
-func (c *cache) fetch(ctx context.Context, s *shelf, strip int32, rows, listed []int, held [][]float32) error {
-	shelved, width := s.strip(strip), c.width(strip)
+// fetch returns the values of each requested row in a strip, or nil for one that it lacks.
+// If it may add, it first computes those, as far as it has room.
+func (c *cache) fetch(ctx context.Context, q *request, strip int32, mayAdd bool) ([][]float32, error) {
+	held := make([][]float32, len(q.rows))
+	return held, cmp.Or(c.fetchFrom(ctx, q, 0, strip, mayAdd, held), c.fetchFrom(ctx, q, 1, strip, mayAdd, held))
+}
+
+func (c *cache) fetchFrom(ctx context.Context, q *request, side int, strip int32, mayAdd bool, held [][]float32) error {
+	shelved, width, listed, slots := q.shelf[side].strip(strip), c.width(strip), q.listed[side], q.slots[side]
 	shelved.mutex.Lock()
 	defer shelved.mutex.Unlock()
 	var lacking, at []int
-	for _, j := range listed {
-		if held[j] = shelved.rows[rows[j]]; held[j] == nil {
-			lacking, at = append(lacking, rows[j]), append(at, j)
+	for k, j := range listed {
+		if held[j] = shelved.row(slots[k]); held[j] == nil && mayAdd {
+			lacking, at = append(lacking, q.rows[j]), append(at, k)
 		}
 	}
 	for len(lacking) > 0 {
-		room := c.allocate(s, len(lacking), width)
+		room := q.shelf[side].allocate(&c.pool, len(lacking), width)
 		count := len(room) / width
 		if count == 0 {
 			break
@@ -201,75 +242,32 @@ func (c *cache) fetch(ctx context.Context, s *shelf, strip int32, rows, listed [
 		if err != nil {
 			return err
 		}
-		for k, row := range lacking[:count] {
-			held[at[k]] = room[k*width:][:width]
-			shelved.rows[row] = held[at[k]]
+		for i, k := range at[:count] {
+			held[listed[k]] = room[i*width:][:width]
+			shelved.put(slots[k], held[listed[k]])
 		}
 		lacking, at = lacking[count:], at[count:]
 	}
 	return nil
 }
 
-// columnsOf packs a strip for good if there is room.
-func (c *cache) columnsOf(ctx context.Context, s *strip) (*gram.Columns[float32], error) {
+func (c *cache) columnsOf(ctx context.Context, s *strip) (_ *gram.Columns[float32], err error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.packed == nil {
-		bytes := gram.PackedBytes[float32](c.matrix, len(s.members))
-		if !c.allowance.TryAcquire(bytes) {
-			bytes = 0
-		}
-		packed := new(gram.Columns[float32])
-		if err := packed.Set(ctx, c.matrix, s.members, bytes); err != nil {
-			return nil, err
-		}
-		s.packed = packed
+		s.packed, err = packWithin[float32](ctx, c.matrix, s.members, c.pool.allowance)
 	}
-	return s.packed, nil
+	return s.packed, err
 }
 
-func (s *shelf) strip(strip int32) *shelvedStrip {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.strips == nil {
-		s.strips = map[int32]*shelvedStrip{}
+// packWithin returns some columns, which it packs for good if an allowance has room.
+func packWithin[T gram.Float](ctx context.Context, m *gram.Matrix, columns []int, allowance *semaphore.Weighted) (*gram.Columns[T], error) {
+	packed, bytes := new(gram.Columns[T]), gram.PackedBytes[T](m, len(columns))
+	if !allowance.TryAcquire(bytes) {
+		bytes = 0
 	}
-	if s.strips[strip] == nil {
-		s.strips[strip] = &shelvedStrip{rows: map[int][]float32{}}
+	if err := packed.Set(ctx, m, columns, bytes); err != nil {
+		return nil, err
 	}
-	return s.strips[strip]
-}
-
-// allocate returns room on a shelf for up to so many rows of a width.
-func (c *cache) allocate(s *shelf, rows, width int) []float32 {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if len(s.room) < width {
-		if s.room = c.page(); s.room != nil {
-			s.pages = append(s.pages, s.room)
-		}
-	}
-	room := s.room[:min(rows, len(s.room)/width)*width]
-	s.room = s.room[len(room):]
-	return room
-}
-
-// page returns nil if the cache is full.
-func (c *cache) page() (page []float32) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	values := min(pageValues, len(c.places)*256+mostStrip)
-	if last := len(c.idle) - 1; last >= 0 {
-		page, c.idle = c.idle[last], c.idle[:last]
-	} else if c.allowance.TryAcquire(int64(values) * 9 / 2) { // with the maps
-		page = simd.Make[float32](values)
-	}
-	return page
-}
-
-// release takes back the pages of a run's shelf.
-func (c *cache) release(s *shelf) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.idle = append(c.idle, s.pages...)
+	return packed, nil
 }

@@ -8,7 +8,12 @@ import (
 )
 
 // An extreme holds a group's least gradient that can rise, and its greatest that can fall.
-type extreme struct{ least, greatest float64 }
+// It also counts the free variables, and adds up their gradients.
+type extreme struct {
+	least, greatest float64
+	free            int
+	sum             float64
+}
 
 type extremes [2]extreme
 
@@ -29,6 +34,18 @@ func (e extreme) middle() float64 {
 	return 0
 }
 
+func (e extremes) free() int { return e[0].free + e[1].free }
+
+// levels returns the mean gradient of each group's free variables, or the best guess if it has none.
+func (e extremes) levels() (levels [2]float64) {
+	for group, own := range e {
+		if levels[group] = own.middle(); own.free > 0 {
+			levels[group] = own.sum / float64(own.free)
+		}
+	}
+	return levels
+}
+
 // spans returns where each group lies among the active variables, which are in order.
 func (r *run) spans() [2][2]int {
 	split := len(r.active)
@@ -46,7 +63,7 @@ func (r *run) scan(pessimistic bool) (result extremes) {
 	for group, span := range r.spans() {
 		active := r.active[span[0]:span[1]]
 		rise, fall := r.rise[span[0]:][:len(active)], r.fall[span[0]:][:len(active)]
-		mostRise, mostFall := math.Inf(-1), math.Inf(-1)
+		mostRise, mostFall, free, sum := math.Inf(-1), math.Inf(-1), 0, 0.0
 		for i, v := range active {
 			row := int(v)
 			if row >= len(output) {
@@ -54,6 +71,11 @@ func (r *run) scan(pessimistic bool) (result extremes) {
 			}
 			g := output[row] + r.linearScale*linear[v]
 			up, down := -g-noRise[v], g-noFall[v]
+			var isFree uint64 // The sums take no branch, which would be mispredicted.
+			if math.Float64bits(noRise[v]+noFall[v]) == 0 {
+				isFree = 1
+			}
+			free, sum = free+int(isFree), sum+math.Float64frombits(math.Float64bits(g)&-isFree)
 			if pessimistic {
 				up, down = up+r.errorBound(row), down+r.errorBound(row)
 			}
@@ -65,27 +87,13 @@ func (r *run) scan(pessimistic bool) (result extremes) {
 				mostFall = down
 			}
 		}
-		result[group] = extreme{-mostRise, mostFall}
+		result[group] = extreme{-mostRise, mostFall, free, sum}
 	}
 	return result
 }
 
-// levels returns the mean gradient of each group's free variables, or the best guess if it has none,
-// and how many are free.
+// levels scans for the levels of the groups, and the number of free variables.
 func (r *run) levels() (levels [2]float64, free int) {
 	e := r.scan(false)
-	for group, span := range r.spans() {
-		sum, count := 0.0, 0
-		for _, v := range r.active[span[0]:span[1]] {
-			if r.isFree(int(v)) {
-				sum, count = sum+r.gradient(int(v)), count+1
-			}
-		}
-		levels[group] = e[group].middle()
-		if count > 0 {
-			levels[group] = sum / float64(count)
-		}
-		free += count
-	}
-	return levels, free
+	return e.levels(), e.free()
 }

@@ -42,6 +42,7 @@ func (r *run) coordinateDescent(ctx context.Context, target float64) error {
 		settled, least, greatest := gap/2, 0.0, 0.0
 		kept := 0
 		for i := range list {
+			plane.Expect(int(list[min(i+2, len(list)-1)].row))
 			list[kept], list[i] = list[i], list[kept]
 			c := &list[kept]
 			kept++

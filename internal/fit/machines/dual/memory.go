@@ -81,7 +81,7 @@ func (r *run) hold(ctx context.Context, size int) error {
 
 func (r *run) release() {
 	if r.cache != nil {
-		r.cache.release(&r.shelf)
+		r.cache.pool.release(&r.shelf)
 	}
 	if m := r.memory; r.held <= m.bytes/16 { // an idle workspace is not counted, so keep only small ones
 		m.mutex.Lock()

@@ -11,22 +11,25 @@ import (
 // chooseNeighbours is for more free variables than a working set holds. What converges slowly then is the balance between
 // rows that the kernel hardly tells apart. So it takes those nearest to the worst violator, and only a few other violators.
 func (r *run) chooseNeighbours(ctx context.Context, e extremes, size int) error {
-	levels, _ := r.levels()
-	centre, worst := 0, 0.0
+	levels, centre, worst := e.levels(), 0, 0.0
 	r.moves = simd.Resize(r.moves, len(r.active))
-	for i, v := range r.active {
-		level := levels[r.group(int(v))]
-		if r.moves[i] = max(r.rise[i]+level, r.fall[i]-level); r.moves[i] > worst {
-			centre, worst = r.row(int(v)), r.moves[i]
+	for group, span := range r.spans() {
+		for i := span[0]; i < span[1]; i++ {
+			if r.moves[i] = max(r.rise[i]+levels[group], r.fall[i]-levels[group]); r.moves[i] > worst {
+				centre, worst = r.row(int(r.active[i])), r.moves[i]
+			}
 		}
 	}
-	var variables []int32
-	r.moved.clear()
+	variables, count := make([]int32, len(r.active)), 0
 	for i, v := range r.active {
-		if r.moves[i] > -worst/10 {
-			variables = append(variables, v)
-			r.addRow(&r.moved, r.row(int(v)))
+		if variables[count] = v; r.moves[i] > -worst/10 {
+			count++
 		}
+	}
+	variables = variables[:count]
+	r.moved.clear()
+	for _, v := range variables {
+		r.addRow(&r.moved, r.row(int(v)))
 	}
 	closeness := r.moves[:len(variables)]
 	fill := fillCloseness[float64]
@@ -50,14 +53,4 @@ func fillCloseness[T gram.Float](ctx context.Context, r *run, closeness []float6
 		closeness[i] = float64(values[i]) - r.scale[row]*r.scale[row]/2
 	}
 	return err
-}
-
-// free counts the active variables that are free.
-func (r *run) free() (count int) {
-	for _, v := range r.active {
-		if r.isFree(int(v)) {
-			count++
-		}
-	}
-	return count
 }

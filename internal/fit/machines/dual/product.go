@@ -23,7 +23,7 @@ func (r *run) addProduct(ctx context.Context, precision gram.Precision, rows, co
 	case err != nil || len(weights) == 0:
 	case r.cache != nil && precision == gram.Single && r.willMoveAgain(columns):
 		r.used |= RowCache
-		err = r.cache.evaluate(ctx, r.sums, sum{columns.matrix, weights, &r.shelf}, rows.matrix)
+		err = r.cache.evaluate(ctx, &r.shelf, r.sums, columns.matrix, weights, rows.matrix)
 	default:
 		err = r.matrix.Multiply(ctx, precision, r.sums, rows.matrix, columns.matrix, weights)
 	}

@@ -21,7 +21,7 @@ type outcome struct {
 func (r *run) solveWorkingSet(ctx context.Context, e extremes, target float64) (outcome, error) {
 	whole, tolerance := len(r.working) == len(r.active), e.gap()/10
 	narrow := whole && r.narrow && !r.pairsStall
-	if whole && (r.allFree || 5*r.free() > 4*len(r.active)) {
+	if whole && (r.allFree || 5*e.free() > 4*len(r.active)) {
 		tolerance /= 100 // A pause would find nothing to set aside.
 	}
 	if narrow {

@@ -45,7 +45,7 @@ func (r *run) selectWorkingSet(ctx context.Context, e extremes, target float64) 
 	}
 	if n > size {
 		r.used |= Decomposition
-		if r.zigzags && r.free() > size {
+		if r.zigzags && e.free() > size {
 			r.used |= Neighbourhoods
 			if err := r.chooseNeighbours(ctx, e, size); err != nil {
 				return err
@@ -77,11 +77,7 @@ func (r *run) chooseViolators(e extremes, size int) {
 
 // addViolators fills up the working set from each side of each group, and clears its marks.
 func (r *run) addViolators(e extremes, size int, fewFree bool) {
-	sides, spans := 2+2*min(1, r.Split), r.spans()
-	var levels [2]float64
-	if fewFree {
-		levels, _ = r.levels()
-	}
+	sides, spans, levels := 2+2*min(1, r.Split), r.spans(), e.levels()
 	for group, span := range spans[:sides/2] {
 		active := r.active[span[0]:span[1]]
 		fill := func(merits []float64, level, floor float64) {

@@ -156,6 +156,13 @@ func (r *run) unshrinkingIsCheap() bool {
 // shrink follows a scan. It sets aside the variables that lie at a bound, with a gradient beyond
 // the extremes so that no partner could move them, if they are more than the given share.
 func (r *run) shrink(ctx context.Context, e extremes, share float64) error {
+	if r.zigzags && len(r.working) < len(r.active) {
+		// Many rounds lie ahead, whose extremes are set by a few outliers. A variable that is set aside too soon costs less than those rounds.
+		const reach = 0.6
+		for group, level := range e.levels() {
+			e[group].least, e[group].greatest = level+reach*(e[group].least-level), level+reach*(e[group].greatest-level)
+		}
+	}
 	settled := 0
 	for group, span := range r.spans() {
 		rise, fall := r.rise[span[0]:span[1]], r.fall[span[0]:span[1]]

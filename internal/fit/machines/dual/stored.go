@@ -37,7 +37,7 @@ func (r *run) store(ctx context.Context, w *monitor, stride int) error {
 		return err
 	}
 	if r.cache != nil {
-		r.cache.release(&r.shelf)
+		r.cache.pool.release(&r.shelf)
 	}
 	r.Solver = new(*r.Solver)
 	r.single.forget()

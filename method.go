@@ -214,6 +214,9 @@ func (j *job) takesNumbers(y data.Target) bool {
 // hasClasses reports whether the target looks like classes.
 func (j *job) hasClasses() bool {
 	if j.tally == nil {
+		if labelset.HasFraction(j.Target, j.Weights) {
+			return false
+		}
 		j.tally = labelset.Of(j.Target, j.Weights)
 	}
 	return j.tally.IsCategorical()

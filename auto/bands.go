@@ -61,7 +61,7 @@ func (p *panels[T]) combine(band []T, columns int, product *simd.Product[T], a l
 	for r := range rows {
 		rows[r] = a.Row(min(top+r, a.Rows-1))
 	}
-	product.Tile(band, len(band)/bandRows, &rows, p.values, p.depth*p.width, (columns+p.width-1)/p.width, add)
+	product.Tile(band, len(band)/bandRows, simd.Local(&rows), p.values, p.depth*p.width, (columns+p.width-1)/p.width, add)
 }
 
 // A cloud is the rows of a batch as one term sees them.
@@ -78,32 +78,33 @@ type cloud[T simd.Float] struct {
 // set takes some rows of a view, with each field times its scale.
 // It leaves out the columns that are 0 in all of them, as most categories of a long list are.
 func (c *cloud[T]) set(distance expr.Op, v *view, rows []int, scale func(field int) float64) {
-	var buffer, factors, means []float64
-	places := make([]int, v.Columns()) // counted from 1
-	c.distance, c.fields = distance, c.fields[:0]
+	var buffer []float64
+	means, isUsed := make([]float64, v.Columns()), make([]bool, v.Columns())
 	for _, i := range rows {
 		row := v.RowIn(&buffer, i)
 		for k, value := range row.Value {
 			j := row.Column(k)
-			if f := v.field[j]; value != 0 && places[j] == 0 && v.spread[f] > 0 {
-				c.fields, factors, means = append(c.fields, f), append(factors, scale(f)/v.size[f]), append(means, 0)
-				places[j] = len(c.fields)
-			}
-			if places[j] > 0 {
-				means[places[j]-1] += value / float64(len(rows))
-			}
+			means[j], isUsed[j] = means[j]+value, isUsed[j] || value != 0
+		}
+	}
+	var zero []T // the point of a row of zeros
+	places, factors := make([]int, v.Columns()), make([]float64, v.Columns())
+	c.distance, c.fields = distance, c.fields[:0]
+	for j, f := range v.field {
+		if places[j] = -1; isUsed[j] && v.spread[f] > 0 {
+			places[j], factors[j], means[j] = len(c.fields), scale(f)/v.size[f], means[j]/float64(len(rows))
+			c.fields, zero = append(c.fields, f), append(zero, T(-means[j]*factors[j]))
 		}
 	}
 	c.points.Resize(len(rows), max(1, len(c.fields)))
 	for at, i := range rows {
 		point, row := c.points.Row(at), v.RowIn(&buffer, i)
-		point[0] = 0
-		for place := 0; row.Index != nil && place < len(means); place++ {
-			point[place] = T(-means[place] * factors[place])
+		if point[0] = 0; row.Index != nil {
+			copy(point, zero)
 		}
 		for k, value := range row.Value {
-			if place := places[row.Column(k)] - 1; place >= 0 {
-				point[place] = T((value - means[place]) * factors[place])
+			if j := row.Column(k); places[j] >= 0 {
+				point[places[j]] = T((value - means[j]) * factors[j])
 			}
 		}
 	}
@@ -134,7 +135,9 @@ func (c *cloud[T]) pack() {
 // derivatives by manhattan or by r². It spoils the band work.
 func (c *cloud[T]) evaluate(values, slopes, work []T, queries linalg.Matrix[T], top int) {
 	r := routines[T]()
-	apply := func(m simd.Map, dst, x, y []T, affine [4]T, terms ...T) { r.Maps[m](dst, x, y, &affine, terms, 0) }
+	apply := func(m simd.Map, dst, x, y []T, affine [4]T, terms ...T) {
+		r.Maps[m](dst, x, y, simd.Local(&affine), terms, 0)
+	}
 	if c.distance == expr.Manhattan {
 		c.packed.combine(work, len(work)/bandRows, &r.Metrics[simd.Manhattan], queries, top, false)
 		apply(simd.Exp2, values, work, work, [4]T{-math.Log2E})

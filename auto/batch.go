@@ -78,9 +78,9 @@ func (b *batch[T]) invert(ctx context.Context, h *hyperparameters, weights []flo
 			for t := range terms {
 				b.clouds[t].evaluate(b.values[t].bands[k], b.slopes[t].bands[k], sum, b.clouds[t].points, top)
 			}
-			add(sum, b.values[0].bands[k], b.values[1].bands[k], &[4]T{T(h.amplitude(0)), 1, T(h.amplitude(1))}, nil, 0)
+			add(sum, b.values[0].bands[k], b.values[1].bands[k], simd.Local(&[4]T{T(h.amplitude(0)), 1, T(h.amplitude(1))}), nil, 0)
 			for t := 2; t < len(terms); t++ {
-				add(sum, sum, b.values[t].bands[k], &[4]T{1, 0, T(h.amplitude(t))}, nil, 0)
+				add(sum, sum, b.values[t].bands[k], simd.Local(&[4]T{1, 0, T(h.amplitude(t))}), nil, 0)
 			}
 			for i := top; i < min(to, top+bandRows); i++ {
 				copy(b.factor.Row(i), sum[(i-top)*bandWidth(top):])
@@ -205,7 +205,7 @@ func (b *batch[T]) sum(h *hyperparameters, weights []float64, share float64, fro
 		for t := range terms {
 			band := b.slopes[t].bands[k]
 			gradient.amplitudes[t] += float64(linalg.Dot(pairs, b.values[t].bands[k]))
-			mul(band, band, pairs, &[4]T{1, 0, 1}, nil, 0)
+			mul(band, band, pairs, simd.Local(&[4]T{1, 0, 1}), nil, 0)
 			b.clouds[t].addSlopes(slopes[t], band, top, &scratch)
 		}
 	}
@@ -226,10 +226,10 @@ func (b *batch[T]) derivatives(left linalg.Matrix[T], share T, top int) []T {
 		padded, own := left.Data[i*left.Stride:][:len(b.diagonal)], pairs[i*width:][:width]
 		copy(padded, b.inverse.Row(top+i))
 		copy(own, b.inverse.Row(top+i))
-		r.Maps[simd.Mul](padded, padded, b.diagonal, &[4]T{1, 0, 1}, nil, 0)
+		r.Maps[simd.Mul](padded, padded, b.diagonal, simd.Local(&[4]T{1, 0, 1}), nil, 0)
 		copy(left.Row(i)[n:], b.tail.Row(top+i))
 	}
-	r.Maps[simd.Affine](pairs, pairs, pairs, &[4]T{-share}, nil, 0)
+	r.Maps[simd.Affine](pairs, pairs, pairs, simd.Local(&[4]T{-share}), nil, 0)
 	b.packed.combine(pairs, top+left.Rows, &r.Product, left, 0, true)
 	return pairs
 }

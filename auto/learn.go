@@ -1,7 +1,6 @@
 package auto
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -99,7 +98,10 @@ func (s *search) run(ctx context.Context) (*hyperparameters, error) {
 	mean, square := make([]float64, len(h.all)), make([]float64, len(h.all))
 	for step := range plan.steps {
 		done := float64(step) / float64(plan.steps-1)
-		rows := s.draw(h, plan.rows(done), done)
+		rows, err := s.draw(ctx, h, plan.rows(done), done)
+		if err != nil {
+			return nil, err
+		}
 		gradient, b, err := s.gradient(ctx, h, rows)
 		if err != nil {
 			return nil, err
@@ -124,73 +126,4 @@ func (s *search) run(ctx context.Context) (*hyperparameters, error) {
 		resource.Report(ctx, done*done)
 	}
 	return h, nil
-}
-
-// draw picks the rows of a batch. Those of a rare class are likelier, so that it has some to learn from.
-//
-// Random rows lie much farther apart than the rows of a large table do. Later batches therefore also hold a few
-// clusters of near neighbours, which show the kernel at the distances that it will predict from.
-func (s *search) draw(h *hyperparameters, size int, done float64) []int {
-	const clusters = 4
-	n := len(s.weights)
-	if size >= n {
-		return folds.Every(n)
-	}
-	waits := make([]float64, n) // The shortest are a weighted sample without replacement (Efraimidis and Spirakis).
-	for i := range waits {
-		waits[i] = s.rng.ExpFloat64() / s.target.appeal(i)
-	}
-	if done > 0.3 && n > 6*size {
-		for _, centre := range least(waits, clusters) {
-			for _, i := range least(s.distances(h, centre), size*6/10/clusters) {
-				waits[i] = 0
-			}
-		}
-	}
-	return least(waits, size)
-}
-
-// least returns the positions of the smallest values.
-func least(values []float64, count int) []int {
-	const probes = 200
-	// A bound from a sample spares sorting them all.
-	sample := folds.Pick(values, folds.Spaced(len(values), probes))
-	slices.Sort(sample)
-	var positions []int
-	for rank := 8 + 2*count*len(sample)/len(values); len(positions) < count; rank *= 2 {
-		positions = positions[:0]
-		for i, v := range values {
-			if rank >= len(sample) || v <= sample[rank] {
-				positions = append(positions, i)
-			}
-		}
-	}
-	slices.SortFunc(positions, func(i, j int) int { return cmp.Or(cmp.Compare(values[i], values[j]), i-j) })
-	return positions[:count]
-}
-
-// distances returns the squared distance of each warped row from one of them, up to a constant. Each field has
-// the largest of its scales.
-func (s *search) distances(h *hyperparameters, from int) []float64 {
-	v := s.views[0]
-	squares, centre := make([]float64, v.Columns()), make([]float64, v.Columns())
-	for j, f := range v.field {
-		for t := range terms {
-			squares[j] = max(squares[j], math.Pow(h.scale(t, f)/v.size[f], 2))
-		}
-	}
-	var buffer []float64
-	row := v.RowIn(&buffer, from)
-	for k, value := range row.Value {
-		centre[row.Column(k)] = value
-	}
-	distances := make([]float64, v.Len())
-	for i := range distances {
-		row = v.RowIn(&buffer, i)
-		for k, value := range row.Value {
-			j := row.Column(k)
-			distances[i] += squares[j] * value * (value - 2*centre[j])
-		}
-	}
-	return distances
 }

@@ -12,10 +12,12 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/fit/folds"
 	"github.com/mercer-kernels/mercer/internal/fit/prepare"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
 	"github.com/mercer-kernels/mercer/internal/numeric/number"
+	"github.com/mercer-kernels/mercer/internal/numeric/order"
 	"github.com/mercer-kernels/mercer/internal/resource"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -219,7 +221,7 @@ func (d *design) formula(h *hyperparameters) (k *kernel.Kernel, lambda float64, 
 
 // descending returns the positions of some values from the largest to the least, and equal ones in their order.
 func descending(values []float64) []int {
-	negated, order := floats.ScaleTo(make([]float64, len(values)), -1, values), make([]int, len(values))
-	floats.ArgsortStable(negated, order)
-	return order
+	positions := folds.Every(len(values))
+	order.By(positions, func(i *int) uint64 { return order.Key(-values[*i]) })
+	return positions
 }

@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mercer-kernels/mercer"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/model"
 	"github.com/mercer-kernels/mercer/tune"
 )
@@ -142,6 +144,10 @@ func (a *app) modelOutput(cmd *cobra.Command, path string, inputs ...string) (ou
 }
 
 func (o output) saveModel(m *model.Model) error {
+	const large = 8 << 20
+	if points := fitted.Of(m).Points; points.Bytes() > large {
+		debug.FreeOSMemory() // The system then buffers the file in the solver's pages, which is faster than in fresh ones.
+	}
 	return o.write(func(w io.Writer) error {
 		_, err := m.WriteTo(w)
 		return err

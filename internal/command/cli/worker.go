@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,8 @@ func (a *app) workerCommand() *cobra.Command {
 		Hidden: true,
 		Args:   arguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Memory that is never touched costs nothing, and keeps the collector from running during every small request.
+			defer runtime.KeepAlive(make([]byte, 16<<20))
 			return worker.Serve(cmd.Context(), a.stdin, a.stdout, runForWorker)
 		},
 	}

@@ -76,3 +76,14 @@ func Of(y data.Target, weights []float64) *Tally {
 	t.Add(y, weights)
 	return t
 }
+
+// HasFraction reports whether a target is numbers of which one that has weight is not whole. It is then a quantity, which takes no tally to tell.
+func HasFraction(y data.Target, weights []float64) bool {
+	values, err := y.Values()
+	for i := 0; i < len(values) && err == nil && !y.IsVerbatim(); i++ {
+		if values[i] != math.Trunc(values[i]) && (i >= len(weights) || weights[i] > 0) {
+			return true
+		}
+	}
+	return false
+}

@@ -26,6 +26,10 @@ func TestClassesOrQuantity(t *testing.T) {
 			t.Errorf("%+v: %v whole, %v in batches", c, whole, batches.IsCategorical())
 		}
 	}
+	numbers := data.Numbers([]float64{1, 2.5})
+	if !labelset.HasFraction(numbers, nil) || labelset.HasFraction(numbers, []float64{1, 0}) || labelset.HasFraction(data.Categories([]string{"1.5"}), nil) {
+		t.Error("only a number that has weight can be a fraction")
+	}
 	var written labelset.Tally
 	written.Add(data.Categories([]string{"10", "1.10", "1.1", "2"}), nil)
 	if names, _, _ := written.Distinct().Classes(); fmt.Sprint(names) != "[1.1 1.10 2 10]" || !written.IsCategorical() {

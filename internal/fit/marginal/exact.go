@@ -19,6 +19,7 @@ type Covariance struct {
 	Kernel    *kernel.Kernel
 	Ratio     float64
 	Amplitude float64 // 0 stands for the best
+	Rough     bool    // the likelihood is only to be compared with those of far-off covariances
 }
 
 // A Likelihood gives the log likelihood of some targets under a covariance of their rows, and a function that adds

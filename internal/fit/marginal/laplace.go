@@ -89,9 +89,14 @@ func (p *Pair) Exact(ctx context.Context, factor *linalg.Lower[float64], matrix 
 }
 
 // FindMode climbs to the mode, from the latest if there is one, and returns the approximate log marginal likelihood (equation 3.32).
-func (p *Pair) FindMode(r Regression) (float64, error) {
+func (p *Pair) FindMode(r Regression) (float64, error) { return p.approachMode(r, exactMode) }
+
+// A climb to the mode ends once no latent value moves by more than this, or for a rough likelihood by more than that.
+const exactMode, roughMode = 2e-3, 0.3
+
+func (p *Pair) approachMode(r Regression, tolerance float64) (float64, error) {
 	// A factor serves for several steps, which cost far less than it does.
-	const tolerance, rounds, steps = 2e-3, 100, 12
+	const rounds, steps = 100, 12
 	if p.latent == nil {
 		p.latent, p.Curvature = make([]float64, len(p.Rows)), make([]float64, len(p.Rows))
 	}
@@ -213,9 +218,12 @@ func Laplace(mean *float64) Factory {
 			if err != nil {
 				return 0, nil, err
 			}
-			values := make([]float64, len(pairs))
+			values, tolerance := make([]float64, len(pairs)), exactMode
+			if c.Rough {
+				tolerance = roughMode
+			}
 			err = parallel.For(ctx, len(pairs), func(i int) (err error) {
-				values[i], err = pairs[i].FindMode(pairs[i].Exact(ctx, factors[i], matrix, c.Ratio))
+				values[i], err = pairs[i].approachMode(pairs[i].Exact(ctx, factors[i], matrix, c.Ratio), tolerance)
 				return err
 			})
 			return share * floats.Sum(values), func(ctx context.Context, g *Gradient) error {

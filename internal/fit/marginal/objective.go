@@ -148,8 +148,13 @@ type slopeFunc func(frozen []int) ([]float64, error)
 // value returns the log likelihood with the priors, which is −Inf where the kernel is undefined or no covariance.
 // Otherwise it also returns a function for the gradient, which must be called before the next value if at all.
 func (o *objective) value(ctx context.Context, point []float64) (float64, slopeFunc, error) {
+	return o.evaluate(ctx, point, false)
+}
+
+// evaluate is [objective.value], which may be rough.
+func (o *objective) evaluate(ctx context.Context, point []float64, rough bool) (float64, slopeFunc, error) {
 	ratio, amplitude := o.At(math.Exp(point[len(point)-1]))
-	c := Covariance{Kernel: o.at(o.tree, point), Amplitude: amplitude / o.units[0] / o.units[0]}
+	c := Covariance{Kernel: o.at(o.tree, point), Amplitude: amplitude / o.units[0] / o.units[0], Rough: rough}
 	c.Ratio = ratio + Floor(o.size(c.Kernel), min(o.rows.Rows.Len(), 10_000))
 	scoped, release := resource.Scope(ctx)
 	defer release()

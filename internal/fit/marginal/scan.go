@@ -133,7 +133,7 @@ func (o *objective) line(ctx context.Context, from, step, shifts []float64, shar
 		if share > 0 {
 			c.point = o.withNoise(c.point, share)
 		}
-		if c.value, _, err = o.value(ctx, c.point); err != nil {
+		if c.value, _, err = o.evaluate(ctx, c.point, true); err != nil {
 			return nil, err
 		}
 		line = append(line, c)

@@ -44,8 +44,15 @@ type Warp struct {
 }
 
 func (w *Warp) at(v float64) float64 {
-	k, _ := slices.BinarySearch(w.Knots, v)
-	k = min(max(k, 1), len(w.Knots)-1)
+	// A binary search for the knot that ends v's piece, with no branch to mispredict.
+	k := 1
+	for left := len(w.Knots) - 1; left > 1; left -= left / 2 {
+		var beyond int
+		if w.Knots[k+left/2-1] < v {
+			beyond = 1
+		}
+		k += left / 2 & -beyond
+	}
 	share := min(max((v-w.Knots[k-1])/(w.Knots[k]-w.Knots[k-1]), 0), 1)
 	return w.Values[k-1] + float64(share*(w.Values[k]-w.Values[k-1])) - w.AtZero
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/functions"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/logistic"
 	"github.com/mercer-kernels/mercer/internal/resource"
 )
@@ -41,12 +42,12 @@ func (m *Model) latentVariances(ctx context.Context, x *data.Rows) ([]float64, e
 		defer release()
 		v, cache := latent[output], &m.posteriorCache()[output]
 		if !keep {
-			cache = new(lazy[*posterior])
+			cache = new(lazy.Value[*posterior])
 			if err := takeFactors(ctx, v); err != nil {
 				return err
 			}
 		}
-		p, err := cache.get(func() (*posterior, error) {
+		p, err := cache.Get(func() (*posterior, error) {
 			b, err := latentBasis(ctx, m.parts(), output)
 			if err != nil {
 				return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/kernel"
 )
 
@@ -20,13 +21,13 @@ import (
 type Model struct {
 	holder
 
-	expansion    lazy[expansion]
-	labelled     atomic.Int64             // rows so far of which only the labels were wanted
-	singleScreen lazy[*screen]            // nil if it does not pay
-	halfScreen   lazy[*screen]            // likewise
-	posteriors   lazy[[]lazy[*posterior]] // for the variance, or for each latent one
-	local        lazy[local]
-	meanAtPoints lazy[[][]float64]
+	expansion    lazy.Value[expansion]
+	labelled     atomic.Int64                         // rows so far of which only the labels were wanted
+	singleScreen lazy.Value[*screen]                  // nil if it does not pay
+	halfScreen   lazy.Value[*screen]                  // likewise
+	posteriors   lazy.Value[[]lazy.Value[*posterior]] // for the variance, or for each latent one
+	local        lazy.Value[local]
+	meanAtPoints lazy.Value[[][]float64]
 	scratch      sync.Pool // of *rowScratch
 }
 
@@ -34,9 +35,9 @@ type holder = fitted.Holder
 
 func (m *Model) parts() *fitted.Parts { return fitted.Of(&m.holder) }
 
-func (m *Model) posteriorCache() []lazy[*posterior] {
-	cache, _ := m.posteriors.get(func() ([]lazy[*posterior], error) {
-		return make([]lazy[*posterior], max(1, len(m.parts().Latent))), nil
+func (m *Model) posteriorCache() []lazy.Value[*posterior] {
+	cache, _ := m.posteriors.Get(func() ([]lazy.Value[*posterior], error) {
+		return make([]lazy.Value[*posterior], max(1, len(m.parts().Latent))), nil
 	})
 	return cache
 }

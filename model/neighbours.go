@@ -30,7 +30,7 @@ func (l local) EvaluateRow(dst []float64, row data.Row) error {
 
 // nearest returns the search for neighbours, which the first call builds.
 func (m *Model) nearest(ctx context.Context) (local, error) {
-	return m.local.get(func() (local, error) {
+	return m.local.Get(func() (local, error) {
 		n := m.parts().Neighbours
 		p, err := neighbours.NewPredictor(ctx, m.parts().Kernel, m.parts().Points, n.Scales)
 		if err == nil {
@@ -53,7 +53,7 @@ func (m *Model) localSpread(ctx context.Context, dst []float64, x *data.Rows) (v
 	mean := func(u []float64, rows *data.Rows, i int) float64 {
 		return u[0] + p.Trend.Sum(rows.RowIn(&buffer, i), u[1:])
 	}
-	atPoints, _ := m.meanAtPoints.get(func() ([][]float64, error) {
+	atPoints, _ := m.meanAtPoints.Get(func() ([][]float64, error) {
 		values := linalg.Vectors(count, p.Points.Len())
 		for q, v := range values {
 			for j := range v {

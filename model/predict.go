@@ -63,7 +63,7 @@ type Prediction struct {
 
 // evaluator prepares the points at the first prediction, so a model that is only saved never pays for it.
 func (m *Model) evaluator(ctx context.Context) (expansion, error) {
-	return m.expansion.get(func() (e expansion, err error) {
+	return m.expansion.Get(func() (e expansion, err error) {
 		p := m.parts()
 		switch {
 		case p.Neighbours.Predicts():

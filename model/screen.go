@@ -7,6 +7,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
@@ -28,10 +29,10 @@ type screen struct {
 	rough    *gram.Rough
 	bound    float64 // on what 16-bit products add to the error of a sum
 	parts    *fitted.Parts
-	machines [][]gram.Term           // the terms of each output
-	contests []lazy[*gram.RoughSums] // for each class, its machine against each other
-	centres  *gram.RoughSums         // for each class, the mean over a few of its points; nil for two classes
-	offsets  []float64               // which turn those into minus half a squared distance, but for a constant
+	machines [][]gram.Term                 // the terms of each output
+	contests []lazy.Value[*gram.RoughSums] // for each class, its machine against each other
+	centres  *gram.RoughSums               // for each class, the mean over a few of its points; nil for two classes
+	offsets  []float64                     // which turn those into minus half a squared distance, but for a constant
 }
 
 // screenFor returns a screen for the labels of that many rows, or nil if none pays. If the decision values
@@ -49,13 +50,13 @@ func (m *Model) screenFor(ctx context.Context, exact expansion, rows int, keep b
 	// Whatever fails here is left to the exact expansion, which reports it if it matters.
 	var s *screen
 	if !keep {
-		s, _ = m.halfScreen.get(func() (*screen, error) {
+		s, _ = m.halfScreen.Get(func() (*screen, error) {
 			rough, bound, err := e.InHalves(ctx)
 			return newScreen(ctx, p, rough, bound, err)
 		})
 	}
 	if s == nil && (0 < p.SingleError && p.SingleError < mostError || p.Precision == gram.Single && len(p.Classes) > 2) {
-		s, _ = m.singleScreen.get(func() (*screen, error) {
+		s, _ = m.singleScreen.Get(func() (*screen, error) {
 			rough, err := e.InSingle(ctx)
 			return newScreen(ctx, p, rough, 0, err)
 		})
@@ -81,7 +82,7 @@ func newScreen(ctx context.Context, p *fitted.Parts, rough *gram.Rough, bound fl
 		return nil, err
 	}
 	s := &screen{rough: rough, bound: bound, parts: p}
-	s.machines, s.contests = make([][]gram.Term, len(p.Bias)), make([]lazy[*gram.RoughSums], len(p.Classes))
+	s.machines, s.contests = make([][]gram.Term, len(p.Bias)), make([]lazy.Value[*gram.RoughSums], len(p.Classes))
 	for _, term := range p.Terms {
 		s.machines[term.Output] = append(s.machines[term.Output], term)
 	}
@@ -101,7 +102,7 @@ func (s *screen) output(a, b int) int {
 
 // contest returns the machines of a class, each as the output of its rival's number.
 func (s *screen) contest(class int) *gram.RoughSums {
-	sums, _ := s.contests[class].get(func() (*gram.RoughSums, error) {
+	sums, _ := s.contests[class].Get(func() (*gram.RoughSums, error) {
 		var terms []gram.Term
 		for rival := range s.contests {
 			if rival == class {

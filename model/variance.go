@@ -72,7 +72,7 @@ func (m *Model) factors(ctx context.Context) (*posterior, error) {
 	if err := takeFactors(ctx, m.parts().Variance); err != nil {
 		return nil, err
 	}
-	return m.posteriorCache()[0].get(func() (*posterior, error) {
+	return m.posteriorCache()[0].Get(func() (*posterior, error) {
 		b, err := basisOf(ctx, m.parts())
 		if err != nil {
 			return nil, err

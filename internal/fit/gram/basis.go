@@ -6,6 +6,7 @@ import (
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/kernel"
 )
@@ -16,7 +17,7 @@ import (
 type Basis[T Float] struct {
 	engine  *engine[T]
 	panels  panels[T]
-	general lazy[Basis[T]] // for rows that a narrow coding cannot hold
+	general lazy.Value[*Basis[T]] // for rows that a narrow coding cannot hold
 }
 
 // NewBasis packs the points.
@@ -59,7 +60,7 @@ func panelBytes[T Float](p *points, count int) (bytes int64) {
 func (b *Basis[T]) Len() int { return b.panels.columns.len() }
 
 func (b *Basis[T]) generalBasis(ctx context.Context) (*Basis[T], error) {
-	return b.general.get(func() (*Basis[T], error) {
+	return b.general.Get(func() (*Basis[T], error) {
 		p, err := b.engine.inGeneral(ctx)
 		if err != nil {
 			return nil, err

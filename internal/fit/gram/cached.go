@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
@@ -45,7 +46,7 @@ func (m *Matrix) Cached(ctx context.Context, rows []int, scale []float64) (_ *Ma
 	}
 	mixed := *c.points
 	mixed.shortRuns = true
-	var engine lazy[engine[float64]]
+	var engine lazy.Value[*engine[float64]]
 	err = symmetric(ctx, m, values, n, rows, func(ctx context.Context, _ *Matrix, dst []float32, stride int, rows, columns indices) error {
 		return computeRounded(ctx, &mixed, &engine, dst, stride, rows, columns, float64(block.offset))
 	})

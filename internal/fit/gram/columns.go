@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -34,9 +35,9 @@ func (c *Columns[T]) Set(ctx context.Context, m *Matrix, columns []int, bytes in
 	if !ok || needed > bytes {
 		return nil
 	}
-	l, ok := any(&source.single).(*lazy[engine[T]])
+	l, ok := any(&source.single).(*lazy.Value[*engine[T]])
 	if !ok {
-		l = any(&source.double).(*lazy[engine[T]])
+		l = any(&source.double).(*lazy.Value[*engine[T]])
 	}
 	e, err := engineOf(ctx, source.points, l)
 	const partBytes = 8 << 20

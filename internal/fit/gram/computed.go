@@ -3,43 +3,21 @@ package gram
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // slabBytes bounds the packed columns that a block or product holds at once.
 const slabBytes = 4 << 20
 
-// A lazy value is built by the first call that needs it, and again if that call failed.
-type lazy[V any] struct {
-	mutex sync.Mutex
-	value atomic.Pointer[V]
-}
-
-func (l *lazy[V]) get(build func() (*V, error)) (*V, error) {
-	if v := l.value.Load(); v != nil {
-		return v, nil
-	}
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	if l.value.Load() == nil {
-		v, err := build()
-		if err != nil {
-			return nil, err
-		}
-		l.value.Store(v)
-	}
-	return l.value.Load(), nil
-}
-
 // computed is a source that evaluates a formula on rows.
 type computed struct {
 	*points
-	single lazy[engine[float32]]
-	double lazy[engine[float64]]
+	single lazy.Value[*engine[float32]]
+	double lazy.Value[*engine[float64]]
 	linear *linearForm // nil for any other kernel
 	planes sync.Pool   // of those that are zero
 	steps  func() int  // in the formula's program
@@ -62,12 +40,12 @@ func newComputed(p *points) *computed {
 }
 
 // engineOf returns the engine that l holds, and builds it on first use.
-func engineOf[T Float](ctx context.Context, p *points, l *lazy[engine[T]]) (*engine[T], error) {
-	return l.get(func() (*engine[T], error) { return newEngine[T](ctx, p) })
+func engineOf[T Float](ctx context.Context, p *points, l *lazy.Value[*engine[T]]) (*engine[T], error) {
+	return l.Get(func() (*engine[T], error) { return newEngine[T](ctx, p) })
 }
 
 // eachSlab packs the columns a slab at a time, and runs task on each piece of the rows against each slab.
-func eachSlab[T Float](ctx context.Context, p *points, l *lazy[engine[T]], rows, columns indices,
+func eachSlab[T Float](ctx context.Context, p *points, l *lazy.Value[*engine[T]], rows, columns indices,
 	slab func(e *engine[T], from, to int) (task func(w *worker[T], packed *panels[T], first int) error),
 ) error {
 	e, err := engineOf(ctx, p, l)
@@ -90,7 +68,7 @@ func eachSlab[T Float](ctx context.Context, p *points, l *lazy[engine[T]], rows,
 	return err
 }
 
-func computeBlock[T Float](ctx context.Context, p *points, l *lazy[engine[T]], dst []T, stride int, rows, columns indices) error {
+func computeBlock[T Float](ctx context.Context, p *points, l *lazy.Value[*engine[T]], dst []T, stride int, rows, columns indices) error {
 	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[T], from, _ int) func(*worker[T], *panels[T], int) error {
 		return func(w *worker[T], packed *panels[T], first int) error {
 			return w.store(packed, dst[first*stride+from:], stride)
@@ -98,7 +76,7 @@ func computeBlock[T Float](ctx context.Context, p *points, l *lazy[engine[T]], d
 	})
 }
 
-func computeProduct[T Float](ctx context.Context, p *points, l *lazy[engine[T]], dst []float64, rows, columns indices, v [][]float64) error {
+func computeProduct[T Float](ctx context.Context, p *points, l *lazy.Value[*engine[T]], dst []float64, rows, columns indices, v [][]float64) error {
 	return eachSlab(ctx, p, l, rows, columns, func(e *engine[T], from, to int) func(*worker[T], *panels[T], int) error {
 		terms := make([]Term, len(v))
 		for output := range v {

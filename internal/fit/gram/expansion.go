@@ -11,6 +11,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/lang"
 	"github.com/mercer-kernels/mercer/internal/formula/vector"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
@@ -26,7 +27,7 @@ type Expansion struct {
 	terms     []Term
 	outputs   int
 	precision Precision
-	packed    lazy[evaluator]
+	packed    lazy.Value[evaluator]
 }
 
 // A Term adds Σ_j Weights[j]·k(x, point From+j) to one output of an [Expansion].
@@ -61,7 +62,7 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 	}
 	e := &Expansion{rows: points, terms: terms, outputs: outputs, precision: precision}
 	if points.Len() == 0 {
-		e.packed.value.Store(new(evaluator(&hyperplanes{})))
+		e.packed.Set(&hyperplanes{})
 		return e, lang.CheckBound(k)
 	}
 	k, err := bound(k, points)
@@ -73,21 +74,20 @@ func NewExpansion(ctx context.Context, k *kernel.Kernel, points *data.Rows, outp
 		if err := resource.Take(ctx, "the weights of a linear model", 8*int64(outputs)*int64(points.Columns()+4)); err != nil {
 			return nil, err
 		}
-		e.packed.value.Store(new(evaluator(collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms))))
+		e.packed.Set(collapse(&linearForm{slope, offset, simd.For[float64](instructions(ctx))}, points, outputs, terms))
 	} else if e.points, err = newPoints(ctx, k, points); err != nil {
 		return nil, err
 	}
 	return e, nil
 }
 
-func (e *Expansion) evaluator(ctx context.Context) (*evaluator, error) {
-	return e.packed.get(func() (*evaluator, error) {
+func (e *Expansion) evaluator(ctx context.Context) (evaluator, error) {
+	return e.packed.Get(func() (evaluator, error) {
 		pack := newKernelSums[float64]
 		if e.precision == Single {
 			pack = newKernelSums[float32]
 		}
-		sums, err := pack(ctx, e.points, e.outputs, e.terms)
-		return &sums, err
+		return pack(ctx, e.points, e.outputs, e.terms)
 	})
 }
 
@@ -99,7 +99,7 @@ func (e *Expansion) Evaluate(ctx context.Context, dst []float64, x *data.Rows) e
 	}
 	dst = dst[:x.Len()*e.outputs]
 	clear(dst)
-	return (*sums).addRows(ctx, dst, x)
+	return sums.addRows(ctx, dst, x)
 }
 
 // EvaluateRow sets dst to the outputs for one row, on the caller's thread and without allocating.
@@ -110,7 +110,7 @@ func (e *Expansion) EvaluateRow(dst []float64, row data.Row) error {
 	}
 	dst = dst[:e.outputs]
 	clear(dst)
-	return (*sums).addRow(dst, row)
+	return sums.addRow(dst, row)
 }
 
 // kernelSums evaluates an expansion from tiles of kernel values.

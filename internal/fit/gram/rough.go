@@ -10,6 +10,7 @@ import (
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
@@ -30,9 +31,9 @@ const (
 // Its sums may settle a clear choice, and are no result in themselves. It is safe for concurrent use.
 type Rough struct {
 	engine *engine[float32]
-	ranges []rowRange            // for each view
-	all    lazy[panels[float32]] // for sums that weight every point
-	room   atomic.Int64          // the bytes of packed points that its sums may still keep
+	ranges []rowRange                   // for each view
+	all    lazy.Value[*panels[float32]] // for sums that weight every point
+	room   atomic.Int64                 // the bytes of packed points that its sums may still keep
 }
 
 // A rowRange holds the rows whose rounding error is like that of the points.
@@ -155,7 +156,7 @@ type RoughSums struct {
 	rough   *Rough
 	columns []int
 	plan    *plan
-	kept    *lazy[panels[float32]]
+	kept    *lazy.Value[*panels[float32]]
 }
 
 // Sums returns the sums that some terms describe.
@@ -163,13 +164,13 @@ func (r *Rough) Sums(outputs int, terms []Term) *RoughSums {
 	columns, terms := weighted(terms, r.engine.count)
 	s := &RoughSums{r, columns, newPlan(terms, outputs, len(columns), r.engine.chunk), &r.all}
 	if len(columns) < r.engine.count {
-		s.kept = new(lazy[panels[float32]])
+		s.kept = new(lazy.Value[*panels[float32]])
 	}
 	return s
 }
 
 // IsPacked reports whether the points have been kept from an earlier evaluation, so that few rows take little time.
-func (s *RoughSums) IsPacked() bool { return s.kept.value.Load() != nil }
+func (s *RoughSums) IsPacked() bool { return s.kept.IsBuilt() }
 
 // Evaluate sets dst[i*outputs+o] to output o for row rows[i] of x, where nil stands for all rows.
 // The outputs of a row that is unlike the points are NaN.
@@ -187,7 +188,7 @@ func (s *RoughSums) evaluate(ctx context.Context, dst []float64, x *data.Rows, r
 		}
 		return p, e.pack(ctx, p, listed(s.columns, 0))
 	}
-	packed, err := s.kept.get(func() (*panels[float32], error) {
+	packed, err := s.kept.Get(func() (*panels[float32], error) {
 		if s.rough.room.Add(-bytes) < 0 {
 			return nil, errNoRoom
 		}

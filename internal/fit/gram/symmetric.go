@@ -3,6 +3,7 @@ package gram
 import (
 	"context"
 
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -31,7 +32,7 @@ func roundedBlock(ctx context.Context, m *Matrix, dst []float32, stride int, row
 	return computeRounded(ctx, c.points, &c.double, dst, stride, rows, columns, 0)
 }
 
-func computeRounded(ctx context.Context, p *points, l *lazy[engine[float64]], dst []float32, stride int, rows, columns indices, offset float64) error {
+func computeRounded(ctx context.Context, p *points, l *lazy.Value[*engine[float64]], dst []float32, stride int, rows, columns indices, offset float64) error {
 	return eachSlab(ctx, p, l, rows, columns, func(_ *engine[float64], from, _ int) func(*worker[float64], *panels[float64], int) error {
 		return func(w *worker[float64], packed *panels[float64], first int) error {
 			return storeRounded(w, packed, dst[first*stride+from:], stride, offset)

@@ -12,6 +12,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/formula/expr"
 	"github.com/mercer-kernels/mercer/internal/formula/selection"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 	"github.com/mercer-kernels/mercer/internal/resource"
@@ -33,7 +34,7 @@ type view struct {
 	general *coding
 	// copied says for each precision whether rows in float storage are converted once, and not at each use.
 	copied [2]bool
-	copies *[2]lazy[any] // of []T
+	copies *[2]lazy.Value[any] // of []T
 }
 
 var errNotNarrow = errors.New("a row does not fit the narrow coding")
@@ -223,7 +224,7 @@ func (v *view) isStoredIn(precision Precision) bool {
 // A large one in float64 is not repaid by the few products that are taken in it.
 func (v *view) reserveCopies(ctx context.Context, precisions ...Precision) {
 	const mostDoubles = 1 << 22
-	v.copies = new([2]lazy[any])
+	v.copies = new([2]lazy.Value[any])
 	values := int64(v.rows.Len()) * int64(v.depth)
 	for _, precision := range precisions {
 		bytes := values * 8 >> precision
@@ -241,9 +242,9 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 	var direct any
 	switch {
 	case v.copied[precision]:
-		copied, err := v.copies[precision].get(func() (*any, error) {
+		copied, err := v.copies[precision].Get(func() (any, error) {
 			values := simd.Make[T](v.rows.Len() * depth)
-			return new(any(values)), v.eachRow(ctx, func(e *encoder, i int) bool {
+			return values, v.eachRow(ctx, func(e *encoder, i int) bool {
 				routines.Round(values[i*depth:][:depth], e.centred(v.rows.RowIn(&e.widened, i)), 0)
 				return true
 			})
@@ -251,7 +252,7 @@ func floatRows[T Float](ctx context.Context, v *view) (func(buffer *[]T, i int) 
 		if err != nil {
 			return nil, err
 		}
-		values := (*copied).([]T)
+		values := copied.([]T)
 		return func(_ *[]T, i int) []T { return values[i*depth:][:depth] }, nil
 	case precision == Single && v.isStoredIn(Single):
 		direct = func(_ *[]float32, i int) []float32 { return dataset.RowsOf(v.rows).SingleRow(i) }

@@ -113,44 +113,7 @@ func (p *subproblem[T]) admit(ctx context.Context, r *run, tolerance float64) (i
 		if len(waiting[0])+len(waiting[1]) == 0 {
 			continue
 		}
-		// A merit is −g for rising and g for falling, so that a pair violates by the sum of its merits.
-		rise, fall := -p.barrier, -p.barrier
-		for _, i := range p.holders {
-			if int(i) < span[0] || int(i) >= span[1] {
-				continue
-			}
-			if up := -p.grad[i] - p.noRise[i]; up > rise {
-				rise = up
-			}
-			if down := p.grad[i] - p.noFall[i]; down > fall {
-				fall = down
-			}
-		}
-		moving := [2]float64{float64(rise), float64(fall)}
-		worst, lists := moving, [2][]candidate{r.candidates[:0], r.sample[:0]}
-		for side, sign := range [2]float64{-1, 1} {
-			list, count, floor, most := slices.Grow(lists[side], len(waiting[side]))[:len(waiting[side])], 0, moving[side], moving[side]
-			for at, i := range waiting[side] {
-				merit := sign * float64(p.grad[i])
-				if list[count] = (candidate{merit, int32(at)}); merit > floor {
-					count++
-				}
-				if merit > most {
-					most = merit
-				}
-			}
-			lists[side], worst[side] = list[:count], most
-		}
-		r.candidates, r.sample = lists[0], lists[1]
-		for side, list := range lists {
-			count := 0
-			for _, c := range list {
-				if list[count] = c; c.merit+worst[1-side] > tolerance {
-					count++
-				}
-			}
-			lists[side] = list[:count]
-		}
+		lists := p.violators(r, waiting, p.worstMoving(span), tolerance)
 		for side, list := range lists {
 			for _, c := range best(list, max(batch/2, batch-len(lists[1-side]))) {
 				p.entering, waiting[side][c.variable] = append(p.entering, int(waiting[side][c.variable])), -1
@@ -165,4 +128,52 @@ func (p *subproblem[T]) admit(ctx context.Context, r *run, tolerance float64) (i
 		}
 	}
 	return len(p.entering), p.enter(ctx, r)
+}
+
+// worstMoving returns the greatest merits, for rising and for falling, among the variables of a range that can move.
+// A merit is −g for rising and g for falling, so that a pair violates by the sum of its merits.
+func (p *subproblem[T]) worstMoving(span [2]int) [2]float64 {
+	rise, fall := -p.barrier, -p.barrier
+	for _, i := range p.holders {
+		if int(i) < span[0] || int(i) >= span[1] {
+			continue
+		}
+		if up := -p.grad[i] - p.noRise[i]; up > rise {
+			rise = up
+		}
+		if down := p.grad[i] - p.noFall[i]; down > fall {
+			fall = down
+		}
+	}
+	return [2]float64{float64(rise), float64(fall)}
+}
+
+// violators lists, by their places among the waiting of each side, those with more merit than any that can move,
+// and that violate by more than the tolerance with the worst of the other side. The lists are in the run's memory.
+func (p *subproblem[T]) violators(r *run, waiting *[2][]int32, moving [2]float64, tolerance float64) [2][]candidate {
+	worst, lists := moving, [2][]candidate{r.candidates[:0], r.sample[:0]}
+	for side, sign := range [2]float64{-1, 1} {
+		list, count, floor, most := slices.Grow(lists[side], len(waiting[side]))[:len(waiting[side])], 0, moving[side], moving[side]
+		for at, i := range waiting[side] {
+			merit := sign * float64(p.grad[i])
+			if list[count] = (candidate{merit, int32(at)}); merit > floor {
+				count++
+			}
+			if merit > most {
+				most = merit
+			}
+		}
+		lists[side], worst[side] = list[:count], most
+	}
+	r.candidates, r.sample = lists[0], lists[1]
+	for side, list := range lists {
+		count := 0
+		for _, c := range list {
+			if list[count] = c; c.merit+worst[1-side] > tolerance {
+				count++
+			}
+		}
+		lists[side] = list[:count]
+	}
+	return lists
 }

@@ -140,6 +140,9 @@ func interleave[T Float](routines *simd.Routines[T], dst []T, width, from, to in
 		for i := range columns {
 			columns[i] = column(j + i)
 		}
+		if len(columns[0]) == 0 { // Rows without columns have no panel to start in.
+			return
+		}
 		routines.Interleave(dst[j/width*width*len(columns[0])+j%width:], width, columns)
 	}
 }

@@ -86,7 +86,7 @@ func (s *search) distances(ctx context.Context, h *hyperparameters, centres []in
 				pull := &pulls[j]
 				own, a, b, c, d = own+squares[j]*value*value, a+pull[0]*value, b+pull[1]*value, c+pull[2]*value, d+pull[3]*value
 			}
-			for k, pulled := range [clusters]float64{a, b, c, d} {
+			for k, pulled := range [clusters]float64([...]float64{a, b, c, d}) {
 				distances[k][i] = own - pulled
 			}
 		}

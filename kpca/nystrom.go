@@ -29,7 +29,7 @@ type nystrom struct {
 func (c *centred) approximate(ctx context.Context, s *search) error {
 	const perVector, leastPerVector, rowsEach = 24, 8, 10 // pivots for each vector of the block, and rows for each pivot
 	n, rank := s.n, min(perVector*(s.block+1), s.n/rowsEach)
-	// In each step, a vector's factorisation must take far less than its product with the matrix.
+	// A vector's factorisation must take far less than its product with the matrix.
 	rank = min(rank, int(math.Cbrt(float64(n)*float64(n)*2)))
 	if rank < leastPerVector*(s.block+1) {
 		return nil

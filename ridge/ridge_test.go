@@ -178,6 +178,17 @@ func TestSmallLambdaIsSolvedAsFarAsRoundingAllows(t *testing.T) {
 	}
 }
 
+// Along these λ the rounding of float64 rises from a small part of the tolerance to several times it.
+func TestNoLambdaIsRefusedWhereRoundingNearsTheTolerance(t *testing.T) {
+	k, x := kernel.MustParse("exp(-r^2/4000)"), fittest.Normals(1, 400, 10)
+	y := data.Numbers(fittest.Wave(x, 0.1))
+	for lambda := 3e-6; lambda > 1e-8; lambda *= 0.9 {
+		if m, err := ridge.Fit(t.Context(), k, x, y, ridge.Options{Lambda: lambda}); err != nil || !(*m.Summary().Residual < 1e-5) {
+			t.Errorf("lambda %g gives %v", lambda, err)
+		}
+	}
+}
+
 func TestMemoryDoesNotChangeTheModel(t *testing.T) {
 	if testing.Short() {
 		t.Skip("large")

@@ -61,7 +61,7 @@ func (s *search) gap(node int) (sum float64) {
 	for j, q := range s.query {
 		// Twice the excess on either side, without a branch.
 		below, above := box[2*j]-q, q-box[2*j+1]
-		twice := below + math.Abs(below) + above + math.Abs(above)
+		twice := (below + math.Abs(below)) + (above + math.Abs(above))
 		sum += twice * twice
 	}
 	return sum / 4

@@ -7,6 +7,16 @@ import (
 	"testing"
 )
 
+func TestTheGapToAWideBoxKeepsItsDigits(t *testing.T) {
+	s := search{tree: &tree{columns: 1, boxes: []float64{1e-3, 1}}}
+	for _, s.query = range [][]float64{{1e-3 - 3e-16}, {1 + 0x1p-52}} {
+		want := max(1e-3-s.query[0], s.query[0]-1)
+		if got := s.gap(0); got != want*want {
+			t.Errorf("the squared gap from %v is %g, want %g", s.query, got, want*want)
+		}
+	}
+}
+
 func TestSearchFindsWhatSortingDoes(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, n := range []int{1, 31, 32, 33, 65, 1000, 9000} {

@@ -165,10 +165,15 @@ type refinement struct {
 	spreads, goals []float64
 	// improvable is whether a residual is above both the tolerance and the rounding of the product that measures it.
 	improvable bool
-	exhausted  bool // the latest round ran out of steps
+	// nearFloor is whether each such residual is within a few times the rounding of float64, where a round may gain nothing.
+	nearFloor bool
+	exhausted bool // the latest round ran out of steps
 }
 
-func (r *refinement) solved() bool { return !r.improvable && r.Residual <= mostRounding }
+// solved judges a refinement that has stopped.
+func (r *refinement) solved() bool {
+	return (!r.improvable || r.nearFloor) && r.Residual <= mostRounding
+}
 
 // run improves the coefficients from zero, in rounds, until they meet the tolerance or stop gaining.
 func (r *refinement) run(ctx context.Context, m method) error {
@@ -268,13 +273,15 @@ func (r *refinement) confirm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Residual, r.improvable = 0, false
+	r.Residual, r.improvable, r.nearFloor = 0, false, precision == gram.Double
 	for c, rounding := range roundings {
 		floats.SubTo(r.r[c], r.y[c], r.r[c])
 		r.Bias[c] = -means[c]
 		if size := weightedNorm(r.r[c], r.weights); r.spreads[c] > 0 && c < r.targets {
 			r.Residual = max(r.Residual, (size+rounding)/r.spreads[c])
-			r.improvable = r.improvable || !(size+rounding <= r.Tolerance*r.spreads[c] || size <= rounding && rounding > r.Tolerance*r.spreads[c]/2)
+			if !(size+rounding <= r.Tolerance*r.spreads[c] || size <= rounding && rounding > r.Tolerance*r.spreads[c]/2) {
+				r.improvable, r.nearFloor = true, r.nearFloor && size <= 4*rounding
+			}
 		}
 	}
 	return nil

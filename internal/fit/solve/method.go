@@ -64,11 +64,14 @@ func (e *Exact) methods(ctx context.Context, lambda float64, targets int) (list 
 	n, spare, digits := len(e.weights), e.spare(ctx), -math.Log10(e.Tolerance)
 	iterative = linalg.LowerBytes[float64](n) > spare
 	if n < leastIterated && !iterative {
-		first := method{byCholesky, direct(newCholesky[float64]), gram.Double, 0, 0}
-		if e.Tolerance > schurGain && e.singleServes(lambda) {
-			first.build = direct(newCholesky[float32])
+		// With a λ well above the rounding, one solution by the factor needs no steps to follow it.
+		switch {
+		case e.singleServes(lambda) && e.Tolerance > schurGain:
+			list = append(list, method{byCholesky, direct(newCholesky[float32]), gram.Double, 0, 0})
+		case e.singleServes(lambda):
+			return []method{{byCholesky, direct(newCholesky[float64]), gram.Double, 0, 0}}, false, nil
 		}
-		return []method{first, {byCholesky, direct(newCholesky[float64]), gram.Double, factorSteps, 0}}, false, nil
+		return append(list, method{byCholesky, direct(newCholesky[float64]), gram.Double, factorSteps, 0}), false, nil
 	}
 	precision, work := gram.Double, 2.0
 	if e.singleServes(lambda) {

@@ -3,57 +3,56 @@ package parallel
 import (
 	"runtime"
 	"sync/atomic"
-	"time"
 )
 
-// patience is how long a thread spins before it sleeps. Waking one takes longer than many loops do,
-// and a solver starts its next loop soon.
-const patience = 500 * time.Microsecond
-
-var (
-	// lingering counts the goroutines that have finished a loop, and to which none has been promised.
-	lingering atomic.Int32
-	promised  = make(chan *loop, 1024)
-)
+// A crew is the goroutines that linger after helping with a loop. Waking a thread takes longer than many
+// loops do, and a solver starts its next one soon.
+type crew struct {
+	lingering atomic.Int32 // to which no loop has been promised
+	promised  chan *loop
+}
 
 // start has another goroutine help with a loop: one that lingers, or else a new one.
-func start(l *loop) {
-	if takeOne(&lingering) {
-		promised <- l
+func (c *crew) start(l *loop) {
+	if takeOne(&c.lingering) {
+		c.promised <- l
 		return
 	}
 	go func() {
-		for ; l != nil; l = linger() {
+		for ; l != nil; l = c.linger() {
 			l.help()
 		}
 	}()
 }
 
 // linger returns the next loop to help with, or nil if none comes soon.
-func linger() (l *loop) {
-	lingering.Add(1)
+func (c *crew) linger() (l *loop) {
+	c.lingering.Add(1)
 	arrived := func() bool {
 		select {
-		case l = <-promised:
+		case l = <-c.promised:
 		default:
 		}
 		return l != nil
 	}
-	if spinUntil(arrived) || takeOne(&lingering) {
+	if spinUntil(arrived) || takeOne(&c.lingering) {
 		return l
 	}
-	return <-promised
+	return <-c.promised
 }
 
-// spinUntil reports whether done became true within the patience. It lets other goroutines run meanwhile.
+// spinUntil reports whether done became true within about half a millisecond. It lets others run meanwhile.
+// It counts its tries, as the clock of a test may stand still.
 func spinUntil(done func() bool) bool {
-	for since := time.Now(); time.Since(since) < patience; runtime.Gosched() {
-		for range 1 << 12 {
+	const pauses, tries = 32, 4096
+	for range pauses {
+		for range tries {
 			if done() {
 				return true
 			}
 		}
 		yieldCore()
+		runtime.Gosched()
 	}
 	return false
 }

@@ -15,6 +15,7 @@ type budget struct {
 	threads int
 	idle    atomic.Int32
 	outer   *budget // which each thread is also taken from
+	crew
 }
 
 // Limit returns a context whose loops together use at most the given number of threads, or all
@@ -28,6 +29,7 @@ func Limit(ctx context.Context, threads int) context.Context {
 	if threads > 0 {
 		b.threads = min(b.threads, threads)
 	}
+	b.promised = make(chan *loop, b.threads)
 	b.idle.Store(int32(b.threads - 1))
 	return context.WithValue(ctx, budgetKey{}, b)
 }
@@ -100,7 +102,7 @@ func (l *loop) work() {
 		if i+1 < l.n && l.budget.take() {
 			l.unstarted.Add(1)
 			l.helpers.Add(1)
-			start(l)
+			l.budget.start(l)
 		}
 		err := l.ctx.Err()
 		if err == nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -50,12 +51,15 @@ func TestLoopStopsAtTheLowestFailure(t *testing.T) {
 
 // Helpers pass from one caller's loops to another's, after pauses on either side of their patience.
 func TestLoopsOfManyCallersShareTheLingeringHelpers(t *testing.T) {
+	const patience = 500 * time.Microsecond
+	ctx := Limit(t.Context(), 0)
+	crew := &ctx.Value(budgetKey{}).(*budget).crew
 	var callers sync.WaitGroup
 	for caller := range 6 {
 		callers.Go(func() {
 			for round := range 100 {
 				var sum atomic.Int64
-				err := For(t.Context(), 9, func(i int) error {
+				err := For(ctx, 9, func(i int) error {
 					sum.Add(int64(i))
 					return nil
 				})
@@ -67,9 +71,25 @@ func TestLoopsOfManyCallersShareTheLingeringHelpers(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	for deadline := time.Now().Add(time.Minute); lingering.Load() != 0 || len(promised) != 0; time.Sleep(patience) {
+	for deadline := time.Now().Add(time.Minute); crew.lingering.Load() != 0 || len(crew.promised) != 0; time.Sleep(patience) {
 		if time.Now().After(deadline) {
-			t.Fatalf("%d helpers linger for ever, and %d loops wait for one", lingering.Load(), len(promised))
+			t.Fatalf("%d helpers linger for ever, and %d loops wait for one", crew.lingering.Load(), len(crew.promised))
 		}
+	}
+}
+
+func TestLoopsEndWhereTheClockStandsStill(t *testing.T) {
+	for range 5 {
+		synctest.Test(t, func(t *testing.T) {
+			var sum atomic.Int64
+			err := For(t.Context(), 4, func(i int) error {
+				time.Sleep(time.Hour)
+				sum.Add(int64(i))
+				return nil
+			})
+			if sum.Load() != 6 || err != nil {
+				t.Errorf("the loop summed to %d: %v", sum.Load(), err)
+			}
+		})
 	}
 }

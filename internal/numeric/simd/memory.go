@@ -34,6 +34,9 @@ func AsFloats[W int32 | uint32](words []W) []float32 {
 
 // Local returns p, and lets what it points to stay on the caller's stack. It is for the arguments of the routines,
 // which keep none, though the compiler cannot tell through a table of functions.
+// No call may come between its two steps, as the stack could then move.
+//
+//go:nocheckptr
 func Local[V any](p *V) *V {
 	address := uintptr(unsafe.Pointer(p))
 	return *(**V)(unsafe.Pointer(&address))

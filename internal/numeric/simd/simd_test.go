@@ -284,6 +284,25 @@ func reductions[T Float](t *testing.T, r *Routines[T], _ float64) {
 	}
 }
 
+// The race detector adds calls, at which a stack can grow.
+func TestALocalPointerFollowsItsStack(t *testing.T) {
+	var descend func(depth int) bool
+	descend = func(depth int) bool {
+		if depth > 0 {
+			return descend(depth - 1)
+		}
+		var array [4]float64
+		return Local(&array) == &array
+	}
+	for depth := range 600 {
+		same := make(chan bool)
+		go func() { same <- descend(depth) }()
+		if !<-same {
+			t.Fatalf("the pointer is stale at depth %d", depth)
+		}
+	}
+}
+
 func TestARowSumRoundsAsAxpyDoes(t *testing.T) { everyPath(t, rowSums, rowSums) }
 
 func rowSums[T Float](t *testing.T, r *Routines[T], _ float64) {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
@@ -36,8 +37,7 @@ type cache struct {
 
 type strip struct {
 	members []int
-	mutex   sync.Mutex
-	packed  *gram.Columns[float32] // nil until a row is computed
+	packed  lazy.Value[*gram.Columns[float32]]
 }
 
 // A stripPlace says where a row lies as a column. Its rank counts within its class.
@@ -127,7 +127,7 @@ func (c *cache) block(ctx context.Context, own *shelf, dst []float32, stride int
 	held, positions := make([][][]float32, len(groups)), make([]int32, len(columns))
 	for k, group := range groups {
 		place := c.places[columns[group[0]]]
-		if held[k], _ = c.fetch(ctx, requests[place.class], place.strip, false); slices.ContainsFunc(held[k], func(row []float32) bool { return row == nil }) {
+		if held[k] = requests[place.class].held(place.strip); slices.ContainsFunc(held[k], func(row []float32) bool { return row == nil }) {
 			return gram.Block(ctx, c.matrix, dst, stride, rows, columns)
 		}
 	}
@@ -170,7 +170,7 @@ func (c *cache) evaluate(ctx context.Context, own *shelf, dst []float64, rows []
 // evaluateStrip returns a sum's entries in one strip, which are right at least for the given columns.
 func (c *cache) evaluateStrip(ctx context.Context, q *request, weights []float64, columns []int) ([]float64, error) {
 	place := c.places[columns[0]]
-	held, err := c.fetch(ctx, q, place.strip, true)
+	held, err := c.fetch(ctx, q, place.strip)
 	var lacking []int
 	for j, values := range held {
 		if values == nil {
@@ -212,20 +212,34 @@ func (c *cache) width(strip int32) int {
 	return simd.RoundUp(len(c.strips[strip].members), simd.ScanBlock)
 }
 
-// fetch returns the values of each requested row in a strip, or nil for one that it lacks.
-// If it may add, it first computes those, as far as it has room.
-func (c *cache) fetch(ctx context.Context, q *request, strip int32, mayAdd bool) ([][]float32, error) {
+// held returns the values of each requested row in a strip, or nil for one that the cache lacks.
+func (q *request) held(strip int32) [][]float32 {
 	held := make([][]float32, len(q.rows))
-	return held, cmp.Or(c.fetchFrom(ctx, q, 0, strip, mayAdd, held), c.fetchFrom(ctx, q, 1, strip, mayAdd, held))
+	for side, shelf := range q.shelf {
+		shelved := shelf.strip(strip)
+		shelved.mutex.Lock()
+		for k, j := range q.listed[side] {
+			held[j] = shelved.row(q.slots[side][k])
+		}
+		shelved.mutex.Unlock()
+	}
+	return held
 }
 
-func (c *cache) fetchFrom(ctx context.Context, q *request, side int, strip int32, mayAdd bool, held [][]float32) error {
+// fetch is [request.held] once the cache has computed what it lacks, as far as it has room.
+func (c *cache) fetch(ctx context.Context, q *request, strip int32) ([][]float32, error) {
+	err := cmp.Or(c.add(ctx, q, 0, strip), c.add(ctx, q, 1, strip))
+	return q.held(strip), err
+}
+
+// add computes the requested rows that one shelf lacks in a strip.
+func (c *cache) add(ctx context.Context, q *request, side int, strip int32) error {
 	shelved, width, listed, slots := q.shelf[side].strip(strip), c.width(strip), q.listed[side], q.slots[side]
 	shelved.mutex.Lock()
 	defer shelved.mutex.Unlock()
 	var lacking, at []int
 	for k, j := range listed {
-		if held[j] = shelved.row(slots[k]); held[j] == nil && mayAdd {
+		if shelved.row(slots[k]) == nil {
 			lacking, at = append(lacking, q.rows[j]), append(at, k)
 		}
 	}
@@ -235,7 +249,9 @@ func (c *cache) fetchFrom(ctx context.Context, q *request, side int, strip int32
 		if count == 0 {
 			break
 		}
-		columns, err := c.columnsOf(ctx, c.strips[strip])
+		columns, err := c.strips[strip].packed.Get(func() (*gram.Columns[float32], error) {
+			return packWithin[float32](ctx, c.matrix, c.strips[strip].members, c.pool.allowance)
+		})
 		if err == nil {
 			err = columns.Block(ctx, room, width, lacking[:count])
 		}
@@ -243,21 +259,11 @@ func (c *cache) fetchFrom(ctx context.Context, q *request, side int, strip int32
 			return err
 		}
 		for i, k := range at[:count] {
-			held[listed[k]] = room[i*width:][:width]
-			shelved.put(slots[k], held[listed[k]])
+			shelved.put(slots[k], room[i*width:][:width])
 		}
 		lacking, at = lacking[count:], at[count:]
 	}
 	return nil
-}
-
-func (c *cache) columnsOf(ctx context.Context, s *strip) (_ *gram.Columns[float32], err error) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.packed == nil {
-		s.packed, err = packWithin[float32](ctx, c.matrix, s.members, c.pool.allowance)
-	}
-	return s.packed, err
 }
 
 // packWithin returns some columns, which it packs for good if an allowance has room.

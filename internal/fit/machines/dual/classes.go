@@ -7,15 +7,16 @@ import (
 	"sync"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
+	"github.com/mercer-kernels/mercer/internal/numeric/lazy"
 	"github.com/mercer-kernels/mercer/internal/numeric/simd"
 )
 
 // A classBlock is the rounded block among the rows of one class, which all its pairs share.
 type classBlock struct {
 	rows   []int
+	packed lazy.Value[*gram.Columns[float64]]
 	mutex  sync.Mutex
 	values []float32 // nil until a run has computed them, and for as long as there is no room
-	packed *gram.Columns[float64]
 }
 
 // fillRounded is [gram.SymmetricRounded] for the rows of a working set. If those are two whole classes, it computes only the values between them.
@@ -36,10 +37,7 @@ func (s *Solver) fillRounded(ctx context.Context, dst []float32, rows []int) err
 		return gram.SymmetricRounded(ctx, s.matrix, dst, n, rows)
 	}
 	a, b := len(first.rows), len(second.rows)
-	err := cmp.Or(s.copyClass(ctx, dst, n, first), s.copyClass(ctx, dst[a*n+a:], n, second))
-	if err == nil {
-		err = gram.BlockRounded(ctx, first.packed, dst[a*n:], n, second.rows)
-	}
+	err := cmp.Or(s.copyClass(ctx, dst, n, first), s.fillAgainst(ctx, dst[a*n:], n, second.rows, first), s.copyClass(ctx, dst[a*n+a:], n, second))
 	simd.For[float32](level).Transpose(dst[a:], n, dst[a*n:], n, b, a)
 	for i := range n {
 		row := dst[i*n:][:n]
@@ -53,25 +51,26 @@ func (s *Solver) fillRounded(ctx context.Context, dst []float32, rows []int) err
 	return err
 }
 
-// copyClass fills in the block of a class, and packs its columns for the blocks between it and others.
+// fillAgainst computes the rounded block between some rows and a class, whose columns it packs only once.
+func (s *Solver) fillAgainst(ctx context.Context, dst []float32, stride int, rows []int, c *classBlock) error {
+	packed, err := c.packed.Get(func() (*gram.Columns[float64], error) { return packWithin[float64](ctx, s.matrix, c.rows, s.allowance) })
+	if err != nil {
+		return err
+	}
+	return gram.BlockRounded(ctx, packed, dst, stride, rows)
+}
+
 func (s *Solver) copyClass(ctx context.Context, dst []float32, stride int, c *classBlock) error {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	n := len(c.rows)
-	if c.packed == nil {
-		packed, err := packWithin[float64](ctx, s.matrix, c.rows, s.allowance)
-		if err != nil {
-			return err
-		}
-		c.packed = packed
-	}
 	if c.values != nil {
 		for i := range n {
 			copy(dst[i*stride:][:n], c.values[i*n:])
 		}
 		return nil
 	}
-	if err := gram.BlockRounded(ctx, c.packed, dst, stride, c.rows); err != nil || !s.allowance.TryAcquire(4*int64(n)*int64(n)) {
+	if err := s.fillAgainst(ctx, dst, stride, c.rows, c); err != nil || !s.allowance.TryAcquire(4*int64(n)*int64(n)) {
 		return err
 	}
 	c.values = simd.Make[float32](n * n)

@@ -85,32 +85,48 @@ func (t *tree) build(ctx context.Context, node, from, to int) error {
 
 // partition moves the rows that are least in a column before middle (Hoare's selection).
 func (t *tree) partition(column, from, middle, to int) {
-	d, values := t.columns, t.points[column:]
-	for low, high := from, to-1; low < high; {
-		a, b, c := values[low*d], values[(low+high)/2*d], values[high*d]
-		pivot, i, j := max(min(a, b), min(max(a, b), c)), low, high
-		for i <= j {
-			for values[i*d] < pivot {
-				i++
-			}
-			for values[j*d] > pivot {
-				j--
-			}
-			if i <= j {
-				t.ids[i], t.ids[j] = t.ids[j], t.ids[i]
-				for k := range d {
-					t.points[i*d+k], t.points[j*d+k] = t.points[j*d+k], t.points[i*d+k]
-				}
-				i, j = i+1, j-1
+	value := func(i int) float64 { return t.points[i*t.columns+column] }
+	for from < middle && middle < to {
+		a, b, c := value(from), value((from+to)/2), value(to-1)
+		pivot := max(min(a, b), min(max(a, b), c))
+		end := t.moveBelow(column, from, to, pivot)
+		if end == from { // The pivot is the least, and its equals are in order.
+			if end = t.moveBelow(column, from, to, math.Nextafter(pivot, math.Inf(1))); middle < end || end == from { // as a NaN would make it
+				return
 			}
 		}
-		if j < middle {
-			low = i
-		}
-		if middle < i {
-			high = j
+		if middle < end {
+			to = end
+		} else {
+			from = end
 		}
 	}
+}
+
+// moveBelow moves the rows that lie below a bound in a column to the front, and returns where they end.
+// It notes the rows to move before it moves any, so that no branch depends on a value.
+func (t *tree) moveBelow(column, from, to int, bound float64) (end int) {
+	d := t.columns
+	var below [256]int32
+	for end = from; from < to; from += len(below) {
+		count := 0
+		for i := from; i < min(to, from+len(below)); i++ {
+			isBelow := 0
+			if t.points[i*d+column] < bound {
+				isBelow = 1
+			}
+			below[uint8(count)], count = int32(i), count+isBelow
+		}
+		for _, i := range below[:count] {
+			t.ids[i], t.ids[end] = t.ids[end], t.ids[i]
+			a, b := t.points[int(i)*d:][:d], t.points[end*d:][:d]
+			for k := range a {
+				a[k], b[k] = b[k], a[k]
+			}
+			end++
+		}
+	}
+	return end
 }
 
 // pack sorts the rows of a leaf by their numbers, and lays them out in blocks.

@@ -32,6 +32,7 @@ archives:
     files:
       - LICENSE
       - README.md
+      - CHANGELOG.md
       - docs/*
       - examples/README.md
       - examples/*.csv*

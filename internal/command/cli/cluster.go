@@ -105,7 +105,7 @@ func (a *app) clusterTrain(cmd *cobra.Command, c Cluster, f *trainFlags, pattern
 	start := time.Now()
 	opts := f.options(a)
 	opts.Method = cmp.Or(opts.Method, mercer.Ridge)
-	if opts.Method != mercer.Ridge || opts.Check() != nil || opts.Folds != 0 || opts.Targets != nil || opts.Balanced || opts.ClassWeights != nil {
+	if opts.Method != mercer.Ridge || opts.Check() != nil || opts.Folds != 0 || opts.Probability || opts.Targets != nil || opts.Balanced || opts.ClassWeights != nil {
 		return usageError(cmd, errors.New("many files are fitted by ridge alone, for one target and without folds: leave out the flags of anything else"))
 	}
 	k, err := f.kernel.parseBound(f.formula)

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/fit/classweight"
@@ -227,6 +228,7 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts fitted.Parts
 	}
 	machines, calibration := make([]*machine, len(t.pairs)), t.newCalibration()
 	meter, setting := &meter{shares: make([]float64, len(t.pairs))}, newSetting(&t.Options, t.spread(t.counts))
+	solved := make([]atomic.Int32, len(t.members)) // machines of each class
 	err = parallel.For(ctx, len(t.pairs), func(i int) (err error) {
 		defer meter.set(ctx, i, 1)
 		s := t.sample(i)
@@ -235,6 +237,11 @@ func (t *task) fit(ctx context.Context, matrix *gram.Matrix) (parts fitted.Parts
 		machines[i], err = setting.train(ctx, src, s.targets, s.weights, nil, progress)
 		if err == nil && calibration != nil {
 			err = calibration.fit(ctx, i, src, s, machines[i])
+		}
+		for _, class := range t.sides(i) {
+			if int(solved[class].Add(1)) == len(t.members)-1 {
+				solver.Retire(class)
+			}
 		}
 		return t.blame(i, err)
 	})

@@ -17,6 +17,7 @@ import (
 
 const (
 	cachedCost            = 1.2 // the nanoseconds for a kernel value from which keeping it pays
+	pickedCost            = 2.5 // and from which picking single ones out of the cache does
 	mostCacheBytes        = 4 << 30
 	leastStrip, mostStrip = 256, 4096 // columns
 )
@@ -30,7 +31,7 @@ type cache struct {
 	matrix    *gram.Matrix
 	places    []stripPlace // for each row of the matrix
 	strips    []*strip
-	shared    shelf
+	shared    []shelf   // for each class
 	scratches sync.Pool // of *scratch
 	pool      pagePool
 }
@@ -59,7 +60,7 @@ type scratch struct {
 
 // newCache is given the rows of each class.
 func newCache(m *gram.Matrix, classes [][]int, a *semaphore.Weighted) *cache {
-	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), pool: pagePool{allowance: a, values: min(pageValues, 256*m.Len()+mostStrip)}}
+	c := &cache{matrix: m, places: make([]stripPlace, m.Len()), shared: make([]shelf, len(classes)), pool: pagePool{allowance: a, values: min(pageValues, 256*m.Len()+mostStrip)}}
 	c.scratches.New = func() any { return new(scratch) }
 	for class, rows := range classes {
 		stages := make([][]int, max(1, bits.Len(uint(len(rows)/leastStrip))))
@@ -79,7 +80,7 @@ func newCache(m *gram.Matrix, classes [][]int, a *semaphore.Weighted) *cache {
 	return c
 }
 
-// A request names some rows for the columns of one class. Those of that class lie on the shared shelf, and the others on a run's own.
+// A request names some rows for the columns of one class. Those of that class lie on its shelf, and the others on a run's own.
 type request struct {
 	rows   []int
 	shelf  [2]*shelf
@@ -95,7 +96,7 @@ func (c *cache) requests(own *shelf, rows, columns []int) map[int32]*request {
 		if class == last || requests[class] != nil {
 			continue
 		}
-		q := &request{rows: rows, shelf: [2]*shelf{&c.shared, own}}
+		q := &request{rows: rows, shelf: [2]*shelf{&c.shared[class], own}}
 		for j, row := range rows {
 			side := 0
 			if c.places[row].class != class {
@@ -121,8 +122,11 @@ func (c *cache) byStrip(columns []int) [][]int {
 	return slices.DeleteFunc(groups, func(list []int) bool { return list == nil })
 }
 
-// block is [gram.Block]. It reads the entries if it holds them all.
+// block is [gram.Block]. It reads the entries if it holds them all, and that is faster.
 func (c *cache) block(ctx context.Context, own *shelf, dst []float32, stride int, rows, columns []int) error {
+	if c.matrix.EntryCost(gram.Single) < pickedCost {
+		return gram.Block(ctx, c.matrix, dst, stride, rows, columns)
+	}
 	groups, requests := c.byStrip(columns), c.requests(own, rows, columns)
 	held, positions := make([][][]float32, len(groups)), make([]int32, len(columns))
 	for k, group := range groups {

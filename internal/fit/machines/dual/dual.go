@@ -118,6 +118,13 @@ func (s *Solver) Solve(ctx context.Context, p *Problem, progress func(done float
 	return r.solution(), nil
 }
 
+// Retire frees what is kept for a class, once every problem that takes it is solved.
+func (s *Solver) Retire(class int) {
+	if s.cache != nil {
+		s.cache.pool.release(&s.cache.shared[class])
+	}
+}
+
 // SingleError estimates the error that float32 kernel values give Σ coefficients[i]·k(rows[i], x)
 // for an x like those rows. The errors of different entries are taken as independent.
 func (s *Solver) SingleError(rows []int, coefficients []float64) float64 {

@@ -10,7 +10,7 @@ import (
 
 const pageValues = 2 << 20
 
-// A shelf holds some of a cache's values: those within classes, or those between the classes of one run.
+// A shelf holds some of a cache's values: those within one class, or those between the classes of one run.
 type shelf struct {
 	mutex  sync.Mutex
 	slots  map[int32]map[int]int32 // for each class of columns, the rows in the order in which they were first asked for
@@ -83,7 +83,7 @@ func (s *shelf) allocate(pool *pagePool, rows, width int) []float32 {
 	return room
 }
 
-// A pagePool passes memory from the shelf of a finished run to the others.
+// A pagePool passes memory from finished shelves to the others.
 type pagePool struct {
 	allowance *semaphore.Weighted
 	values    int // in a page
@@ -104,9 +104,9 @@ func (p *pagePool) take() (page []float32) {
 	return page
 }
 
-// release takes back the pages of a run's shelf.
+// release empties a shelf that nothing reads any more, and takes back its pages.
 func (p *pagePool) release(s *shelf) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.idle = append(p.idle, s.pages...)
+	p.idle, *s = append(p.idle, s.pages...), shelf{}
 }

@@ -144,7 +144,7 @@ func (a *app) modelOutput(cmd *cobra.Command, path string, inputs ...string) (ou
 }
 
 func (o output) saveModel(m *model.Model) error {
-	const large = 64 << 20
+	const large = 200 << 20 // if the points were in float64
 	if points := fitted.Of(m).Points; points.Bytes() > large {
 		debug.FreeOSMemory() // The system then buffers the file in the solver's pages, which is faster than in fresh ones.
 	}

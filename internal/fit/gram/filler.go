@@ -63,6 +63,9 @@ func (f *filler[T]) load() {
 		case f.storage == floatStorage:
 			f.floats[i] = f.floatRow(&f.buffers[i], number)
 		case f.storage == narrowStorage:
+			if queries := f.worker.queries; f.listing == listedWords && i+1 < len(queries) {
+				simd.For[float32](f.level).Prefetch(simd.AsFloats(f.wordRow(queries[i+1])))
+			}
 			f.packed[i] = f.wordRow(number)
 			f.list(i)
 		}

@@ -86,8 +86,9 @@ func (s *search) distances(ctx context.Context, h *hyperparameters, centres []in
 				pull := &pulls[j]
 				own, a, b, c, d = own+squares[j]*value*value, a+pull[0]*value, b+pull[1]*value, c+pull[2]*value, d+pull[3]*value
 			}
-			for k, pulled := range [clusters]float64([...]float64{a, b, c, d}) {
-				distances[k][i] = own - pulled
+			pulled := [...]float64{a, b, c, d}
+			for k := range clusters {
+				distances[k][i] = own - pulled[k]
 			}
 		}
 		return nil

@@ -108,16 +108,15 @@ func (p *panels[T]) substitute(from, to int, block Matrix[T]) {
 	const cachedBytes = 128 << 10
 	rows, triangle := simd.Local(new([simd.TileRows][]T)), simd.Local(new([simd.TileRows][simd.TileRows]T))
 	solve, size, whole := routines[T]().SolveTile, p.depth*p.Width, block.Rows-block.Rows%simd.TileRows
-	for count := 0; from < to; from += count * p.Width {
-		count = min((to-from+p.Width-1)/p.Width, 1+cachedBytes/(size*simd.Size[T]()))
-		some := p.data[from*p.depth:][:count*size]
+	all := p.data[from*p.depth:][:simd.RoundUp(to-from, p.Width)*p.depth]
+	for some := range slices.Chunk(all, size*(1+cachedBytes/(size*simd.Size[T]()))) {
 		for top := 0; top < whole; top += simd.TileRows {
 			for r := range rows {
 				row := block.Row(top + r)
 				rows[r], triangle[r] = row[:top], [simd.TileRows]T(row[top:])
 				triangle[r][r] = -1 / row[top+r]
 			}
-			solve(rows, some, size, count, triangle)
+			solve(rows, some, size, len(some)/size, triangle)
 		}
 		for i := whole; i < block.Rows; i++ {
 			rows[0] = block.Row(i)[:i]

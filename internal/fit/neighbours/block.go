@@ -320,7 +320,7 @@ func (b *block) spare() []float64 {
 
 // factor replaces the matrix by its Cholesky factor L and the spare row v by L⁻¹v, and finds the whitening.
 func (b *block) factor() {
-	routines.Cholesky(b.matrix, b.size+1, b.size)
+	routines.Cholesky(b.matrix, b.size)
 	clear(b.whitening)
 	floats.AddConst(1, simd.Entry(b.whitening, b.size-1)[:])
 	b.backward(b.whitening, b.size)

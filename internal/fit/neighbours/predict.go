@@ -122,7 +122,7 @@ func (p *Predictor) krige(b *block, count int, row func(lane int) (_ data.Row, s
 	}
 	b.evaluate()
 	b.addNoise(p.Noise)
-	routines.Cholesky(b.matrix, size+1, size)
+	routines.Cholesky(b.matrix, size)
 	copy(b.whitening, b.matrix[simd.Triangle(size)*simd.Lanes:])
 	variances = b.prior
 	for at := range size {

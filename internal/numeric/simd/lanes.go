@@ -22,9 +22,9 @@ type LanePairFunc func(dst, x []float64, rows, columns int)
 type LaneRoutines struct {
 	// These sum (x − y)², x·y and |x − y|.
 	Squares, Products, Sizes LanePairFunc
-	// Cholesky factors the first columns of a lower triangle, and leaves the reciprocals of the roots on its
-	// diagonal. A row b beyond those columns becomes L⁻¹b. A negative pivot gives NaN, and +Inf drops its row.
-	Cholesky func(a []float64, rows, columns int)
+	// Cholesky factors some rows of a lower triangle, and leaves the reciprocals of the roots on its
+	// diagonal. The row b after them becomes L⁻¹b. A negative pivot gives NaN, and +Inf drops its row.
+	Cholesky func(a []float64, rows int)
 	// Backward replaces x by L⁻ᵀx, where l is exactly the rows of a factor from Cholesky.
 	Backward func(x, l []float64, rows int)
 	// Distances sets dst to the squared distances from a query to blocks of points. A block holds each
@@ -59,10 +59,10 @@ func lanePairs(term func(x, y float64) float64) LanePairFunc {
 	}
 }
 
-func laneCholesky(a []float64, rows, columns int) {
-	for j := range columns {
+func laneCholesky(a []float64, rows int) {
+	for j := range rows {
 		pivot := Entry(a, Triangle(j)+j)
-		for i := j; i < rows; i++ {
+		for i := j; i <= rows; i++ {
 			out := Entry(a, Triangle(i)+j)
 			for k := range j {
 				u, v := Entry(a, Triangle(i)+k), Entry(a, Triangle(j)+k)

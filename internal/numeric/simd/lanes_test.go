@@ -63,14 +63,14 @@ func TestLanePairsAndDistances(t *testing.T) {
 func TestLaneFactorsSolveTheirSystems(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	for _, level := range Supported() {
-		for _, n := range []int{1, 2, 3, 4, 5, 17} {
+		for _, n := range []int{1, 2, 3, 4, 5, 7, 8, 17, 30} {
 			r, a := LanesFor(level), laneNormals(rng, Triangle(n+1+LanePadding)*Lanes)
 			for i := range n {
 				floats.AddConst(float64(3*n+5), Entry(a, Triangle(i)+i)[:])
 			}
 			Entry(a, 0)[1], Entry(a, 0)[2] = math.Inf(1), -1
 			before := append([]float64(nil), a...)
-			r.Cholesky(a, n+1, n)
+			r.Cholesky(a, n)
 			x := a[Triangle(n)*Lanes:]
 			r.Backward(x, a[:Triangle(n)*Lanes], n)
 			for lane := range Lanes {

@@ -302,7 +302,7 @@ func avx2ProductsF64(dst []float64, x []float64, rows int, columns int)
 func avx2SizesF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
-func avx2CholeskyF64(a []float64, rows int, columns int)
+func avx2CholeskyF64(a []float64, rows int)
 
 //go:noescape
 func avx2BackwardF64(x []float64, l []float64, rows int)
@@ -626,7 +626,7 @@ func avx512ProductsF64(dst []float64, x []float64, rows int, columns int)
 func avx512SizesF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
-func avx512CholeskyF64(a []float64, rows int, columns int)
+func avx512CholeskyF64(a []float64, rows int)
 
 //go:noescape
 func avx512BackwardF64(x []float64, l []float64, rows int)

@@ -302,7 +302,7 @@ func neonProductsF64(dst []float64, x []float64, rows int, columns int)
 func neonSizesF64(dst []float64, x []float64, rows int, columns int)
 
 //go:noescape
-func neonCholeskyF64(a []float64, rows int, columns int)
+func neonCholeskyF64(a []float64, rows int)
 
 //go:noescape
 func neonBackwardF64(x []float64, l []float64, rows int)

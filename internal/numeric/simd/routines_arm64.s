@@ -10497,42 +10497,43 @@ l4:
 l2:
 	RET
 
-// func neonCholeskyF64(a []float64, rows int, columns int)
-TEXT ·neonCholeskyF64(SB), NOSPLIT, $0-40
+// func neonCholeskyF64(a []float64, rows int)
+TEXT ·neonCholeskyF64(SB), NOSPLIT, $0-32
 	MOVD $constants<>(SB), R0
 	MOVD a_base+0(FP), R1
-	MOVD columns+32(FP), R2
+	MOVD rows+24(FP), R2
 	MOVD $64, R3
 	MUL R3, R2
-	MOVD rows+24(FP), R3
-	MOVD $64, R4
-	MUL R4, R3
+	MOVD R2, R3
+	ADD $64, R3
 	MOVD ZR, R4
 	CMP R3, R4
-	BGE l2
+	BGE l3
 
-l1:
+l2:
 	MOVD R4, R5
 	MOVD R1, R6
+	ADD R5<<0, R1, R7
+	MOVD R7, R1
 	ADD $64, R5
-	ADD R5, R1
 	MOVD R1, R7
+	ADD R5<<0, R1, R8
+	MOVD R8, R1
 	ADD $64, R5
-	ADD R5, R1
 	MOVD R1, R8
+	ADD R5<<0, R1, R9
+	MOVD R9, R1
 	ADD $64, R5
-	ADD R5, R1
 	MOVD R1, R9
+	ADD R5<<0, R1, R10
+	MOVD R10, R1
 	ADD $64, R5
-	ADD R5, R1
-	MOVD a_base+0(FP), R5
-	MOVD ZR, R10
-	CMP R4, R10
-	BGE l4
-
-l3:
-	CMP R2, R10
+	MOVD a_base+0(FP), R10
+	MOVD ZR, R5
+	CMP R4, R5
 	BGE l5
+
+l4:
 	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e401 // movi v1.2d, #0x0
 	WORD $0x6f00e402 // movi v2.2d, #0x0
@@ -10550,146 +10551,147 @@ l3:
 	WORD $0x6f00e40e // movi v14.2d, #0x0
 	WORD $0x6f00e40f // movi v15.2d, #0x0
 	MOVD ZR, R11
-	CMP R10, R11
+	CMP R5, R11
 	BGE l7
 
 l6:
-	ADD R11<<0, R5, R12
+	ADD R11<<0, R10, R12
 	FMOVQ 0(R12), F16
 	FMOVQ 16(R12), F17
 	FMOVQ 32(R12), F18
 	FMOVQ 48(R12), F19
 	ADD R11<<0, R6, R12
 	FMOVQ 0(R12), F20
+	FMOVQ 16(R12), F21
+	FMOVQ 32(R12), F22
+	FMOVQ 48(R12), F23
 	WORD $0x4e74ce00 // fmla v0.2d, v16.2d, v20.2d
-	FMOVQ 16(R12), F20
-	WORD $0x4e74ce21 // fmla v1.2d, v17.2d, v20.2d
-	FMOVQ 32(R12), F20
-	WORD $0x4e74ce42 // fmla v2.2d, v18.2d, v20.2d
-	FMOVQ 48(R12), F20
-	WORD $0x4e74ce63 // fmla v3.2d, v19.2d, v20.2d
+	WORD $0x4e75ce21 // fmla v1.2d, v17.2d, v21.2d
+	WORD $0x4e76ce42 // fmla v2.2d, v18.2d, v22.2d
+	WORD $0x4e77ce63 // fmla v3.2d, v19.2d, v23.2d
 	ADD R11<<0, R7, R12
-	FMOVQ 0(R12), F20
-	WORD $0x4e74ce04 // fmla v4.2d, v16.2d, v20.2d
-	FMOVQ 16(R12), F20
-	WORD $0x4e74ce25 // fmla v5.2d, v17.2d, v20.2d
-	FMOVQ 32(R12), F20
-	WORD $0x4e74ce46 // fmla v6.2d, v18.2d, v20.2d
+	FMOVQ 0(R12), F23
+	FMOVQ 16(R12), F22
+	FMOVQ 32(R12), F21
 	FMOVQ 48(R12), F20
+	WORD $0x4e77ce04 // fmla v4.2d, v16.2d, v23.2d
+	WORD $0x4e76ce25 // fmla v5.2d, v17.2d, v22.2d
+	WORD $0x4e75ce46 // fmla v6.2d, v18.2d, v21.2d
 	WORD $0x4e74ce67 // fmla v7.2d, v19.2d, v20.2d
 	ADD R11<<0, R8, R12
 	FMOVQ 0(R12), F20
+	FMOVQ 16(R12), F21
+	FMOVQ 32(R12), F22
+	FMOVQ 48(R12), F23
 	WORD $0x4e74ce08 // fmla v8.2d, v16.2d, v20.2d
-	FMOVQ 16(R12), F20
-	WORD $0x4e74ce29 // fmla v9.2d, v17.2d, v20.2d
-	FMOVQ 32(R12), F20
-	WORD $0x4e74ce4a // fmla v10.2d, v18.2d, v20.2d
-	FMOVQ 48(R12), F20
-	WORD $0x4e74ce6b // fmla v11.2d, v19.2d, v20.2d
+	WORD $0x4e75ce29 // fmla v9.2d, v17.2d, v21.2d
+	WORD $0x4e76ce4a // fmla v10.2d, v18.2d, v22.2d
+	WORD $0x4e77ce6b // fmla v11.2d, v19.2d, v23.2d
 	ADD R11<<0, R9, R12
-	FMOVQ 0(R12), F20
-	WORD $0x4e74ce0c // fmla v12.2d, v16.2d, v20.2d
-	FMOVQ 16(R12), F20
-	WORD $0x4e74ce2d // fmla v13.2d, v17.2d, v20.2d
-	FMOVQ 32(R12), F20
-	WORD $0x4e74ce4e // fmla v14.2d, v18.2d, v20.2d
+	FMOVQ 0(R12), F23
+	FMOVQ 16(R12), F22
+	FMOVQ 32(R12), F21
 	FMOVQ 48(R12), F20
+	WORD $0x4e77ce0c // fmla v12.2d, v16.2d, v23.2d
+	WORD $0x4e76ce2d // fmla v13.2d, v17.2d, v22.2d
+	WORD $0x4e75ce4e // fmla v14.2d, v18.2d, v21.2d
 	WORD $0x4e74ce6f // fmla v15.2d, v19.2d, v20.2d
 	ADD $64, R11
-	CMP R10, R11
+	CMP R5, R11
 	BLT l6
 
 l7:
-	ADD R10<<0, R6, R11
+	ADD R5<<0, R10, R11
 	FMOVQ 0(R11), F20
-	WORD $0x4ee0d680 // fsub v0.2d, v20.2d, v0.2d
-	FMOVQ 16(R11), F20
-	WORD $0x4ee1d681 // fsub v1.2d, v20.2d, v1.2d
-	FMOVQ 32(R11), F20
-	WORD $0x4ee2d682 // fsub v2.2d, v20.2d, v2.2d
-	FMOVQ 48(R11), F20
-	WORD $0x4ee3d683 // fsub v3.2d, v20.2d, v3.2d
-	ADD R10<<0, R7, R12
-	FMOVQ 0(R12), F20
-	WORD $0x4ee4d684 // fsub v4.2d, v20.2d, v4.2d
-	FMOVQ 16(R12), F20
-	WORD $0x4ee5d685 // fsub v5.2d, v20.2d, v5.2d
-	FMOVQ 32(R12), F20
-	WORD $0x4ee6d686 // fsub v6.2d, v20.2d, v6.2d
-	FMOVQ 48(R12), F20
-	WORD $0x4ee7d687 // fsub v7.2d, v20.2d, v7.2d
-	ADD R10<<0, R8, R13
-	FMOVQ 0(R13), F20
-	WORD $0x4ee8d688 // fsub v8.2d, v20.2d, v8.2d
-	FMOVQ 16(R13), F20
-	WORD $0x4ee9d689 // fsub v9.2d, v20.2d, v9.2d
-	FMOVQ 32(R13), F20
-	WORD $0x4eead68a // fsub v10.2d, v20.2d, v10.2d
-	FMOVQ 48(R13), F20
-	WORD $0x4eebd68b // fsub v11.2d, v20.2d, v11.2d
-	ADD R10<<0, R9, R14
-	FMOVQ 0(R14), F20
-	WORD $0x4eecd68c // fsub v12.2d, v20.2d, v12.2d
-	FMOVQ 16(R14), F20
-	WORD $0x4eedd68d // fsub v13.2d, v20.2d, v13.2d
-	FMOVQ 32(R14), F20
-	WORD $0x4eeed68e // fsub v14.2d, v20.2d, v14.2d
-	FMOVQ 48(R14), F20
-	WORD $0x4eefd68f // fsub v15.2d, v20.2d, v15.2d
-	ADD R10<<0, R5, R15
-	FMOVQ 0(R15), F20
-	FMOVQ 16(R15), F19
-	FMOVQ 32(R15), F18
-	FMOVQ 48(R15), F17
-	WORD $0x6e74dc00 // fmul v0.2d, v0.2d, v20.2d
+	FMOVQ 16(R11), F19
+	FMOVQ 32(R11), F21
+	FMOVQ 48(R11), F18
+	ADD R5<<0, R6, R11
+	FMOVQ 0(R11), F22
+	WORD $0x4ee0d6d6 // fsub v22.2d, v22.2d, v0.2d
+	WORD $0x6e74dec0 // fmul v0.2d, v22.2d, v20.2d
 	FMOVQ F0, 0(R11)
-	WORD $0x6e73dc21 // fmul v1.2d, v1.2d, v19.2d
+	FMOVQ 16(R11), F0
+	WORD $0x4ee1d400 // fsub v0.2d, v0.2d, v1.2d
+	WORD $0x6e73dc01 // fmul v1.2d, v0.2d, v19.2d
 	FMOVQ F1, 16(R11)
-	WORD $0x6e72dc42 // fmul v2.2d, v2.2d, v18.2d
+	FMOVQ 32(R11), F1
+	WORD $0x4ee2d421 // fsub v1.2d, v1.2d, v2.2d
+	WORD $0x6e75dc22 // fmul v2.2d, v1.2d, v21.2d
 	FMOVQ F2, 32(R11)
-	WORD $0x6e71dc63 // fmul v3.2d, v3.2d, v17.2d
+	FMOVQ 48(R11), F2
+	WORD $0x4ee3d442 // fsub v2.2d, v2.2d, v3.2d
+	WORD $0x6e72dc43 // fmul v3.2d, v2.2d, v18.2d
 	FMOVQ F3, 48(R11)
-	WORD $0x6e74dc84 // fmul v4.2d, v4.2d, v20.2d
-	FMOVQ F4, 0(R12)
-	WORD $0x6e73dca5 // fmul v5.2d, v5.2d, v19.2d
-	FMOVQ F5, 16(R12)
-	WORD $0x6e72dcc6 // fmul v6.2d, v6.2d, v18.2d
-	FMOVQ F6, 32(R12)
-	WORD $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
-	FMOVQ F7, 48(R12)
-	WORD $0x6e74dd08 // fmul v8.2d, v8.2d, v20.2d
-	FMOVQ F8, 0(R13)
-	WORD $0x6e73dd29 // fmul v9.2d, v9.2d, v19.2d
-	FMOVQ F9, 16(R13)
-	WORD $0x6e72dd4a // fmul v10.2d, v10.2d, v18.2d
-	FMOVQ F10, 32(R13)
-	WORD $0x6e71dd6b // fmul v11.2d, v11.2d, v17.2d
-	FMOVQ F11, 48(R13)
-	WORD $0x6e74dd94 // fmul v20.2d, v12.2d, v20.2d
-	FMOVQ F20, 0(R14)
-	WORD $0x6e73ddb3 // fmul v19.2d, v13.2d, v19.2d
-	FMOVQ F19, 16(R14)
-	WORD $0x6e72ddd2 // fmul v18.2d, v14.2d, v18.2d
-	FMOVQ F18, 32(R14)
-	WORD $0x6e71ddf1 // fmul v17.2d, v15.2d, v17.2d
-	FMOVQ F17, 48(R14)
-	ADD $64, R10
-	ADD R10, R5
-	CMP R4, R10
-	BLT l3
+	ADD R5<<0, R7, R11
+	FMOVQ 0(R11), F3
+	WORD $0x4ee4d463 // fsub v3.2d, v3.2d, v4.2d
+	WORD $0x6e74dc64 // fmul v4.2d, v3.2d, v20.2d
+	FMOVQ F4, 0(R11)
+	FMOVQ 16(R11), F4
+	WORD $0x4ee5d484 // fsub v4.2d, v4.2d, v5.2d
+	WORD $0x6e73dc85 // fmul v5.2d, v4.2d, v19.2d
+	FMOVQ F5, 16(R11)
+	FMOVQ 32(R11), F5
+	WORD $0x4ee6d4a5 // fsub v5.2d, v5.2d, v6.2d
+	WORD $0x6e75dca6 // fmul v6.2d, v5.2d, v21.2d
+	FMOVQ F6, 32(R11)
+	FMOVQ 48(R11), F6
+	WORD $0x4ee7d4c6 // fsub v6.2d, v6.2d, v7.2d
+	WORD $0x6e72dcc7 // fmul v7.2d, v6.2d, v18.2d
+	FMOVQ F7, 48(R11)
+	ADD R5<<0, R8, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4ee8d4e7 // fsub v7.2d, v7.2d, v8.2d
+	WORD $0x6e74dce8 // fmul v8.2d, v7.2d, v20.2d
+	FMOVQ F8, 0(R11)
+	FMOVQ 16(R11), F8
+	WORD $0x4ee9d508 // fsub v8.2d, v8.2d, v9.2d
+	WORD $0x6e73dd09 // fmul v9.2d, v8.2d, v19.2d
+	FMOVQ F9, 16(R11)
+	FMOVQ 32(R11), F9
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	WORD $0x6e75dd2a // fmul v10.2d, v9.2d, v21.2d
+	FMOVQ F10, 32(R11)
+	FMOVQ 48(R11), F10
+	WORD $0x4eebd54a // fsub v10.2d, v10.2d, v11.2d
+	WORD $0x6e72dd4b // fmul v11.2d, v10.2d, v18.2d
+	FMOVQ F11, 48(R11)
+	ADD R5<<0, R9, R11
+	FMOVQ 0(R11), F11
+	WORD $0x4eecd56b // fsub v11.2d, v11.2d, v12.2d
+	WORD $0x6e74dd6c // fmul v12.2d, v11.2d, v20.2d
+	FMOVQ F12, 0(R11)
+	FMOVQ 16(R11), F12
+	WORD $0x4eedd58c // fsub v12.2d, v12.2d, v13.2d
+	WORD $0x6e73dd8d // fmul v13.2d, v12.2d, v19.2d
+	FMOVQ F13, 16(R11)
+	FMOVQ 32(R11), F13
+	WORD $0x4eeed5ad // fsub v13.2d, v13.2d, v14.2d
+	WORD $0x6e75ddae // fmul v14.2d, v13.2d, v21.2d
+	FMOVQ F14, 32(R11)
+	FMOVQ 48(R11), F14
+	WORD $0x4eefd5ce // fsub v14.2d, v14.2d, v15.2d
+	WORD $0x6e72ddcf // fmul v15.2d, v14.2d, v18.2d
+	FMOVQ F15, 48(R11)
+	ADD R5<<0, R10, R11
+	MOVD R11, R10
+	ADD $64, R5
+	CMP R4, R5
+	BLT l4
 
-l4:
-	CMP R2, R10
-	BGE l5
-	WORD $0x6f00e411 // movi v17.2d, #0x0
+l5:
+	CMP R2, R5
+	BGE l1
 	WORD $0x6f00e40f // movi v15.2d, #0x0
-	WORD $0x6f00e412 // movi v18.2d, #0x0
 	WORD $0x6f00e40e // movi v14.2d, #0x0
-	WORD $0x6f00e413 // movi v19.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
 	WORD $0x6f00e40d // movi v13.2d, #0x0
-	WORD $0x6f00e414 // movi v20.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6f00e40c // movi v12.2d, #0x0
+	WORD $0x6f00e413 // movi v19.2d, #0x0
 	WORD $0x6f00e40b // movi v11.2d, #0x0
+	WORD $0x6f00e414 // movi v20.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
@@ -10697,411 +10699,411 @@ l4:
 	WORD $0x6f00e406 // movi v6.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	MOVD ZR, R5
-	CMP R10, R5
+	MOVD ZR, R10
+	CMP R5, R10
 	BGE l9
 
 l8:
-	ADD R5<<0, R6, R14
-	FMOVQ 0(R14), F3
-	FMOVQ 16(R14), F2
-	FMOVQ 32(R14), F1
-	FMOVQ 48(R14), F0
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cc71 // fmla v17.2d, v3.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70cc4f // fmla v15.2d, v2.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cc32 // fmla v18.2d, v1.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70cc0e // fmla v14.2d, v0.2d, v16.2d
-	ADD R5<<0, R7, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cc73 // fmla v19.2d, v3.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70cc4d // fmla v13.2d, v2.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cc34 // fmla v20.2d, v1.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70cc0c // fmla v12.2d, v0.2d, v16.2d
-	ADD R5<<0, R8, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cc6b // fmla v11.2d, v3.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70cc4a // fmla v10.2d, v2.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cc29 // fmla v9.2d, v1.2d, v16.2d
-	FMOVQ 48(R14), F16
+	ADD R10<<0, R6, R11
+	FMOVQ 0(R11), F3
+	FMOVQ 16(R11), F2
+	FMOVQ 32(R11), F1
+	FMOVQ 48(R11), F0
+	FMOVQ 0(R11), F22
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F23
+	FMOVQ 48(R11), F16
+	WORD $0x4e76cc6f // fmla v15.2d, v3.2d, v22.2d
+	WORD $0x4e71cc4e // fmla v14.2d, v2.2d, v17.2d
+	WORD $0x4e77cc32 // fmla v18.2d, v1.2d, v23.2d
+	WORD $0x4e70cc0d // fmla v13.2d, v0.2d, v16.2d
+	ADD R10<<0, R7, R11
+	FMOVQ 0(R11), F16
+	FMOVQ 16(R11), F23
+	FMOVQ 32(R11), F17
+	FMOVQ 48(R11), F22
+	WORD $0x4e70cc75 // fmla v21.2d, v3.2d, v16.2d
+	WORD $0x4e77cc4c // fmla v12.2d, v2.2d, v23.2d
+	WORD $0x4e71cc33 // fmla v19.2d, v1.2d, v17.2d
+	WORD $0x4e76cc0b // fmla v11.2d, v0.2d, v22.2d
+	ADD R10<<0, R8, R11
+	FMOVQ 0(R11), F22
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F23
+	FMOVQ 48(R11), F16
+	WORD $0x4e76cc74 // fmla v20.2d, v3.2d, v22.2d
+	WORD $0x4e71cc4a // fmla v10.2d, v2.2d, v17.2d
+	WORD $0x4e77cc29 // fmla v9.2d, v1.2d, v23.2d
 	WORD $0x4e70cc08 // fmla v8.2d, v0.2d, v16.2d
-	ADD R5<<0, R9, R14
-	FMOVQ 0(R14), F16
+	ADD R10<<0, R9, R11
+	FMOVQ 0(R11), F16
+	FMOVQ 16(R11), F23
+	FMOVQ 32(R11), F17
+	FMOVQ 48(R11), F22
 	WORD $0x4e70cc67 // fmla v7.2d, v3.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70cc46 // fmla v6.2d, v2.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cc25 // fmla v5.2d, v1.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70cc04 // fmla v4.2d, v0.2d, v16.2d
-	ADD $64, R5
-	CMP R10, R5
+	WORD $0x4e77cc46 // fmla v6.2d, v2.2d, v23.2d
+	WORD $0x4e71cc25 // fmla v5.2d, v1.2d, v17.2d
+	WORD $0x4e76cc04 // fmla v4.2d, v0.2d, v22.2d
+	ADD $64, R10
+	CMP R5, R10
 	BLT l8
 
 l9:
-	ADD R10<<0, R6, R6
-	FMOVQ 0(R6), F16
-	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
-	FMOVQ 16(R6), F16
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-	FMOVQ 32(R6), F16
-	WORD $0x4ef2d612 // fsub v18.2d, v16.2d, v18.2d
-	FMOVQ 48(R6), F16
-	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
-	ADD R10<<0, R7, R5
-	FMOVQ 0(R5), F16
-	WORD $0x4ef3d613 // fsub v19.2d, v16.2d, v19.2d
-	FMOVQ 16(R5), F16
-	WORD $0x4eedd60d // fsub v13.2d, v16.2d, v13.2d
-	FMOVQ 32(R5), F16
-	WORD $0x4ef4d614 // fsub v20.2d, v16.2d, v20.2d
-	FMOVQ 48(R5), F16
-	WORD $0x4eecd60c // fsub v12.2d, v16.2d, v12.2d
-	ADD R10<<0, R8, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	ADD R10<<0, R9, R13
-	FMOVQ 0(R13), F16
-	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
-	FMOVQ 16(R13), F16
-	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
-	FMOVQ 32(R13), F16
-	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 48(R13), F16
-	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 768(R0), F16
-	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
-	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
-	FMOVQ F17, 0(R6)
-	FMOVQ 768(R0), F17
-	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
-	WORD $0x6e6ffe2f // fdiv v15.2d, v17.2d, v15.2d
-	FMOVQ F15, 16(R6)
-	FMOVQ 768(R0), F15
-	WORD $0x6ee1fa52 // fsqrt v18.2d, v18.2d
-	WORD $0x6e72fdf2 // fdiv v18.2d, v15.2d, v18.2d
-	FMOVQ F18, 32(R6)
-	FMOVQ 768(R0), F18
-	WORD $0x6ee1f9ce // fsqrt v14.2d, v14.2d
-	WORD $0x6e6efe4e // fdiv v14.2d, v18.2d, v14.2d
-	FMOVQ F14, 48(R6)
+	FMOVQ 768(R0), F22
+	ADD R5<<0, R6, R6
+	FMOVQ 0(R6), F0
+	WORD $0x4eefd400 // fsub v0.2d, v0.2d, v15.2d
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6e60fec0 // fdiv v0.2d, v22.2d, v0.2d
+	FMOVQ F0, 0(R6)
+	FMOVQ 768(R0), F0
+	FMOVQ 16(R6), F22
+	WORD $0x4eeed6d6 // fsub v22.2d, v22.2d, v14.2d
+	WORD $0x6ee1fad6 // fsqrt v22.2d, v22.2d
+	WORD $0x6e76fc16 // fdiv v22.2d, v0.2d, v22.2d
+	FMOVQ F22, 16(R6)
+	FMOVQ 768(R0), F22
+	FMOVQ 32(R6), F0
+	WORD $0x4ef2d400 // fsub v0.2d, v0.2d, v18.2d
+	WORD $0x6ee1f800 // fsqrt v0.2d, v0.2d
+	WORD $0x6e60fec0 // fdiv v0.2d, v22.2d, v0.2d
+	FMOVQ F0, 32(R6)
+	FMOVQ 768(R0), F0
+	FMOVQ 48(R6), F22
+	WORD $0x4eedd6d6 // fsub v22.2d, v22.2d, v13.2d
+	WORD $0x6ee1fad6 // fsqrt v22.2d, v22.2d
+	WORD $0x6e76fc16 // fdiv v22.2d, v0.2d, v22.2d
+	FMOVQ F22, 48(R6)
+	FMOVQ 0(R6), F22
+	FMOVQ 16(R6), F0
+	FMOVQ 32(R6), F13
+	FMOVQ 48(R6), F18
+	ADD R5<<0, R7, R6
 	FMOVQ 0(R6), F14
-	FMOVQ 16(R6), F18
-	FMOVQ 32(R6), F15
-	FMOVQ 48(R6), F17
-	WORD $0x6e6ede73 // fmul v19.2d, v19.2d, v14.2d
-	FMOVQ F19, 0(R5)
-	WORD $0x6e72ddad // fmul v13.2d, v13.2d, v18.2d
-	FMOVQ F13, 16(R5)
-	WORD $0x6e6fde94 // fmul v20.2d, v20.2d, v15.2d
-	FMOVQ F20, 32(R5)
-	WORD $0x6e71dd8c // fmul v12.2d, v12.2d, v17.2d
-	FMOVQ F12, 48(R5)
-	WORD $0x6e6edd6b // fmul v11.2d, v11.2d, v14.2d
-	FMOVQ F11, 0(R14)
-	WORD $0x6e72dd4a // fmul v10.2d, v10.2d, v18.2d
-	FMOVQ F10, 16(R14)
-	WORD $0x6e6fdd29 // fmul v9.2d, v9.2d, v15.2d
-	FMOVQ F9, 32(R14)
-	WORD $0x6e71dd08 // fmul v8.2d, v8.2d, v17.2d
-	FMOVQ F8, 48(R14)
-	WORD $0x6e6edcee // fmul v14.2d, v7.2d, v14.2d
-	FMOVQ F14, 0(R13)
-	WORD $0x6e72dcd2 // fmul v18.2d, v6.2d, v18.2d
-	FMOVQ F18, 16(R13)
-	WORD $0x6e6fdcaf // fmul v15.2d, v5.2d, v15.2d
-	FMOVQ F15, 32(R13)
-	WORD $0x6e71dc91 // fmul v17.2d, v4.2d, v17.2d
-	FMOVQ F17, 48(R13)
-	ADD $64, R10
-	CMP R2, R10
-	BGE l5
-	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x4ef5d5ce // fsub v14.2d, v14.2d, v21.2d
+	WORD $0x6e76ddd5 // fmul v21.2d, v14.2d, v22.2d
+	FMOVQ F21, 0(R6)
+	FMOVQ 16(R6), F21
+	WORD $0x4eecd6b5 // fsub v21.2d, v21.2d, v12.2d
+	WORD $0x6e60deac // fmul v12.2d, v21.2d, v0.2d
+	FMOVQ F12, 16(R6)
+	FMOVQ 32(R6), F12
+	WORD $0x4ef3d58c // fsub v12.2d, v12.2d, v19.2d
+	WORD $0x6e6ddd93 // fmul v19.2d, v12.2d, v13.2d
+	FMOVQ F19, 32(R6)
+	FMOVQ 48(R6), F19
+	WORD $0x4eebd673 // fsub v19.2d, v19.2d, v11.2d
+	WORD $0x6e72de6b // fmul v11.2d, v19.2d, v18.2d
+	FMOVQ F11, 48(R6)
+	ADD R5<<0, R8, R6
+	FMOVQ 0(R6), F11
+	WORD $0x4ef4d56b // fsub v11.2d, v11.2d, v20.2d
+	WORD $0x6e76dd74 // fmul v20.2d, v11.2d, v22.2d
+	FMOVQ F20, 0(R6)
+	FMOVQ 16(R6), F20
+	WORD $0x4eead694 // fsub v20.2d, v20.2d, v10.2d
+	WORD $0x6e60de8a // fmul v10.2d, v20.2d, v0.2d
+	FMOVQ F10, 16(R6)
+	FMOVQ 32(R6), F10
+	WORD $0x4ee9d54a // fsub v10.2d, v10.2d, v9.2d
+	WORD $0x6e6ddd49 // fmul v9.2d, v10.2d, v13.2d
+	FMOVQ F9, 32(R6)
+	FMOVQ 48(R6), F9
+	WORD $0x4ee8d529 // fsub v9.2d, v9.2d, v8.2d
+	WORD $0x6e72dd28 // fmul v8.2d, v9.2d, v18.2d
+	FMOVQ F8, 48(R6)
+	ADD R5<<0, R9, R6
+	FMOVQ 0(R6), F8
+	WORD $0x4ee7d508 // fsub v8.2d, v8.2d, v7.2d
+	WORD $0x6e76dd07 // fmul v7.2d, v8.2d, v22.2d
+	FMOVQ F7, 0(R6)
+	FMOVQ 16(R6), F7
+	WORD $0x4ee6d4e7 // fsub v7.2d, v7.2d, v6.2d
+	WORD $0x6e60dce6 // fmul v6.2d, v7.2d, v0.2d
+	FMOVQ F6, 16(R6)
+	FMOVQ 32(R6), F6
+	WORD $0x4ee5d4c6 // fsub v6.2d, v6.2d, v5.2d
+	WORD $0x6e6ddcc5 // fmul v5.2d, v6.2d, v13.2d
+	FMOVQ F5, 32(R6)
+	FMOVQ 48(R6), F5
+	WORD $0x4ee4d4a5 // fsub v5.2d, v5.2d, v4.2d
+	WORD $0x6e72dca4 // fmul v4.2d, v5.2d, v18.2d
+	FMOVQ F4, 48(R6)
+	ADD $64, R5
+	CMP R2, R5
+	BGE l1
 	WORD $0x6f00e404 // movi v4.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
 	WORD $0x6f00e405 // movi v5.2d, #0x0
 	WORD $0x6f00e412 // movi v18.2d, #0x0
 	WORD $0x6f00e406 // movi v6.2d, #0x0
-	WORD $0x6f00e40e // movi v14.2d, #0x0
+	WORD $0x6f00e40d // movi v13.2d, #0x0
 	WORD $0x6f00e407 // movi v7.2d, #0x0
+	WORD $0x6f00e400 // movi v0.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	MOVD ZR, R13
-	CMP R10, R13
+	WORD $0x6f00e414 // movi v20.2d, #0x0
+	MOVD ZR, R6
+	CMP R5, R6
 	BGE l11
 
 l10:
-	ADD R13<<0, R7, R14
-	FMOVQ 0(R14), F12
-	FMOVQ 16(R14), F20
-	FMOVQ 32(R14), F13
-	FMOVQ 48(R14), F19
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cd91 // fmla v17.2d, v12.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70ce84 // fmla v4.2d, v20.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cdaf // fmla v15.2d, v13.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70ce65 // fmla v5.2d, v19.2d, v16.2d
-	ADD R13<<0, R8, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cd92 // fmla v18.2d, v12.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70ce86 // fmla v6.2d, v20.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cdae // fmla v14.2d, v13.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70ce67 // fmla v7.2d, v19.2d, v16.2d
-	ADD R13<<0, R9, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4e70cd88 // fmla v8.2d, v12.2d, v16.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4e70ce89 // fmla v9.2d, v20.2d, v16.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4e70cdaa // fmla v10.2d, v13.2d, v16.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4e70ce6b // fmla v11.2d, v19.2d, v16.2d
-	ADD $64, R13
-	CMP R10, R13
+	ADD R6<<0, R7, R10
+	FMOVQ 0(R10), F11
+	FMOVQ 16(R10), F19
+	FMOVQ 32(R10), F12
+	FMOVQ 48(R10), F21
+	FMOVQ 0(R10), F14
+	FMOVQ 16(R10), F15
+	FMOVQ 32(R10), F17
+	FMOVQ 48(R10), F1
+	WORD $0x4e6ecd64 // fmla v4.2d, v11.2d, v14.2d
+	WORD $0x4e6fce65 // fmla v5.2d, v19.2d, v15.2d
+	WORD $0x4e71cd92 // fmla v18.2d, v12.2d, v17.2d
+	WORD $0x4e61cea6 // fmla v6.2d, v21.2d, v1.2d
+	ADD R6<<0, R8, R10
+	FMOVQ 0(R10), F1
+	FMOVQ 16(R10), F17
+	FMOVQ 32(R10), F15
+	FMOVQ 48(R10), F14
+	WORD $0x4e61cd6d // fmla v13.2d, v11.2d, v1.2d
+	WORD $0x4e71ce67 // fmla v7.2d, v19.2d, v17.2d
+	WORD $0x4e6fcd80 // fmla v0.2d, v12.2d, v15.2d
+	WORD $0x4e6ecea8 // fmla v8.2d, v21.2d, v14.2d
+	ADD R6<<0, R9, R10
+	FMOVQ 0(R10), F14
+	FMOVQ 16(R10), F15
+	FMOVQ 32(R10), F17
+	FMOVQ 48(R10), F1
+	WORD $0x4e6ecd76 // fmla v22.2d, v11.2d, v14.2d
+	WORD $0x4e6fce69 // fmla v9.2d, v19.2d, v15.2d
+	WORD $0x4e71cd8a // fmla v10.2d, v12.2d, v17.2d
+	WORD $0x4e61ceb4 // fmla v20.2d, v21.2d, v1.2d
+	ADD $64, R6
+	CMP R5, R6
 	BLT l10
 
 l11:
-	ADD R10<<0, R7, R7
-	FMOVQ 0(R7), F16
-	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
-	FMOVQ 16(R7), F16
-	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 32(R7), F16
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-	FMOVQ 48(R7), F16
-	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	ADD R10<<0, R8, R13
-	FMOVQ 0(R13), F16
-	WORD $0x4ef2d612 // fsub v18.2d, v16.2d, v18.2d
-	FMOVQ 16(R13), F16
-	WORD $0x4ee6d606 // fsub v6.2d, v16.2d, v6.2d
-	FMOVQ 32(R13), F16
-	WORD $0x4eeed60e // fsub v14.2d, v16.2d, v14.2d
-	FMOVQ 48(R13), F16
-	WORD $0x4ee7d607 // fsub v7.2d, v16.2d, v7.2d
-	ADD R10<<0, R9, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 768(R0), F16
-	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
-	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
-	FMOVQ F17, 0(R7)
-	FMOVQ 768(R0), F17
-	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
-	WORD $0x6e64fe24 // fdiv v4.2d, v17.2d, v4.2d
-	FMOVQ F4, 16(R7)
-	FMOVQ 768(R0), F4
-	WORD $0x6ee1f9ef // fsqrt v15.2d, v15.2d
-	WORD $0x6e6ffc8f // fdiv v15.2d, v4.2d, v15.2d
-	FMOVQ F15, 32(R7)
-	FMOVQ 768(R0), F15
-	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
-	WORD $0x6e65fde5 // fdiv v5.2d, v15.2d, v5.2d
-	FMOVQ F5, 48(R7)
+	FMOVQ 768(R0), F1
+	ADD R5<<0, R7, R7
+	FMOVQ 0(R7), F21
+	WORD $0x4ee4d6b5 // fsub v21.2d, v21.2d, v4.2d
+	WORD $0x6ee1fab5 // fsqrt v21.2d, v21.2d
+	WORD $0x6e75fc35 // fdiv v21.2d, v1.2d, v21.2d
+	FMOVQ F21, 0(R7)
+	FMOVQ 768(R0), F21
+	FMOVQ 16(R7), F1
+	WORD $0x4ee5d421 // fsub v1.2d, v1.2d, v5.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6e61fea1 // fdiv v1.2d, v21.2d, v1.2d
+	FMOVQ F1, 16(R7)
+	FMOVQ 768(R0), F1
+	FMOVQ 32(R7), F21
+	WORD $0x4ef2d6b5 // fsub v21.2d, v21.2d, v18.2d
+	WORD $0x6ee1fab5 // fsqrt v21.2d, v21.2d
+	WORD $0x6e75fc35 // fdiv v21.2d, v1.2d, v21.2d
+	FMOVQ F21, 32(R7)
+	FMOVQ 768(R0), F21
+	FMOVQ 48(R7), F1
+	WORD $0x4ee6d421 // fsub v1.2d, v1.2d, v6.2d
+	WORD $0x6ee1f821 // fsqrt v1.2d, v1.2d
+	WORD $0x6e61fea1 // fdiv v1.2d, v21.2d, v1.2d
+	FMOVQ F1, 48(R7)
+	FMOVQ 0(R7), F1
+	FMOVQ 16(R7), F21
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F18
+	ADD R5<<0, R8, R7
 	FMOVQ 0(R7), F5
-	FMOVQ 16(R7), F15
-	FMOVQ 32(R7), F4
-	FMOVQ 48(R7), F17
-	WORD $0x6e65de52 // fmul v18.2d, v18.2d, v5.2d
-	FMOVQ F18, 0(R13)
-	WORD $0x6e6fdcc6 // fmul v6.2d, v6.2d, v15.2d
-	FMOVQ F6, 16(R13)
-	WORD $0x6e64ddce // fmul v14.2d, v14.2d, v4.2d
-	FMOVQ F14, 32(R13)
-	WORD $0x6e71dce7 // fmul v7.2d, v7.2d, v17.2d
-	FMOVQ F7, 48(R13)
-	WORD $0x6e65dd05 // fmul v5.2d, v8.2d, v5.2d
-	FMOVQ F5, 0(R14)
-	WORD $0x6e6fdd2f // fmul v15.2d, v9.2d, v15.2d
-	FMOVQ F15, 16(R14)
-	WORD $0x6e64dd44 // fmul v4.2d, v10.2d, v4.2d
-	FMOVQ F4, 32(R14)
-	WORD $0x6e71dd71 // fmul v17.2d, v11.2d, v17.2d
-	FMOVQ F17, 48(R14)
-	ADD $64, R10
-	CMP R2, R10
-	BGE l5
-	WORD $0x6f00e411 // movi v17.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e404 // movi v4.2d, #0x0
+	WORD $0x4eedd4a5 // fsub v5.2d, v5.2d, v13.2d
+	WORD $0x6e61dcad // fmul v13.2d, v5.2d, v1.2d
+	FMOVQ F13, 0(R7)
+	FMOVQ 16(R7), F13
+	WORD $0x4ee7d5ad // fsub v13.2d, v13.2d, v7.2d
+	WORD $0x6e75dda7 // fmul v7.2d, v13.2d, v21.2d
+	FMOVQ F7, 16(R7)
+	FMOVQ 32(R7), F7
+	WORD $0x4ee0d4e7 // fsub v7.2d, v7.2d, v0.2d
+	WORD $0x6e66dce0 // fmul v0.2d, v7.2d, v6.2d
+	FMOVQ F0, 32(R7)
+	FMOVQ 48(R7), F0
+	WORD $0x4ee8d400 // fsub v0.2d, v0.2d, v8.2d
+	WORD $0x6e72dc08 // fmul v8.2d, v0.2d, v18.2d
+	FMOVQ F8, 48(R7)
+	ADD R5<<0, R9, R7
+	FMOVQ 0(R7), F8
+	WORD $0x4ef6d508 // fsub v8.2d, v8.2d, v22.2d
+	WORD $0x6e61dd16 // fmul v22.2d, v8.2d, v1.2d
+	FMOVQ F22, 0(R7)
+	FMOVQ 16(R7), F22
+	WORD $0x4ee9d6d6 // fsub v22.2d, v22.2d, v9.2d
+	WORD $0x6e75dec9 // fmul v9.2d, v22.2d, v21.2d
+	FMOVQ F9, 16(R7)
+	FMOVQ 32(R7), F9
+	WORD $0x4eead529 // fsub v9.2d, v9.2d, v10.2d
+	WORD $0x6e66dd2a // fmul v10.2d, v9.2d, v6.2d
+	FMOVQ F10, 32(R7)
+	FMOVQ 48(R7), F10
+	WORD $0x4ef4d54a // fsub v10.2d, v10.2d, v20.2d
+	WORD $0x6e72dd54 // fmul v20.2d, v10.2d, v18.2d
+	FMOVQ F20, 48(R7)
+	ADD $64, R5
+	CMP R2, R5
+	BGE l1
+	WORD $0x6f00e414 // movi v20.2d, #0x0
 	WORD $0x6f00e40a // movi v10.2d, #0x0
-	WORD $0x6f00e40f // movi v15.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
 	WORD $0x6f00e409 // movi v9.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
+	WORD $0x6f00e406 // movi v6.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	MOVD ZR, R14
-	CMP R10, R14
+	MOVD ZR, R7
+	CMP R5, R7
 	BGE l13
 
 l12:
-	ADD R14<<0, R8, R13
-	FMOVQ 0(R13), F7
-	FMOVQ 16(R13), F14
-	FMOVQ 32(R13), F6
-	FMOVQ 48(R13), F18
-	FMOVQ 0(R13), F16
-	WORD $0x4e70ccf1 // fmla v17.2d, v7.2d, v16.2d
-	FMOVQ 16(R13), F16
-	WORD $0x4e70cdcb // fmla v11.2d, v14.2d, v16.2d
-	FMOVQ 32(R13), F16
-	WORD $0x4e70ccc4 // fmla v4.2d, v6.2d, v16.2d
-	FMOVQ 48(R13), F16
-	WORD $0x4e70ce4a // fmla v10.2d, v18.2d, v16.2d
-	ADD R14<<0, R9, R13
-	FMOVQ 0(R13), F16
-	WORD $0x4e70ccef // fmla v15.2d, v7.2d, v16.2d
-	FMOVQ 16(R13), F16
-	WORD $0x4e70cdc9 // fmla v9.2d, v14.2d, v16.2d
-	FMOVQ 32(R13), F16
-	WORD $0x4e70ccc5 // fmla v5.2d, v6.2d, v16.2d
-	FMOVQ 48(R13), F16
-	WORD $0x4e70ce48 // fmla v8.2d, v18.2d, v16.2d
-	ADD $64, R14
-	CMP R10, R14
+	ADD R7<<0, R8, R6
+	FMOVQ 0(R6), F1
+	FMOVQ 16(R6), F0
+	FMOVQ 32(R6), F7
+	FMOVQ 48(R6), F13
+	FMOVQ 0(R6), F5
+	FMOVQ 16(R6), F4
+	FMOVQ 32(R6), F17
+	FMOVQ 48(R6), F12
+	WORD $0x4e65cc34 // fmla v20.2d, v1.2d, v5.2d
+	WORD $0x4e64cc0a // fmla v10.2d, v0.2d, v4.2d
+	WORD $0x4e71ccf2 // fmla v18.2d, v7.2d, v17.2d
+	WORD $0x4e6ccda9 // fmla v9.2d, v13.2d, v12.2d
+	ADD R7<<0, R9, R6
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
+	WORD $0x4e6ccc26 // fmla v6.2d, v1.2d, v12.2d
+	WORD $0x4e71cc16 // fmla v22.2d, v0.2d, v17.2d
+	WORD $0x4e64ccf5 // fmla v21.2d, v7.2d, v4.2d
+	WORD $0x4e65cda8 // fmla v8.2d, v13.2d, v5.2d
+	ADD $64, R7
+	CMP R5, R7
 	BLT l12
 
 l13:
-	ADD R10<<0, R8, R8
-	FMOVQ 0(R8), F16
-	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
-	FMOVQ 16(R8), F16
-	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 32(R8), F16
-	WORD $0x4ee4d604 // fsub v4.2d, v16.2d, v4.2d
-	FMOVQ 48(R8), F16
-	WORD $0x4eead60a // fsub v10.2d, v16.2d, v10.2d
-	ADD R10<<0, R9, R14
-	FMOVQ 0(R14), F16
-	WORD $0x4eefd60f // fsub v15.2d, v16.2d, v15.2d
-	FMOVQ 16(R14), F16
-	WORD $0x4ee9d609 // fsub v9.2d, v16.2d, v9.2d
-	FMOVQ 32(R14), F16
-	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 48(R14), F16
-	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 768(R0), F16
-	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
-	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
-	FMOVQ F17, 0(R8)
-	FMOVQ 768(R0), F17
-	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
-	WORD $0x6e6bfe2b // fdiv v11.2d, v17.2d, v11.2d
-	FMOVQ F11, 16(R8)
-	FMOVQ 768(R0), F11
-	WORD $0x6ee1f884 // fsqrt v4.2d, v4.2d
-	WORD $0x6e64fd64 // fdiv v4.2d, v11.2d, v4.2d
-	FMOVQ F4, 32(R8)
-	FMOVQ 768(R0), F4
-	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
-	WORD $0x6e6afc8a // fdiv v10.2d, v4.2d, v10.2d
-	FMOVQ F10, 48(R8)
+	FMOVQ 768(R0), F5
+	ADD R5<<0, R8, R8
+	FMOVQ 0(R8), F13
+	WORD $0x4ef4d5ad // fsub v13.2d, v13.2d, v20.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e6dfcad // fdiv v13.2d, v5.2d, v13.2d
+	FMOVQ F13, 0(R8)
+	FMOVQ 768(R0), F13
+	FMOVQ 16(R8), F5
+	WORD $0x4eead4a5 // fsub v5.2d, v5.2d, v10.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6e65fda5 // fdiv v5.2d, v13.2d, v5.2d
+	FMOVQ F5, 16(R8)
+	FMOVQ 768(R0), F5
+	FMOVQ 32(R8), F13
+	WORD $0x4ef2d5ad // fsub v13.2d, v13.2d, v18.2d
+	WORD $0x6ee1f9ad // fsqrt v13.2d, v13.2d
+	WORD $0x6e6dfcad // fdiv v13.2d, v5.2d, v13.2d
+	FMOVQ F13, 32(R8)
+	FMOVQ 768(R0), F13
+	FMOVQ 48(R8), F5
+	WORD $0x4ee9d4a5 // fsub v5.2d, v5.2d, v9.2d
+	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
+	WORD $0x6e65fda5 // fdiv v5.2d, v13.2d, v5.2d
+	FMOVQ F5, 48(R8)
+	FMOVQ 0(R8), F5
+	FMOVQ 16(R8), F13
+	FMOVQ 32(R8), F9
+	FMOVQ 48(R8), F18
+	ADD R5<<0, R9, R8
 	FMOVQ 0(R8), F10
-	FMOVQ 16(R8), F4
-	FMOVQ 32(R8), F11
-	FMOVQ 48(R8), F17
-	WORD $0x6e6addea // fmul v10.2d, v15.2d, v10.2d
-	FMOVQ F10, 0(R14)
-	WORD $0x6e64dd24 // fmul v4.2d, v9.2d, v4.2d
-	FMOVQ F4, 16(R14)
-	WORD $0x6e6bdcab // fmul v11.2d, v5.2d, v11.2d
-	FMOVQ F11, 32(R14)
-	WORD $0x6e71dd11 // fmul v17.2d, v8.2d, v17.2d
-	FMOVQ F17, 48(R14)
-	ADD $64, R10
-	CMP R2, R10
-	BGE l5
-	WORD $0x6f00e411 // movi v17.2d, #0x0
+	WORD $0x4ee6d54a // fsub v10.2d, v10.2d, v6.2d
+	WORD $0x6e65dd46 // fmul v6.2d, v10.2d, v5.2d
+	FMOVQ F6, 0(R8)
+	FMOVQ 16(R8), F6
+	WORD $0x4ef6d4c6 // fsub v6.2d, v6.2d, v22.2d
+	WORD $0x6e6ddcd6 // fmul v22.2d, v6.2d, v13.2d
+	FMOVQ F22, 16(R8)
+	FMOVQ 32(R8), F22
+	WORD $0x4ef5d6d6 // fsub v22.2d, v22.2d, v21.2d
+	WORD $0x6e69ded5 // fmul v21.2d, v22.2d, v9.2d
+	FMOVQ F21, 32(R8)
+	FMOVQ 48(R8), F21
+	WORD $0x4ee8d6b5 // fsub v21.2d, v21.2d, v8.2d
+	WORD $0x6e72dea8 // fmul v8.2d, v21.2d, v18.2d
+	FMOVQ F8, 48(R8)
+	ADD $64, R5
+	CMP R2, R5
+	BGE l1
 	WORD $0x6f00e408 // movi v8.2d, #0x0
-	WORD $0x6f00e40b // movi v11.2d, #0x0
-	WORD $0x6f00e405 // movi v5.2d, #0x0
-	MOVD ZR, R14
-	CMP R10, R14
+	WORD $0x6f00e415 // movi v21.2d, #0x0
+	WORD $0x6f00e412 // movi v18.2d, #0x0
+	WORD $0x6f00e416 // movi v22.2d, #0x0
+	MOVD ZR, R8
+	CMP R5, R8
 	BGE l15
 
 l14:
-	ADD R14<<0, R9, R8
-	FMOVQ 0(R8), F4
-	FMOVQ 16(R8), F9
-	FMOVQ 32(R8), F10
-	FMOVQ 48(R8), F15
-	FMOVQ 0(R8), F16
-	WORD $0x4e70cc91 // fmla v17.2d, v4.2d, v16.2d
-	FMOVQ 16(R8), F16
-	WORD $0x4e70cd28 // fmla v8.2d, v9.2d, v16.2d
-	FMOVQ 32(R8), F16
-	WORD $0x4e70cd4b // fmla v11.2d, v10.2d, v16.2d
-	FMOVQ 48(R8), F16
-	WORD $0x4e70cde5 // fmla v5.2d, v15.2d, v16.2d
-	ADD $64, R14
-	CMP R10, R14
+	ADD R8<<0, R9, R7
+	FMOVQ 0(R7), F9
+	FMOVQ 16(R7), F6
+	FMOVQ 32(R7), F13
+	FMOVQ 48(R7), F10
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F20
+	FMOVQ 32(R7), F4
+	FMOVQ 48(R7), F7
+	WORD $0x4e65cd28 // fmla v8.2d, v9.2d, v5.2d
+	WORD $0x4e74ccd5 // fmla v21.2d, v6.2d, v20.2d
+	WORD $0x4e64cdb2 // fmla v18.2d, v13.2d, v4.2d
+	WORD $0x4e67cd56 // fmla v22.2d, v10.2d, v7.2d
+	ADD $64, R8
+	CMP R5, R8
 	BLT l14
 
 l15:
-	ADD R10<<0, R9, R9
-	FMOVQ 0(R9), F16
-	WORD $0x4ef1d611 // fsub v17.2d, v16.2d, v17.2d
-	FMOVQ 16(R9), F16
-	WORD $0x4ee8d608 // fsub v8.2d, v16.2d, v8.2d
-	FMOVQ 32(R9), F16
-	WORD $0x4eebd60b // fsub v11.2d, v16.2d, v11.2d
-	FMOVQ 48(R9), F16
-	WORD $0x4ee5d605 // fsub v5.2d, v16.2d, v5.2d
-	FMOVQ 768(R0), F16
-	WORD $0x6ee1fa31 // fsqrt v17.2d, v17.2d
-	WORD $0x6e71fe11 // fdiv v17.2d, v16.2d, v17.2d
-	FMOVQ F17, 0(R9)
-	FMOVQ 768(R0), F17
-	WORD $0x6ee1f908 // fsqrt v8.2d, v8.2d
-	WORD $0x6e68fe28 // fdiv v8.2d, v17.2d, v8.2d
-	FMOVQ F8, 16(R9)
-	FMOVQ 768(R0), F8
-	WORD $0x6ee1f96b // fsqrt v11.2d, v11.2d
-	WORD $0x6e6bfd0b // fdiv v11.2d, v8.2d, v11.2d
-	FMOVQ F11, 32(R9)
-	FMOVQ 768(R0), F11
-	WORD $0x6ee1f8a5 // fsqrt v5.2d, v5.2d
-	WORD $0x6e65fd65 // fdiv v5.2d, v11.2d, v5.2d
-	FMOVQ F5, 48(R9)
-	FMOVQ 0(R9), F5
-	FMOVQ 16(R9), F5
-	FMOVQ 32(R9), F5
-	FMOVQ 48(R9), F5
-	ADD $64, R10
-
-l5:
+	FMOVQ 768(R0), F7
+	ADD R5<<0, R9, R9
+	FMOVQ 0(R9), F10
+	WORD $0x4ee8d54a // fsub v10.2d, v10.2d, v8.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6e6afcea // fdiv v10.2d, v7.2d, v10.2d
+	FMOVQ F10, 0(R9)
+	FMOVQ 768(R0), F10
+	FMOVQ 16(R9), F7
+	WORD $0x4ef5d4e7 // fsub v7.2d, v7.2d, v21.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6e67fd47 // fdiv v7.2d, v10.2d, v7.2d
+	FMOVQ F7, 16(R9)
+	FMOVQ 768(R0), F7
+	FMOVQ 32(R9), F10
+	WORD $0x4ef2d54a // fsub v10.2d, v10.2d, v18.2d
+	WORD $0x6ee1f94a // fsqrt v10.2d, v10.2d
+	WORD $0x6e6afcea // fdiv v10.2d, v7.2d, v10.2d
+	FMOVQ F10, 32(R9)
+	FMOVQ 768(R0), F10
+	FMOVQ 48(R9), F7
+	WORD $0x4ef6d4e7 // fsub v7.2d, v7.2d, v22.2d
+	WORD $0x6ee1f8e7 // fsqrt v7.2d, v7.2d
+	WORD $0x6e67fd47 // fdiv v7.2d, v10.2d, v7.2d
+	FMOVQ F7, 48(R9)
+	FMOVQ 0(R9), F7
+	FMOVQ 16(R9), F7
+	FMOVQ 32(R9), F7
+	FMOVQ 48(R9), F7
+	ADD $64, R5
 	ADD $256, R4
 	CMP R3, R4
-	BLT l1
+	BLT l2
 
-l2:
+l3:
+
+l1:
 	RET
 
 // func neonBackwardF64(x []float64, l []float64, rows int)

@@ -16,11 +16,20 @@ import (
 )
 
 const (
-	cachedCost            = 1.2 // the nanoseconds for a kernel value from which keeping it pays
-	pickedCost            = 2.5 // and from which picking single ones out of the cache does
+	pickedCost            = 2.5 // the nanoseconds for a kernel value from which picking single ones out of the cache pays
 	mostCacheBytes        = 4 << 30
 	leastStrip, mostStrip = 256, 4096 // columns
 )
+
+// keepingPays reports whether a cache saves more time than its memory takes. An entry's cost is that with AVX-512,
+// and narrower vectors take twice as long, but memory is no slower for them.
+func keepingPays(m *gram.Matrix) bool {
+	least := 1.2
+	if level == simd.AVX512 {
+		least = 3
+	}
+	return !m.IsLinear() && m.EntryCost(gram.Single) > least
+}
 
 // A cache keeps the kernel rows of support vectors, as a run sums over them several times for the rows that it has set aside.
 //

@@ -88,7 +88,7 @@ func NewSolver(ctx context.Context, m *gram.Matrix, classes [][]int, bytes int64
 	}
 	share := min(bytes/3, MostCacheBytes(m, m.Len()))
 	s := &Solver{matrix: m, rounding: rounding, memory: newMemory(bytes - share), allowance: semaphore.NewWeighted(share), classes: map[int]*classBlock{}}
-	if !m.IsLinear() && m.EntryCost(gram.Single) > cachedCost {
+	if keepingPays(m) {
 		s.cache = newCache(m, classes, s.allowance)
 	}
 	for _, rows := range classes {

@@ -151,10 +151,12 @@ var avxOps = map[vectorOp][2]avxInstruction{
 	zipHigh:       {build.VUNPCKHPS, build.VUNPCKHPD},
 
 	// AVX-512 only.
-	fractional:     {withImmediate(build.VREDUCEPS, toNearest), withImmediate(build.VREDUCEPD, toNearest)},
-	fineFractional: {nil, withImmediate(build.VREDUCEPD, 4<<4|toNearest)},
-	pick:           {nil, build.VPERMI2PD},
-	timesPower:     {build.VSCALEFPS, build.VSCALEFPD},
+	fractional:       {withImmediate(build.VREDUCEPS, toNearest), withImmediate(build.VREDUCEPD, toNearest)},
+	fineFractional:   {nil, withImmediate(build.VREDUCEPD, 4<<4|toNearest)},
+	pick:             {nil, build.VPERMI2PD},
+	timesPower:       {build.VSCALEFPS, build.VSCALEFPD},
+	inverseRoot:      {build.VRSQRT14PS, build.VRSQRT14PD},
+	multiplySubtract: {build.VFMSUB231PS, build.VFMSUB231PD},
 }
 
 func withImmediate(f avxInstruction, immediate operand.U8) avxInstruction {

@@ -82,61 +82,93 @@ func (t *target) lanePairs(name string, step func(sum, x, y vector)) {
 // laneCholesky works on a few rows at a time, which stay in the cache while the factor above them streams by.
 // It leaves the reciprocal of each root on the diagonal.
 func (t *target) laneCholesky() {
-	t.begin("Cholesky", "func(a []float64, rows, columns int)")
+	t.begin("Cholesky", "func(a []float64, rows int)")
 	t.flushSubnormals()
-	// subtractProducts returns column j of some rows less their products with the pivot's row.
-	subtractProducts := func(rows []word, pivotRow, j word) []group {
-		sums := make([]group, len(rows))
-		for r := range sums {
-			sums[r] = t.zeroEntry()
+	// products returns, for each pivot's row, the sums of its products with some rows in the columns before j.
+	products := func(rows, pivotRows []word, j word) [][]group {
+		sums := make([][]group, len(pivotRows))
+		for p := range sums {
+			for range rows {
+				sums[p] = append(sums[p], t.zeroEntry())
+			}
 		}
 		t.loop(j, entryBytes, func(k word) {
-			shared := t.loadEntry(pivotRow, k)
+			var shared []group
+			for _, pivotRow := range pivotRows {
+				shared = append(shared, t.loadEntry(pivotRow, k))
+			}
 			for r, row := range rows {
-				t.entry(row, k, func(v int, at memory) { t.accumulate(sums[r][v], shared[v], at) })
+				for v, own := range t.loadEntry(row, k) {
+					for p := range sums {
+						t.accumulate(sums[p][r][v], shared[p][v], own)
+					}
+				}
 			}
 		})
-		for r, row := range rows {
-			t.entry(row, j, func(v int, at memory) { t.apply(subtract, sums[r][v], t.load(at), sums[r][v]) })
-		}
 		return sums
 	}
-	divide := func(rows []word, left []group, pivotRow, j word) {
+	// finish replaces column j of some rows, and their sums, by that column of the factor.
+	finish := func(rows []word, sums []group, pivotRow, j word) {
 		reciprocals := t.loadEntry(pivotRow, j)
 		for r, row := range rows {
-			t.entry(row, j, func(v int, at memory) { t.store(at, t.mul(left[r][v], reciprocals[v])) })
+			t.entry(row, j, func(v int, at memory) {
+				t.apply(multiply, sums[r][v], t.sub(t.load(at), sums[r][v]), reciprocals[v])
+				t.store(at, sums[r][v])
+			})
 		}
 	}
-	// Row i+1 starts i+1 entries after row i.
-	advance := func(row, i word) {
-		t.compute(plus, i, operand.U32(entryBytes))
-		t.compute(plus, row, i)
+	// following returns the next row. Row i+1 starts i+1 entries after row i.
+	following := func(row, i word) word {
+		next := t.newWord()
+		t.compute(setAddress, next, memory{Base: row, Index: i, Scale: 1, Disp: entryBytes})
+		return next
 	}
-	next, width := t.base("a"), t.entries("columns")
-	t.loop(t.entries("rows"), laneRows*entryBytes, func(top word) {
-		rows, i := make([]word, laneRows), t.word(top)
+	step := func(i word) { t.compute(plus, i, operand.U32(entryBytes)) }
+	next, width, done := t.base("a"), t.entries("rows"), t.newLabel()
+	limit := t.word(width)
+	step(limit)
+	t.loop(limit, laneRows*entryBytes, func(top word) {
+		rows, j := make([]word, laneRows), t.word(top)
 		for r := range rows {
 			rows[r] = t.word(next)
-			advance(next, i)
+			t.compute(set, next, following(next, j))
+			step(j)
 		}
-		pivotRow, j, above, inside, done := t.base("a"), t.newWord(), t.newLabel(), t.newLabel(), t.newLabel()
+		pivotRow, above, inside := t.base("a"), t.newLabel(), t.newLabel()
 		t.compute(setZero, j, nil)
 		t.jumpIf(false, j, top, inside)
 		t.place(above)
-		t.jumpIf(false, j, width, done)
-		divide(rows, subtractProducts(rows, pivotRow, j), pivotRow, j)
-		advance(pivotRow, j)
+		pivotRows := []word{pivotRow}
+		if t.bytes == entryBytes { // One pivot's sums are then too few to keep the pipes busy.
+			pivotRows = append(pivotRows, following(pivotRow, j))
+		}
+		sums := products(rows, pivotRows, j)
+		for p, own := range pivotRows {
+			finish(rows, sums[p], own, j)
+			if p+1 < len(pivotRows) {
+				for v, factor := range t.loadEntry(pivotRows[p+1], j) {
+					for r := range rows {
+						t.accumulate(sums[p+1][r][v], factor, sums[p][r][v])
+					}
+				}
+			} else {
+				t.compute(set, pivotRow, following(own, j))
+			}
+			step(j)
+		}
 		t.jumpIf(true, j, top, above)
 		t.place(inside)
 		for r, row := range rows {
 			t.jumpIf(false, j, width, done)
-			left := subtractProducts(rows[r:], row, j)
-			t.entry(row, j, func(v int, at memory) { t.store(at, t.div(t.constant(1), t.do(squareRoot, left[0][v]))) })
-			divide(rows[r+1:], left[1:], row, j)
-			t.compute(plus, j, operand.U32(entryBytes))
+			sums := products(rows[r:], rows[r:r+1], j)[0]
+			t.entry(row, j, func(v int, at memory) {
+				t.store(at, t.div(t.constant(1), t.do(squareRoot, t.sub(t.load(at), sums[0][v]))))
+			})
+			finish(rows[r+1:], sums[1:], row, j)
+			step(j)
 		}
-		t.place(done)
 	})
+	t.place(done)
 	t.leave()
 }
 

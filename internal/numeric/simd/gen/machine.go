@@ -150,10 +150,12 @@ const (
 	maximum // NaN where either is
 	minimum // NaN where either is
 	absoluteDifference
-	fractional     // a less the nearest integer
-	fineFractional // a float64 less the nearest multiple of 1/16
-	pick           // sets each float64 of the destination to the lane of a and then b that its four lowest bits number
-	timesPower     // a·2^⌊b⌋
+	fractional       // a less the nearest integer
+	fineFractional   // a float64 less the nearest multiple of 1/16
+	pick             // sets each float64 of the destination to the lane of a and then b that its four lowest bits number
+	timesPower       // a·2^⌊b⌋
+	inverseRoot      // 1/√a, to 14 bits
+	multiplySubtract // sets the destination to a·b less itself
 )
 
 // A predicate is false where an operand is NaN.

@@ -40,7 +40,7 @@ func (t *target) maps() {
 	unary("Exp2m1", t.exp2m1)
 	t.unroll = unroll
 	unary("Log", t.log)
-	unary("Sqrt", func(x group) group { return t.each(func(v int) vector { return t.do(squareRoot, x[v]) }) })
+	unary("Sqrt", t.sqrt)
 	unary("Fraction", t.fraction)
 	binary("Add", t.add)
 	binary("Mul", t.mul)
@@ -106,6 +106,27 @@ func (t *target) power(x group) group {
 	}
 	t.eachBit(exponent, multiplyBy(result), multiplyBy(x))
 	return result
+}
+
+// sqrt refines an estimate by Newton's steps where the machine has a good one, as the divider takes longer than those.
+func (t *target) sqrt(x group) group {
+	if !t.has(inverseRoot) {
+		return t.each(func(v int) vector { return t.do(squareRoot, x[v]) })
+	}
+	// No normal number's estimate reaches the limit, which makes the root of 0 come out as 0.
+	limit, minusHalf, half := t.constant(math.Ldexp(1, int(t.bias()+1)/2)), t.constant(-0.5), t.constant(0.5)
+	return t.each(func(v int) vector {
+		estimate := t.do(smaller, limit, t.do(inverseRoot, x[v]))
+		root, slope := t.mul(x[v], estimate), t.mul(estimate, minusHalf)
+		if t.double {
+			change := t.scale(t.load(root), slope, half)
+			t.accumulate(root, root, change)
+			t.accumulate(slope, slope, change)
+		}
+		t.apply(multiplySubtract, x[v], root, root)
+		t.accumulate(root, x[v], slope)
+		return root
+	})
 }
 
 // horner evaluates a polynomial whose coefficients are given from degree 0.

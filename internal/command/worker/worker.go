@@ -89,6 +89,8 @@ func (s *server) answer(ctx context.Context, request message) (message, error) {
 			s.models.Store(key, m)
 		}
 		return reply, err
+	case "cross":
+		return cross(ctx, request)
 	case "run":
 		json, text, err := s.command(ctx, array[string](request, "arguments"), bytes.NewReader(array[byte](request, "stdin")))
 		return message{"json": json, "text": text}, err

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.gaussian_process.kernels import RBF, WhiteKernel
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import PolynomialFeatures
 
 import mercer
@@ -82,7 +81,7 @@ def estimator(method, grid=(), basis=None, **settings):
     if method == "gp":
         return mercer.GaussianProcessRegressor(**{"alpha": None, "amplitude": None} | parameters)
     if grid:
-        return GridSearchCV(mercer.SVC(), {names[axis["name"]]: axis["values"] for axis in grid}, cv=5)
+        return mercer.GridSearchCV(mercer.SVC(), {names[axis["name"]]: axis["values"] for axis in grid}, cv=5)
     if method in ("ridge", "pca"):
         parameters["basis"] = None if basis == "all" else basis
     kinds = {"svc": "SVC", "nu-svc": "NuSVC", "svr": "SVR", "nu-svr": "NuSVR", "one-class": "OneClassSVM", "ridge": "KernelRidge", "pca": "KernelPCA"}

@@ -20,6 +20,7 @@ from sklearn.utils.estimator_checks import check_estimator
 import mercer
 
 ESTIMATORS = [n for n in mercer.__all__ if inspect.isclass(c := getattr(mercer, n)) and issubclass(c, BaseEstimator)]
+ESTIMATORS.remove("GridSearchCV")  # which needs arguments
 PEERS = {
     n: getattr(m, n) for m in (svm, kernel_ridge, decomposition, gaussian_process) for n in ESTIMATORS if hasattr(m, n)
 }

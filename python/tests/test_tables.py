@@ -76,7 +76,7 @@ def test_a_learned_model_is_the_command_lines(flats, tmp_path):
     assert_allclose(loaded.predict(table.assign(other=1).iloc[:, ::-1]), model.predict(table), rtol=1e-9)
 
 
-@pytest.mark.parametrize("name", [name for name in mercer.__all__ if hasattr(getattr(mercer, name), "fit")])
+@pytest.mark.parametrize("name", [name for name in mercer.__all__ if hasattr(getattr(mercer, name), "save")])
 def test_every_estimator_is_saved_and_loaded(rows, name, tmp_path):
     X, labels, values, new = rows
     model = getattr(mercer, name)()

@@ -14,6 +14,7 @@ from ._gp import GaussianProcessClassifier, GaussianProcessRegressor
 from ._load import load
 from ._reports import Report, check, spectrum
 from ._ridge import KernelPCA, KernelRidge
+from ._search import GridSearchCV
 from ._svm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "Classifier",
     "GaussianProcessClassifier",
     "GaussianProcessRegressor",
+    "GridSearchCV",
     "KernelPCA",
     "KernelRidge",
     "MercerError",

@@ -32,7 +32,7 @@ class _Machine(TakesKernel):
         assert callable(self.kernel)
         return self.kernel(X, Y)
 
-    def _solve(self: Self, request: Fields) -> Self:
+    def _settings(self) -> Fields:
         settings = {"tolerance": _inputs.number("tol", self.tol)}
         if hasattr(self, "C"):
             settings["cost"] = np.inf if np.inf == self.C else _inputs.number("C", self.C)
@@ -40,7 +40,10 @@ class _Machine(TakesKernel):
             settings["nu"] = _inputs.number("nu", self.nu, most=1)
         if hasattr(self, "epsilon"):
             settings["epsilon"] = _inputs.number("epsilon", self.epsilon, least=0)
-        (reply,) = self._train(request | self._kernel_fields() | settings)
+        return self._kernel_fields() | settings
+
+    def _solve(self: Self, request: Fields) -> Self:
+        (reply,) = self._train(request | self._settings())
         self.support_ = reply["support"][self._order]
         self.n_iter_ = reply["steps"].astype(int) if isinstance(self, Classifies) else int(reply["steps"].sum())
         self.shape_fit_ = (int(reply["rows"][0]), int(reply["features"][0]))
@@ -94,8 +97,11 @@ class _Classifier(Classifies, _Machine):
 
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Trains a machine for each pair of classes."""
+        return self._solve(self._request(X, y, sample_weight))
+
+    def _request(self, X: Any, y: Any, sample_weight: Any) -> Fields:
         _inputs.choice("decision_function_shape", self.decision_function_shape, "ovr", "ovo")
-        return self._solve(self._prepare_classes(X, y, sample_weight) | {"probability": bool(self.probability)})
+        return self._prepare_classes(X, y, sample_weight) | {"probability": bool(self.probability)}
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Returns the class with the most votes."""
@@ -134,7 +140,10 @@ class _Classifier(Classifies, _Machine):
 class _Regressor(RegressorMixin, _Machine):
     def fit(self: Self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Trains the machine."""
-        return self._solve(self._prepare_values(X, y, sample_weight)[0])
+        return self._solve(self._request(X, y, sample_weight))
+
+    def _request(self, X: Any, y: Any, sample_weight: Any) -> Fields:
+        return self._prepare_values(X, y, sample_weight)[0]
 
     def predict(self, X: Any) -> Floats:
         """Returns a number for each row."""

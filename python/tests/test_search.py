@@ -180,3 +180,9 @@ def test_a_search_is_cloned_pickled_and_nested(rows):
     assert type(restored) is mercer.GridSearchCV
     assert_array_equal(restored.predict(new), theirs.fit(X, labels).predict(new))
     assert not hasattr(ours.estimator, "classes_")
+
+
+def test_a_machine_with_no_free_coefficient_has_the_intercept_of_a_lone_fit():
+    y = np.arange(100) % 2
+    X = np.random.default_rng(0).normal(size=(100, 4)) + 0.7 * y[:, None]
+    assert_same(*searches("SVC", {"C": [0.001, 0.01, 0.03, 0.1, 0.3]}, {"gamma": 0.05}), X, y)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
+	"github.com/mercer-kernels/mercer/internal/fit/fitted"
 	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
@@ -63,6 +64,40 @@ func TestNuBoundsTheOutliers(t *testing.T) {
 		outside := len(slices.DeleteFunc(p.Class, func(class int) bool { return class == 1 }))
 		if far, _ := m.PredictRow([]float64{-50, -50}); float64(outside) > c.nu*500 || far.Class != 0 {
 			t.Errorf("%+v: %d rows are outside, and a far one has the value %v", c, outside, far.Value)
+		}
+	}
+}
+
+// At so small a cost every coefficient lies at its bound, and any intercept within about ±1 is optimal. The middle is wanted.
+func TestRoundingDoesNotMoveTheIntercept(t *testing.T) {
+	const cost = 0.003
+	for seed := range uint64(50) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		var rows [][]float64
+		var y, weights []float64
+		for range 100 {
+			weight := float64(1+rng.IntN(7)) / 10
+			rows, y, weights = append(rows, []float64{rng.NormFloat64() + 1}, []float64{rng.NormFloat64()}), append(y, 1, -1), append(weights, weight, weight)
+		}
+		highest, lowest := math.Inf(-1), math.Inf(1) // of the positive rows, and of the negative
+		for i, row := range rows {
+			sum := 0.0
+			for j, other := range rows {
+				sum += cost * weights[j] * y[j] * gaussian.between(row, other)
+			}
+			if y[i] > 0 {
+				highest = max(highest, sum)
+			} else {
+				lowest = min(lowest, sum)
+			}
+		}
+		x, _ := data.FromSlices(rows)
+		m, err := Fit(t.Context(), kernel.MustParse(gaussian.formula), x, data.Numbers(y), Options{Cost: cost, Weights: weights, Scale: data.ScaleNone})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := fitted.Of(m).Bias[0], -(highest+lowest)/2; !(math.Abs(got-want) < 1e-3) {
+			t.Errorf("seed %d: the intercept is %v, want %v", seed, got, want)
 		}
 	}
 }

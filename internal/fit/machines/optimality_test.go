@@ -285,7 +285,7 @@ func TestCachedRowsChangeNoModel(t *testing.T) {
 		t.Skip("the independent sums are slow")
 	}
 	k := twin{"exp(-r^2/20)", func(_, squared float64) float64 { return math.Exp(-squared / 20) }}
-	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, k, 1500, 270, 3)
+	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, k, 1500, 320, 3)
 	p.options.Cost, p.threads = 30, 2
 	m := p.verify(t)
 	p.expect(t, dual.RowCache)
@@ -305,7 +305,7 @@ func TestAMatrixWithUnweightedRowsIsCachedRightly(t *testing.T) {
 	if testing.Short() {
 		t.Skip("the cache needs many wide rows")
 	}
-	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, twin{formula: "exp(-r^2/20)"}, 1500, 270, 3)
+	p := randomInstance(rand.New(rand.NewPCG(7, 8)), SVC, twin{formula: "exp(-r^2/20)"}, 1500, 320, 3)
 	p.options.Cost = 30
 	clear(p.options.Weights[:100])
 	want, err := p.fit(t)

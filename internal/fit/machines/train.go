@@ -193,7 +193,7 @@ func (s setting) refineMargin(ctx context.Context, src *source, p *dual.Problem,
 	noMargin := fmt.Errorf("the classes overlap too much to have a margin at nu = %v: raise nu, or use a narrower kernel", s.nu)
 	for first := p.Tolerance; !(margin(solved) > 0 && solved.Gap <= s.tolerance*margin(solved)); {
 		p.Start, p.Tolerance = solved.Beta, min(p.Tolerance/2, 0.9*s.tolerance*max(margin(solved), p.Tolerance))
-		if p.Tolerance < 1e-12*first {
+		if p.Tolerance < max(1e-12*first, solved.LeastGap) {
 			return nil, noMargin
 		}
 		steps := solved.Steps

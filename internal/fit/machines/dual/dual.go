@@ -21,6 +21,7 @@ import (
 	"math"
 
 	"golang.org/x/sync/semaphore"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 )
@@ -40,10 +41,11 @@ type Problem struct {
 type Solution struct {
 	Beta         []float64
 	Coefficients []float64  // for each row, the sum of its variables
-	Levels       [2]float64 // for each group, the gradient of its free variables
+	Levels       [2]float64 // for each group, the gradient of its free variables, or the middle of what its bounded ones allow
 	Objective    float64
 	Quadratic    float64 // βᵀKβ
 	Gap          float64 // with an allowance for rounding
+	LeastGap     float64 // that the rounding of float64 would let a solution like this one confirm
 	Steps        int     // on pairs of variables, or on the weights
 	Used         Technique
 }
@@ -142,11 +144,22 @@ func (s *Solver) Scale(row int) float64 { return s.rounding.Scale[row] }
 // solution reads the result off a finished run.
 func (r *run) solution() *Solution {
 	s := &Solution{Beta: r.beta, Coefficients: r.coefficient, Gap: r.confirmedGap, Steps: r.steps, Used: r.used}
+	total, size, freeScale := floats.Norm(r.beta, 1), 0.0, 0.0
 	for v, beta := range r.beta {
-		output := r.output[r.row(v)]
+		output, scale := r.output[r.row(v)], r.scale[r.row(v)]
+		size += math.Abs(beta) * scale
 		s.Quadratic += beta * output
 		s.Objective += beta * (output/2 + r.Linear[v])
+		// The rounding of the sum can keep a variable from its bound. As the only free one, it would put the level at an end of its range.
+		if rounding := min(1e-12*total, 1e-6*(r.Upper[v]-r.Lower[v])); beta-r.Lower[v] <= rounding {
+			r.noFall[v] = math.Inf(1)
+		} else if r.Upper[v]-beta <= rounding {
+			r.noRise[v] = math.Inf(1)
+		} else {
+			freeScale = max(freeScale, scale)
+		}
 	}
+	s.LeastGap = r.rounding.Relative[gram.Double] * size * freeScale
 	s.Levels, _ = r.levels()
 	return s
 }

@@ -99,7 +99,10 @@ func (x *Rows) Bytes() int64 { return x.inner().Bytes() }
 func (x *Rows) Row(i int) Row { return Row(x.inner().Row(i)) }
 
 // RowIn is [Rows.Row] for a row that is needed only until buffer is next used.
-func (x *Rows) RowIn(buffer *[]float64, i int) Row { return Row(x.inner().RowIn(buffer, i)) }
+func (x *Rows) RowIn(buffer *[]float64, i int) Row {
+	index, value := x.inner().EntriesIn(buffer, i)
+	return Row{index, value}
+}
 
 // Slice returns the rows from one up to another, without copying their values.
 func (x *Rows) Slice(from, to int) *Rows { return (*Rows)(x.inner().Slice(from, to)) }

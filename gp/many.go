@@ -22,6 +22,7 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/solve"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
 	"github.com/mercer-kernels/mercer/internal/resource"
+	"github.com/mercer-kernels/mercer/kernel"
 	"github.com/mercer-kernels/mercer/model"
 )
 
@@ -86,8 +87,14 @@ func (p *process) regressMany(ctx context.Context) (m *model.Model, err error) {
 	if p.Result, err = marginal.Learn(resource.Quiet(ctx), p.Problem, []data.Target{p.y}, opts); err != nil {
 		return nil, err
 	}
-	w, err := p.choose(resource.Stage(ctx, 0, 0.3))
-	if err == nil {
+	trying, release := resource.Scope(resource.Stage(ctx, 0, 0.3))
+	defer release()
+	w, l, err := p.choose(trying)
+	if w != byNeighbours || !p.IsGiven() || p.Len > min(trialRows, p.MostCollected()) { // Otherwise the trial's places are the final ones.
+		l = nil
+		release()
+	}
+	if err == nil && l == nil {
 		err = p.refine(resource.Stage(ctx, 0.3, 0.6), w)
 	}
 	if err == nil {
@@ -99,7 +106,23 @@ func (p *process) regressMany(ctx context.Context) (m *model.Model, err error) {
 	if w == byInducingPoints {
 		return p.condition(resource.Stage(ctx, 0.6, 1))
 	}
-	return p.conditionLocally(resource.Stage(ctx, 0.6, 1), w)
+	return p.conditionLocally(resource.Stage(ctx, 0.6, 1), w, l)
+}
+
+// located is the places of some rows, whose values are the target and the columns of a design.
+type located struct {
+	*solve.Local
+	design design
+}
+
+func (p *process) locate(ctx context.Context, k *kernel.Kernel, rows solve.Batch, keys []uint64) (*located, error) {
+	if err := resource.Take(ctx, "the mean of these rows", 16*int64(len(keys))*int64(2+len(p.trend))); err != nil {
+		return nil, err
+	}
+	d := p.newDesign(rows)
+	rows.Targets = slices.Concat([][]float64{d.y}, d.columns)
+	l, err := solve.NewLocal(ctx, k, rows, keys)
+	return &located{l, d}, err
 }
 
 // earlier is how many earlier rows the likelihood conditions each row on.
@@ -107,38 +130,36 @@ func (p *process) earlier() int { return cmp.Or(p.Basis.Size, neighbours.Earlier
 
 // choose takes the first way that predicts as well as the exact process would: a few neighbours, inducing points,
 // more neighbours, and otherwise the exact mean. It judges by the variances that each leaves, on a sample of the rows.
-func (p *process) choose(ctx context.Context) (way, error) {
-	ctx, release := resource.Scope(ctx)
-	defer release()
+// It also returns that sample's places, if it tried them.
+func (p *process) choose(ctx context.Context) (_ way, l *located, err error) {
 	rows, keys, err := p.collect(ctx, min(trialRows, p.MostCollected()))
 	if err != nil {
-		return 0, err
+		return 0, nil, err
 	}
 	asked, narrow := !p.IsOpen(), neighbours.Columns(p.Kernel, p.Schema.Columns()) <= solve.LocalColumns
 	if asked || narrow {
 		if err := p.RefineLocally(ctx, rows, keys, min(p.earlier(), 2*neighbours.Earlier), true, firstDensities); err != nil || asked {
-			return byNeighbours, err
+			return byNeighbours, nil, err
 		}
 	}
 	k, ratio := p.Current()
 	ratio += marginal.Floor(marginal.Size(k, rows.Rows.Slice(0, 1), rows.Weights[:1]), exactRows)
 	enough := false
 	if narrow {
-		l, err := solve.NewLocal(ctx, k, rows, keys)
-		if err == nil {
+		if l, err = p.locate(ctx, k, rows, keys); err == nil {
 			enough, err = l.Choose(ctx, ratio, exactRows)
 		}
 		if err != nil || enough && l.Nearest <= 2*solve.FewNearest {
-			return byNeighbours, err
+			return byNeighbours, l, err
 		}
 	}
 	switch b, err := p.Lossless(ctx, k, rows, ratio); {
 	case b != nil || err != nil:
-		return byInducingPoints, err
+		return byInducingPoints, l, err
 	case enough:
-		return byNeighbours, nil
+		return byNeighbours, l, nil
 	}
-	return byExactMean, nil
+	return byExactMean, l, nil
 }
 
 func (p *process) refine(ctx context.Context, w way) error {
@@ -159,21 +180,18 @@ func (p *process) refine(ctx context.Context, w way) error {
 }
 
 // conditionLocally returns a model whose deviations come from neighbours, and its mean too unless that is exact.
-func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, error) {
-	rows, keys, err := p.collect(ctx, p.mostRows(w))
-	if err != nil {
-		return nil, err
+// It finds the places if they are nil.
+func (p *process) conditionLocally(ctx context.Context, w way, l *located) (*model.Model, error) {
+	if l == nil {
+		rows, keys, err := p.collect(ctx, p.mostRows(w))
+		if err == nil {
+			l, err = p.locate(ctx, p.Kernel, rows, keys)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err := resource.Take(ctx, "the mean of these rows", 16*int64(len(keys))*int64(2+len(p.trend))); err != nil {
-		return nil, err
-	}
-	d := p.newDesign(rows)
-	rows.Targets = slices.Concat([][]float64{d.y}, d.columns)
-	l, err := solve.NewLocal(ctx, p.Kernel, rows, keys)
-	if err != nil {
-		return nil, err
-	}
-	few := min(l.Len(), startingRows)
+	d, few := l.design, min(l.Len(), startingRows)
 	size := marginal.Size(p.Kernel, l.Points.Slice(0, few), l.Weights[:few])
 	ratio := max(p.Ratio, marginal.Floor(size, startingRows))
 	c, err := l.Condition(resource.Stage(ctx, 0, map[way]float64{byNeighbours: 1}[w]), l.Predictor, ratio, p.earlier())
@@ -201,7 +219,7 @@ func (p *process) conditionLocally(ctx context.Context, w way) (*model.Model, er
 	near, name := &fitted.Neighbours{Nearest: l.Nearest, Scales: l.Scales(), Noise: l.Noise, Values: [][]float64{residual}, Share: 1}, l.Describe()
 	var exact *solve.Blocked
 	if w == byExactMean {
-		if exact, err = p.exactMean(ctx, l, ratio, post, near); err != nil {
+		if exact, err = p.exactMean(ctx, l.Local, ratio, post, near); err != nil {
 			return nil, err
 		}
 		name = exact.Describe(solve.BlockRows) + ", with deviations from " + name

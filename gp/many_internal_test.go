@@ -23,7 +23,7 @@ func TestExactMeanHasHonestDeviationsFromNeighbours(t *testing.T) {
 	p := &process{opts: opts, y: data.Numbers(y[:trained])}
 	p.Problem = fittest.Must(prepare.New(ctx, k, x.Slice(0, trained), opts.shared()))
 	fittest.Must(0, p.learn(ctx, p.learning(ctx)))
-	m, exact := fittest.Reloaded(t, fittest.Must(p.conditionLocally(ctx, byExactMean))), fittest.Must(p.condition(ctx))
+	m, exact := fittest.Reloaded(t, fittest.Must(p.conditionLocally(ctx, byExactMean, nil))), fittest.Must(p.condition(ctx))
 	if got := m.Summary().Basis; !strings.HasPrefix(got, "all rows, with deviations from") {
 		t.Fatal(got)
 	}

@@ -76,23 +76,29 @@ func (x *Rows) IsSparse() bool { return x.starts != nil }
 
 // Row is described in package data.
 func (x *Rows) Row(i int) Row {
-	switch {
-	case x.starts != nil:
-		from, to := x.starts[i], x.starts[i+1]
-		return Row{Index: x.indices[from:to], Value: x.values[from:to]}
-	case x.widened != nil:
+	if x.widened != nil {
 		return Row{Value: x.widened().Row(i)}
 	}
-	return Row{Value: x.wide.Row(i)}
+	return x.RowIn(nil, i)
 }
 
 // RowIn is [Rows.Row] for a row that is needed only until buffer is next used.
 func (x *Rows) RowIn(buffer *[]float64, i int) Row {
-	if x.widened == nil {
-		return x.Row(i)
+	index, value := x.EntriesIn(buffer, i)
+	return Row{index, value}
+}
+
+// EntriesIn returns the fields of [Rows.RowIn]. They stay in registers, where a [Row] would be copied through memory.
+func (x *Rows) EntriesIn(buffer *[]float64, i int) (index []int32, value []float64) {
+	switch {
+	case x.starts != nil:
+		from, to := x.starts[i], x.starts[i+1]
+		return x.indices[from:to], x.values[from:to]
+	case x.widened != nil:
+		*buffer = x.widen(slices.Grow((*buffer)[:0], x.columns), i)
+		return nil, *buffer
 	}
-	*buffer = x.widen(slices.Grow((*buffer)[:0], x.columns), i)
-	return Row{Value: *buffer}
+	return nil, x.wide.Row(i)
 }
 
 func (x *Rows) widen(dst []float64, i int) []float64 {

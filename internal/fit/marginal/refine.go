@@ -19,8 +19,13 @@ func (r *Result) Current() (*kernel.Kernel, float64) {
 	return r.space.at(r.space.tree, r.point), ratio
 }
 
+// IsGiven reports whether the kernel and its noise ratio were given in full.
+func (r *Result) IsGiven() bool { return r.space.isGiven() }
+
+func (s *space) isGiven() bool { return len(s.origin) == 1 && !s.LearnsRatio() }
+
 // learnsNothing reports whether there is nothing to learn.
-func (s *space) learnsNothing() bool { return len(s.origin) == 1 && !s.LearnsRatio() || s.spread == 0 }
+func (s *space) learnsNothing() bool { return s.isGiven() || s.spread == 0 }
 
 // rowGain is a gain in log likelihood for each row that is too small to matter to predictions.
 const rowGain = 1e-4

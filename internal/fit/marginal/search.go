@@ -28,7 +28,7 @@ type pool []*climber
 
 // search returns the best point that it finds for some shuffled rows, or nil if none has a likelihood.
 func (s *space) search(ctx context.Context, rows solve.Batch) ([]float64, error) {
-	if len(s.origin) == 1 && !s.LearnsRatio() || s.spread == 0 {
+	if s.learnsNothing() {
 		return s.origin, nil
 	}
 	sizes := []int{rows.Rows.Len()}

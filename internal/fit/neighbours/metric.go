@@ -83,6 +83,9 @@ func (m *metric) tree(ctx context.Context, rows int) (*tree, error) {
 func (c *covariance) scales() []float64 {
 	const probes, mostRows, steps = 16, 1 << 14, 64
 	n := min(c.rows, mostRows)
+	if len(c.groups) == 1 { // Its scale only keeps the distances within range.
+		n = min(n, probes*probes)
+	}
 	squares, reaches, scales := make([][]float64, len(c.groups)), make([]float64, len(c.groups)), make([]float64, len(c.groups))
 	for g, group := range c.groups {
 		squares[g] = squaredDistances(group.rows, min(probes, n), n)

@@ -2985,7 +2985,8 @@ TEXT ·avx2AxpyTileF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000018, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Y0
@@ -3072,7 +3073,7 @@ l2:
 	RET
 
 // func avx2DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2DotTileF32(SB), NOSPLIT, $0-88
 	MOVQ   tile_base+32(FP), AX
 	MOVQ   stride+56(FP), CX
@@ -3087,28 +3088,33 @@ TEXT ·avx2DotTileF32(SB), NOSPLIT, $0-88
 	VXORPS Y4, Y4, Y4
 	LEAQ   (DI)(CX*4), R8
 	VXORPS Y5, Y5, Y5
-	LEAQ   (R8)(CX*4), CX
-	MOVQ   weights_len+72(FP), R9
-	XORQ   R10, R10
-	CMPQ   R10, R9
+	LEAQ   (R8)(CX*4), R9
+	IMUL3Q $0x00000018, CX, CX
+	ADDQ   AX, CX
+	MOVQ   weights_len+72(FP), R10
+	XORQ   R11, R11
+	CMPQ   R11, R10
 	JGE    l2
 
 l1:
-	VMOVUPS     (DX)(R10*4), Y6
-	VMOVUPS     (AX)(R10*4), Y7
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	ADDQ        $0x00000060, CX
+	VMOVUPS     (DX)(R11*4), Y6
+	VMOVUPS     (AX)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y0
-	VMOVUPS     (BX)(R10*4), Y7
+	VMOVUPS     (BX)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y1
-	VMOVUPS     (SI)(R10*4), Y7
+	VMOVUPS     (SI)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y2
-	VMOVUPS     (DI)(R10*4), Y7
+	VMOVUPS     (DI)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y3
-	VMOVUPS     (R8)(R10*4), Y7
+	VMOVUPS     (R8)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y4
-	VMOVUPS     (CX)(R10*4), Y7
+	VMOVUPS     (R9)(R11*4), Y7
 	VFMADD231PS Y7, Y6, Y5
-	ADDQ        $0x00000008, R10
-	CMPQ        R10, R9
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -3181,7 +3187,8 @@ TEXT ·avx2CombineTileF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000024, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSS (R10), Y0
@@ -3212,8 +3219,7 @@ l1:
 	VMOVUPS     Y6, (R9)(R11*4)
 	PREFETCHT1  (AX)
 	PREFETCHT1  64(AX)
-	PREFETCHT1  128(AX)
-	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000060, AX
 	ADDQ        $0x00000008, R11
 	CMPQ        R11, R10
 	JL          l1
@@ -3223,7 +3229,7 @@ l2:
 	RET
 
 // func avx2SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
-// Requires: AVX, FMA3
+// Requires: AVX, FMA3, MMX+
 TEXT ·avx2SumIntegersF32(SB), NOSPLIT, $0-88
 	MOVQ   tile_base+32(FP), AX
 	MOVQ   stride+56(FP), CX
@@ -3238,28 +3244,32 @@ TEXT ·avx2SumIntegersF32(SB), NOSPLIT, $0-88
 	VXORPS Y4, Y4, Y4
 	LEAQ   (DI)(CX*4), R8
 	VXORPS Y5, Y5, Y5
-	LEAQ   (R8)(CX*4), CX
-	MOVQ   weights_len+72(FP), R9
-	XORQ   R10, R10
-	CMPQ   R10, R9
+	LEAQ   (R8)(CX*4), R9
+	IMUL3Q $0x00000018, CX, CX
+	ADDQ   AX, CX
+	MOVQ   weights_len+72(FP), R10
+	XORQ   R11, R11
+	CMPQ   R11, R10
 	JGE    l2
 
 l1:
-	VMOVUPD     (DX)(R10*8), Y6
-	VCVTDQ2PD   (AX)(R10*4), Y7
+	PREFETCHT1  (CX)
+	ADDQ        $0x00000030, CX
+	VMOVUPD     (DX)(R11*8), Y6
+	VCVTDQ2PD   (AX)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y0
-	VCVTDQ2PD   (BX)(R10*4), Y7
+	VCVTDQ2PD   (BX)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y1
-	VCVTDQ2PD   (SI)(R10*4), Y7
+	VCVTDQ2PD   (SI)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y2
-	VCVTDQ2PD   (DI)(R10*4), Y7
+	VCVTDQ2PD   (DI)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y3
-	VCVTDQ2PD   (R8)(R10*4), Y7
+	VCVTDQ2PD   (R8)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y4
-	VCVTDQ2PD   (CX)(R10*4), Y7
+	VCVTDQ2PD   (R9)(R11*4), Y7
 	VFMADD231PD Y7, Y6, Y5
-	ADDQ        $0x00000004, R10
-	CMPQ        R10, R9
+	ADDQ        $0x00000004, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -3320,7 +3330,8 @@ TEXT ·avx2AxpyIntegersF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000024, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Y0
@@ -3350,8 +3361,7 @@ l1:
 	VFMADD231PD Y7, Y5, Y6
 	VMOVUPD     Y6, (R9)(R11*8)
 	PREFETCHT1  (AX)
-	PREFETCHT1  64(AX)
-	ADDQ        $0x00000060, AX
+	ADDQ        $0x00000030, AX
 	ADDQ        $0x00000004, R11
 	CMPQ        R11, R10
 	JL          l1
@@ -6807,7 +6817,8 @@ TEXT ·avx2AxpyTileF64(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*8), SI
 	LEAQ         (SI)(AX*8), DI
 	LEAQ         (DI)(AX*8), R8
-	LEAQ         (R8)(AX*8), AX
+	IMUL3Q       $0x00000030, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Y0
@@ -12197,7 +12208,8 @@ TEXT ·avx512AxpyTileF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000018, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Z0
@@ -12285,7 +12297,7 @@ l2:
 	RET
 
 // func avx512DotTileF32(sums []float32, step int, tile []float32, stride int, weights []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·avx512DotTileF32(SB), NOSPLIT, $0-88
 	MOVQ   tile_base+32(FP), AX
 	MOVQ   stride+56(FP), CX
@@ -12300,28 +12312,34 @@ TEXT ·avx512DotTileF32(SB), NOSPLIT, $0-88
 	VXORPS Z4, Z4, Z4
 	LEAQ   (DI)(CX*4), R8
 	VXORPS Z5, Z5, Z5
-	LEAQ   (R8)(CX*4), CX
-	MOVQ   weights_len+72(FP), R9
-	XORQ   R10, R10
-	CMPQ   R10, R9
+	LEAQ   (R8)(CX*4), R9
+	IMUL3Q $0x00000018, CX, CX
+	ADDQ   AX, CX
+	MOVQ   weights_len+72(FP), R10
+	XORQ   R11, R11
+	CMPQ   R11, R10
 	JGE    l2
 
 l1:
-	VMOVUPS     (DX)(R10*4), Z6
-	VMOVUPS     (AX)(R10*4), Z7
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	PREFETCHT1  128(CX)
+	ADDQ        $0x000000c0, CX
+	VMOVUPS     (DX)(R11*4), Z6
+	VMOVUPS     (AX)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z0
-	VMOVUPS     (BX)(R10*4), Z7
+	VMOVUPS     (BX)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z1
-	VMOVUPS     (SI)(R10*4), Z7
+	VMOVUPS     (SI)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z2
-	VMOVUPS     (DI)(R10*4), Z7
+	VMOVUPS     (DI)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z3
-	VMOVUPS     (R8)(R10*4), Z7
+	VMOVUPS     (R8)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z4
-	VMOVUPS     (CX)(R10*4), Z7
+	VMOVUPS     (R9)(R11*4), Z7
 	VFMADD231PS Z7, Z6, Z5
-	ADDQ        $0x00000010, R10
-	CMPQ        R10, R9
+	ADDQ        $0x00000010, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -12406,7 +12424,8 @@ TEXT ·avx512CombineTileF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000024, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSS (R10), Z0
@@ -12438,10 +12457,7 @@ l1:
 	PREFETCHT1  (AX)
 	PREFETCHT1  64(AX)
 	PREFETCHT1  128(AX)
-	PREFETCHT1  192(AX)
-	PREFETCHT1  256(AX)
-	PREFETCHT1  320(AX)
-	ADDQ        $0x00000180, AX
+	ADDQ        $0x000000c0, AX
 	ADDQ        $0x00000010, R11
 	CMPQ        R11, R10
 	JL          l1
@@ -12451,7 +12467,7 @@ l2:
 	RET
 
 // func avx512SumIntegersF32(sums []float64, step int, tile []uint32, stride int, weights []float64)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·avx512SumIntegersF32(SB), NOSPLIT, $0-88
 	MOVQ   tile_base+32(FP), AX
 	MOVQ   stride+56(FP), CX
@@ -12466,28 +12482,33 @@ TEXT ·avx512SumIntegersF32(SB), NOSPLIT, $0-88
 	VXORPS Z4, Z4, Z4
 	LEAQ   (DI)(CX*4), R8
 	VXORPS Z5, Z5, Z5
-	LEAQ   (R8)(CX*4), CX
-	MOVQ   weights_len+72(FP), R9
-	XORQ   R10, R10
-	CMPQ   R10, R9
+	LEAQ   (R8)(CX*4), R9
+	IMUL3Q $0x00000018, CX, CX
+	ADDQ   AX, CX
+	MOVQ   weights_len+72(FP), R10
+	XORQ   R11, R11
+	CMPQ   R11, R10
 	JGE    l2
 
 l1:
-	VMOVUPD     (DX)(R10*8), Z6
-	VCVTDQ2PD   (AX)(R10*4), Z7
+	PREFETCHT1  (CX)
+	PREFETCHT1  64(CX)
+	ADDQ        $0x00000060, CX
+	VMOVUPD     (DX)(R11*8), Z6
+	VCVTDQ2PD   (AX)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z0
-	VCVTDQ2PD   (BX)(R10*4), Z7
+	VCVTDQ2PD   (BX)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z1
-	VCVTDQ2PD   (SI)(R10*4), Z7
+	VCVTDQ2PD   (SI)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z2
-	VCVTDQ2PD   (DI)(R10*4), Z7
+	VCVTDQ2PD   (DI)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z3
-	VCVTDQ2PD   (R8)(R10*4), Z7
+	VCVTDQ2PD   (R8)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z4
-	VCVTDQ2PD   (CX)(R10*4), Z7
+	VCVTDQ2PD   (R9)(R11*4), Z7
 	VFMADD231PD Z7, Z6, Z5
-	ADDQ        $0x00000008, R10
-	CMPQ        R10, R9
+	ADDQ        $0x00000008, R11
+	CMPQ        R11, R10
 	JL          l1
 
 l2:
@@ -12560,7 +12581,8 @@ TEXT ·avx512AxpyIntegersF32(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*4), SI
 	LEAQ         (SI)(AX*4), DI
 	LEAQ         (DI)(AX*4), R8
-	LEAQ         (R8)(AX*4), AX
+	IMUL3Q       $0x00000024, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Z0
@@ -12591,8 +12613,7 @@ l1:
 	VMOVUPD     Z6, (R9)(R11*8)
 	PREFETCHT1  (AX)
 	PREFETCHT1  64(AX)
-	PREFETCHT1  128(AX)
-	ADDQ        $0x000000c0, AX
+	ADDQ        $0x00000060, AX
 	ADDQ        $0x00000008, R11
 	CMPQ        R11, R10
 	JL          l1
@@ -16753,7 +16774,8 @@ TEXT ·avx512AxpyTileF64(SB), NOSPLIT, $0-80
 	LEAQ         (BX)(AX*8), SI
 	LEAQ         (SI)(AX*8), DI
 	LEAQ         (DI)(AX*8), R8
-	LEAQ         (R8)(AX*8), AX
+	IMUL3Q       $0x00000030, AX, AX
+	ADDQ         CX, AX
 	MOVQ         y_base+0(FP), R9
 	MOVQ         weights_base+24(FP), R10
 	VBROADCASTSD (R10), Z0

@@ -4249,7 +4249,10 @@ TEXT ·neonAxpyTileF32(SB), NOSPLIT, $0-80
 	ADD R0<<2, R3, R4
 	ADD R0<<2, R4, R5
 	ADD R0<<2, R5, R6
-	ADD R0<<2, R6, R0
+	MOVD R0, R0
+	MOVD $24, R7
+	MUL R7, R0
+	ADD R1, R0
 	MOVD y_base+0(FP), R7
 	MOVD weights_base+24(FP), R8
 	FMOVD 0(R8), F0
@@ -4521,133 +4524,138 @@ TEXT ·neonDotTileF32(SB), NOSPLIT, $0-88
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6f00e417 // movi v23.2d, #0x0
-	ADD R1<<2, R6, R1
-	MOVD weights_len+72(FP), R7
-	MOVD ZR, R8
-	CMP R7, R8
+	ADD R1<<2, R6, R7
+	MOVD R1, R1
+	MOVD $24, R8
+	MUL R8, R1
+	ADD R0, R1
+	MOVD weights_len+72(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
 	BGE l2
 
 l1:
-	ADD R8<<2, R2, R9
-	FMOVQ 0(R9), F24
-	ADD R8<<2, R0, R10
-	FMOVQ 0(R10), F25
-	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
-	ADD R8<<2, R3, R11
+	ADD $192, R1
+	ADD R9<<2, R2, R10
+	FMOVQ 0(R10), F24
+	ADD R9<<2, R0, R11
 	FMOVQ 0(R11), F25
-	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
-	ADD R8<<2, R4, R12
+	WORD $0x4e39cf00 // fmla v0.4s, v24.4s, v25.4s
+	ADD R9<<2, R3, R12
 	FMOVQ 0(R12), F25
-	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
-	ADD R8<<2, R5, R13
+	WORD $0x4e39cf04 // fmla v4.4s, v24.4s, v25.4s
+	ADD R9<<2, R4, R13
 	FMOVQ 0(R13), F25
-	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
-	ADD R8<<2, R6, R14
+	WORD $0x4e39cf08 // fmla v8.4s, v24.4s, v25.4s
+	ADD R9<<2, R5, R14
 	FMOVQ 0(R14), F25
-	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
-	ADD R8<<2, R1, R15
+	WORD $0x4e39cf0c // fmla v12.4s, v24.4s, v25.4s
+	ADD R9<<2, R6, R15
 	FMOVQ 0(R15), F25
+	WORD $0x4e39cf10 // fmla v16.4s, v24.4s, v25.4s
+	ADD R9<<2, R7, R16
+	FMOVQ 0(R16), F25
 	WORD $0x4e39cf14 // fmla v20.4s, v24.4s, v25.4s
-	FMOVQ 16(R9), F25
-	FMOVQ 16(R10), F24
-	WORD $0x4e38cf21 // fmla v1.4s, v25.4s, v24.4s
+	FMOVQ 16(R10), F25
 	FMOVQ 16(R11), F24
-	WORD $0x4e38cf25 // fmla v5.4s, v25.4s, v24.4s
+	WORD $0x4e38cf21 // fmla v1.4s, v25.4s, v24.4s
 	FMOVQ 16(R12), F24
-	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
+	WORD $0x4e38cf25 // fmla v5.4s, v25.4s, v24.4s
 	FMOVQ 16(R13), F24
-	WORD $0x4e38cf2d // fmla v13.4s, v25.4s, v24.4s
+	WORD $0x4e38cf29 // fmla v9.4s, v25.4s, v24.4s
 	FMOVQ 16(R14), F24
-	WORD $0x4e38cf31 // fmla v17.4s, v25.4s, v24.4s
+	WORD $0x4e38cf2d // fmla v13.4s, v25.4s, v24.4s
 	FMOVQ 16(R15), F24
+	WORD $0x4e38cf31 // fmla v17.4s, v25.4s, v24.4s
+	FMOVQ 16(R16), F24
 	WORD $0x4e38cf35 // fmla v21.4s, v25.4s, v24.4s
-	FMOVQ 32(R9), F24
-	FMOVQ 32(R10), F25
-	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
+	FMOVQ 32(R10), F24
 	FMOVQ 32(R11), F25
-	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
+	WORD $0x4e39cf02 // fmla v2.4s, v24.4s, v25.4s
 	FMOVQ 32(R12), F25
-	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
+	WORD $0x4e39cf06 // fmla v6.4s, v24.4s, v25.4s
 	FMOVQ 32(R13), F25
-	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
+	WORD $0x4e39cf0a // fmla v10.4s, v24.4s, v25.4s
 	FMOVQ 32(R14), F25
-	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	WORD $0x4e39cf0e // fmla v14.4s, v24.4s, v25.4s
 	FMOVQ 32(R15), F25
+	WORD $0x4e39cf12 // fmla v18.4s, v24.4s, v25.4s
+	FMOVQ 32(R16), F25
 	WORD $0x4e39cf16 // fmla v22.4s, v24.4s, v25.4s
-	FMOVQ 48(R9), F25
-	FMOVQ 48(R10), F24
-	WORD $0x4e38cf23 // fmla v3.4s, v25.4s, v24.4s
+	FMOVQ 48(R10), F25
 	FMOVQ 48(R11), F24
-	WORD $0x4e38cf27 // fmla v7.4s, v25.4s, v24.4s
+	WORD $0x4e38cf23 // fmla v3.4s, v25.4s, v24.4s
 	FMOVQ 48(R12), F24
-	WORD $0x4e38cf2b // fmla v11.4s, v25.4s, v24.4s
+	WORD $0x4e38cf27 // fmla v7.4s, v25.4s, v24.4s
 	FMOVQ 48(R13), F24
-	WORD $0x4e38cf2f // fmla v15.4s, v25.4s, v24.4s
+	WORD $0x4e38cf2b // fmla v11.4s, v25.4s, v24.4s
 	FMOVQ 48(R14), F24
-	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
+	WORD $0x4e38cf2f // fmla v15.4s, v25.4s, v24.4s
 	FMOVQ 48(R15), F24
+	WORD $0x4e38cf33 // fmla v19.4s, v25.4s, v24.4s
+	FMOVQ 48(R16), F24
 	WORD $0x4e38cf37 // fmla v23.4s, v25.4s, v24.4s
-	ADD $16, R8
-	CMP R7, R8
+	ADD $16, R9
+	CMP R8, R9
 	BLT l1
 
 l2:
-	MOVD sums_base+0(FP), R8
-	MOVD step+24(FP), R7
+	MOVD sums_base+0(FP), R9
+	MOVD step+24(FP), R8
 	WORD $0x4e21d401 // fadd v1.4s, v0.4s, v1.4s
 	WORD $0x4e23d443 // fadd v3.4s, v2.4s, v3.4s
 	WORD $0x4e23d423 // fadd v3.4s, v1.4s, v3.4s
 	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
 	WORD $0x6e23d463 // faddp v3.4s, v3.4s, v3.4s
-	FMOVS 0(R8), F1
+	FMOVS 0(R9), F1
 	FADDS F1, F3
-	FMOVS F3, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F3, 0(R9)
+	ADD R8<<2, R9, R9
 	WORD $0x4e25d485 // fadd v5.4s, v4.4s, v5.4s
 	WORD $0x4e27d4c7 // fadd v7.4s, v6.4s, v7.4s
 	WORD $0x4e27d4a7 // fadd v7.4s, v5.4s, v7.4s
 	WORD $0x6e27d4e7 // faddp v7.4s, v7.4s, v7.4s
 	WORD $0x6e27d4e7 // faddp v7.4s, v7.4s, v7.4s
-	FMOVS 0(R8), F5
+	FMOVS 0(R9), F5
 	FADDS F5, F7
-	FMOVS F7, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F7, 0(R9)
+	ADD R8<<2, R9, R9
 	WORD $0x4e29d509 // fadd v9.4s, v8.4s, v9.4s
 	WORD $0x4e2bd54b // fadd v11.4s, v10.4s, v11.4s
 	WORD $0x4e2bd52b // fadd v11.4s, v9.4s, v11.4s
 	WORD $0x6e2bd56b // faddp v11.4s, v11.4s, v11.4s
 	WORD $0x6e2bd56b // faddp v11.4s, v11.4s, v11.4s
-	FMOVS 0(R8), F9
+	FMOVS 0(R9), F9
 	FADDS F9, F11
-	FMOVS F11, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F11, 0(R9)
+	ADD R8<<2, R9, R9
 	WORD $0x4e2dd58d // fadd v13.4s, v12.4s, v13.4s
 	WORD $0x4e2fd5cf // fadd v15.4s, v14.4s, v15.4s
 	WORD $0x4e2fd5af // fadd v15.4s, v13.4s, v15.4s
 	WORD $0x6e2fd5ef // faddp v15.4s, v15.4s, v15.4s
 	WORD $0x6e2fd5ef // faddp v15.4s, v15.4s, v15.4s
-	FMOVS 0(R8), F13
+	FMOVS 0(R9), F13
 	FADDS F13, F15
-	FMOVS F15, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F15, 0(R9)
+	ADD R8<<2, R9, R9
 	WORD $0x4e31d611 // fadd v17.4s, v16.4s, v17.4s
 	WORD $0x4e33d653 // fadd v19.4s, v18.4s, v19.4s
 	WORD $0x4e33d633 // fadd v19.4s, v17.4s, v19.4s
 	WORD $0x6e33d673 // faddp v19.4s, v19.4s, v19.4s
 	WORD $0x6e33d673 // faddp v19.4s, v19.4s, v19.4s
-	FMOVS 0(R8), F17
+	FMOVS 0(R9), F17
 	FADDS F17, F19
-	FMOVS F19, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F19, 0(R9)
+	ADD R8<<2, R9, R9
 	WORD $0x4e35d695 // fadd v21.4s, v20.4s, v21.4s
 	WORD $0x4e37d6d7 // fadd v23.4s, v22.4s, v23.4s
 	WORD $0x4e37d6b7 // fadd v23.4s, v21.4s, v23.4s
 	WORD $0x6e37d6f7 // faddp v23.4s, v23.4s, v23.4s
 	WORD $0x6e37d6f7 // faddp v23.4s, v23.4s, v23.4s
-	FMOVS 0(R8), F21
+	FMOVS 0(R9), F21
 	FADDS F21, F23
-	FMOVS F23, 0(R8)
-	ADD R7<<2, R8, R8
+	FMOVS F23, 0(R9)
+	ADD R8<<2, R9, R9
 	RET
 
 // func neonCombineTileF32(y []float32, weights []float32, tile []float32, stride int)
@@ -4659,7 +4667,10 @@ TEXT ·neonCombineTileF32(SB), NOSPLIT, $0-80
 	ADD R0<<2, R3, R4
 	ADD R0<<2, R4, R5
 	ADD R0<<2, R5, R6
-	ADD R0<<2, R6, R0
+	MOVD R0, R0
+	MOVD $36, R7
+	MUL R7, R0
+	ADD R1, R0
 	MOVD y_base+0(FP), R7
 	MOVD weights_base+24(FP), R8
 	FMOVS 0(R8), F0
@@ -4743,7 +4754,7 @@ l1:
 	FMOVQ 48(R16), F7
 	WORD $0x4e27cca6 // fmla v6.4s, v5.4s, v7.4s
 	FMOVQ F6, 48(R10)
-	ADD $384, R0
+	ADD $192, R0
 	ADD $16, R9
 	CMP R8, R9
 	BLT l1
@@ -4784,175 +4795,180 @@ TEXT ·neonSumIntegersF32(SB), NOSPLIT, $0-88
 	WORD $0x6f00e415 // movi v21.2d, #0x0
 	WORD $0x6f00e416 // movi v22.2d, #0x0
 	WORD $0x6f00e417 // movi v23.2d, #0x0
-	ADD R1<<2, R6, R1
-	MOVD weights_len+72(FP), R7
-	MOVD ZR, R8
-	CMP R7, R8
+	ADD R1<<2, R6, R7
+	MOVD R1, R1
+	MOVD $24, R8
+	MUL R8, R1
+	ADD R0, R1
+	MOVD weights_len+72(FP), R8
+	MOVD ZR, R9
+	CMP R8, R9
 	BGE l2
 
 l1:
-	ADD R8<<3, R2, R9
-	FMOVQ 0(R9), F24
-	ADD R8<<2, R0, R10
-	FMOVD 0(R10), F25
-	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
-	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf00 // fmla v0.2d, v24.2d, v25.2d
-	ADD R8<<2, R3, R11
+	ADD $96, R1
+	ADD R9<<3, R2, R10
+	FMOVQ 0(R10), F24
+	ADD R9<<2, R0, R11
 	FMOVD 0(R11), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf04 // fmla v4.2d, v24.2d, v25.2d
-	ADD R8<<2, R4, R12
+	WORD $0x4e79cf00 // fmla v0.2d, v24.2d, v25.2d
+	ADD R9<<2, R3, R12
 	FMOVD 0(R12), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf08 // fmla v8.2d, v24.2d, v25.2d
-	ADD R8<<2, R5, R13
+	WORD $0x4e79cf04 // fmla v4.2d, v24.2d, v25.2d
+	ADD R9<<2, R4, R13
 	FMOVD 0(R13), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf0c // fmla v12.2d, v24.2d, v25.2d
-	ADD R8<<2, R6, R14
+	WORD $0x4e79cf08 // fmla v8.2d, v24.2d, v25.2d
+	ADD R9<<2, R5, R14
 	FMOVD 0(R14), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
-	ADD R8<<2, R1, R15
+	WORD $0x4e79cf0c // fmla v12.2d, v24.2d, v25.2d
+	ADD R9<<2, R6, R15
 	FMOVD 0(R15), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf10 // fmla v16.2d, v24.2d, v25.2d
+	ADD R9<<2, R7, R16
+	FMOVD 0(R16), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
 	WORD $0x4e79cf14 // fmla v20.2d, v24.2d, v25.2d
-	FMOVQ 16(R9), F25
-	FMOVD 8(R10), F24
-	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
-	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf21 // fmla v1.2d, v25.2d, v24.2d
+	FMOVQ 16(R10), F25
 	FMOVD 8(R11), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf25 // fmla v5.2d, v25.2d, v24.2d
+	WORD $0x4e78cf21 // fmla v1.2d, v25.2d, v24.2d
 	FMOVD 8(R12), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
+	WORD $0x4e78cf25 // fmla v5.2d, v25.2d, v24.2d
 	FMOVD 8(R13), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf2d // fmla v13.2d, v25.2d, v24.2d
+	WORD $0x4e78cf29 // fmla v9.2d, v25.2d, v24.2d
 	FMOVD 8(R14), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf31 // fmla v17.2d, v25.2d, v24.2d
+	WORD $0x4e78cf2d // fmla v13.2d, v25.2d, v24.2d
 	FMOVD 8(R15), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf31 // fmla v17.2d, v25.2d, v24.2d
+	FMOVD 8(R16), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
 	WORD $0x4e78cf35 // fmla v21.2d, v25.2d, v24.2d
-	FMOVQ 32(R9), F24
-	FMOVD 16(R10), F25
-	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
-	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf02 // fmla v2.2d, v24.2d, v25.2d
+	FMOVQ 32(R10), F24
 	FMOVD 16(R11), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf06 // fmla v6.2d, v24.2d, v25.2d
+	WORD $0x4e79cf02 // fmla v2.2d, v24.2d, v25.2d
 	FMOVD 16(R12), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf0a // fmla v10.2d, v24.2d, v25.2d
+	WORD $0x4e79cf06 // fmla v6.2d, v24.2d, v25.2d
 	FMOVD 16(R13), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf0e // fmla v14.2d, v24.2d, v25.2d
+	WORD $0x4e79cf0a // fmla v10.2d, v24.2d, v25.2d
 	FMOVD 16(R14), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
-	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	WORD $0x4e79cf0e // fmla v14.2d, v24.2d, v25.2d
 	FMOVD 16(R15), F25
 	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
 	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
+	WORD $0x4e79cf12 // fmla v18.2d, v24.2d, v25.2d
+	FMOVD 16(R16), F25
+	WORD $0x0f20a739 // sxtl v25.2d, v25.2s
+	WORD $0x4e61db39 // scvtf v25.2d, v25.2d
 	WORD $0x4e79cf16 // fmla v22.2d, v24.2d, v25.2d
-	FMOVQ 48(R9), F25
-	FMOVD 24(R10), F24
-	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
-	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf23 // fmla v3.2d, v25.2d, v24.2d
+	FMOVQ 48(R10), F25
 	FMOVD 24(R11), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf27 // fmla v7.2d, v25.2d, v24.2d
+	WORD $0x4e78cf23 // fmla v3.2d, v25.2d, v24.2d
 	FMOVD 24(R12), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf2b // fmla v11.2d, v25.2d, v24.2d
+	WORD $0x4e78cf27 // fmla v7.2d, v25.2d, v24.2d
 	FMOVD 24(R13), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf2f // fmla v15.2d, v25.2d, v24.2d
+	WORD $0x4e78cf2b // fmla v11.2d, v25.2d, v24.2d
 	FMOVD 24(R14), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
-	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
+	WORD $0x4e78cf2f // fmla v15.2d, v25.2d, v24.2d
 	FMOVD 24(R15), F24
 	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
 	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
+	WORD $0x4e78cf33 // fmla v19.2d, v25.2d, v24.2d
+	FMOVD 24(R16), F24
+	WORD $0x0f20a718 // sxtl v24.2d, v24.2s
+	WORD $0x4e61db18 // scvtf v24.2d, v24.2d
 	WORD $0x4e78cf37 // fmla v23.2d, v25.2d, v24.2d
-	ADD $8, R8
-	CMP R7, R8
+	ADD $8, R9
+	CMP R8, R9
 	BLT l1
 
 l2:
-	MOVD sums_base+0(FP), R8
-	MOVD step+24(FP), R7
+	MOVD sums_base+0(FP), R9
+	MOVD step+24(FP), R8
 	WORD $0x4e61d401 // fadd v1.2d, v0.2d, v1.2d
 	WORD $0x4e63d443 // fadd v3.2d, v2.2d, v3.2d
 	WORD $0x4e63d423 // fadd v3.2d, v1.2d, v3.2d
 	WORD $0x6e63d463 // faddp v3.2d, v3.2d, v3.2d
-	FMOVD 0(R8), F1
+	FMOVD 0(R9), F1
 	FADDD F1, F3
-	FMOVD F3, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F3, 0(R9)
+	ADD R8<<3, R9, R9
 	WORD $0x4e65d485 // fadd v5.2d, v4.2d, v5.2d
 	WORD $0x4e67d4c7 // fadd v7.2d, v6.2d, v7.2d
 	WORD $0x4e67d4a7 // fadd v7.2d, v5.2d, v7.2d
 	WORD $0x6e67d4e7 // faddp v7.2d, v7.2d, v7.2d
-	FMOVD 0(R8), F5
+	FMOVD 0(R9), F5
 	FADDD F5, F7
-	FMOVD F7, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F7, 0(R9)
+	ADD R8<<3, R9, R9
 	WORD $0x4e69d509 // fadd v9.2d, v8.2d, v9.2d
 	WORD $0x4e6bd54b // fadd v11.2d, v10.2d, v11.2d
 	WORD $0x4e6bd52b // fadd v11.2d, v9.2d, v11.2d
 	WORD $0x6e6bd56b // faddp v11.2d, v11.2d, v11.2d
-	FMOVD 0(R8), F9
+	FMOVD 0(R9), F9
 	FADDD F9, F11
-	FMOVD F11, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F11, 0(R9)
+	ADD R8<<3, R9, R9
 	WORD $0x4e6dd58d // fadd v13.2d, v12.2d, v13.2d
 	WORD $0x4e6fd5cf // fadd v15.2d, v14.2d, v15.2d
 	WORD $0x4e6fd5af // fadd v15.2d, v13.2d, v15.2d
 	WORD $0x6e6fd5ef // faddp v15.2d, v15.2d, v15.2d
-	FMOVD 0(R8), F13
+	FMOVD 0(R9), F13
 	FADDD F13, F15
-	FMOVD F15, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F15, 0(R9)
+	ADD R8<<3, R9, R9
 	WORD $0x4e71d611 // fadd v17.2d, v16.2d, v17.2d
 	WORD $0x4e73d653 // fadd v19.2d, v18.2d, v19.2d
 	WORD $0x4e73d633 // fadd v19.2d, v17.2d, v19.2d
 	WORD $0x6e73d673 // faddp v19.2d, v19.2d, v19.2d
-	FMOVD 0(R8), F17
+	FMOVD 0(R9), F17
 	FADDD F17, F19
-	FMOVD F19, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F19, 0(R9)
+	ADD R8<<3, R9, R9
 	WORD $0x4e75d695 // fadd v21.2d, v20.2d, v21.2d
 	WORD $0x4e77d6d7 // fadd v23.2d, v22.2d, v23.2d
 	WORD $0x4e77d6b7 // fadd v23.2d, v21.2d, v23.2d
 	WORD $0x6e77d6f7 // faddp v23.2d, v23.2d, v23.2d
-	FMOVD 0(R8), F21
+	FMOVD 0(R9), F21
 	FADDD F21, F23
-	FMOVD F23, 0(R8)
-	ADD R7<<3, R8, R8
+	FMOVD F23, 0(R9)
+	ADD R8<<3, R9, R9
 	RET
 
 // func neonAxpyIntegersF32(y []float64, weights []float64, tile []uint32, stride int)
@@ -4964,7 +4980,10 @@ TEXT ·neonAxpyIntegersF32(SB), NOSPLIT, $0-80
 	ADD R0<<2, R3, R4
 	ADD R0<<2, R4, R5
 	ADD R0<<2, R5, R6
-	ADD R0<<2, R6, R0
+	MOVD R0, R0
+	MOVD $36, R7
+	MUL R7, R0
+	ADD R1, R0
 	MOVD y_base+0(FP), R7
 	MOVD weights_base+24(FP), R8
 	FMOVD 0(R8), F0
@@ -5096,7 +5115,7 @@ l1:
 	WORD $0x4e61d8e7 // scvtf v7.2d, v7.2d
 	WORD $0x4e67cca6 // fmla v6.2d, v5.2d, v7.2d
 	FMOVQ F6, 48(R10)
-	ADD $192, R0
+	ADD $96, R0
 	ADD $8, R9
 	CMP R8, R9
 	BLT l1
@@ -9738,7 +9757,10 @@ TEXT ·neonAxpyTileF64(SB), NOSPLIT, $0-80
 	ADD R0<<3, R3, R4
 	ADD R0<<3, R4, R5
 	ADD R0<<3, R5, R6
-	ADD R0<<3, R6, R0
+	MOVD R0, R0
+	MOVD $48, R7
+	MUL R7, R0
+	ADD R1, R0
 	MOVD y_base+0(FP), R7
 	MOVD weights_base+24(FP), R8
 	FMOVD 0(R8), F0

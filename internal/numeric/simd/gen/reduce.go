@@ -7,7 +7,7 @@ import (
 )
 
 func (t *target) reductions() {
-	widened := summand{"T", t.doubles(), t.widened}
+	widened := summand{"T", t.doubles(), t.widened, false}
 	t.weightedSums("SumTile", tileRows, widened)
 	t.weightedSums("SumRow", 1, widened)
 	t.firstOutside()
@@ -20,12 +20,12 @@ func (t *target) reductions() {
 		fmt.Fprintf(t.table, "DotTile: %s,\nCombineTile: %s,\n", t.name("SumTile"), t.name("AxpyTile"))
 		return
 	}
-	plain := summand{"T", t, func(array, i word, v int) vector { return t.load(t.at(array, i, v)) }}
+	plain := summand{"T", t, func(array, i word, v int) vector { return t.load(t.at(array, i, v)) }, true}
 	t.weightedSums("DotTile", tileRows, plain)
 	t.axpyTile("CombineTile", plain)
 	integer := summand{"uint32", t.doubles(), func(array, i word, v int) vector {
 		return t.doubles().do(fromIntegers, t.at(array, i, 0).Offset(v*t.bytes/2))
-	}}
+	}, true}
 	t.weightedSums("SumIntegers", tileRows, integer)
 	t.axpyTile("AxpyIntegers", integer)
 }
@@ -35,6 +35,22 @@ type summand struct {
 	word string
 	sums *target
 	load func(array, i word, vector int) vector
+	// streams says that its tiles come from main memory in order, each for its sums and then for its rows.
+	// Both routines then fetch half of the next tile, so that memory is never idle.
+	streams bool
+}
+
+// fetcher returns what a loop over a tile calls in each turn, to fetch as much as it reads of some rows, from a later row on.
+func (t *target) fetcher(s summand, tile, stride word, first, rows int) func() {
+	next, step := t.word(stride), rows*t.chains*s.sums.lanes()*t.size()
+	t.compute(times, next, operand.U32(first*t.size()))
+	t.compute(plus, next, tile)
+	return func() {
+		for offset := 0; offset < step; offset += 64 {
+			t.prefetch(memory{Base: next, Disp: offset})
+		}
+		t.compute(plus, next, operand.U32(step))
+	}
 }
 
 // weightedSums emits simd.SumFunc for a number of rows. Every row is summed in the same order.
@@ -47,7 +63,12 @@ func (t *target) weightedSums(name string, rows int, s summand) {
 		tile, sums = append(tile, t.newWord()), append(sums, t.zeros(t.chains))
 		t.compute(setAddress, tile[r], t.at(tile[r-1], stride, 0))
 	}
+	fetch := func() {}
+	if s.streams {
+		fetch = t.fetcher(s, tile[0], stride, tileRows, tileRows/2)
+	}
 	t.loop(t.length("weights"), t.chains*d.lanes(), func(i word) {
+		fetch()
 		for v := range t.chains {
 			w := d.load(d.at(weights, i, v))
 			for r, sum := range sums {
@@ -128,14 +149,8 @@ func (t *target) axpyTile(name string, s summand) {
 		t.compute(setAddress, rows[r], t.at(rows[r-1], stride, 0))
 	}
 	// A caller has mostly just read this tile for its sums, so memory is idle and can deliver the one that follows.
-	next, step := t.newWord(), tileRows*t.chains*s.sums.lanes()*t.size()
-	t.compute(setAddress, next, t.at(rows[tileRows-1], stride, 0))
-	t.addRows(rows, s, func() {
-		for offset := 0; offset < step; offset += 64 {
-			t.prefetch(memory{Base: next, Disp: offset})
-		}
-		t.compute(plus, next, operand.U32(step))
-	})
+	fetched := choose(s.streams, tileRows/2, 0)
+	t.addRows(rows, s, t.fetcher(s, rows[0], stride, tileRows+fetched, tileRows-fetched))
 }
 
 func (t *target) axpyRows(s summand) {

@@ -44,16 +44,9 @@ func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool
 		return guardMatrix(ctx, k, x, spread(min(mostSample, x.Len()), x.Len()), conditional)
 	}
 	ctx = effort.Metered(ctx)
-	goal, prover := prove.Valid, prove.NewQuickSearch(ctx)
-	if conditional {
-		goal = prove.Conditional
-	}
 	k, err := k.For(x, nil)
-	if err != nil {
+	if err != nil || ValidByForm(ctx, k, x, conditional) {
 		return err
-	}
-	if tree := expr.Of(k); tree.IsPlain() && prover.InSpace(tree, 0, nil, goal) != nil || prover.Across(tree, dimensionsOf(k, x), goal) != nil {
-		return nil
 	}
 	ctx, release := resource.Scope(ctx)
 	defer release()
@@ -77,6 +70,20 @@ func Guard(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool
 		d.Rows[i] = pool[row]
 	}
 	return &IndefiniteError{Kernel: k.String(), Witness: *witnessOn(d), Centred: conditional}
+}
+
+// ValidByForm is the first step of [Guard]. It reports whether the form of a kernel's formula proves it valid on rows
+// like these, or with conditional set, conditionally valid. False refutes nothing.
+func ValidByForm(ctx context.Context, k *kernel.Kernel, x *data.Rows, conditional bool) bool {
+	k, err := k.For(x, nil)
+	if err != nil || expr.Of(k).Uses(expr.Precomputed) {
+		return false
+	}
+	tree, goal, prover := expr.Of(k), prove.Valid, prove.NewQuickSearch(effort.Metered(ctx))
+	if conditional {
+		goal = prove.Conditional
+	}
+	return tree.IsPlain() && prover.InSpace(tree, 0, nil, goal) != nil || prover.Across(tree, dimensionsOf(k, x), goal) != nil
 }
 
 // sample takes half of its rows from all over, and half from near the first, where a kernel of short reach shows its faults.

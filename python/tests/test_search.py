@@ -67,6 +67,7 @@ def assert_same(ours, theirs, X, y, **params):
         ("SVC", GRID, {"class_weight": "balanced"}, {"cv": KFold(3)}),
         ("NuSVC", {"nu": [0.3, 0.5], "gamma": [0.1, "scale"]}, {}, {}),
         ("SVR", COSTS | {"epsilon": [0, 0.3]}, {}, {}),
+        ("SVR", COSTS, {}, {"cv": [(tuple(train), tuple(test)) for train, test in KFold(3).split(range(150))]}),
         ("SVR", KERNELS, {"coef0": 1}, {"scoring": "r2"}),
         ("NuSVR", GRID | {"nu": [0.21, 0.61]}, {}, {}),
         *[("SVR", GRID, {}, {"scoring": error}) for error in ERRORS],
@@ -186,3 +187,24 @@ def test_a_machine_with_no_free_coefficient_has_the_intercept_of_a_lone_fit():
     y = np.arange(100) % 2
     X = np.random.default_rng(0).normal(size=(100, 4)) + 0.7 * y[:, None]
     assert_same(*searches("SVC", {"C": [0.001, 0.01, 0.03, 0.1, 0.3]}, {"gamma": 0.05}), X, y)
+
+
+@pytest.mark.parametrize(
+    ("settings", "unit"),
+    [({"kernel": "sigmoid"}, 1), ({"kernel": "poly", "coef0": -1}, 1), ({"gamma": 0.1, "epsilon": 1e-5}, 1e-3)],
+)
+def test_a_score_does_not_depend_on_the_other_candidates(settings, unit):
+    """An indefinite kernel has many local optima, and a tol as large as the targets accepts almost any start."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 4))
+    y = unit * (X[:, 0] + 0.3 * rng.normal(size=100))
+    costs = [0.01, 0.1, 1, 10]
+    together = mercer.GridSearchCV(mercer.SVR(**settings), {"C": costs}).fit(X, y).cv_results_["mean_test_score"]
+    alone = [cross_val_score(mercer.SVR(C=C, **settings), X, y).mean() for C in costs]
+    assert_allclose(together, alone, rtol=1e-3)
+
+
+@pytest.mark.parametrize("option", [{"n_jobs": 1.5}, {"error_score": "skip"}, {"verbose": None}, {"pre_dispatch": []}])
+def test_a_bad_parameter_is_refused(rows, option):
+    with pytest.raises(ValueError, match=next(iter(option))):
+        mercer.GridSearchCV(mercer.SVC(), COSTS, **option).fit(*rows[:2])

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mercer-kernels/mercer/check"
 	"github.com/mercer-kernels/mercer/data"
 	"github.com/mercer-kernels/mercer/internal/dataset"
 	"github.com/mercer-kernels/mercer/internal/fit/folds"
@@ -97,6 +98,7 @@ type path struct {
 	// adapts tells that the kernel has a part in the scaling, by its selections or through learning, so that it cannot share one.
 	adapts bool
 	costly bool // its values take longer to compute than to read from memory
+	convex bool // it is known to be conditionally valid, so that every start leads to the same optimum
 }
 
 // A tally gathers the predictions of one trial.
@@ -211,6 +213,8 @@ func (c *crossValidation) addPath(ctx context.Context, path *path) error {
 	c.scaled = dataset.RowsOf(c.x).HasMissing() || scale == data.ScaleMinMax || scale == data.ScaleStandard && !dataset.SchemaOf(p.Schema).IsIdentity()
 	c.widths = c.widths || lang.Free(path.kernel) != path.kernel
 	path.costly = isCostly(ctx, p.Kernel, p.Rows)
+	// A given matrix has no form, and only the guard speaks for it.
+	path.convex = check.ValidByForm(ctx, p.Kernel, p.Rows, true) || expr.Of(p.Kernel).Uses(expr.Precomputed) && !c.AllowIndefinite
 	c.paths = append(c.paths, path)
 	return nil
 }

@@ -64,6 +64,7 @@ func TestCrossPredictEqualsSeparateFits(t *testing.T) {
 		"selections":        {3, 3, Options{Scale: data.ScaleStandard}, []string{"rbf", "rbf[1]*laplace[2:3]", "linear[1]", "exp(-manhattan[warp(1), 2])"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
 		"stored selections": {700, 2, Options{}, []string{"rbf(gamma=0.3)[1:650]", "rbf(gamma=0.3)[50:700]", "rbf(gamma=0.3)"}, []Trial{{Cost: 0.5}, {Cost: 1}, {Cost: 2}, {Cost: 4}}},
 		"stored":            {700, 2, Options{}, []string{"rbf(gamma=0.3)", "laplace(gamma=1)", "(1+t/9)^2", "ntk"}, []Trial{{Cost: 0.5}, {Cost: 4}, {Cost: 1e7}}},
+		"indefinite":        {3, 6, Options{Type: SVR, AllowIndefinite: true}, []string{"sigmoid(gamma=1, coef0=0)", "sin(t)"}, []Trial{{Cost: 0.1}, {Cost: 1}, {Cost: 10}}},
 		"stored pairs":      {700, 3, Options{}, []string{"rbf(gamma=0.3)", "rbf(gamma=1)"}, []Trial{{Cost: 0.5}, {Cost: 4}}},
 	} {
 		t.Run(name, func(t *testing.T) {

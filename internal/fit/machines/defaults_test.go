@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mercer-kernels/mercer/data"
@@ -99,5 +100,17 @@ func TestRoundingDoesNotMoveTheIntercept(t *testing.T) {
 		if got, want := fitted.Of(m).Bias[0], -(highest+lowest)/2; !(math.Abs(got-want) < 1e-3) {
 			t.Errorf("seed %d: the intercept is %v, want %v", seed, got, want)
 		}
+	}
+}
+
+func TestAThinMarginIsNotBlamedOnOverlap(t *testing.T) {
+	x, y := overlapping(1, 300, 6, 2)
+	k, opts := kernel.MustParse("rbf(gamma=0.0001)"), Options{Type: NuSVC, Tolerance: 1e-6}
+	if _, err := Fit(t.Context(), k, x, data.Numbers(y), opts); err != nil {
+		t.Fatal(err)
+	}
+	opts.Tolerance = 1e-12
+	if _, err := Fit(t.Context(), k, x, data.Numbers(y), opts); err == nil || !strings.Contains(err.Error(), "too thin for a tolerance") {
+		t.Errorf("a margin that suffices at a looser tolerance gives %v", err)
 	}
 }

@@ -112,7 +112,10 @@ func (c *crossValidation) trainPair(ctx context.Context, v *view, paths []*path,
 	})
 }
 
-// walk trains the trials of a path without one fold, each from the solution of one before it.
+// looseTolerance is the share of the targets' spread beyond which a solution depends much on where its solver started.
+const looseTolerance = 0.02
+
+// walk trains the trials of a path without one fold, each from the solution of one before it if that does not sway it.
 func (c *crossValidation) walk(ctx context.Context, b *sources, p *path, s *sample, split folds.Split, fold, index int) {
 	_, held := split.Rows(fold)
 	weights := split.Without(s.weights, fold)
@@ -121,7 +124,9 @@ func (c *crossValidation) walk(ctx context.Context, b *sources, p *path, s *samp
 	var last, cheapest *machine // the latter had the lowest cost since the costs last fell
 	for _, t := range p.tallies {
 		set := t.setting(spread)
-		if last != nil && set.cost <= last.cost {
+		if !p.convex || set.tolerance > looseTolerance*set.unit {
+			last = nil
+		} else if last != nil && set.cost <= last.cost {
 			last, cheapest = cheapest, nil
 		}
 		var m *machine

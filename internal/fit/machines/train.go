@@ -190,17 +190,20 @@ func margin(s *dual.Solution) float64 { return (s.Levels[1] - s.Levels[0]) / 2 }
 
 // refineMargin solves on until the gap is within the tolerance once the solution is divided by its margin.
 func (s setting) refineMargin(ctx context.Context, src *source, p *dual.Problem, solved *dual.Solution) (*dual.Solution, error) {
-	noMargin := fmt.Errorf("the classes overlap too much to have a margin at nu = %v: raise nu, or use a narrower kernel", s.nu)
+	failure := fmt.Errorf("the classes overlap too much to have a margin at nu = %v: raise nu, or use a narrower kernel", s.nu)
 	for first := p.Tolerance; !(margin(solved) > 0 && solved.Gap <= s.tolerance*margin(solved)); {
 		p.Start, p.Tolerance = solved.Beta, min(p.Tolerance/2, 0.9*s.tolerance*max(margin(solved), p.Tolerance))
+		if margin(solved) > 1000*solved.Gap {
+			failure = fmt.Errorf("the margin at nu = %v is too thin for a tolerance of %v: raise either", s.nu, s.tolerance)
+		}
 		if p.Tolerance < max(1e-12*first, solved.LeastGap) {
-			return nil, noMargin
+			return nil, failure
 		}
 		steps := solved.Steps
 		var err error
 		if solved, err = src.solve(ctx, p, nil); err != nil {
 			if _, ok := errors.AsType[*ConvergenceError](err); ok {
-				err = noMargin
+				err = failure
 			}
 			return nil, err
 		}

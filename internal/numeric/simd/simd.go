@@ -107,7 +107,7 @@ const (
 	Affine     Map = iota // u
 	Polynomial            // Σ terms[k]·u^(len(terms)−1−k)
 	Power                 // u^power, for power ≥ 1
-	Sqrt                  // it may give NaN for +Inf and −0
+	Sqrt                  // it may give NaN for +Inf and −0, and lose digits of a subnormal u
 	Exp2
 	Exp2m1   // 2^u − 1; it may give NaN where that overflows
 	Log      // it may give NaN for +Inf

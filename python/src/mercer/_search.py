@@ -1,7 +1,6 @@
 """A grid search whose SVMs share their kernel values and starting points."""
 
 import copy
-import numbers
 import time
 from collections import defaultdict
 from collections.abc import Callable
@@ -45,6 +44,7 @@ class GridSearchCV(model_selection.GridSearchCV):
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> "GridSearchCV":
         """Scores each candidate on each split, and fits the best one to all rows."""
+        self._validate_params()
         if not self._may_share(X, y, params):
             super().fit(X, y, **params)
             return self
@@ -78,14 +78,12 @@ class GridSearchCV(model_selection.GridSearchCV):
         return self
 
     def _may_share(self, X: Any, y: Any, params: Fields) -> bool:
-        """Tells whether held-out predictions are all that the search needs. Its bad parameters are left to fail."""
+        """Tells whether held-out predictions are all that the search needs."""
         return (
             isinstance(self.scoring, str | None)
             and self.scoring in _SCORES.get(type(self.estimator), ())
             and not getattr(self.estimator, "break_ties", False)
             and isinstance(self.refit, bool)
-            and isinstance(self.n_jobs, numbers.Integral | None)
-            and (isinstance(self.error_score, numbers.Real) or self.error_score == "raise")
             and not (self.return_train_score or self.verbose or any("callback" in name for name in vars(self)))
             and set(params) <= (set() if get_config()["enable_metadata_routing"] else {"groups"})
             and y is not None
@@ -102,6 +100,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             return None
         start = time.perf_counter()
         request = machines[0]._request(X, y, None)
+        splits = [(np.asarray(train), np.asarray(test)) for train, test in splits]
         folds = _folds(splits, request)
         if folds is None:
             return None
@@ -129,6 +128,8 @@ def _folds(splits: Splits, request: Fields) -> NDArray[np.int32] | None:
     """Returns each row's fold, if each is held out once and each split trains on all other rows and on every class."""
     y = request["y"]
     folds = np.zeros(len(y), np.int32)
+    if any(rows.dtype.kind not in "iu" for split in splits for rows in split):
+        return None
     if not np.array_equal(np.sort(np.concatenate([test for _, test in splits])), np.arange(len(y))):
         return None
     for k, (train, test) in enumerate(splits):

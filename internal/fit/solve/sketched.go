@@ -13,7 +13,6 @@ import (
 	"github.com/mercer-kernels/mercer/internal/fit/gram"
 	"github.com/mercer-kernels/mercer/internal/fit/kernelmatrix"
 	"github.com/mercer-kernels/mercer/internal/numeric/linalg"
-	"github.com/mercer-kernels/mercer/internal/numeric/parallel"
 	"github.com/mercer-kernels/mercer/internal/resource"
 )
 
@@ -94,7 +93,8 @@ type sketch struct {
 	seed     uint64
 	normal   *Normal
 	design   design
-	mean     []float64 // of each function
+	mean     []float64              // of each function
+	errs     linalg.Matrix[float64] // for each target, the rows' weighted errors in the latest product
 }
 
 // precondition factors the equations of the sketch, and returns their right sides.
@@ -198,9 +198,13 @@ func (s *sketch) scatter(ctx context.Context, rounded bool, dst, x, y [][]float6
 	for c := range x {
 		means[c] = linalg.Dot(s.mean, x[c])
 	}
-	sums, errs := make([][][]float64, shards), linalg.Vectors(len(x), n)
-	err := parallel.For(ctx, shards, func(shard int) error {
-		sums[shard] = linalg.Vectors(len(x), len(s.mean))
+	s.errs.Resize(len(x), n)
+	s.errs.Clear()
+	errs := s.errs.Vectors()
+	for _, v := range dst {
+		clear(v)
+	}
+	err := linalg.AddShards(ctx, dst, shards, func(shard int, sums [][]float64) error {
 		return s.design.eachBand(ctx, rounded, shard*n/shards, (shard+1)*n/shards, func(block band, top, bottom int) {
 			part := linalg.Parts(errs, top, bottom)
 			block.AddProducts(part, x)
@@ -212,14 +216,11 @@ func (s *sketch) scatter(ctx context.Context, rounded bool, dst, x, y [][]float6
 					part[c][k] *= s.Weights[top+k]
 				}
 			}
-			block.AddTransposedProducts(sums[shard], 1, part)
+			block.AddTransposedProducts(sums, 1, part)
 		})
 	})
-	for c := 0; c < len(dst) && err == nil; c++ {
-		floats.ScaleTo(dst[c], -floats.Sum(errs[c]), s.mean)
-		for _, sum := range sums {
-			floats.Add(dst[c], sum[c])
-		}
+	for c, v := range dst {
+		linalg.Axpy(v, -floats.Sum(errs[c]), s.mean)
 	}
 	if err == nil && s.features.Factor != nil {
 		err = s.features.Factor.Forward(ctx, dst)

@@ -107,13 +107,11 @@ func (l *Lower[T]) addPackedGram(ctx context.Context, p *panels[T], n int) error
 
 // MulVec adds the symmetric matrix times x[c] to each dst[c], in float64.
 func (l *Lower[T]) MulVec(ctx context.Context, dst, x [][]float64) error {
-	// A few rows serve for both products while they are in the cache. Each shard of them has its own sums.
-	const shards, height = 16, 2 * simd.TileRows
-	sums := make([][][]float64, min(shards, 1+l.n/l.height))
-	err := parallel.For(ctx, len(sums), func(shard int) error {
-		sum := Vectors(len(x), l.n)
-		sums[shard] = sum
-		for top := shard * height; top < l.n; top += len(sums) * height {
+	// A few rows serve for both products while they are in the cache.
+	const mostShards, height = 16, 2 * simd.TileRows
+	shards := min(mostShards, 1+l.n/l.height)
+	return AddShards(ctx, Parts(dst[:len(x)], 0, l.n), shards, func(shard int, sum [][]float64) error {
+		for top := shard * height; top < l.n; top += shards * height {
 			bottom := min(l.n, top+height)
 			left := l.strips[top/l.height].Slice(top%l.height, top%l.height+bottom-top, 0, top&-simd.SumBlock)
 			left.AddProducts(Parts(sum, top, bottom), x)
@@ -131,12 +129,6 @@ func (l *Lower[T]) MulVec(ctx context.Context, dst, x [][]float64) error {
 		}
 		return nil
 	})
-	for _, sum := range sums {
-		for c := range sum {
-			Axpy(dst[c][:l.n], 1, sum[c])
-		}
-	}
-	return err
 }
 
 // Add adds to l alpha times as many rows of another matrix.

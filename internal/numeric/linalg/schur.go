@@ -124,9 +124,10 @@ func (s *Schur[T]) Solve(ctx context.Context, x [][]float64, maxSteps int, done 
 
 // explained returns −BBᵀx for each row x of a matrix, where B is the whole columns in the rows that are left.
 func (s *Schur[T]) explained(ctx context.Context, x Matrix[T]) (Matrix[T], error) {
-	dst := NewMatrix[T](x.Rows, x.Columns)
+	dst, work := NewMatrix[T](x.Rows, x.Columns), borrow[T]()
+	defer work.release()
 	for _, strip := range s.strips {
-		sums, err := strip.combine(ctx, x, s.Rank())
+		sums, err := strip.combine(ctx, &work.rows, x, s.Rank())
 		if err := cmp.Or(err, strip.subtract(ctx, dst, sums, s.Rank())); err != nil {
 			return dst, err
 		}

@@ -162,9 +162,10 @@ func (s *strip[T]) subtract(ctx context.Context, dst, x Matrix[T], first int) er
 	})
 }
 
-// combine returns, for each row of x, the sum of the strip's rows from first on with those weights.
-func (s *strip[T]) combine(ctx context.Context, x Matrix[T], first int) (Matrix[T], error) {
-	sums := NewMatrix[T]((1+(s.end-first)/solveRows)*x.Rows, StripWidth)
+// combine returns, for each row of x, the sum of the strip's rows from first on with those weights. It works in sums.
+func (s *strip[T]) combine(ctx context.Context, sums *Matrix[T], x Matrix[T], first int) (Matrix[T], error) {
+	sums.Resize((1+(s.end-first)/solveRows)*x.Rows, StripWidth)
+	sums.Clear()
 	err := s.eachPiece(ctx, first, func(piece Matrix[T], top, task int) {
 		for c := range x.Rows {
 			piece.AddRows(sums.Row(task*x.Rows+c), x.Row(c)[top:])
@@ -195,8 +196,9 @@ func (s *strip[T]) forward(ctx context.Context, x Matrix[T]) error {
 
 // backward takes the strip's step towards L⁻ᵀx.
 func (s *strip[T]) backward(ctx context.Context, x Matrix[T]) error {
-	r := routines[T]()
-	sums, err := s.combine(ctx, x, s.first)
+	r, work := routines[T](), borrow[T]()
+	defer work.release()
+	sums, err := s.combine(ctx, &work.rows, x, s.first)
 	for c := range x.Rows {
 		own := x.Row(c)[s.top:s.first]
 		for j := len(own) - 1; j >= 0; j-- {

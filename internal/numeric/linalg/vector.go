@@ -55,6 +55,26 @@ func Largest[T Float](x []T, floor T) (size T, at int) {
 // Axpy adds a·x to y, over the length of y.
 func Axpy[T Float](y []float64, a float64, x []T) { routines[T]().Axpy(y, a, x) }
 
+// AddShards adds to each dst[c] what some parallel tasks add to sums of their own, in the same order on any number of threads.
+func AddShards(ctx context.Context, dst [][]float64, shards int, add func(shard int, sums [][]float64) error) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	work := borrow[float64]()
+	defer work.release()
+	all := &work.rows
+	all.Resize(shards*len(dst), len(dst[0]))
+	err := parallel.For(ctx, shards, func(shard int) error {
+		own := all.Band(shard*len(dst), (shard+1)*len(dst))
+		own.Clear()
+		return add(shard, own.Vectors())
+	})
+	for i := 0; i < all.Rows && err == nil; i++ {
+		Axpy(dst[i%len(dst)], 1, all.Row(i))
+	}
+	return err
+}
+
 // AddProducts adds m·x[c] to each dst[c], in float64 and on the caller's thread.
 func (m Matrix[T]) AddProducts(dst, x [][]float64) {
 	r, bulk := routines[T](), m.Columns&-simd.SumBlock

@@ -43,7 +43,7 @@ func (t *training) fitOnBasis(ctx context.Context, b *functions.Basis) (*model.M
 
 // iterate returns nil unless the rows are in memory and iterating on them pays. It also returns the rows that the probes cover.
 func (t *training) iterate(ctx context.Context, b *functions.Basis, probes solve.Probes) (*solve.Solution, solve.Batch, error) {
-	if t.Rows == nil || t.opts.Lambda == 0 || t.opts.NoIntercept {
+	if t.Rows == nil || t.opts.Lambda == 0 {
 		return nil, solve.Batch{}, nil
 	}
 	rows, _, err := t.collect(ctx, t.Len)
@@ -52,7 +52,7 @@ func (t *training) iterate(ctx context.Context, b *functions.Basis, probes solve
 	}
 	rows, covered := probes.With(rows)
 	t.form.basis, t.form.Basis = b, t.Describe(b)
-	s, err := solve.Sketched(ctx, b, rows, t.opts.Lambda, t.Seed)
+	s, err := solve.Sketched(ctx, b, rows, t.opts.Lambda, t.solverOptions())
 	return s, rows.Select(covered), err
 }
 

@@ -147,8 +147,13 @@ func TestIteratingOnABasisMatchesTheSums(t *testing.T) {
 		t.Skip("large")
 	}
 	x, test := fittest.Normals(1, 15000, 3), fittest.Normals(2, 50, 3) // enough for iterating to pay with AVX2 too
-	for _, lambda := range []float64{0.1, 1e-5} {                      // The second needs orthonormal features.
-		y, opts := fittest.Wave(x, 0.1), ridge.Options{Lambda: lambda, Basis: basis.Choice{Size: 2400}, Weights: fittest.Weights(x.Len())}
+	// The second λ needs orthonormal features.
+	for _, opts := range []ridge.Options{{Lambda: 0.1}, {Lambda: 1e-5}, {Lambda: 0.1, NoIntercept: true}} {
+		y, lambda := fittest.Wave(x, 0.1), opts.Lambda
+		opts.Basis, opts.Weights = basis.Choice{Size: 2400}, fittest.Weights(x.Len())
+		if opts.NoIntercept {
+			floats.AddConst(5, y)
+		}
 		iterated := fittest.Must(ridge.Fit(t.Context(), nil, x, data.Numbers(y), opts))
 		summed := fittest.Must(ridge.Path(t.Context(), nil, x, data.Numbers(y), []float64{lambda}, opts))[0]
 		if s := iterated.Summary(); s.Solver != "conjugate gradients" || summed.Summary().Solver != "Cholesky" || !(*s.Residual <= 1e-8) {

@@ -139,10 +139,10 @@ func (s *sketch) gather(ctx context.Context, cells []int) (sides [][]float64, er
 			}
 		})
 	})
-	if err == nil {
-		err = errors.Join(means.MulVecTransposed(ctx, [][]float64{s.mean}, 1/floats.Sum(weights), [][]float64{weights}), s.normal.Factor.Clear(ctx))
+	if err == nil && s.centred {
+		err = means.MulVecTransposed(ctx, [][]float64{s.mean}, 1/floats.Sum(weights), [][]float64{weights})
 	}
-	if err != nil {
+	if err := cmp.Or(err, s.normal.Factor.Clear(ctx)); err != nil {
 		return nil, err
 	}
 	for _, share := range shares[1:] {

@@ -24,7 +24,7 @@ const sketchSteps = 28
 //
 // It runs conjugate gradients, preconditioned by the equations of a sketch with a few more rows than the basis.
 // Where memory allows, the steps read the kernel values rounded to 32 bits, and only the residuals compute them afresh.
-func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float64, seed uint64) (*Solution, error) {
+func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float64, opts Options) (*Solution, error) {
 	if b.Points() == nil {
 		return nil, nil
 	}
@@ -64,9 +64,18 @@ func Sketched(ctx context.Context, b *functions.Basis, batch Batch, lambda float
 	if err != nil {
 		return nil, err
 	}
-	y, means, units := Standardise(batch.Targets, batch.Weights)
+	y, means, units := standardise(batch.Targets, func(v []float64) float64 {
+		if opts.NoIntercept {
+			return 0
+		}
+		return centre(v, batch.Weights)
+	})
 	batch.Targets = y
-	s := &sketch{Batch: batch, features: features, seed: seed, mean: make([]float64, b.Len())}
+	s := &sketch{Batch: batch, features: features, seed: opts.Seed, centred: !opts.NoIntercept, mean: make([]float64, b.Len())}
+	for _, v := range linalg.Clone(y) {
+		centre(v, batch.Weights)
+		s.spreads = append(s.spreads, max(weightedNorm(v, batch.Weights), 0x1p-500))
+	}
 	solution, halves, err := s.solve(ctx, lambda, stores)
 	// The sums take what the sketch cannot, and name the row if the kernel is undefined.
 	if linalg.IsIndefinite(err) || gram.IsUndefined(err) || err == nil && !(solution.Residual <= Tolerance) {
@@ -91,9 +100,11 @@ type sketch struct {
 	Batch    // with standard targets
 	features Features
 	seed     uint64
+	centred  bool // there is an intercept
 	normal   *Normal
 	design   design
-	mean     []float64              // of each function
+	mean     []float64              // of each function, or 0 unless centred
+	spreads  []float64              // the weighted norm of each target about its mean
 	errs     linalg.Matrix[float64] // for each target, the rows' weighted errors in the latest product
 }
 
@@ -151,7 +162,7 @@ func (s *sketch) solve(ctx context.Context, lambda float64, stores bool) (soluti
 	stop := func(c int, r []float64, energy float64) bool {
 		sizes[c] = cmp.Or(sizes[c], floats.Norm(r, 2), 1)
 		// The energy's root is about the error of the fitted values, which a small residual alone does not bound.
-		residual, fit := floats.Norm(r, 2)/sizes[c], math.Sqrt(energy)/max(weightedNorm(s.Targets[c], s.Weights), 0x1p-500)
+		residual, fit := floats.Norm(r, 2)/sizes[c], math.Sqrt(energy)/s.spreads[c]
 		if c == 0 {
 			resource.Report(ctx, math.Log(residual)/math.Log(Tolerance))
 		}

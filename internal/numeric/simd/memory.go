@@ -34,9 +34,12 @@ func AsFloats[W int32 | uint32](words []W) []float32 {
 
 // Local returns p, and lets what it points to stay on the caller's stack. It is for the arguments of the routines,
 // which keep none, though the compiler cannot tell through a table of functions.
-// No call may come between its two steps, as the stack could then move.
+//
+// The runtime adjusts pointers when it moves a stack, but not integers. So no call may come between the two steps,
+// and they must not be inlined: the caller would then hold the integer in place of the pointer.
 //
 //go:nocheckptr
+//go:noinline
 func Local[V any](p *V) *V {
 	address := uintptr(unsafe.Pointer(p))
 	return *(**V)(unsafe.Pointer(&address))

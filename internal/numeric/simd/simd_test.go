@@ -303,6 +303,29 @@ func TestALocalPointerFollowsItsStack(t *testing.T) {
 	}
 }
 
+// growStack takes about a kilobyte of stack for each level.
+//
+//go:noinline
+func growStack(levels int) byte {
+	var frame [1024]byte
+	if frame[levels%len(frame)] = 1; levels > 0 {
+		return growStack(levels-1) + frame[0]
+	}
+	return frame[1]
+}
+
+func TestALocalPointerThatIsKeptFollowsItsStack(t *testing.T) {
+	var array [8]int
+	p := Local(&array)
+	for i := range array {
+		growStack(8 << i)
+		p[i] = i + 1
+	}
+	if array != [8]int{1, 2, 3, 4, 5, 6, 7, 8} {
+		t.Errorf("writes through the pointer leave %v", array)
+	}
+}
+
 func TestARowSumRoundsAsAxpyDoes(t *testing.T) { everyPath(t, rowSums, rowSums) }
 
 func rowSums[T Float](t *testing.T, r *Routines[T], _ float64) {

@@ -97,9 +97,12 @@ func (a *assembler) access(text string, register value, m memory, size int) {
 	}
 }
 
-// addIndex computes an address that has an index and no displacement.
+// addIndex computes an address that has an index.
 func (a *assembler) addIndex(to value, m memory) {
 	a.emit(fmt.Sprintf("ADD R{2}<<%d, R{1}, R{0}", bits.TrailingZeros8(m.Scale)), to, m.Base, m.Index)
+	if m.Disp != 0 {
+		a.emit(fmt.Sprintf("ADD $%d, R{0}", m.Disp), to)
+	}
 }
 
 func (a *assembler) forgetAddresses() { clear(a.addresses) }

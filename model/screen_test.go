@@ -133,11 +133,14 @@ func TestScreenedLabelsAreThoseOfEachRowAlone(t *testing.T) {
 		}
 		all := must(data.FromSlices(rows))
 		screened, inHalves, err := m.Screened(t.Context(), all)
-		if err != nil || screened == nil || inHalves != (c.inHalves && hasHalves) {
+		// These machines already predict in float32, so of two classes only 16-bit products save anything.
+		if err != nil || (screened != nil) != (c.classes > 2 || hasHalves) || inHalves != (c.inHalves && hasHalves) {
 			t.Fatalf("%s on %d columns: has a screen: %v; in 16 bits: %v; error %v", c.formula, c.columns, screened != nil, inHalves, err)
 		}
-		if settled := len(slices.DeleteFunc(screened[:typical], func(class int) bool { return class < 0 })); settled < typical*8/10 {
-			t.Errorf("%s on %d columns: the screen settles only %d of %d rows", c.formula, c.columns, settled, typical)
+		if screened != nil {
+			if settled := len(slices.DeleteFunc(screened[:typical], func(class int) bool { return class < 0 })); settled < typical*8/10 {
+				t.Errorf("%s on %d columns: the screen settles only %d of %d rows", c.formula, c.columns, settled, typical)
+			}
 		}
 		for _, opts := range []model.Options{{}, {Evidence: true}} {
 			for _, threads := range []int{1, 0} {

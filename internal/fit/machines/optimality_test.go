@@ -248,6 +248,7 @@ func TestLargerProblemsMeetTheOptimalityConditions(t *testing.T) {
 		"regression":            {SVR, gaussian, 1700, 4, 3, dual.Sampling},
 		"neighbourhoods":        {SVR, twin{"exp(-r^2/2)", func(_, squared float64) float64 { return math.Exp(-squared / 2) }}, 2400, 6, 10, dual.Neighbourhoods},
 		"two groups":            {NuSVR, gaussian, 2200, 4, 3, dual.Decomposition},
+		"two groups, smaller":   {NuSVR, gaussian, 1700, 4, 3, dual.Sampling},
 		"nonzero start":         {NuSVC, gaussian, 1700, 4, 0, dual.Decomposition},
 		"stored block":          {NuSVC, twins[2], 1500, 200, 0, dual.CachedBlock},
 		"all rows free":         {SVC, gaussian, 700, 100, 10, dual.Sampling},

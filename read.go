@@ -93,7 +93,8 @@ func (j *job) readPoints(ctx context.Context, like file.Options) (*data.Rows, er
 	}
 	opts := file.Options{Stdin: like.Stdin, Open: like.Open}
 	opts.Schema, opts.Missing, opts.Delimiter, opts.Decimal = schema, data.MissingError, like.Delimiter, like.Decimal
-	set, err := file.Read(ctx, j.BasisFile, opts)
+	// The reader's notes would measure the points against the schema's one row.
+	set, err := file.Read(resource.Silent(ctx), j.BasisFile, opts)
 	if err != nil {
 		return nil, fmt.Errorf("a basis is all, a number or a file of points: %w", err)
 	}

@@ -37,6 +37,7 @@ class GridSearchCV(model_selection.GridSearchCV):
     """As ``sklearn.model_selection.GridSearchCV``, but faster on mercer's SVC, NuSVC, SVR and NuSVR.
 
     Their candidates and folds are trained together wherever that changes a solution only within ``tol``.
+    An indefinite kernel has several local optima, so its scores can differ more.
     Any other search is scikit-learn's own.
     """
 
